@@ -1,0 +1,33 @@
+/* Which instruction sets this process may use. */
+#ifndef RQ_BASE_CPU_H
+#define RQ_BASE_CPU_H
+
+#include "requant/types.h"
+
+#if defined(__x86_64__)
+#define RQ_ARCH_X86_64 1
+#elif defined(__aarch64__)
+#define RQ_ARCH_ARM64 1
+#endif
+
+/* A row of a kernel table needs one of these bits. With none set, only reference kernels are allowed. */
+typedef uint32_t rq_cpu;
+enum {
+  RQ_CPU_SCALAR = 1 << 0, /* the portable fast path */
+  RQ_CPU_AVX2 = 1 << 1,   /* with FMA */
+  RQ_CPU_AVX512 = 1 << 2, /* F, BW, DQ, VL and VNNI */
+  RQ_CPU_NEON = 1 << 3,   /* with the dot-product extension */
+};
+
+static inline bool rq_cpu_allows(rq_cpu cpu, rq_cpu needs) { return (cpu & needs) == needs; }
+
+/* All that the processor and the operating system support. */
+rq_cpu rq_cpu_detect(void);
+
+/* rq_cpu_detect() capped at the level `name`; NULL or "" means no cap. An unknown name is an error. */
+rq_status rq_cpu_capped(const char *name, rq_cpu *cpu);
+
+/* The name of the highest level in `cpu`. */
+const char *rq_cpu_name(rq_cpu cpu);
+
+#endif

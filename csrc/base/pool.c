@@ -1,0 +1,167 @@
+/* A layer takes microseconds, so an idle helper spins for a moment before it sleeps. The caller waits only
+ * for helpers that joined the job: one that the system has descheduled, or never started, delays nobody. */
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "base/cpu.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+static const double SPIN_SECONDS = 200e-6;
+enum { SPINS_PER_CHECK = 128, CLAIMS_PER_SHARE = 4 };
+
+typedef struct {
+  alignas(RQ_ALIGNMENT)
+      atomic_size_t next; /* the first item of this thread's share that nobody has claimed */
+  size_t end;
+  pthread_t thread;
+  rq_pool *pool;
+} member;
+
+struct rq_pool {
+  size_t threads, helpers_started;
+  unsigned started_in; /* the value of `process` when the helpers started; 0 before */
+  pthread_mutex_t mutex;
+  pthread_cond_t wake;
+  rq_range_fn *work;
+  const void *context;
+  size_t claim;                          /* items taken at a time */
+  alignas(RQ_ALIGNMENT) atomic_uint job; /* odd while a job is open */
+  atomic_uint sleepers;
+  atomic_bool stopping;
+  alignas(RQ_ALIGNMENT) atomic_uint joined;
+  member members[];
+};
+
+/* Changes in the child of a fork, where the helpers are gone and their locks may be held for ever. */
+static unsigned process = 1;
+static void note_fork(void) { process++; }
+static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+
+double rq_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void relax(void) {
+#if RQ_ARCH_X86_64
+  __builtin_ia32_pause();
+#elif RQ_ARCH_ARM64
+  __asm__ volatile("yield");
+#endif
+}
+
+static void take_part(rq_pool *pool, size_t thread) {
+  for (size_t i = 0; i < pool->threads; i++) {
+    member *owner = &pool->members[(thread + i) % pool->threads];
+    while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
+      const size_t begin = atomic_fetch_add_explicit(&owner->next, pool->claim, memory_order_relaxed);
+      if (begin < owner->end)
+        pool->work(pool->context, begin, rq_min_size(begin + pool->claim, owner->end), thread);
+    }
+  }
+}
+
+static unsigned await_change(rq_pool *pool, unsigned job) {
+  const double deadline = rq_now() + SPIN_SECONDS;
+  do {
+    for (int i = 0; i < SPINS_PER_CHECK; i++) {
+      if (pool->job != job) return pool->job;
+      relax();
+    }
+  } while (rq_now() < deadline);
+  pthread_mutex_lock(&pool->mutex);
+  pool->sleepers++;
+  while (pool->job == job) pthread_cond_wait(&pool->wake, &pool->mutex);
+  pool->sleepers--;
+  pthread_mutex_unlock(&pool->mutex);
+  return pool->job;
+}
+
+static void *help(void *argument) {
+  const member *self = argument;
+  rq_pool *pool = self->pool;
+  for (unsigned job = pool->job; !pool->stopping; job = await_change(pool, job)) {
+    if (job % 2 == 0) continue;
+    pool->joined++;
+    if (pool->job == job) take_part(pool, (size_t)(self - pool->members));
+    pool->joined--;
+  }
+  return NULL;
+}
+
+static void announce(rq_pool *pool, unsigned steps) {
+  pool->job += steps;
+  if (!pool->sleepers) return;
+  pthread_mutex_lock(&pool->mutex);
+  pthread_cond_broadcast(&pool->wake);
+  pthread_mutex_unlock(&pool->mutex);
+}
+
+/* If the system refuses a thread, the others take its share; results do not depend on who computes them. */
+static void start_helpers(rq_pool *pool) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_forks);
+  pthread_mutex_init(&pool->mutex, NULL);
+  pthread_cond_init(&pool->wake, NULL);
+  pool->job = pool->sleepers = pool->joined = 0;
+  pool->started_in = process;
+  for (pool->helpers_started = 0; pool->helpers_started + 1 < pool->threads; pool->helpers_started++) {
+    member *helper = &pool->members[pool->helpers_started + 1];
+    helper->pool = pool;
+    if (pthread_create(&helper->thread, NULL, help, helper)) break;
+  }
+}
+
+rq_status rq_pool_create(size_t threads, rq_pool **pool) {
+  *pool = NULL;
+  if (threads <= 1) return RQ_OK;
+  *pool = rq_alloc(NULL, 1, sizeof(rq_pool) + threads * sizeof(member));
+  if (!*pool) return RQ_NO_MEMORY;
+  (*pool)->threads = threads;
+  return RQ_OK;
+}
+
+void rq_pool_destroy(rq_pool *pool) {
+  if (pool && pool->started_in == process) {
+    pool->stopping = true;
+    announce(pool, 2);
+    for (size_t i = 1; i <= pool->helpers_started; i++) pthread_join(pool->members[i].thread, NULL);
+    pthread_cond_destroy(&pool->wake);
+    pthread_mutex_destroy(&pool->mutex);
+  }
+  rq_free(pool);
+}
+
+size_t rq_pool_threads(const rq_pool *pool) { return pool ? pool->threads : 1; }
+
+void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *work, const void *context) {
+  grain = rq_max_size(grain, 1);
+  if (!pool || count <= grain) {
+    if (count) work(context, 0, count, 0);
+    return;
+  }
+  if (pool->started_in != process) start_helpers(pool);
+
+  const size_t grains = rq_divide_up(count, grain);
+  for (size_t i = 0; i < pool->threads; i++) {
+    atomic_store_explicit(&pool->members[i].next, grains * i / pool->threads * grain, memory_order_relaxed);
+    pool->members[i].end = rq_min_size(grains * (i + 1) / pool->threads * grain, count);
+  }
+  pool->claim = rq_divide_up(grains, pool->threads * CLAIMS_PER_SHARE) * grain;
+  pool->work = work;
+  pool->context = context;
+  announce(pool, 1);
+  take_part(pool, 0);
+  pool->job++;
+  for (unsigned spins = 1; pool->joined; spins++) {
+    if (spins % (8 * SPINS_PER_CHECK) == 0) sched_yield();
+    relax();
+  }
+}

@@ -1,0 +1,75 @@
+/* Every operator with weights is one of three convolutions; a matrix product is a 1x1 dense one.
+ *
+ * Call order: describe the problem, plan it, pack the weights once, then run any number of times. Nothing
+ * here allocates or fails, and the caller has checked every size. */
+#ifndef RQ_KERNELS_CONV_H
+#define RQ_KERNELS_CONV_H
+
+#include <stdalign.h>
+
+#include "base/cpu.h"
+#include "base/pool.h"
+#include "kernels/window.h"
+#include "quant/rescale.h"
+
+typedef enum {
+  RQ_CONV_DENSE,      /* weights [out_channels][rows][cols][in_channels / groups] */
+  RQ_CONV_DEPTHWISE,  /* weights [rows][cols][out_channels]; groups equals in_channels */
+  RQ_CONV_TRANSPOSED, /* weights [out_channels][rows][cols][in_channels]; one group, no dilation */
+} rq_conv_kind;
+
+/* Activations are NHWC and no extent is 0. The types are one of
+ *   input         weights               output
+ *   float32       float32               float32
+ *   int8, uint8   int8, uint8           int8, uint8, int16, int32
+ *   int16         int8, int16           int8, int16, int32
+ * Integers accumulate bias + sum((input - input_zero_point) * (weight - weight_zero_point)), exactly if
+ * wide_accumulator and else modulo 2^32. Zero points fit their types. */
+typedef struct {
+  rq_conv_kind kind;
+  size_t batch, in_channels, out_channels, groups;
+  rq_window rows, cols;
+  rq_dtype input_type, weight_type, output_type;
+
+  const void *weights; /* may be NULL while planning, if they change from run to run */
+  bool weights_by_row; /* a 1x1 dense kernel in one group, stored as [in_channels][out_channels] */
+  const void *bias;    /* per output channel: float, or int64_t for integers; NULL for none */
+
+  int32_t input_zero_point;
+  const int32_t *weight_zero_points; /* per output channel; NULL for all 0 */
+  bool wide_accumulator;
+  rq_requant requant; /* without multipliers, an int32 output receives the accumulators themselves */
+
+  float float_min, float_max; /* the clamp on a float output */
+} rq_conv;
+
+typedef struct rq_conv_plan rq_conv_plan;
+
+/* What one run reads and writes. `packed` and `scratch` are aligned to RQ_ALIGNMENT, the others to their
+ * type; `scratch` holds garbage. Nothing outside these buffers is touched, not even read. */
+typedef struct {
+  const void *packed, *input;
+  void *output, *scratch;
+  rq_pool *pool; /* with at most the planned number of threads */
+} rq_conv_buffers;
+
+struct rq_conv_plan {
+  rq_conv conv; /* its arrays must last until pack returns; weights and bias may be replaced before a pack */
+  const char *kernel;
+  uint32_t
+      layout; /* plans for the same weights with equal `layout` pack the same bytes, whatever the shapes */
+  size_t packed_bytes, scratch_bytes; /* SIZE_MAX if too large to count */
+  void (*pack)(const rq_conv_plan *plan, void *packed);
+  void (*run)(const rq_conv_plan *plan, const rq_conv_buffers *buffers);
+  alignas(16) unsigned char engine[256]; /* private to the chosen engine */
+};
+
+/* Chooses the fastest engine that `cpu` allows. Integer results are the same bytes whichever it is; float
+ * results do not depend on `threads` or the batch size. */
+void rq_plan_conv(const rq_conv *conv, rq_cpu cpu, size_t threads, rq_conv_plan *plan);
+
+static inline size_t rq_conv_weight_count(const rq_conv *conv) {
+  return conv->out_channels * conv->rows.kernel * conv->cols.kernel * (conv->in_channels / conv->groups);
+}
+
+#endif

@@ -1,0 +1,17 @@
+# Adds the kernels to the library. An instruction set's flags reach its own folder and nothing else.
+function(rq_add_kernels folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${folder}/*.c)
+  target_sources(requant PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+rq_add_kernels(.)
+rq_add_kernels(ref)
+rq_add_kernels(conv -O3)
+rq_add_kernels(scalar -O3)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  rq_add_kernels(avx2 -O3 -mavx2 -mfma)
+  rq_add_kernels(avx512 -O3 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  rq_add_kernels(neon -O3 -march=armv8.2-a+dotprod)
+endif()

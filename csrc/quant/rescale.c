@@ -1,0 +1,44 @@
+#include "quant/rescale.h"
+
+#include <math.h>
+
+double rq_scale_ratio(float a, float b, float c, rq_recipe recipe) {
+  switch (recipe) {
+    case RQ_RECIPE_DOUBLE: return (double)a * b / c;
+    case RQ_RECIPE_FLOAT_PRODUCT: return (double)(a * b) / c;
+    default: return a * b / c;
+  }
+}
+
+rq_multiplier rq_make_multiplier(double real) {
+  int exponent = 0;
+  int64_t mantissa = isfinite(real) ? llround(ldexp(frexp(real, &exponent), 31)) : 0;
+  if (mantissa == (int64_t)1 << 31) {
+    mantissa /= 2;
+    exponent++;
+  }
+  if (exponent < -31) return (rq_multiplier){.real = real};
+  return (rq_multiplier){(int32_t)mantissa, exponent, real};
+}
+
+/* The low 32 bits of x * factor / 2^shift, ties up. */
+static int32_t multiply_and_shift(int64_t x, int32_t factor, int shift) {
+  const uint64_t product = (uint64_t)x * (uint64_t)factor;
+  if (shift <= 0) return rq_wrapping_shift((int32_t)product, -shift);
+  return rq_wrap32((int64_t)(product + ((uint64_t)1 << (shift - 1))) >> shift);
+}
+
+int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding) {
+  const int32_t low = rq_wrap32(x);
+  switch (rounding) {
+    case RQ_ROUND_DOUBLE: return rq_rescale_double(low, m);
+    case RQ_ROUND_DOUBLE_UP:
+      if (m.exponent >= 0) return rq_rescale_double(low, m);
+      return multiply_and_shift(rq_high_multiply(low, m.mantissa), 1, -m.exponent);
+    case RQ_ROUND_SINGLE: return multiply_and_shift(low, m.mantissa, 31 - m.exponent);
+    case RQ_ROUND_WIDE:
+      return multiply_and_shift(x, (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX), 15 - m.exponent);
+    case RQ_ROUND_FLOAT32: return rq_saturate32(rintf((float)low * (float)m.real));
+    default: return rq_saturate32(round((double)x * m.real));
+  }
+}

@@ -1,0 +1,77 @@
+/* Multiplying an integer accumulator by a real factor, in each of the ways that the targets do it.
+ * These scalar forms are the specification of every vector epilogue. `>>` floors throughout. */
+#ifndef RQ_QUANT_RESCALE_H
+#define RQ_QUANT_RESCALE_H
+
+#include "base/numbers.h"
+
+typedef enum {
+  RQ_ROUND_DOUBLE,    /* a high multiply with ties up, then a shift with ties away from zero */
+  RQ_ROUND_DOUBLE_UP, /* the same, but the shift sends ties up */
+  RQ_ROUND_SINGLE,    /* one shift of the 64-bit product, ties up */
+  RQ_ROUND_WIDE,      /* a 64-bit accumulator times the mantissa cut to 16 bits, ties up */
+  RQ_ROUND_FLOAT32,   /* a float32 product, ties to even */
+  RQ_ROUND_FLOAT64,   /* a double product, ties away from zero */
+} rq_rounding;
+
+/* The precision in which a target forms the factor a * b / c from three float32 scales. */
+typedef enum {
+  RQ_RECIPE_DOUBLE,
+  RQ_RECIPE_FLOAT_PRODUCT, /* the product in float32, the quotient in double */
+  RQ_RECIPE_FLOAT,
+} rq_recipe;
+
+/* real is about mantissa * 2^(exponent - 31). The float roundings use `real`, the others the two integers. */
+typedef struct {
+  int32_t mantissa, exponent;
+  double real;
+} rq_multiplier;
+
+/* How accumulators become codes: clamp(rescale(accumulator) + zero_point, min, max). */
+typedef struct {
+  rq_rounding rounding;
+  const rq_multiplier *multipliers; /* one per output channel, none negative */
+  int32_t zero_point, min, max;
+} rq_requant;
+
+double rq_scale_ratio(float a, float b, float c, rq_recipe recipe);
+
+/* Splits a finite `real` so that |mantissa| is in [2^30, 2^31). Below 2^-32 the integers are both 0. */
+rq_multiplier rq_make_multiplier(double real);
+
+/* a * b / 2^31, ties up. The one product that does not fit saturates. */
+static inline int32_t rq_high_multiply(int32_t a, int32_t b) {
+  return (int32_t)rq_min(((int64_t)a * b + (1 << 30)) >> 31, INT32_MAX);
+}
+
+/* x / 2^shift, ties away from zero, for shift in [0, 62]. */
+static inline int32_t rq_rounding_shift(int32_t x, int shift) {
+  return shift ? (int32_t)((x + ((int64_t)1 << (shift - 1)) - (x < 0)) >> shift) : x;
+}
+
+/* x * 2^shift in 32 bits, wrapping as it does on the targets. */
+static inline int32_t rq_wrapping_shift(int32_t x, int shift) {
+  return shift < 32 ? (int32_t)((uint32_t)x << shift) : 0;
+}
+
+/* RQ_ROUND_DOUBLE, which most operators use whatever the target. */
+static inline int32_t rq_rescale_double(int32_t x, rq_multiplier m) {
+  if (m.exponent > 0) return rq_high_multiply(rq_wrapping_shift(x, m.exponent), m.mantissa);
+  return rq_rounding_shift(rq_high_multiply(x, m.mantissa), -m.exponent);
+}
+
+/* RQ_ROUND_WIDE and RQ_ROUND_FLOAT64 take all of `x`; the others its low 32 bits. */
+int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding);
+
+static inline int32_t rq_requantize(int64_t accumulator, const rq_requant *requant, size_t channel) {
+  const int64_t scaled = rq_rescale(accumulator, requant->multipliers[channel], requant->rounding);
+  return rq_clamp(scaled + requant->zero_point, requant->min, requant->max);
+}
+
+/* A whole number as int32. Unlike a cast, it is defined for all values: it saturates, and NaN gives the
+ * least. */
+static inline int32_t rq_saturate32(double whole) {
+  return whole >= INT32_MAX ? INT32_MAX : whole > INT32_MIN ? (int32_t)whole : INT32_MIN;
+}
+
+#endif

@@ -1,0 +1,172 @@
+#include "checker.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/dtype.h"
+#include "base/numbers.h"
+
+enum { MAX_CHECKS = 128, MAX_BUFFERS = 256 };
+
+static struct {
+  const char *name;
+  check_fn *run;
+} checks[MAX_CHECKS];
+static size_t check_count;
+
+static struct {
+  char *start;
+  size_t bytes;
+} mappings[MAX_BUFFERS];
+static size_t mapping_count;
+
+static uint64_t random_state;
+static bool guard_in_front;
+static char description[1024];
+
+static void require(bool holds, const char *what) {
+  if (holds) return;
+  fprintf(stderr, "check_kernels: %s\n", what);
+  exit(2);
+}
+
+void check_register(const char *name, check_fn *check) {
+  require(check_count < MAX_CHECKS, "too many checks");
+  checks[check_count].name = name;
+  checks[check_count++].run = check;
+}
+
+/* SplitMix64. */
+static uint64_t random_bits(void) {
+  uint64_t z = random_state += 0x9e3779b97f4a7c15U;
+  z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9U;
+  z = (z ^ z >> 27) * 0x94d049bb133111ebU;
+  return z ^ z >> 31;
+}
+
+int64_t check_int(int64_t min, int64_t max) {
+  return (int64_t)((uint64_t)min + random_bits() % ((uint64_t)max - (uint64_t)min + 1));
+}
+
+double check_real(double min, double max) {
+  return min + (max - min) * ldexp((double)(random_bits() >> 11), -53);
+}
+
+size_t check_size(size_t max) {
+  const int64_t near_width = ((int64_t)1 << check_int(0, 7)) + check_int(-1, 1);
+  const bool fits = near_width >= 1 && near_width <= (int64_t)max;
+  return (size_t)(fits && check_one_in(2) ? near_width : check_int(1, (int64_t)max));
+}
+
+void *check_buffer(size_t bytes) {
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE), usable = rq_round_up(bytes, page);
+  const int zeros = open("/dev/zero", O_RDONLY);
+  char *start = mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE, zeros, 0);
+  close(zeros);
+  require(start != MAP_FAILED && mapping_count < MAX_BUFFERS, "out of buffers");
+  require(!usable || !mprotect(start + page, usable, PROT_READ | PROT_WRITE), "cannot open a buffer");
+  mappings[mapping_count].start = start;
+  mappings[mapping_count++].bytes = usable + 2 * page;
+  return memset(start + page + (guard_in_front ? 0 : usable - bytes), (int)check_int(1, 255), bytes);
+}
+
+void *check_aligned_buffer(size_t bytes) { return check_buffer(rq_size_aligned(bytes)); }
+
+void *check_values(rq_dtype dtype, size_t count) {
+  void *values = check_buffer(count * rq_dtype_size(dtype));
+  const int64_t min = rq_dtype_min(dtype), max = rq_dtype_max(dtype), style = check_int(0, 7);
+  for (size_t i = 0; i < count; i++) {
+    const bool high = style == 0 || (style == 2 && check_one_in(2));
+    if (dtype == RQ_FLOAT32)
+      ((float *)values)[i] = (float)check_real(-1, 1);
+    else
+      rq_store_int(dtype, values, i, style > 2 ? check_int(min, max) : high ? max : min);
+  }
+  return values;
+}
+
+void check_describe(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(description, sizeof description, format, arguments);
+  va_end(arguments);
+}
+
+bool check_equal(rq_dtype dtype, const void *expected, const void *actual, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    const int64_t want = rq_load_int(dtype, expected, i), got = rq_load_int(dtype, actual, i);
+    if (want == got) continue;
+    printf("element %zu of %zu is %" PRId64 ", not %" PRId64 "\n", i, count, got, want);
+    return false;
+  }
+  return true;
+}
+
+bool check_close(const float *expected, const float *actual, size_t count, double tolerance) {
+  for (size_t i = 0; i < count; i++) {
+    const float want = expected[i], got = actual[i];
+    if (want == got || fabs((double)want - got) <= tolerance || (isnan(want) && isnan(got))) continue;
+    printf("element %zu of %zu is %.9g, not %.9g\n", i, count, got, want);
+    return false;
+  }
+  return true;
+}
+
+static bool run_check(size_t check, rq_cpu cpu, uint64_t first_seed, uint64_t rounds) {
+  bool passed = true;
+  for (uint64_t seed = first_seed; passed && seed < first_seed + rounds; seed++) {
+    random_state = seed;
+    guard_in_front = check_one_in(4);
+    description[0] = '\0';
+    passed = checks[check].run(cpu);
+    if (!passed)
+      printf("FAILED %s on %s, --seed %" PRIu64 ": %s\n", checks[check].name, rq_cpu_name(cpu), seed,
+             description);
+    for (; mapping_count; mapping_count--)
+      munmap(mappings[mapping_count - 1].start, mappings[mapping_count - 1].bytes);
+  }
+  return passed;
+}
+
+static bool is_selected(const char *name, char **words, int count) {
+  for (int i = 0; i < count; i++)
+    if (strstr(name, words[i])) return true;
+  return count == 0;
+}
+
+int main(int argc, char **argv) {
+  uint64_t seed = 1, rounds = 300;
+  const char *only_level = NULL;
+  int next = 1;
+  for (; next + 1 < argc && argv[next][0] == '-'; next += 2) {
+    if (strcmp(argv[next], "--seed") == 0)
+      seed = strtoull(argv[next + 1], NULL, 10);
+    else if (strcmp(argv[next], "--rounds") == 0)
+      rounds = strtoull(argv[next + 1], NULL, 10);
+    else if (strcmp(argv[next], "--isa") == 0)
+      only_level = argv[next + 1];
+    else
+      require(false, "usage: check_kernels [--seed N] [--rounds N] [--isa LEVEL] [NAME...]");
+  }
+
+  static const char *const levels[] = {"scalar", "avx2", "avx512", "neon"};
+  size_t passed = 0, failed = 0;
+  for (size_t level = 0; level < RQ_COUNT_OF(levels); level++) {
+    rq_cpu cpu;
+    if (only_level && strcmp(only_level, levels[level]) != 0) continue;
+    if (rq_cpu_capped(levels[level], &cpu) != RQ_OK || strcmp(rq_cpu_name(cpu), levels[level]) != 0) continue;
+    printf("checking %s\n", levels[level]);
+    fflush(stdout);
+    for (size_t i = 0; i < check_count; i++)
+      if (is_selected(checks[i].name, argv + next, argc - next))
+        ++*(run_check(i, cpu, seed, rounds) ? &passed : &failed);
+  }
+  printf("kernels: %zu passed, %zu failed\n", passed, failed);
+  return failed || !passed;
+}
