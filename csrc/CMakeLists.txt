@@ -16,16 +16,19 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 find_package(Threads REQUIRED)
 
 # A fused multiply-add rounds once where the targets round twice, so the compiler may not make its own.
-add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla)
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla
+                    -Wno-missing-field-initializers)
 add_compile_definitions(_POSIX_C_SOURCE=200809L)
 
 add_library(requant STATIC)
 target_include_directories(requant PUBLIC include .)
-target_link_libraries(requant PUBLIC Threads::Threads m)
+target_link_libraries(requant PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE portable CONFIGURE_DEPENDS base/*.c quant/*.c ops/*.c runtime/*.c)
-target_sources(requant PRIVATE ${portable})
+file(GLOB hexagon CONFIGURE_DEPENDS hexagon/*.c hexagon/drivers/*.c hexagon/executor/*.c hexagon/lower/*.c)
+target_sources(requant PRIVATE ${portable} ${hexagon})
 include(kernels/kernels.cmake)
+include(hexagon/executor/executor.cmake OPTIONAL)
 
 if(RQ_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule NumPy)
@@ -41,4 +44,7 @@ endif()
 if(RQ_TESTS)
   enable_testing()
   add_subdirectory(../tests/c tests)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/../tests/c/hexagon/CMakeLists.txt)
+    add_subdirectory(../tests/c/hexagon tests/hexagon)
+  endif()
 endif()

@@ -85,8 +85,6 @@ typedef struct {
   size_t max_memory; /* in bytes; no limit */
   /* Polled between nodes on the calling thread; true ends the call with RQ_CANCELLED. */
   bool (*cancelled)(void *context);
-  /* Told once of each departure from the target, on any one thread at a time. */
-  void (*warn)(void *context, const char *message);
   void *context;
   const struct rq_backend *backend; /* takes over the nodes that it supports; borrowed */
 } rq_settings;
@@ -113,11 +111,14 @@ rq_status rq_invoke(rq_interpreter *interpreter, const rq_call *call);
  */
 rq_status rq_get_output(const rq_interpreter *interpreter, size_t position, rq_array *output);
 
-/* Any tensor of the last call, if that kept them. `data` is NULL for one that has no value. */
+/* The same for any tensor. `data` is NULL for one that has no value, or that the call did not keep. */
 rq_status rq_get_tensor(const rq_interpreter *interpreter, size_t index, rq_array *tensor);
 
 /* Returns variables to their initial values. */
 void rq_reset(rq_interpreter *interpreter);
+
+/* Where results so far may depart from the target's, oldest first; NULL past the last. */
+const char *rq_warning(const rq_interpreter *interpreter, size_t position);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,5 @@
+#include "ops/table.h"
+
+const rq_op rq_unary_ops[] = {
+    {0},
+};

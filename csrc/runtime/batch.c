@@ -1,0 +1,166 @@
+#include "runtime/batch.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "kernels/encode.h"
+
+typedef struct {
+  const rq_interpreter *interpreter;
+  size_t count;
+  rq_sample_fn *work;
+  void *context;
+  atomic_size_t next, busy_helpers;
+  atomic_bool stop, failed;
+  /* Written by the first lane to fail. */
+  rq_status status;
+  size_t failed_sample;
+  char message[RQ_MESSAGE_BYTES];
+} job;
+
+static void note_failure(job *shared, rq_status status, size_t sample) {
+  if (atomic_exchange(&shared->failed, true)) return;
+  shared->status = status;
+  shared->failed_sample = sample;
+  snprintf(shared->message, sizeof shared->message, "%s", rq_error_message());
+  shared->stop = true;
+}
+
+/* Only the calling thread may ask whether to cancel, so it keeps asking until the others are done. */
+static void watch_helpers(job *shared, const rq_watch *watch) {
+  while (shared->busy_helpers && !shared->stop) {
+    if (rq_poll(watch) != RQ_OK) note_failure(shared, RQ_CANCELLED, 0);
+    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+  }
+}
+
+static void run_lane(const void *context, size_t begin, size_t end, size_t thread) {
+  (void)begin, (void)end;
+  job *shared = (job *)context;
+  rq_lane lane = {.thread = thread, .watch = thread ? (rq_watch){0} : shared->interpreter->watch};
+  lane.watch.stop = &shared->stop;
+  shared->busy_helpers += thread != 0;
+  for (size_t sample; !shared->stop && (sample = shared->next++) < shared->count;) {
+    const rq_status status = shared->work(shared->context, &lane, sample);
+    if (status != RQ_OK) note_failure(shared, status, sample);
+  }
+  shared->busy_helpers -= thread != 0;
+  if (thread == 0) watch_helpers(shared, &lane.watch);
+}
+
+static rq_status for_each_sample(const rq_interpreter *interpreter, rq_pool *pool, const rq_batch *batch,
+                                 rq_sample_fn *work, void *context) {
+  job shared = {.interpreter = interpreter, .count = batch->count, .work = work, .context = context};
+  rq_parallel_for(pool, rq_min_size(rq_pool_threads(pool), batch->count), 1, run_lane, &shared);
+  if (!shared.failed) return RQ_OK;
+  if (shared.status != RQ_INVALID_ARGUMENT) return rq_fail(shared.status, "%s", shared.message);
+  return rq_fail(shared.status, "sample %zu: %s", batch->first + shared.failed_sample, shared.message);
+}
+
+rq_status rq_for_each_sample(rq_interpreter *interpreter, const rq_batch *batch, rq_sample_fn *work,
+                             void *context) {
+  return for_each_sample(interpreter, interpreter->pool, batch, work, context);
+}
+
+static bool takes_real_values(const rq_tensor *input) {
+  return rq_dtype_in(input->dtype, RQ_CODES) && input->spec->quantization.count == 1 && input->scale > 0 &&
+         isfinite(input->scale) && input->zero_point >= rq_dtype_min(input->dtype) &&
+         input->zero_point <= rq_dtype_max(input->dtype);
+}
+
+static rq_status load(rq_worker *worker, rq_frame_mode mode, const rq_batch *batch, size_t sample,
+                      rq_frame **frame) {
+  RQ_TRY(rq_worker_frame(worker, 0, mode, frame));
+  RQ_TRY(rq_frame_expect_inputs(*frame, batch->input_count));
+  for (size_t i = 0; i < batch->input_count; i++) {
+    const rq_array *given = &batch->inputs[i];
+    const rq_tensor *input = (*frame)->inputs[i];
+    const bool real = given->dtype == RQ_FLOAT32 && takes_real_values(input);
+    RQ_TRY(rq_frame_shape_input(*frame, i, real ? input->dtype : given->dtype, &given->shape));
+  }
+  RQ_TRY(rq_frame_prepare(*frame));
+  for (size_t i = 0; i < batch->input_count; i++) {
+    const rq_array *given = &batch->inputs[i];
+    const rq_tensor *input = (*frame)->inputs[i];
+    const void *values = (const char *)given->data + sample * input->count * rq_dtype_size(given->dtype);
+    if (given->dtype == input->dtype)
+      memcpy(input->data, values, rq_bytes(input));
+    else
+      rq_encode(input->count, values, input->scale, input->zero_point, input->dtype, input->data);
+  }
+  return RQ_OK;
+}
+
+rq_status rq_load_sample(rq_interpreter *interpreter, const rq_lane *lane, rq_frame_mode mode,
+                         const rq_batch *batch, size_t sample, rq_frame **frame) {
+  rq_worker **worker = &interpreter->sample_workers[lane->thread];
+  if (!*worker) RQ_TRY(rq_worker_create(interpreter, NULL, worker));
+  (*worker)->watch = lane->watch;
+  rq_worker_reset(*worker);
+  return load(*worker, mode, batch, sample, frame);
+}
+
+/* The first sample to finish settles the shapes. */
+static rq_status make_room(rq_outputs *outputs, const rq_frame *frame, size_t samples) {
+  if (outputs->arrays) return RQ_OK;
+  const size_t count = frame->subgraph->outputs.count;
+  outputs->memory.budget = frame->memory.budget;
+  rq_array *arrays = rq_region_alloc(&outputs->memory, count, sizeof *arrays);
+  if (!arrays) return RQ_NO_MEMORY;
+  for (size_t i = 0; i < count; i++) {
+    const rq_tensor *output = frame->outputs[i];
+    arrays[i] = (rq_array){output->dtype, output->shape,
+                           rq_region_alloc(&outputs->memory, samples, rq_bytes(output))};
+    if (!arrays[i].data) return RQ_NO_MEMORY;
+  }
+  outputs->count = count;
+  outputs->arrays = arrays;
+  return RQ_OK;
+}
+
+rq_status rq_collect_outputs(rq_outputs *outputs, const rq_frame *frame, const rq_batch *batch,
+                             size_t sample) {
+  pthread_mutex_lock(&outputs->mutex);
+  const rq_status status = make_room(outputs, frame, batch->count);
+  pthread_mutex_unlock(&outputs->mutex);
+  RQ_TRY(status);
+  for (size_t i = 0; i < outputs->count; i++) {
+    const rq_tensor *output = frame->outputs[i];
+    const rq_array *all = &outputs->arrays[i];
+    if (!rq_shapes_equal(&output->shape, &all->shape))
+      return rq_fail(RQ_INVALID_ARGUMENT,
+                     "output %zu has shape %s, but %s for another sample; invoke them one by one", i,
+                     rq_shape_text(&output->shape).text, rq_shape_text(&all->shape).text);
+    memcpy((char *)all->data + sample * rq_bytes(output), output->data, rq_bytes(output));
+  }
+  return RQ_OK;
+}
+
+void rq_free_outputs(rq_outputs *outputs) {
+  rq_region_free(&outputs->memory);
+  pthread_mutex_destroy(&outputs->mutex);
+}
+
+typedef struct {
+  rq_interpreter *interpreter;
+  const rq_batch *batch;
+  bool stream;
+  rq_outputs *outputs;
+} prediction;
+
+static rq_status predict_sample(void *context, const rq_lane *lane, size_t sample) {
+  const prediction *p = context;
+  rq_frame *frame;
+  RQ_TRY(p->stream ? load(p->interpreter->main, RQ_FRAME_FAST, p->batch, sample, &frame)
+                   : rq_load_sample(p->interpreter, lane, RQ_FRAME_FAST, p->batch, sample, &frame));
+  RQ_TRY(rq_frame_run(frame, NULL));
+  return rq_collect_outputs(p->outputs, frame, p->batch, sample);
+}
+
+rq_status rq_predict(rq_interpreter *interpreter, const rq_batch *batch, bool stream, rq_outputs *outputs) {
+  prediction p = {interpreter, batch, stream, outputs};
+  if (stream) interpreter->last = NULL;
+  return for_each_sample(interpreter, stream ? NULL : interpreter->pool, batch, predict_sample, &p);
+}

@@ -1,0 +1,28 @@
+/* What the workers of one interpreter have in common. */
+#ifndef RQ_RUNTIME_INTERPRETER_H
+#define RQ_RUNTIME_INTERPRETER_H
+
+#include "ops/warnings.h"
+#include "runtime/worker.h"
+
+struct rq_interpreter {
+  const rq_graph *graph;
+  rq_target target;
+  rq_cpu cpu;
+  const rq_backend *backend;
+  rq_watch watch;
+  rq_budget budget;
+  rq_pool *pool;
+  _Atomic(struct rq_shared *) *shared; /* for each node, its packed weights and folded constants */
+  rq_warnings warnings;
+
+  rq_worker *main; /* serves single calls, split over the pool, and keeps their state */
+  rq_worker *sample_workers[RQ_MAX_THREADS]; /* each runs whole samples on one thread; made on first use */
+  const rq_frame *last;                      /* of the last successful call */
+  bool last_has_run;
+};
+
+/* Shapes and prepares the frame for `call`; with `load`, also copies the inputs in. */
+rq_status rq_enter(rq_worker *worker, const rq_call *call, bool load, rq_frame **frame);
+
+#endif

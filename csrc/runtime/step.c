@@ -1,0 +1,123 @@
+#include "runtime/step.h"
+
+/* The key of a node's folded outputs among its shared blocks. */
+static const uint32_t FOLDED_KEY = UINT32_MAX;
+
+rq_status rq_give_own_memory(rq_tensor *tensor, rq_budget *budget) {
+  RQ_TRY(rq_buffer_reserve(&tensor->own, budget, rq_bytes(tensor)));
+  tensor->data = tensor->own.data;
+  return RQ_OK;
+}
+
+static rq_status give_outputs_memory(const rq_node *node) {
+  for (size_t i = 0; i < node->output_count; i++)
+    RQ_TRY(rq_give_own_memory(node->outputs[i], node->memory.budget));
+  return RQ_OK;
+}
+
+static void release_plan(rq_node *node) {
+  if (node->plan && node->op->release) node->op->release(node);
+  node->plan = NULL;
+}
+
+void rq_destroy_step(rq_node *node) {
+  release_plan(node);
+  rq_region_free(&node->memory);
+}
+
+static rq_status make_plan(rq_node *node) {
+  release_plan(node);
+  rq_region_rewind(&node->memory);
+  node->kernel = "generic";
+  node->needs_values = false;
+  node->prepared_at = 0;
+  RQ_TRY(node->op->prepare(node));
+  if (node->late) RQ_TRY(give_outputs_memory(node));
+  node->prepared_at = ++node->host->clock;
+  return RQ_OK;
+}
+
+static bool has_work(const rq_node *node) {
+  for (size_t i = 0; i < node->output_count; i++)
+    if (node->outputs[i]->count) return true;
+  return node->op->flags & RQ_OP_STATEFUL;
+}
+
+/* Scratch grows here, not in prepare, so that it is allocated once for the hungriest node. */
+static rq_status execute(const rq_node *node) {
+  rq_host *host = node->host;
+  const rq_status status = rq_buffer_reserve(&host->scratch, node->memory.budget, host->scratch_needed);
+  return status == RQ_OK && has_work(node) ? node->op->run(node) : status;
+}
+
+static rq_origin origin_of_outputs(const rq_node *node) {
+  rq_origin origin = RQ_CONSTANT;
+  for (size_t i = 0; i < node->input_count; i++) {
+    const rq_tensor *input = node->inputs[i];
+    if (!input) continue;
+    if (input->origin == RQ_LATE) return RQ_LATE;
+    if (!rq_is_known(input)) origin = RQ_COMPUTED;
+    if (input->origin == RQ_FROM_SHAPES && origin == RQ_CONSTANT) origin = RQ_FROM_SHAPES;
+  }
+  if (node->op->flags & RQ_OP_SHAPE_ONLY) return RQ_FROM_SHAPES;
+  return node->op->flags & RQ_OP_STATEFUL ? RQ_COMPUTED : origin;
+}
+
+/* Lays the outputs one after another in `block`, if there is one. Returns the bytes that they take. */
+static size_t lay_outputs(const rq_node *node, char *block) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < node->output_count; i++) {
+    if (block) node->outputs[i]->data = block + bytes;
+    bytes += rq_size_aligned(rq_bytes(node->outputs[i]));
+  }
+  return bytes;
+}
+
+static rq_status compute_into(const void *node, void *block) {
+  lay_outputs(node, block);
+  return execute(node);
+}
+
+static rq_status fold(const rq_node *node, rq_origin origin) {
+  if (origin == RQ_FROM_SHAPES) {
+    RQ_TRY(give_outputs_memory(node));
+    return execute(node);
+  }
+  const void *block;
+  RQ_TRY(rq_shared_block(node, FOLDED_KEY, lay_outputs(node, NULL), compute_into, node, &block));
+  lay_outputs(node, (char *)block);
+  return RQ_OK;
+}
+
+rq_status rq_prepare_step(rq_node *node, bool *must_run) {
+  rq_origin origin = origin_of_outputs(node);
+  node->late = false;
+  node->prepared_at = 0;
+  const rq_status status = origin == RQ_LATE ? RQ_DEFERRED : make_plan(node);
+  if (status == RQ_DEFERRED) {
+    origin = RQ_LATE;
+    node->late = true;
+  } else {
+    RQ_TRY(status);
+  }
+  for (size_t i = 0; i < node->output_count; i++) {
+    node->outputs[i]->origin = origin;
+    node->outputs[i]->data = NULL;
+  }
+  *must_run = origin == RQ_COMPUTED || origin == RQ_LATE;
+  if (*must_run) return RQ_OK;
+  node->kernel = "folded";
+  const rq_status folded = fold(node, origin);
+  return folded == RQ_INVALID_ARGUMENT ? RQ_INVALID_MODEL : folded; /* bad data here is the model's own */
+}
+
+static bool plan_is_stale(const rq_node *node) {
+  for (size_t i = 0; i < node->input_count; i++)
+    if (node->inputs[i] && node->inputs[i]->shaped_at > node->prepared_at) return true;
+  return !node->prepared_at || node->needs_values;
+}
+
+rq_status rq_run_step(rq_node *node) {
+  if (node->late && plan_is_stale(node)) RQ_TRY(make_plan(node));
+  return execute(node);
+}

@@ -1,0 +1,39 @@
+/* All that one stream of calls owns: frames, scratch memory and the model's state. Workers share only what is
+ * read-only, so each may run on a thread of its own. */
+#ifndef RQ_RUNTIME_WORKER_H
+#define RQ_RUNTIME_WORKER_H
+
+#include "ops/control/resources.h"
+#include "runtime/frame.h"
+
+/* How a worker learns that it should give up. */
+typedef struct {
+  bool (*cancelled)(void *context); /* NULL except on the caller's own thread */
+  void *context;
+  atomic_bool *stop; /* common to the threads of a batch; NULL outside one */
+} rq_watch;
+
+rq_status rq_poll(const rq_watch *watch);
+
+typedef struct rq_worker {
+  rq_host host; /* first, so that a node's host leads back here */
+  rq_interpreter *interpreter;
+  rq_watch watch;
+  rq_resources resources;
+  rq_region memory;
+  struct rq_subgraph_state *subgraphs;
+} rq_worker;
+
+/* Operators split their work over `pool`, which may be NULL. */
+rq_status rq_worker_create(rq_interpreter *interpreter, rq_pool *pool, rq_worker **worker);
+void rq_worker_destroy(rq_worker *worker);
+void rq_worker_reset(rq_worker *worker);
+
+/* The frame for a call from outside, made on first use. */
+rq_status rq_worker_frame(rq_worker *worker, size_t subgraph, rq_frame_mode mode, rq_frame **frame);
+
+/* For each tensor, the memory of its variable or NULL; the same in every mode. NULL if there are no
+ * variables. */
+rq_status rq_worker_variables(rq_worker *worker, size_t subgraph, void ***variables);
+
+#endif
