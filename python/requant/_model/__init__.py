@@ -1,0 +1,18 @@
+"""Models as immutable Python values, and the .tflite and .circle files that hold them."""
+
+from requant._model.builder import Builder
+from requant._model.graph import Node, Signature, Subgraph, Tensor
+from requant._model.model import Model, ModelSource, load
+from requant._model.quantization import Quantization
+
+__all__ = [
+    "Builder",
+    "Model",
+    "ModelSource",
+    "Node",
+    "Quantization",
+    "Signature",
+    "Subgraph",
+    "Tensor",
+    "load",
+]

@@ -1,0 +1,79 @@
+"""Tensor types: their NumPy values, and the bytes that files store them as."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from requant._errors import ModelError
+
+_NATIVE = (
+    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
+)
+
+# Several values share a byte, the first in its lowest bits.
+PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}
+
+# Types whose constants are kept as bytes, without values.
+OPAQUE = frozenset(
+    "string variant float8_e4m3fn float8_e5m2 ggml_q4_0 ggml_q4_1 ggml_q8_0 ggml_q8_1 mxfp4 mxint8".split()
+)
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    **{name: np.dtype(name) for name in _NATIVE.split()},
+    **{name: np.dtype(object) for name in OPAQUE},
+    "int2": np.dtype(np.int8),
+    "int4": np.dtype(np.int8),
+    "uint4": np.dtype(np.uint8),
+    "bfloat16": np.dtype(np.float32),
+    "resource": np.dtype(np.int32),
+}
+
+
+def type_name(type: DTypeLike) -> str:
+    """Return the tensor type that a name or a NumPy dtype stands for."""
+    name = type if isinstance(type, str) else np.dtype(type).name
+    if name not in DTYPES:
+        raise ValueError(f"unknown tensor type {name!r}; choose from {', '.join(sorted(DTYPES))}")
+    return name
+
+
+def code_range(type: str) -> tuple[int, int]:
+    """Return the least and the greatest value of an integer type."""
+    bits = PACKED_BITS.get(type, 8 * DTYPES[type].itemsize)
+    least = -(1 << bits - 1) if DTYPES[type].kind == "i" else 0
+    return least, least + (1 << bits) - 1
+
+
+def decode_values(raw: NDArray[np.uint8], type: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Return the values that `raw` stores: a view of it, where the type allows."""
+    dtype, count = DTYPES[type], math.prod(shape)
+    bits = 16 if type == "bfloat16" else PACKED_BITS.get(type, 8 * dtype.itemsize)
+    needed = (count * bits + 7) // 8
+    if raw.size != needed:
+        raise ModelError(f"{type}{list(shape)} takes {needed} bytes, but its buffer has {raw.size}")
+    if type in PACKED_BITS:
+        on_top = np.stack([raw << shift for shift in range(8 - bits, -1, -bits)], axis=-1)
+        return (on_top.view(dtype) >> (8 - bits)).ravel()[:count].reshape(shape)
+    if type == "bfloat16":
+        return (raw.view(np.uint16).astype(np.uint32) << 16).view(dtype).reshape(shape)
+    if type == "bool":
+        return raw.astype(dtype).reshape(shape)  # a byte above 1 is not a valid bool in C
+    return raw.view(dtype).reshape(shape)
+
+
+def encode_values(values: NDArray[Any], type: str) -> NDArray[np.uint8]:
+    """Return the bytes that store `values`."""
+    flat = values.ravel()
+    if type == "bfloat16":
+        return (flat.view(np.uint32) >> 16).astype(np.uint16).view(np.uint8)
+    if type not in PACKED_BITS:
+        return flat.view(np.uint8)
+    bits, (least, greatest) = PACKED_BITS[type], code_range(type)
+    if flat.size and not least <= flat.min() <= flat.max() <= greatest:
+        raise ModelError(f"values from {flat.min()} to {flat.max()} do not fit {type}")
+    lanes = np.pad(flat.view(np.uint8) & (1 << bits) - 1, (0, -flat.size % (8 // bits))).reshape(
+        -1, 8 // bits
+    )
+    return np.asarray(np.bitwise_or.reduce(lanes << np.arange(0, 8, bits, dtype=np.uint8), axis=1))

@@ -1,0 +1,238 @@
+"""Turns FlatBuffers tables into dicts and back, as a schema directs.
+
+Google's runtime writes. Its accessors check no bounds and cost a microsecond or more for each field, so
+reading is done here, on `struct`.
+"""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import flatbuffers
+import numpy as np
+
+from requant._errors import ModelError
+
+Record = dict[str, Any]
+
+# Writers may share a table between several owners, but a file of little else only pretends to be large.
+MAX_SHARED_TABLES = 1 << 15
+MAX_TABLES_IN_VECTOR = 1 << 21
+MAX_TUPLE_LENGTH = 1 << 20
+
+_unpack_u32 = struct.Struct("<I").unpack_from
+_unpack_i32 = struct.Struct("<i").unpack_from
+_unpack_u16 = struct.Struct("<H").unpack_from
+
+
+class Kind(Enum):
+    SCALAR = auto()
+    STRING = auto()
+    TUPLE = auto()  # a short vector of scalars
+    ARRAY = auto()  # a long one, viewed in place
+    TABLE = auto()
+    TABLES = auto()
+    UNION = auto()  # two slots, a tag and a table, read as the pair (table name, record)
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    slot: int
+    kind: Kind
+    code: str = ""  # of the scalar, in the letters of `struct`
+    default: Any = None
+    names: Mapping[int, str] = field(default_factory=dict)  # of an enumeration's values
+    tables: Mapping[int, "Table"] = field(default_factory=dict)  # by a union's tag, else under 0
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {name: number for number, name in self.names.items()}
+
+    @cached_property
+    def tags(self) -> dict[str, int]:
+        return {table.name: tag for tag, table in self.tables.items()}
+
+    @cached_property
+    def scalar(self) -> struct.Struct:
+        return struct.Struct("<" + self.code)
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.code)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    fields: Mapping[str, Field]
+
+    @cached_property
+    def defaults(self) -> Record:
+        return {name: field.default for name, field in self.fields.items()}
+
+
+class Decoder:
+    """Reads one buffer, at a cost in proportion to its size whatever its offsets say."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._bytes_left = 2 * len(data) + (1 << 22)
+        self._shares_left = MAX_SHARED_TABLES
+        self._visited: set[int] = set()
+        self._layouts: dict[tuple[Table, int], list[tuple[Field, int, int]]] = {}
+
+    def root(self, table: Table) -> Record:
+        """Return the buffer's root table. Absent fields have their defaults."""
+        try:
+            return self._table(table, _unpack_u32(self._data)[0])
+        except struct.error:
+            raise self._outside("an offset") from None
+
+    def span(self, start: int, size: int, what: str) -> int:
+        """Check that the buffer has `size` bytes at `start`, charge for them, and return their end."""
+        if start + size > len(self._data):
+            raise self._outside(what)
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise ModelError("the file's vectors overlap, to look far larger than the file is")
+        return start + size
+
+    def _outside(self, what: str) -> ModelError:
+        return ModelError(
+            f"the file is truncated or corrupt: {what} leads outside its {len(self._data)} bytes"
+        )
+
+    def _layout(self, table: Table, vtable: int) -> list[tuple[Field, int, int]]:
+        """Return the fields that a vtable has, each with its offset and that of the slot before."""
+        if vtable < 0:
+            raise self._outside(f"a {table.name} table")
+        (size,) = _unpack_u16(self._data, vtable)
+        if size < 4 or size % 2 or vtable + size > len(self._data):
+            raise self._outside(f"a {table.name} table")
+        slots = min(size // 2 - 2, 32)
+        offsets = struct.unpack_from(f"<{slots}H", self._data, vtable + 4)
+        present = [field for field in table.fields.values() if field.slot < slots and offsets[field.slot]]
+        layout = [(field, offsets[field.slot], offsets[field.slot - 1]) for field in present]
+        self._layouts[table, vtable] = layout
+        return layout
+
+    def _table(self, table: Table, start: int) -> Record:
+        if start in self._visited:
+            self._shares_left -= 1
+            if self._shares_left < 0:
+                raise ModelError("the file's tables alias each other, to look far larger than the file is")
+        self._visited.add(start)
+        data = self._data
+        vtable = start - _unpack_i32(data, start)[0]
+        layout = self._layouts.get((table, vtable))
+        record = table.defaults.copy()
+        for field, offset, tag_offset in self._layout(table, vtable) if layout is None else layout:
+            at = start + offset
+            if field.kind is _SCALAR:
+                (value,) = field.scalar.unpack_from(data, at)
+                record[field.name] = field.names.get(value, value)
+                continue
+            at += _unpack_u32(data, at)[0]
+            if not field.tables or field.kind is _TABLES:
+                record[field.name] = self._vector(field, at)
+            elif field.kind is _TABLE:
+                record[field.name] = self._table(field.tables[0], at)
+            elif tag_offset and (
+                member := field.tables.get(_unpack_u16(data, start + tag_offset - 1)[0] >> 8)
+            ):
+                record[field.name] = (member.name, self._table(member, at))
+        return record
+
+    def _vector(self, field: Field, at: int) -> Any:
+        data, kind, start = self._data, field.kind, at + 4
+        (count,) = _unpack_u32(data, at)
+        if kind is _STRING:
+            return data[start : self.span(start, count + 1, field.name) - 1].decode(errors="replace")
+        self.span(start, count * field.scalar.size, field.name)
+        if kind is _ARRAY:
+            return np.ndarray((count,), field.dtype, data, start)
+        limit = MAX_TABLES_IN_VECTOR if kind is _TABLES else MAX_TUPLE_LENGTH
+        if count > limit:
+            raise ModelError(f"{field.name} has {count} entries; the limit is {limit}")
+        values = struct.unpack_from(f"<{count}{field.code}", data, start)
+        if kind is _TABLES:
+            table = field.tables[0]
+            return tuple([self._table(table, start + 4 * i + offset) for i, offset in enumerate(values)])
+        return tuple(field.names.get(value, value) for value in values) if field.names else values
+
+
+# Looking a member up in its enumeration takes longer than reading a field.
+_SCALAR, _STRING, _ARRAY, _TABLE, _TABLES = Kind.SCALAR, Kind.STRING, Kind.ARRAY, Kind.TABLE, Kind.TABLES
+
+_SCALAR_TYPES = dict(zip("?bBHiIqQf", "Bool Int8 Uint8 Uint16 Int32 Uint32 Int64 Uint64 Float32".split()))
+
+
+def encode(table: Table, record: Mapping[str, Any], identifier: bytes, size_hint: int = 0) -> bytes:
+    """Return a buffer whose root is `record`. Fields that are missing or None are left out."""
+    builder = flatbuffers.Builder(size_hint + 1024)
+    builder.Finish(_put_table(builder, table, record), identifier)
+    return bytes(memoryview(builder.Bytes)[builder.Head() :])
+
+
+def _put_table(builder: Any, table: Table, record: Mapping[str, Any]) -> int:
+    scalars: list[tuple[int, str, Any]] = []
+    offsets: list[tuple[int, int]] = []
+    for name, value in record.items():
+        field = table.fields.get(name)
+        if field is None:
+            raise ModelError(
+                f"{table.name} has no field {name!r}; it has {', '.join(table.fields) or 'none'}"
+            )
+        if value is None:
+            continue
+        if field.kind is Kind.SCALAR:
+            if value != field.default:
+                scalars.append((field.slot, field.code, _number(field, value)))
+        elif field.kind is Kind.UNION:
+            if value[0] not in field.tags:
+                raise ModelError(f"the format has no {value[0]}")
+            tag = field.tags[value[0]]
+            scalars.append((field.slot - 1, "B", tag))
+            offsets.append((field.slot, _put_table(builder, field.tables[tag], value[1])))
+        elif field.kind is Kind.TABLE:
+            offsets.append((field.slot, _put_table(builder, field.tables[0], value)))
+        else:
+            offsets.append((field.slot, _put_vector(builder, field, value)))
+    builder.StartObject(1 + max((entry[0] for entry in (*scalars, *offsets)), default=-1))
+    for slot, offset in offsets:
+        builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
+    for slot, code, number in scalars:
+        getattr(builder, f"Prepend{_SCALAR_TYPES[code]}Slot")(slot, number, None)
+    return int(builder.EndObject())
+
+
+def _put_vector(builder: Any, field: Field, value: Any) -> int:
+    if field.kind is Kind.STRING:
+        return int(builder.CreateString(value))
+    if field.kind is Kind.TABLES:
+        offsets = [_put_table(builder, field.tables[0], record) for record in value]
+        builder.StartVector(4, len(offsets), 4)
+        for offset in reversed(offsets):
+            builder.PrependUOffsetTRelative(offset)
+        return int(builder.EndVector())
+    if field.kind is Kind.TUPLE:
+        value = [_number(field, item) for item in value]
+    array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value, field.dtype)
+    if field.kind is Kind.ARRAY and field.code == "B":
+        builder.Prep(16, array.size)  # runtimes compute on buffers in place
+    return int(builder.CreateNumpyVector(array))
+
+
+def _number(field: Field, value: Any) -> Any:
+    if isinstance(value, str) and field.names:
+        if value not in field.numbers:
+            raise ModelError(f"{field.name} cannot be {value!r}; choose from {', '.join(field.numbers)}")
+        return field.numbers[value]
+    try:
+        return field.scalar.unpack(field.scalar.pack(value))[0]
+    except (struct.error, OverflowError):
+        raise ModelError(f"{field.name} cannot be {value!r}: it is stored as {field.dtype}") from None

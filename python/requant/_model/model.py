@@ -1,0 +1,136 @@
+"""A whole model, and the way in and out of files."""
+
+import operator
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, SupportsIndex, TypeAlias
+
+from requant._errors import ModelError
+from requant._files import write_atomically
+from requant._model.formats import IDENTIFIERS, get_format
+from requant._model.frozen import Value, frozen_map
+from requant._model.graph import Node, Signature, Subgraph, Tensor
+from requant._model.reader import identify, read_parts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Value):
+    """An immutable, picklable neural network. `load` reads one from a file.
+
+    `metadata` maps names to bytes, and `trailer` is the zip archive of associated files, if there is one.
+    """
+
+    subgraphs: tuple[Subgraph, ...]
+    signatures: tuple[Signature, ...] = ()
+    metadata: Mapping[str, bytes] = field(default_factory=dict)
+    format: str = "tflite"
+    description: str = ""
+    trailer: bytes = b""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        get_format(self.format)
+        vars(self).update(
+            subgraphs=tuple(self.subgraphs),
+            signatures=tuple(self.signatures),
+            metadata=frozen_map(self.metadata),
+            extra=frozen_map(self.extra),
+        )
+        if not self.subgraphs:
+            raise ModelError("the model has no subgraph")
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """The tensors of the first subgraph, numbered as in the file."""
+        return self.subgraphs[0].tensors
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        """The nodes of the first subgraph, in the order that they run."""
+        return self.subgraphs[0].nodes
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """The input tensors of the first subgraph."""
+        return tuple(self.tensors[index] for index in self.subgraphs[0].inputs)
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        """The output tensors of the first subgraph."""
+        return tuple(self.tensors[index] for index in self.subgraphs[0].outputs)
+
+    @cached_property
+    def _indices_by_name(self) -> dict[str, list[int]]:
+        indices: dict[str, list[int]] = {}
+        for index, tensor in enumerate(self.tensors):
+            indices.setdefault(tensor.name, []).append(index)
+        return indices
+
+    def tensor(self, key: str | SupportsIndex) -> Tensor:
+        """Return the tensor of the first subgraph that has this name or index.
+
+        Raises `KeyError` for a name that is unknown or not unique, and `IndexError` for a bad index.
+        """
+        if not isinstance(key, str):
+            index = operator.index(key)
+            if not 0 <= index < len(self.tensors):
+                raise IndexError(f"there is no tensor {index}; indices run from 0 to {len(self.tensors) - 1}")
+            return self.tensors[index]
+        indices = self._indices_by_name.get(key, [])
+        if len(indices) > 1:
+            raise KeyError(f"tensors {indices} are all named {key!r}; use an index")
+        if not indices:
+            from difflib import get_close_matches
+
+            names = self._indices_by_name
+            similar = [name for name in names if key in name][:3] or get_close_matches(key, names)
+            hint = f"; did you mean {' or '.join(map(repr, similar))}?" if similar else ""
+            raise KeyError(f"no tensor is named {key!r}{hint}")
+        return self.tensors[indices[0]]
+
+    def to_bytes(self, format: str | None = None) -> bytes:
+        """Return the model as a file in `format`, "tflite" or "circle"; by default its own.
+
+        Raises `ModelError` if the format cannot hold one of its operators, types or options.
+        """
+        from requant._model.writer import write_model
+
+        return write_model(self, get_format(self.format if format is None else format))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to `path`, atomically. A .tflite or .circle suffix selects that format."""
+        suffix = Path(path).suffix[1:].lower()
+        write_atomically(path, self.to_bytes(suffix if suffix in IDENTIFIERS else None))
+
+    def __repr__(self) -> str:
+        def listed(tensors: tuple[Tensor, ...]) -> str:
+            return ", ".join(f"{tensor.type}{list(tensor.shape)}" for tensor in tensors)
+
+        size = f"{len(self.nodes)} nodes, {len(self.tensors)} tensors"
+        size += f", {len(self.subgraphs)} subgraphs" if len(self.subgraphs) > 1 else ""
+        return f"<Model {self.format}: {size}, ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+
+
+ModelSource: TypeAlias = Model | str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+def load(source: ModelSource) -> Model:
+    """Return the model in a .tflite or .circle file, given as a path or as bytes. A `Model` is passed through.
+
+    The content decides the format. Raises `ModelError` for a truncated, foreign or inconsistent file.
+    """
+    if isinstance(source, Model):
+        return source
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Model(**read_parts(bytes(source)))
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"a model must be a Model, a path or bytes, not {type(source).__name__}")
+    try:
+        with Path(source).open("rb") as file:
+            identify(file.peek())  # spares reading all of a large file that is not a model
+            return Model(**read_parts(file.read()))
+    except ModelError as error:
+        raise type(error)(f"{os.fspath(source)}: {error}") from None

@@ -1,0 +1,227 @@
+"""Writes a model as a .tflite or .circle file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._errors import ModelError
+from requant._model.dtypes import encode_values
+from requant._model.flatbuffer import Record, encode
+from requant._model.formats import IDENTIFIERS, Format
+from requant._model.frozen import same
+from requant._model.graph import Node, Signature, Subgraph, Tensor
+from requant._model.options import decode_custom_options, encode_custom_options
+from requant._model.quantization import Quantization
+from requant._model.trailer import find_trailer
+
+if TYPE_CHECKING:
+    from requant._model.model import Model
+
+_ALIGNMENT = 16
+
+# A FlatBuffer ends at 2 GiB. Past this many bytes, buffers follow it instead of sitting inside.
+_MAX_BYTES_INSIDE = 3 << 29
+
+# Runtimes only check that a version is within the range they know; no kernel computes differently for it.
+# So the first is the safest, and that is 1 except here.
+_FIRST_VERSIONS = {"BROADCAST_TO": 2}
+
+
+def write_model(model: Model, format: Format) -> bytes:
+    """Return the file that holds `model`."""
+    return _Writer(format).write(model)
+
+
+class _Writer:
+    def __init__(self, format: Format) -> None:
+        self._format = format
+        self._buffers: list[NDArray[np.uint8]] = [np.empty(0, np.uint8)]  # the first stands for no data
+        self._buffer_numbers: dict[tuple[int, int, str], int] = {}
+        self._operators: dict[tuple[int, str | None, int], int] = {}
+
+    def write(self, model: Model) -> bytes:
+        root = {
+            "version": self._format.version,
+            "subgraphs": [self._subgraph(subgraph) for subgraph in model.subgraphs],
+            "operator_codes": [
+                {
+                    "deprecated_builtin_code": min(code, 127),
+                    "builtin_code": code,
+                    "custom_code": name,
+                    "version": version,
+                }
+                for code, name, version in self._operators
+            ],
+            "description": model.description,
+            "metadata": [{"name": name, "buffer": self._add(raw)} for name, raw in model.metadata.items()],
+            "metadata_buffer": [self._add(raw) for raw in model.extra.get("metadata_buffer", ())] or None,
+            "signature_defs": [_signature(signature) for signature in model.signatures],
+        }
+        size = sum(raw.size + 2 * _ALIGNMENT for raw in self._buffers)
+        if model.extra.get("buffers_outside") or size > _MAX_BYTES_INSIDE:
+            content = self._with_buffers_outside(root)
+        else:
+            content = self._encode(root, [{"data": raw} if raw.size else {} for raw in self._buffers], size)
+        return content + (find_trailer(model.trailer, len(content)) or model.trailer)
+
+    def _encode(self, root: Record, buffers: list[Record], size_hint: int = 0) -> bytes:
+        # Written first, the buffers come last in the file, after the graph.
+        record = {"buffers": buffers, **root}
+        return encode(self._format.tables["Model"], record, IDENTIFIERS[self._format.name], size_hint)
+
+    def _with_buffers_outside(self, root: Record) -> bytes:
+        buffers: list[Record] = [{"offset": 1, "size": raw.size} if raw.size else {} for raw in self._buffers]
+        position = len(self._encode(root, buffers))  # the offsets' values do not change the length
+        pieces = []
+        for record, raw in zip(buffers, self._buffers, strict=True):
+            if raw.size:
+                padding = bytes(-position % _ALIGNMENT)
+                record["offset"] = position + len(padding)
+                position += len(padding) + raw.size
+                pieces += [padding, raw.tobytes()]
+        return b"".join([self._encode(root, buffers), *pieces])
+
+    def _add(self, raw: bytes | NDArray[np.uint8]) -> int:
+        self._buffers.append(np.frombuffer(raw, np.uint8) if isinstance(raw, bytes) else raw)
+        return len(self._buffers) - 1
+
+    def _buffer(self, tensor: Tensor) -> int:
+        """Return the number of a tensor's buffer. Tensors that share memory share a buffer."""
+        held = tensor.storage.raw if tensor.storage else tensor.data
+        if held is None or not held.size:
+            return 0
+        key = (held.ctypes.data, held.nbytes, tensor.type)
+        if key not in self._buffer_numbers:
+            self._buffer_numbers[key] = self._add(
+                held if tensor.storage else encode_values(held, tensor.type)
+            )
+        return self._buffer_numbers[key]
+
+    def _subgraph(self, subgraph: Subgraph) -> Record:
+        tensors, nodes = [], []
+        holders = _Holders(subgraph.tensors)
+        for tensor in holders.tensors:  # grows while blockwise scales are given tensors
+            try:
+                tensors.append(self._tensor(tensor, holders))
+            except ModelError as error:
+                raise ModelError(f"cannot save tensor {tensor.index} {tensor.name!r}: {error}") from None
+        for node in subgraph.nodes:
+            try:
+                nodes.append(self._node(node))
+            except ModelError as error:
+                raise ModelError(f"cannot save node {node.index} {node.op!r}: {error}") from None
+        ends = {"inputs": subgraph.inputs, "outputs": subgraph.outputs}
+        return {"tensors": tensors, "operators": nodes, "name": subgraph.name, **ends, **subgraph.extra}
+
+    def _tensor(self, tensor: Tensor, holders: _Holders) -> Record:
+        if tensor.type not in self._format.tables["Tensor"].fields["type"].numbers:
+            raise ModelError(f"the {self._format.name} format has no type {tensor.type}")
+        parameters = dict(tensor.extra.get("quantization", {}))
+        if (quantization := tensor.quantization) and quantization.block_size:
+            parameters["details"] = holders.details(tensor, quantization)
+        elif quantization:
+            parameters["scale"], parameters["zero_point"] = quantization.scales, quantization.zero_points
+            parameters["quantized_dimension"] = quantization.axis
+        return {
+            **tensor.extra,
+            "name": tensor.name,
+            "type": tensor.type,
+            "shape": tensor.shape,
+            "shape_signature": tensor.shape_signature,
+            "is_variable": tensor.is_variable,
+            "quantization": parameters or None,
+            "sparsity": tensor.storage.sparsity if tensor.storage else None,
+            "buffer": self._buffer(tensor),
+        }
+
+    def _node(self, node: Node) -> Record:
+        if node.custom_options is None and node.op.startswith("BUILTIN_"):
+            raise ModelError("the operator is newer than requant, so its options would be lost")
+        code = self._format.operator_codes.get("CUSTOM" if node.is_custom else node.op)
+        if code is None:
+            raise ModelError(f"the {self._format.name} format has no such operator")
+        version = _FIRST_VERSIONS.get(node.op, 1) if node.version is None else node.version
+        operator = (code, node.op if node.is_custom else None, version)
+        return {
+            **node.extra,
+            "opcode_index": self._operators.setdefault(operator, len(self._operators)),
+            "inputs": node.inputs,
+            "outputs": node.outputs,
+            "intermediates": node.intermediates or None,
+            **({"custom_options": _custom_options(node) or None} if node.is_custom else self._options(node)),
+        }
+
+    def _options(self, node: Node) -> Record:
+        table = self._format.options.get(node.op)
+        known = table.fields if table else {}
+        if unknown := node.options.keys() - known.keys():
+            raise ModelError(f"it has no option {min(unknown)!r}; it has {', '.join(known) or 'none'}")
+        if table is None:
+            return {}
+        # To a runtime, an empty string of bytes is not the same as none.
+        options = {name: value for name, value in node.options.items() if value or known[name].code != "B"}
+        if self._format.name == "circle" and "quant_spec" in options:
+            raise ModelError("the circle format has no option quant_spec")
+        in_first_union = table.name in self._format.tables["Operator"].fields["builtin_options"].tags
+        return {"builtin_options" if in_first_union else "builtin_options_2": (table.name, options)}
+
+
+class _Holders:
+    """A subgraph's tensors, and the constants among them that can hold blockwise scales and zero points."""
+
+    def __init__(self, tensors: tuple[Tensor, ...]) -> None:
+        self.tensors = list(tensors)
+        self._by_size: dict[int, list[int]] = {}
+        for index, tensor in enumerate(tensors):
+            if tensor.data is not None:
+                self._by_size.setdefault(tensor.data.size, []).append(index)
+
+    def details(self, tensor: Tensor, quantization: Quantization) -> tuple[str, Record]:
+        shape = (*tensor.shape[:-1], -1)
+        scales: NDArray[Any] = quantization.scales.reshape(shape)
+        with np.errstate(over="ignore"):
+            if np.array_equal(scales.astype(np.float16), scales):
+                scales = scales.astype(np.float16)  # the only type that LiteRT's kernel reads
+        zero_points = quantization.zero_points.reshape(shape).astype(np.int32)
+        return "BlockwiseQuantization", {
+            "scales": self._index(scales, f"{tensor.name}/scales"),
+            "zero_points": self._index(zero_points, f"{tensor.name}/zero_points")
+            if zero_points.any()
+            else -1,
+            "block_size": quantization.block_size,
+        }
+
+    def _index(self, values: NDArray[Any], name: str) -> int:
+        for index in self._by_size.get(values.size, ()):
+            held = self.tensors[index].data
+            if (
+                held is not None
+                and held.dtype.kind == values.dtype.kind
+                and (held.ravel() == values.ravel()).all()
+            ):
+                return index
+        self.tensors.append(Tensor(len(self.tensors), name, values.dtype.name, values.shape, data=values))
+        return len(self.tensors) - 1
+
+
+def _custom_options(node: Node) -> bytes:
+    raw = node.custom_options
+    if raw is not None and same(decode_custom_options(node.op, raw), node.options):
+        return raw
+    return encode_custom_options(node.op, node.options)
+
+
+def _signature(signature: Signature) -> Record:
+    def entries(indices: Mapping[str, int]) -> list[Record]:
+        return [{"name": name, "tensor_index": index} for name, index in indices.items()]
+
+    return {
+        "signature_key": signature.key,
+        "subgraph_index": signature.subgraph,
+        "inputs": entries(signature.inputs),
+        "outputs": entries(signature.outputs),
+    }
