@@ -16,9 +16,8 @@ _NATIVE = (
 PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}
 
 # Types whose constants are kept as bytes, without values.
-OPAQUE = frozenset(
-    "string variant float8_e4m3fn float8_e5m2 ggml_q4_0 ggml_q4_1 ggml_q8_0 ggml_q8_1 mxfp4 mxint8".split()
-)
+_OPAQUE = "string variant float8_e4m3fn float8_e5m2 ggml_q4_0 ggml_q4_1 ggml_q8_0 ggml_q8_1 mxfp4 mxint8"
+OPAQUE = frozenset(_OPAQUE.split())
 
 DTYPES: dict[str, np.dtype[Any]] = {
     **{name: np.dtype(name) for name in _NATIVE.split()},
@@ -55,7 +54,7 @@ def decode_values(raw: NDArray[np.uint8], type: str, shape: tuple[int, ...]) -> 
         raise ModelError(f"{type}{list(shape)} takes {needed} bytes, but its buffer has {raw.size}")
     if type in PACKED_BITS:
         on_top = np.stack([raw << shift for shift in range(8 - bits, -1, -bits)], axis=-1)
-        return (on_top.view(dtype) >> (8 - bits)).ravel()[:count].reshape(shape)
+        return np.asarray(on_top.view(dtype) >> (8 - bits)).ravel()[:count].reshape(shape)
     if type == "bfloat16":
         return (raw.view(np.uint16).astype(np.uint32) << 16).view(dtype).reshape(shape)
     if type == "bool":

@@ -4,9 +4,9 @@ Google's runtime writes. Its accessors check no bounds and cost a microsecond or
 reading is done here, on `struct`.
 """
 
+import dataclasses
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
@@ -38,15 +38,15 @@ class Kind(Enum):
     UNION = auto()  # two slots, a tag and a table, read as the pair (table name, record)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Field:
     name: str
     slot: int
     kind: Kind
     code: str = ""  # of the scalar, in the letters of `struct`
     default: Any = None
-    names: Mapping[int, str] = field(default_factory=dict)  # of an enumeration's values
-    tables: Mapping[int, "Table"] = field(default_factory=dict)  # by a union's tag, else under 0
+    names: Mapping[int, str] = dataclasses.field(default_factory=dict)  # of an enumeration's values
+    tables: Mapping[int, "Table"] = dataclasses.field(default_factory=dict)  # by a union's tag, else under 0
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -65,7 +65,7 @@ class Field:
         return np.dtype(self.code)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Table:
     name: str
     fields: Mapping[str, Field]
@@ -168,7 +168,16 @@ class Decoder:
 # Looking a member up in its enumeration takes longer than reading a field.
 _SCALAR, _STRING, _ARRAY, _TABLE, _TABLES = Kind.SCALAR, Kind.STRING, Kind.ARRAY, Kind.TABLE, Kind.TABLES
 
-_SCALAR_TYPES = dict(zip("?bBHiIqQf", "Bool Int8 Uint8 Uint16 Int32 Uint32 Int64 Uint64 Float32".split()))
+_SCALAR_TYPES = {
+    "?": "Bool",
+    "b": "Int8",
+    "B": "Uint8",
+    "i": "Int32",
+    "I": "Uint32",
+    "q": "Int64",
+    "Q": "Uint64",
+    "f": "Float32",
+}
 
 
 def encode(table: Table, record: Mapping[str, Any], identifier: bytes, size_hint: int = 0) -> bytes:
@@ -202,7 +211,7 @@ def _put_table(builder: Any, table: Table, record: Mapping[str, Any]) -> int:
             offsets.append((field.slot, _put_table(builder, field.tables[0], value)))
         else:
             offsets.append((field.slot, _put_vector(builder, field, value)))
-    builder.StartObject(1 + max((entry[0] for entry in (*scalars, *offsets)), default=-1))
+    builder.StartObject(1 + max([-1, *(slot for slot, _, _ in scalars), *(slot for slot, _ in offsets)]))
     for slot, offset in offsets:
         builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
     for slot, code, number in scalars:

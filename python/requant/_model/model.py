@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, SupportsIndex, TypeAlias
@@ -14,6 +14,9 @@ from requant._model.formats import IDENTIFIERS, get_format
 from requant._model.frozen import Value, frozen_map
 from requant._model.graph import Node, Signature, Subgraph, Tensor
 from requant._model.reader import identify, read_parts
+
+# Metadata that depends on the sizes of tensors or the numbers of nodes.
+_PLANS = ("OfflineMemoryAllocation", "model_control_dependencies")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,6 +108,20 @@ class Model(Value):
         suffix = Path(path).suffix[1:].lower()
         write_atomically(path, self.to_bytes(suffix if suffix in IDENTIFIERS else None))
 
+    def dequantized(self) -> "Model":
+        """Return the float twin: this graph in float32, with the real values of its constants.
+
+        Tensors keep their indices and names, so the two models can be compared tensor by tensor. The twin
+        keeps the rounding error of the weights, and so shows only what quantizing activations costs.
+        """
+        from requant._model.twin import float_subgraphs
+
+        subgraphs = float_subgraphs(self.subgraphs)
+        if subgraphs == self.subgraphs:
+            return self
+        metadata = {name: raw for name, raw in self.metadata.items() if name not in _PLANS}
+        return replace(self, subgraphs=subgraphs, metadata=metadata)
+
     def __repr__(self) -> str:
         def listed(tensors: tuple[Tensor, ...]) -> str:
             return ", ".join(f"{tensor.type}{list(tensor.shape)}" for tensor in tensors)
@@ -118,7 +135,7 @@ ModelSource: TypeAlias = Model | str | os.PathLike[str] | bytes | bytearray | me
 
 
 def load(source: ModelSource) -> Model:
-    """Return the model in a .tflite or .circle file, given as a path or as bytes. A `Model` is passed through.
+    """Return the model in a .tflite or .circle file, given as a path or bytes. A `Model` passes through.
 
     The content decides the format. Raises `ModelError` for a truncated, foreign or inconsistent file.
     """

@@ -53,7 +53,7 @@ class Quantization(Value):
     def unchecked(
         cls, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int | None = None, block_size: int = 0
     ) -> Self:
-        """Like the constructor, but accept scales that are zero, negative or not finite, as files may have."""
+        """Like the constructor, but accept the zero, negative and non-finite scales that files may have."""
         self = object.__new__(cls)
         self._assign(scale, zero_point, axis, block_size)
         return self
@@ -116,6 +116,7 @@ class Quantization(Value):
         """Return the real values of `codes` as a new float32 array."""
         codes = np.asarray(codes)
         self.check_shape(codes.shape)
+        groups: NDArray[Any]
         if self.axis is None:
             groups = codes.reshape(1, -1)
         elif self.block_size:

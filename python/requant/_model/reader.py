@@ -159,11 +159,11 @@ class _Reader:
         try:
             for index, entry in enumerate(record["tensors"]):
                 tensors.append(self._tensor(index, entry))
-            for index, entry in enumerate(record["tensors"]):
-                if "details" in tensors[index].extra.get("quantization", ()):
-                    tensors[index] = self._resolve_blocks(tensors[index], tensors)
+            for index, tensor in enumerate(tensors):
+                if tensor.extra and "details" in tensor.extra.get("quantization", ()):
+                    tensors[index] = self._resolve_blocks(tensor, tensors)
         except ValueError as error:
-            raise _within(f"tensor {index} {entry['name']!r}", error) from None
+            raise _within(f"tensor {index} {record['tensors'][index]['name']!r}", error) from None
         for index, entry in enumerate(record["operators"]):
             _check_indices(f"node {index}: operator code", [entry["opcode_index"]], len(self._operators))
             try:
