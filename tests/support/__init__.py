@@ -1,0 +1,1 @@
+"""What the tests share: graph builders, outside runtimes, comparisons and test data."""

@@ -1,0 +1,103 @@
+"""Holds requant's results against an oracle's."""
+
+import contextlib
+import os
+from unittest import mock
+
+import numpy as np
+
+from support import oracle as oracles
+from support.recordings import Digest
+
+
+def sqnr_db(expected, actual):
+    """Return the power of `expected` over that of the difference in decibels, infinite if they are equal."""
+    expected, actual = np.asarray(expected, np.float64), np.asarray(actual, np.float64)
+    signal, noise = np.sum(expected**2), np.sum((actual - expected) ** 2)
+    with np.errstate(divide="ignore"):
+        return np.inf if noise == 0 else float(10 * np.log10(signal / noise))
+
+
+def available_isas():
+    """Return the values of REQUANT_ISA that this machine runs, from "ref" up."""
+    import requant as rq
+
+    return list(rq.info()["available_isas"])
+
+
+@contextlib.contextmanager
+def using_isa(isa):
+    """Cap the kernels of the interpreters made inside the block."""
+    with mock.patch.dict(os.environ, REQUANT_ISA=isa):
+        yield isa
+
+
+def assert_same(actual, expected, min_db=80, what="result"):
+    """Assert equal shapes, dtypes and integers, and floats within `min_db` with NaN and inf in place."""
+    __tracebackhide__ = True
+    actual = np.asarray(actual)
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        problem = f"is {actual.dtype}{list(actual.shape)}, expected {expected.dtype}{list(expected.shape)}"
+    elif isinstance(expected, Digest):
+        problem = Digest.of(actual) != expected and (
+            "differs from the recording; pass --slow to see how, or --record if the test's model has changed"
+        )
+    elif expected.dtype.kind == "f":
+        problem = _float_difference(actual, expected, min_db)
+    else:
+        problem = _difference(actual, expected, actual != expected)
+    if problem:
+        raise AssertionError(f"{what} {problem}")
+
+
+def assert_matches(model, calls_or_inputs, target="litert", min_db=80, oracle=None):
+    """Assert that `model`, an `rq.Model`, gives what the runtime of `target` does, at every ISA level.
+
+    `calls_or_inputs` is an array, the list of one call's inputs, or a list of such lists, which run in order
+    on one interpreter. `oracle` names another runtime to ask. Returns our outputs of the last call.
+    """
+    __tracebackhide__ = True
+    import requant as rq
+
+    calls = _as_calls(calls_or_inputs)
+    runtime = oracle or target
+    expected = oracles.run(model.to_bytes(), calls, runtime, digests=True)
+    for isa in available_isas():
+        with using_isa(isa):
+            net = rq.Interpreter(model, target=target)
+            for number, (inputs, wanted) in enumerate(zip(calls, expected, strict=True)):
+                where = f"target {target} on {isa} against {runtime}, call {number}"
+                outputs = net.invoke(*inputs)
+                assert len(outputs) == len(wanted), f"{where}: {len(outputs)} outputs, not {len(wanted)}"
+                for position, pair in enumerate(zip(outputs, wanted, strict=True)):
+                    assert_same(*pair, min_db, f"{where}: output {position}")
+    return outputs
+
+
+def _as_calls(given):
+    if not isinstance(given, list | tuple):
+        return [[given]]
+    return given if given and isinstance(given[0], list | tuple) else [given]
+
+
+def _float_difference(actual, expected, min_db):
+    finite = np.isfinite(actual) & np.isfinite(expected)
+    agreed = finite | (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+    if not agreed.all():
+        return _difference(actual, expected, ~agreed)
+    db = sqnr_db(expected[finite], actual[finite])
+    if db >= min_db:
+        return None
+    return (
+        f"reaches {db:.1f} dB of {min_db}, and {_difference(actual, expected, finite & (actual != expected))}"
+    )
+
+
+def _difference(actual, expected, wrong):
+    places = [tuple(place) for place in np.argwhere(wrong)[:5].tolist()]
+    if not places:
+        return None
+    summary = f"differs in {np.count_nonzero(wrong)} of {wrong.size} values"
+    if expected.dtype.kind in "iuf":
+        summary += f", by up to {np.abs(actual[wrong].astype(np.float64) - expected[wrong]).max():g}"
+    return "\n  ".join([summary, *(f"{list(at)}: {actual[at]}, expected {expected[at]}" for at in places)])

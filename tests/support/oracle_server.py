@@ -1,0 +1,141 @@
+"""The child process behind `support.oracle`: `python oracle_server.py RUNTIME` answers pickled requests.
+
+It imports its runtime once and forks for each request, so an abort costs no new import and a kernel that
+corrupts memory cannot spoil the next answer. It may run under another Python and NumPy than the tests,
+so it imports nothing of theirs and arrays travel as plain tuples.
+"""
+
+import contextlib
+import functools
+import os
+import pickle
+import resource
+import signal
+import sys
+
+import numpy as np
+
+TFLM_ARENA_BYTES = 64 << 20
+
+
+def pack(array):
+    array = np.asarray(array)
+    if array.dtype == object:  # a string tensor
+        array = array.astype(bytes)
+    return array.dtype.str, array.shape, array.tobytes()
+
+
+def unpack(packed):
+    dtype, shape, data = packed
+    return np.ndarray(shape, dtype, bytearray(data))
+
+
+def readable_tensors(indices, read):
+    tensors = {}
+    for index in indices:
+        with contextlib.suppress(ValueError, RuntimeError):  # resources and unallocated tensors
+            tensors[index] = pack(read(index))
+    return tensors
+
+
+def run_litert(interpreter_class, resolver, model, calls, keep_tensors):
+    net = interpreter_class(
+        model_content=model,
+        num_threads=1,
+        experimental_op_resolver_type=resolver,
+        experimental_preserve_all_tensors=keep_tensors,
+    )
+    for number, inputs in enumerate(calls):
+        pairs = list(zip(net.get_input_details(), inputs, strict=True))
+        resized = [(detail, x) for detail, x in pairs if tuple(detail["shape"]) != x.shape]
+        for detail, x in resized:
+            net.resize_tensor_input(detail["index"], x.shape)
+        if resized or number == 0:
+            net.allocate_tensors()
+        for detail, x in pairs:
+            if x.size:  # an empty tensor has no memory to set
+                net.set_tensor(detail["index"], x)
+        net.invoke()
+        details = {d["index"]: d for d in net.get_output_details()}
+        outputs = [read_litert(net, details[d["index"]]) for d in net.get_output_details()]
+        indices = [d["index"] for d in net.get_tensor_details()] if keep_tensors else []
+        yield [pack(y) for y in outputs], readable_tensors(indices, net.get_tensor)
+
+
+def read_litert(net, detail):
+    if 0 in detail["shape"]:
+        return np.empty(detail["shape"], detail["dtype"])
+    return net.get_tensor(detail["index"])
+
+
+def run_tflm(runtime, schema, model, calls, keep_tensors):
+    graph = schema.Model.GetRootAs(model).Subgraphs(0)
+    config = runtime.InterpreterConfig
+    net = runtime.Interpreter.from_bytes(
+        model,
+        arena_size=TFLM_ARENA_BYTES,
+        intrepreter_config=config.kPreserveAllTensors if keep_tensors else config.kAllocationRecording,
+    )
+    for inputs in calls:
+        for position, x in enumerate(inputs):
+            net.set_input(x, position)
+        net.invoke()
+        outputs = [pack(net.get_output(position)) for position in range(graph.OutputsLength())]
+        indices = range(graph.TensorsLength() if keep_tensors else 0)
+        yield outputs, readable_tensors(indices, lambda index: net.GetTensor(index, 0)["tensor_data"])
+
+
+def import_runtime(name):
+    """Return the generator function that runs a model on the named runtime."""
+    if name == "tflm":
+        from tflite_micro.python.tflite_micro import runtime
+        from tflite_micro.tensorflow.lite.micro.python import schema_py_generated
+
+        return functools.partial(run_tflm, runtime, schema_py_generated)
+    if name == "tflite":
+        from tensorflow.lite.python.interpreter import Interpreter, OpResolverType
+    else:
+        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+    resolver = {
+        "litert": OpResolverType.BUILTIN_REF,
+        "tflite": OpResolverType.BUILTIN_REF,
+        "xnnpack": OpResolverType.AUTO,
+        "litert-builtin": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    }[name]
+    return functools.partial(run_litert, Interpreter, resolver)
+
+
+def answer(run, model, calls, keep_tensors, timeout):
+    signal.alarm(timeout)
+    try:
+        return "ok", list(run(model, [[unpack(x) for x in inputs] for inputs in calls], keep_tensors))
+    except (ValueError, RuntimeError) as error:
+        return "refused", str(error)
+    finally:
+        signal.alarm(0)
+
+
+def main():
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a runtime prints joins the log
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    run = import_runtime(sys.argv[1])
+
+    def reply(message):
+        replies.write(pickle.dumps(message))
+        replies.flush()
+
+    while sys.stdin.buffer.peek(1):
+        request = pickle.load(sys.stdin.buffer)
+        if os.fork() == 0:
+            reply(answer(run, *request))
+            os._exit(0)
+        code = os.waitstatus_to_exitcode(os.wait()[1])
+        if code < 0 and code != -signal.SIGALRM:
+            reply(("refused", f"died of {signal.Signals(-code).name}"))
+        elif code:
+            reply(("broken", "timed out" if code < 0 else f"exited with status {code}"))
+
+
+if __name__ == "__main__":
+    main()
