@@ -1,0 +1,205 @@
+"""Chooses a source for the user's data, and cuts or joins its chunks into checked batches of bounded size."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from requant._data import files
+from requant._data.feed import Array, Feed
+from requant._data.images import open_images
+from requant._data.label_text import read_label_text
+from requant._data.labels import as_labels
+from requant._data.objects import open_object
+from requant._data.ranges import RangeWatch
+from requant._data.reader import Reader, preprocessed
+from requant._data.source import Chunk, Source
+from requant._model import Tensor
+
+BATCH_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive samples, the first of which has the index `start`.
+
+    Each of `inputs` is C-contiguous, possibly read-only, and shaped (n, *the input's whole shape). It holds
+    float32 real values, or the input's own dtype for codes and for unquantized integers and bools.
+    """
+
+    start: int
+    inputs: tuple[Array, ...]
+    labels: Array | None
+
+    def __len__(self) -> int:
+        return len(self.inputs[0])
+
+
+def open_data(
+    data: object,
+    inputs: Sequence[Tensor],
+    *,
+    labels: object = None,
+    codes: bool | None = None,
+    preprocess: Callable[[Any], Any] | None = None,
+    input_names: Mapping[str, int] | None = None,
+) -> "Dataset":
+    """Open `data` for a model with the given input tensors. docs/data.md describes the accepted forms.
+
+    `input_names` maps signature names to positions. Whatever is wrong and can be seen without reading the
+    samples raises here; the rest raises from `Dataset.batches`.
+    """
+    feeds = [Feed(tensor) for tensor in inputs]
+    if not feeds:
+        raise ValueError("the model has no inputs, so it cannot take data")
+    if codes not in (None, True, False):
+        raise TypeError(f"codes must be True, False or None, not {codes!r}")
+    if codes and all(feed.quantization is None for feed in feeds):
+        raise ValueError("codes=True, but the model has no quantized input")
+    if preprocess is not None:
+        if not callable(preprocess):
+            raise TypeError(f"preprocess must be a function, not {type(preprocess).__name__}")
+        if codes:
+            raise ValueError("preprocess gives real values, so it cannot be combined with codes=True")
+        codes = False
+    names = {feed.name: position for position, feed in enumerate(feeds)} | dict(input_names or {})
+    if not isinstance(data, str | os.PathLike):
+        source = preprocessed(open_object(data, feeds, names), preprocess)
+    elif (path := Path(data).expanduser()).is_dir():
+        source = open_images(path, feeds, preprocess)
+    else:
+        source = preprocessed(_open_file(path, feeds, names, with_labels=labels is None), preprocess)
+    return Dataset(source, feeds, codes, None if labels is None else _open_labels(labels, source))
+
+
+def _open_file(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_labels: bool) -> Source:
+    path.stat()  # a missing file is reported as missing, whatever its suffix
+    match path.suffix.lower():
+        case ".npy":
+            return files.open_npy(path, feeds)
+        case ".npz":
+            return files.open_npz(path, feeds, names, with_labels)
+        case ".h5" | ".hdf5":
+            return files.open_hdf5(path, feeds)
+    raise ValueError(f"cannot read {path}: data is an .npy, .npz, .h5 or .hdf5 file, or a folder of images")
+
+
+def _open_labels(labels: object, source: Source) -> Array:
+    if not isinstance(labels, str | os.PathLike):
+        return as_labels(labels)
+    path = Path(labels).expanduser()
+    if path.suffix.lower() in (".npy", ".npz"):
+        return files.read_label_array(path)
+    return read_label_text(path, source.files, source.classes)
+
+
+class Dataset:
+    """Samples for one model. `count` is None if only a pass can tell; `repeatable` says if it allows two."""
+
+    def __init__(self, source: Source, feeds: Sequence[Feed], codes: bool | None, labels: Array | None) -> None:
+        self._source, self._feeds, self._codes, self._labels = source, feeds, codes, labels
+        self._watches = {i: RangeWatch(feed) for i, feed in enumerate(feeds) if feed.quantization is not None}
+        self._started = False
+        self.repeatable = source.repeatable
+        self.count = source.count
+        if source.cheap_to_scan:
+            self.count = sum(self._readers(chunk)[0].count for chunk in source.chunks())
+        if self.count is not None:
+            self._check_count(self.count)
+
+    def batches(self, max_samples: int | None = None, *, real: bool = False) -> Iterator[Batch]:
+        """Yield every sample, in batches of about `BATCH_BYTES` at most and of at most `max_samples` each.
+
+        With `real`, codes are dequantized.
+        """
+        if max_samples is not None and max_samples < 1:
+            raise ValueError(f"max_samples must be at least 1, not {max_samples}")
+        if self._started and not self.repeatable:
+            raise ValueError("the data is read twice, but an iterator runs only once: pass a list or a path")
+        self._started = True
+        count = 0
+        for batch in _joined(self._pieces(max_samples), max_samples):
+            count += len(batch)
+            for position, watch in self._watches.items():
+                watch.observe(batch.inputs[position])
+            if real:
+                inputs = tuple(feed.to_real(x) for feed, x in zip(self._feeds, batch.inputs, strict=True))
+                batch = dataclasses.replace(batch, inputs=inputs)
+            yield batch
+        self._check_count(count)
+        for watch in self._watches.values():
+            watch.judge()
+
+    def _check_count(self, count: int) -> None:
+        if count == 0:
+            raise ValueError("the data is empty: it has no samples")
+        if self._labels is not None and len(self._labels) != count:
+            raise ValueError(f"there are {len(self._labels)} labels for {count} samples")
+
+    def _readers(self, chunk: Chunk) -> list[Reader]:
+        readers = [Reader(x, feed, self._codes) for x, feed in zip(chunk.columns, self._feeds, strict=True)]
+        counts = [reader.count for reader in readers]
+        if len(set(counts)) > 1:
+            sizes = ", ".join(f"{n} for {feed.title}" for n, feed in zip(counts, self._feeds, strict=True))
+            raise ValueError(f"the inputs have different numbers of samples: {sizes}")
+        if self._labels is None and chunk.labels is not None and len(chunk.labels) != counts[0]:
+            raise ValueError(f"the data has {len(chunk.labels)} labels for {counts[0]} samples")
+        return readers
+
+    def _pieces(self, max_samples: int | None) -> Iterator[Batch]:
+        """Yield the chunks, converted, and cut where they exceed a batch."""
+        start = 0
+        labelled = None
+        for chunk in self._source.chunks():
+            readers = self._readers(chunk)
+            count = readers[0].count
+            labels = chunk.labels if self._labels is None else self._labels[start : start + count]
+            if self._labels is not None and len(self._labels) < start + count:
+                raise ValueError(f"there are {len(self._labels)} labels for at least {start + count} samples")
+            if labelled == (labels is None):
+                raise ValueError(f"only some batches have labels: this changes at sample {start}")
+            labelled = labels is not None
+            step = _batch_size([reader.sample_shape for reader in readers], max_samples)
+            for first in range(0, count, step):
+                rows = slice(first, min(first + step, count))
+                inputs = tuple(reader.read(rows, start + first) for reader in readers)
+                yield Batch(start + first, inputs, None if labels is None else labels[rows])
+            start += count
+
+
+def _batch_size(sample_shapes: Iterable[tuple[int, ...]], max_samples: int | None) -> int:
+    # Tiny samples are charged a minimum, which bounds the pieces that wait to be joined.
+    sample_bytes = max(4 * sum(map(math.prod, sample_shapes)), 1024)
+    fitting = max(BATCH_BYTES // sample_bytes, 1)
+    return min(fitting, max_samples or fitting)
+
+
+def _joined(pieces: Iterable[Batch], max_samples: int | None) -> Iterator[Batch]:
+    """Join small pieces of one form, so that data that comes sample by sample still fills every core."""
+    waiting: list[Batch] = []
+    for piece in pieces:
+        size = _batch_size([x.shape[1:] for x in piece.inputs], max_samples)
+        if waiting and (_form(piece) != _form(waiting[0]) or piece.start + len(piece) - waiting[0].start > size):
+            yield _concatenate(waiting)
+            waiting = []
+        if not waiting and 2 * len(piece) > size:
+            yield piece
+        else:
+            waiting.append(_concatenate([piece]))  # a copy, since a generator may refill its buffer
+    if waiting:
+        yield _concatenate(waiting)
+
+
+def _form(batch: Batch) -> list[object]:
+    return [(x.dtype, x.shape[1:]) for x in (*batch.inputs, batch.labels) if x is not None]
+
+
+def _concatenate(batches: Sequence[Batch]) -> Batch:
+    inputs = tuple(map(np.concatenate, zip(*(batch.inputs for batch in batches), strict=True)))
+    labels = [batch.labels for batch in batches if batch.labels is not None]
+    return Batch(batches[0].start, inputs, np.concatenate(labels) if labels else None)

@@ -1,0 +1,32 @@
+"""Label arrays, brought to one form."""
+
+import numpy as np
+
+from requant._data.feed import Array
+
+
+def as_labels(given: object) -> Array:
+    """Return class numbers as int64 [N], whether they come as integers, whole floats, a column or one-hot.
+
+    Other targets, such as masks or measurements for the user's own metric, pass unchanged.
+    """
+    labels = np.atleast_1d(np.asarray(given))
+    if labels.dtype.kind not in "biuf":
+        raise TypeError(
+            f"labels must be numbers, not {labels.dtype}: give each class as its index in the model's output"
+        )
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim == 2 and is_one_hot(labels):
+        labels = labels.argmax(axis=1)
+    if labels.ndim > 1:
+        return labels
+    if not (finite := np.isfinite(labels)).all():
+        raise ValueError(f"label {np.argmin(finite)} is {labels[np.argmin(finite)]}")
+    with np.errstate(invalid="ignore"):
+        whole = labels.astype(np.int64)
+    return whole if np.array_equal(whole, labels) else labels
+
+
+def is_one_hot(table: Array) -> bool:
+    return bool(table.size and np.all(np.count_nonzero(table, axis=1) == 1) and np.all(table.sum(axis=1) == 1))

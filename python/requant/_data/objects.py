@@ -1,0 +1,87 @@
+"""Data that is already in Python: arrays, tuples, lists, dicts and iterables of batches."""
+
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from requant._data.feed import Feed
+from requant._data.labels import as_labels
+from requant._data.source import Chunk, Column, Source
+from requant._qarray import QArray
+
+
+def open_object(data: object, feeds: Sequence[Feed], names: Mapping[str, int]) -> Source:
+    """Return the source for `data`. `names` maps the accepted dict keys to input positions."""
+    if _is_one_batch(data, len(feeds)):
+        chunks = [_chunk(data, feeds, names)]
+        return Source(lambda: chunks, cheap_to_scan=True)
+    if not isinstance(data, Iterable) or isinstance(data, bytes | bytearray | set | frozenset):
+        raise TypeError(
+            "data must be an array, a tuple or dict of arrays, an iterable of batches or a path, "
+            f"not {type(data).__name__}"
+        )
+    return Source(
+        lambda: (_chunk(batch, feeds, names) for batch in data),
+        repeatable=not isinstance(data, Iterator),
+        cheap_to_scan=isinstance(data, list | tuple),
+    )
+
+
+def by_position(keys: Iterable[str], feeds: Sequence[Feed], names: Mapping[str, int]) -> list[str]:
+    """Return the key of each input, in the inputs' order."""
+    found: dict[int, str] = {}
+    for key in keys:
+        if key not in names:
+            raise ValueError(f"the model has no input {key!r}; its inputs are named {list(names)}")
+        if found.setdefault(names[key], key) != key:
+            raise ValueError(f"{found[names[key]]!r} and {key!r} name the same input")
+    if missing := [feed.title for position, feed in enumerate(feeds) if position not in found]:
+        raise ValueError(f"the data has nothing for {', '.join(missing)}")
+    return [found[position] for position in range(len(feeds))]
+
+
+def _is_array(value: object) -> bool:
+    if isinstance(value, QArray) or hasattr(value, "__array__"):
+        return True
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return isinstance(value, numbers.Number | np.bool_)
+
+
+def _is_one_batch(data: object, inputs: int) -> bool:
+    if isinstance(data, list | tuple) and data and not _is_array(data):
+        if isinstance(data, tuple):
+            return _is_array(data[-1])
+        return inputs > 1 and all(map(_is_array, data))
+    return isinstance(data, Mapping) or _is_array(data)
+
+
+def _chunk(batch: Any, feeds: Sequence[Feed], names: Mapping[str, int]) -> Chunk:
+    if isinstance(batch, Mapping):
+        return Chunk([_column(batch[key]) for key in by_position(batch, feeds, names)])
+    if not isinstance(batch, list | tuple) or (len(feeds) == 1 and _is_array(batch)):
+        batch = [batch]
+    if len(batch) == 2 and not _is_array(batch[0]) and isinstance(batch[0], list | tuple | Mapping):
+        return Chunk(_chunk(batch[0], feeds, names).columns, as_labels(batch[1]))
+    columns = [_column(array) for array in batch]
+    if len(columns) == len(feeds):
+        return Chunk(columns)
+    # One array too many is the labels, unless it is shaped like another batch of the input before it.
+    if len(columns) == len(feeds) + 1 and feeds:
+        last, extra = columns[-2].shape, columns[-1].shape
+        if len(extra) < 2 or extra[1:] != last[1:]:
+            return Chunk(columns[:-1], as_labels(batch[-1]))
+    raise ValueError(
+        f"the model has {len(feeds)} input(s), but the data has {len(columns)} array(s): "
+        "give one array for each input, several batches as a list, and labels as labels="
+    )
+
+
+def _column(array: object) -> Column | QArray:
+    if isinstance(array, QArray):
+        return array
+    if not _is_array(array):
+        raise TypeError(f"expected an array of samples, not {type(array).__name__}")
+    return np.asarray(array)

@@ -1,0 +1,40 @@
+"""What every form of data is reduced to: chunks, each with an array for every input."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from requant._data.feed import Array, Shape
+from requant._qarray import QArray
+
+
+class Column(Protocol):
+    """One input's data: an array, or something that reads a run of its rows on demand."""
+
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __getitem__(self, rows: slice, /) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Any number of samples, in whatever shape and dtype the user keeps them."""
+
+    columns: Sequence[Column | QArray]
+    labels: Array | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A data set. Each call of `chunks` starts a pass, and opens and closes whatever files it needs."""
+
+    chunks: Callable[[], Iterable[Chunk]]
+    repeatable: bool = True
+    count: int | None = None
+    cheap_to_scan: bool = False  # a pass that only looks at shapes reads next to nothing
+    files: Sequence[str] = ()  # each sample's file and ...
+    classes: Sequence[str] = ()  # ... each class's name, for label files that refer to them
