@@ -1,0 +1,30 @@
+/* Transcendental functions in 32-bit fixed point, with the roundings of the targets' integer kernels.
+ * Qn means n integer bits: a raw value r stands for r / 2^(31 - n). In Q0, INT32_MAX stands in for 1. */
+#ifndef RQ_QUANT_FIXED_POINT_H
+#define RQ_QUANT_FIXED_POINT_H
+
+#include "quant/rescale.h"
+
+/* x * 2^shift, saturating, for shift in [0, 31]. */
+static inline int32_t rq_saturating_shift(int32_t x, int shift) {
+  return rq_clamp(x * ((int64_t)1 << shift), INT32_MIN, INT32_MAX);
+}
+
+/* 32 for 0. */
+static inline int rq_leading_zeros(uint32_t x) { return x ? __builtin_clz(x) : 32; }
+
+/* exp(x) in Q0, for x <= 0 with `integer_bits` in [0, 12]. */
+int32_t rq_fixed_exp(int32_t x, int integer_bits);
+
+/* 1 / (1 + x) and (1 - x) / (1 + x), all in Q0, for x >= 0. With x = exp(-v) the first is logistic(v), and
+ * the second tanh(v / 2). */
+int32_t rq_fixed_one_over_one_plus(int32_t x);
+int32_t rq_fixed_one_minus_over_one_plus(int32_t x);
+
+/* The natural logarithm in Q5, for x >= 1 in Q12. */
+int32_t rq_fixed_log(int32_t x);
+
+/* 1 / sqrt(x), for rq_rescale_double; the exponent is never positive. Any x below 2 counts as 1. */
+rq_multiplier rq_inverse_sqrt_multiplier(int32_t x);
+
+#endif
