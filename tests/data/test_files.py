@@ -17,7 +17,9 @@ Y = list(range(12))
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize(("save", "name"), [(np.save, "x.npy"), (np.savez, "x.npz"), (np.savez_compressed, "x.npz")])
+@pytest.mark.parametrize(
+    ("save", "name"), [(np.save, "x.npy"), (np.savez, "x.npz"), (np.savez_compressed, "x.npz")]
+)
 def test_an_array_is_read_in_batches_again_and_again(save, name, order, tmp_path):
     save(tmp_path / name, np.asarray(X, order=order))
     data = open_data(str(tmp_path / name), [ROW])

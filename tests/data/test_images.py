@@ -59,14 +59,20 @@ def test_images_are_turned_upright_and_resized(tmp_path, rng):
     expected = np.asarray(upright.resize((6, 4), Image.Resampling.BILINEAR))
     assert_array_equal(read(tmp_path, RGB)[0][0, 0], expected)
     assert_allclose(read(tmp_path, RGB, preprocess=lambda x: x / 255)[0][0, 0], expected / 255, atol=1 / 255)
-    assert_array_equal(read(tmp_path, RGB, preprocess=lambda x: x[:4, :6])[0][0, 0], np.array(upright)[:4, :6])
+    assert_array_equal(
+        read(tmp_path, RGB, preprocess=lambda x: x[:4, :6])[0][0, 0], np.array(upright)[:4, :6]
+    )
     with pytest.raises(ValueError, match=r"\[1, 8, 8, 3\]"):
         read(tmp_path, RGB, preprocess=Preprocess(size=8))
 
 
 @pytest.mark.parametrize(
     "text",
-    ["file,label\nc.png,0\na.png,1\nb.png,1", "set\\dog\\c.png;cat\ncat\\b.png;dog\na.png;dog", "c 0\nb 1\na 1"],
+    [
+        "file,label\nc.png,0\na.png,1\nb.png,1",
+        "set\\dog\\c.png;cat\ncat\\b.png;dog\na.png;dog",
+        "c 0\nb 1\na 1",
+    ],
 )
 def test_a_label_file_may_name_images_and_classes(text, tmp_path):
     (fill(tmp_path, "cat/a.png", "cat/b.png", "dog/c.png") / "y.csv").write_text(text)
@@ -75,7 +81,11 @@ def test_a_label_file_may_name_images_and_classes(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a.png,1\nc.png,0", "line 2: no images"), ("a.png,1\na.png,0", "twice"), ("a.png,1", "such as 'b.png'")],
+    [
+        ("a.png,1\nc.png,0", "line 2: no images"),
+        ("a.png,1\na.png,0", "twice"),
+        ("a.png,1", "such as 'b.png'"),
+    ],
 )
 def test_a_label_file_must_name_each_image_once(text, message, tmp_path):
     (fill(tmp_path, "a.png", "b.png") / "y.csv").write_text(text)

@@ -10,7 +10,9 @@ X = np.zeros((4, 2))
 Y = [3, 0, 2, 1]
 
 
-@pytest.mark.parametrize("labels", [Y, np.float32(Y), np.uint8(Y)[:, None], np.eye(4)[Y], np.eye(4, dtype=bool)[Y]])
+@pytest.mark.parametrize(
+    "labels", [Y, np.float32(Y), np.uint8(Y)[:, None], np.eye(4)[Y], np.eye(4, dtype=bool)[Y]]
+)
 def test_arrays(labels, tmp_path):
     np.save(tmp_path / "y.npy", labels)
     np.savez(tmp_path / "y.npz", x=X, y=labels)

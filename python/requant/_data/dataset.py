@@ -101,7 +101,9 @@ def _open_labels(labels: object, source: Source) -> Array:
 class Dataset:
     """Samples for one model. `count` is None if only a pass can tell; `repeatable` says if it allows two."""
 
-    def __init__(self, source: Source, feeds: Sequence[Feed], codes: bool | None, labels: Array | None) -> None:
+    def __init__(
+        self, source: Source, feeds: Sequence[Feed], codes: bool | None, labels: Array | None
+    ) -> None:
         self._source, self._feeds, self._codes, self._labels = source, feeds, codes, labels
         self._watches = {i: RangeWatch(feed) for i, feed in enumerate(feeds) if feed.quantization is not None}
         self._started = False
@@ -184,7 +186,9 @@ def _joined(pieces: Iterable[Batch], max_samples: int | None) -> Iterator[Batch]
     waiting: list[Batch] = []
     for piece in pieces:
         size = _batch_size([x.shape[1:] for x in piece.inputs], max_samples)
-        if waiting and (_form(piece) != _form(waiting[0]) or piece.start + len(piece) - waiting[0].start > size):
+        if waiting and (
+            _form(piece) != _form(waiting[0]) or piece.start + len(piece) - waiting[0].start > size
+        ):
             yield _concatenate(waiting)
             waiting = []
         if not waiting and 2 * len(piece) > size:

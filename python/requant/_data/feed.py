@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Tensor
-from requant._qarray import QArray
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -105,7 +104,7 @@ class Feed:
         """Return samples as float32, or in the input's own dtype if they are codes or it is not quantized."""
         real = self.dtype.kind == "f" or (self.quantization is not None and not codes)
         with np.errstate(all="ignore"):  # whatever a cast spoils is reported below
-            result = np.require(values, np.float32 if real else self.dtype, "CAE")
+            result = np.require(values, np.float32 if real else self.dtype, ["C", "A", "E"])
         if real and values.dtype.kind == "f":
             self._require(np.isfinite(result), values, start, "is not a finite float32")
         elif not real and values.dtype != self.dtype:
@@ -122,4 +121,6 @@ class Feed:
         """Return converted samples with any codes dequantized."""
         if self.quantization is None or values.dtype != self.dtype:
             return values
-        return np.stack([QArray(sample, self.quantization).dequantize() for sample in values])
+        if self.quantization.axis is None:
+            return self.quantization.dequantize(values)
+        return np.stack([self.quantization.dequantize(sample) for sample in values])

@@ -61,7 +61,9 @@ def open_hdf5(path: Path, feeds: Sequence[Feed]) -> Source:
                 arrays = [np.asarray(sample[key]) for key in keys]
                 if raw:
                     where = f"{path}: value/{index}"
-                    arrays = [_from_raw(x.tobytes(), feed, where) for x, feed in zip(arrays, feeds, strict=True)]
+                    arrays = [
+                        _from_raw(x.tobytes(), feed, where) for x, feed in zip(arrays, feeds, strict=True)
+                    ]
                 yield Chunk([x[None] for x in arrays])
 
     if not h5py.is_hdf5(path):

@@ -71,7 +71,9 @@ class _Layout:
             return image
         if not keep_size:
             height, width = image.shape[:2]
-            image = resize(image, *(s if s > 0 else own for s, own in ((self.height, height), (self.width, width))))
+            image = resize(
+                image, *(s if s > 0 else own for s, own in ((self.height, height), (self.width, width)))
+            )
         if self.axes == "CHW":
             return np.moveaxis(image, -1, 0)
         return image[..., 0] if self.axes == "HW" else image
@@ -87,7 +89,9 @@ def _list_samples(folder: Path) -> tuple[list[Path], Array | None, list[str]]:
             raise ValueError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)})")
         return loose, None, []
     if loose:
-        warn(f"{len(loose)} image(s) in {folder}, such as {loose[0].name!r}, are in no class folder: left out")
+        warn(
+            f"{len(loose)} image(s) in {folder}, such as {loose[0].name!r}, are in no class folder: left out"
+        )
     if all(name.isdecimal() for name in filled):
         classes, numbers = [], {name: int(name) for name in sorted(filled, key=int)}
     else:

@@ -45,11 +45,13 @@ def _split(text: str) -> list[_Row]:
     """Return the rows that are neither empty nor comments, without their trailing empty cells."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     lines = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
-    common = (mark for mark in SEPARATORS if 2 * sum(mark in line.strip() for _, line in lines) > len(lines))
+    # A separator is in half of the lines or more; one in a title or a note is in fewer.
+    common = (mark for mark in SEPARATORS if 2 * sum(mark in line.strip() for _, line in lines) >= len(lines))
     separator = next(common, " ")
     rows = []
     for number, line in lines:
-        fields = next(csv.reader([line.strip() if separator == " " else line], delimiter=separator, skipinitialspace=True))
+        padded = line.strip() if separator == " " else line
+        (fields,) = csv.reader([padded], delimiter=separator, skipinitialspace=True)
         cells = [field.strip() for field in fields]
         while cells and not cells[-1].strip(SEPARATORS):
             cells.pop()
@@ -70,17 +72,32 @@ class _Table:
             raise self._not_a_label(rows[-1], len(rows[-1].cells) - 1)
         form = usual[0][0]
         first = forms.index(form)
-        self._rows, self._width = rows[first:], len(form)
+        self._width = len(form)
         self._numeric = [column for column, is_number in enumerate(form) if is_number]
-        self._header = rows[first - 1].cells if first and len(rows[first - 1].cells) >= len(form) else []
+        self._headed: list[int] = []
+        for above in reversed(range(first)):
+            if any(forms[above]):  # data with an empty cell or a note, if a header comes before it
+                continue
+            headings = [cell.lower() for cell in rows[above].cells]
+            self._headed = [
+                i for i, text in enumerate(headings[: len(form)]) if LABEL_HEADING.fullmatch(text)
+            ]
+            if self._headed and len(headings) >= len(form):
+                first, self._width = above + 1, len(headings)
+            else:
+                self._headed = []
+            break
+        self._rows = rows[first:]
 
     def labels(self, files: Sequence[str]) -> Array:
-        if len(self._rows) == 1 and not self._header and len(self._numeric) == self._width:
+        if len(self._rows) == 1 and not self._headed and len(self._numeric) == self._width:
             self._rows = [_Row(self._rows[0].line, [cell]) for cell in self._rows[0].cells]
             self._numeric, self._width = [0], 1
         for row in self._rows:
-            if len(row.cells) > max(self._width, len(self._header)):
-                raise ValueError(f"line {row.line} has {len(row.cells)} cells, but most rows have {self._width}")
+            if len(row.cells) > self._width:
+                raise ValueError(
+                    f"line {row.line} has {len(row.cells)} cells, but the table has {self._width}"
+                )
         labels = self._label_column()
         for column in range(self._width) if files else ():
             if column not in self._numeric and (order := self._order(column, files)) is not None:
@@ -88,11 +105,16 @@ class _Table:
         return labels
 
     def _label_column(self) -> Array:
-        headed = [i for i, heading in enumerate(self._header) if LABEL_HEADING.fullmatch(heading.lower())]
-        candidates = [column for column in headed if column in self._numeric] or headed or self._numeric
-        table = np.array([[self._label(row, column) for column in candidates] for row in self._rows], np.int64)
-        if table.shape[1] > 1 and not is_one_hot(table) and table[0, 0] in (0, 1) and np.all(np.diff(table[:, 0]) == 1):
-            table = table[:, 1:]  # the rows are numbered
+        candidates = [column for column in self._headed if column in self._numeric]
+        candidates = candidates or self._headed or self._numeric
+        table = np.array(
+            [[self._label(row, column) for column in candidates] for row in self._rows], np.int64
+        )
+        numbered = table[0, 0] in (0, 1) and np.all(np.diff(table[:, 0]) == 1)
+        if (
+            numbered and table[:, 1:].any() and not is_one_hot(table)
+        ):  # all zeros may be decimals, as in "3,0"
+            table = table[:, 1:]
         if np.all(table == table[:, :1]):  # one column, or a class's name beside its number
             return table[:, 0]
         if is_one_hot(table):

@@ -29,4 +29,6 @@ def as_labels(given: object) -> Array:
 
 
 def is_one_hot(table: Array) -> bool:
-    return bool(table.size and np.all(np.count_nonzero(table, axis=1) == 1) and np.all(table.sum(axis=1) == 1))
+    return bool(
+        table.size and np.all(np.count_nonzero(table, axis=1) == 1) and np.all(table.sum(axis=1) == 1)
+    )

@@ -43,7 +43,7 @@ class Preprocess:
 
 
 def resize(image: Array, height: int, width: int) -> Array:
-    """Resize an HW or HWC image with Pillow's bilinear filter. uint8 stays uint8; the rest becomes float32."""
+    """Resize an HW or HWC image with Pillow's bilinear filter. uint8 stays so; the rest becomes float32."""
     from PIL import Image
 
     if image.ndim not in (2, 3) or not image.size:

@@ -42,7 +42,9 @@ class RangeWatch:
             return
         self._judged = True
         if self._far > FAR_SHARE * self._values:
-            problem = f"{self._far / self._values:.0%} of the values lie far outside that range and are clipped"
+            problem = (
+                f"{self._far / self._values:.0%} of the values lie far outside that range and are clipped"
+            )
         elif 0 < self._most - self._least < SLIVER * (self._high - self._low):
             problem = "it uses only a sliver of that range"
         else:

@@ -31,8 +31,10 @@ class Reader:
         """Return the samples `rows`, of which the first has the index `start` in the data set."""
         values = self._column[rows if self.count > 1 else slice(None)]  # a lone sample may lack axis 0
         if self._own_quantization is not None:
-            values = QArray(values, self._own_quantization).dequantize()
-        return self._feed.convert(values.reshape(rows.stop - rows.start, *self.sample_shape), self._codes, start)
+            values = self._own_quantization.dequantize(values)
+        return self._feed.convert(
+            values.reshape(rows.stop - rows.start, *self.sample_shape), self._codes, start
+        )
 
 
 def preprocessed(source: Source, preprocess: Callable[[Any], Any] | None) -> Source:
@@ -59,5 +61,7 @@ def preprocessed(source: Source, preprocess: Callable[[Any], Any] | None) -> Sou
 def _length(chunk: Chunk) -> int:
     shapes = [x.shape for x in (*chunk.columns, chunk.labels) if x is not None]
     if len({shape[:1] for shape in shapes}) > 1 or not shapes[0]:
-        raise ValueError(f"preprocess needs the same N samples along each axis 0, but the shapes are {shapes}")
+        raise ValueError(
+            f"preprocess needs the same N samples along each axis 0, but the shapes are {shapes}"
+        )
     return shapes[0][0]
