@@ -1,0 +1,105 @@
+#include <string.h>
+
+#include "base/dtype.h"
+#include "kernels/avx2/requant.h"
+
+typedef struct {
+  const int32_t *sums;
+  size_t rows, cols;
+  char *out;
+  size_t out_stride;
+} job;
+
+/* Stores the first `count` bytes, 1 to 16. */
+RQ_INLINE void store_bytes(char *to, __m128i bytes, size_t count) {
+  if (count == 16) {
+    _mm_storeu_si128((__m128i *)to, bytes);
+    return;
+  }
+  if (count & 8) {
+    _mm_storel_epi64((__m128i *)to, bytes);
+    bytes = _mm_unpackhi_epi64(bytes, bytes);
+    to += 8;
+  }
+  uint64_t rest = (uint64_t)_mm_cvtsi128_si64(bytes);
+  for (size_t i = 0; i < count % 8; i++, rest >>= 8) to[i] = (char)rest;
+}
+
+RQ_INLINE __m256i scaled(const rq_epilogue *block, const job *j, size_t row, size_t lane,
+                         rq_scaling scaling) {
+  return rq_avx2_scale(block, lane, rq_avx2_load(j->sums + row * RQ_BLOCK + lane), scaling);
+}
+
+/* Rows `a` and `b`, which may be the same. */
+RQ_INLINE void finish_two_rows(const rq_epilogue *block, const job *j, size_t a, size_t b, size_t cols,
+                               rq_avx2_byte_range range, rq_scaling scaling) {
+  const __m256i bytes = rq_avx2_order_bytes(
+      rq_avx2_to_bytes(scaled(block, j, a, 0, scaling), scaled(block, j, a, 8, scaling),
+                       scaled(block, j, b, 0, scaling), scaled(block, j, b, 8, scaling), range));
+  store_bytes(j->out + a * j->out_stride, _mm256_castsi256_si128(bytes), cols);
+  store_bytes(j->out + b * j->out_stride, _mm256_extracti128_si256(bytes, 1), cols);
+}
+
+RQ_INLINE void finish_four_half_rows(const rq_epilogue *block, const job *j, size_t r,
+                                     rq_avx2_byte_range range, rq_scaling scaling) {
+  const __m256i bytes = rq_avx2_order_bytes(
+      rq_avx2_to_bytes(scaled(block, j, r, 0, scaling), scaled(block, j, r + 1, 0, scaling),
+                       scaled(block, j, r + 2, 0, scaling), scaled(block, j, r + 3, 0, scaling), range));
+  int64_t rows[4];
+  _mm256_storeu_si256((__m256i *)rows, bytes);
+  for (size_t i = 0; i < 4; i++) memcpy(j->out + (r + i) * j->out_stride, &rows[i], 8);
+}
+
+RQ_INLINE void finish_bytes(const rq_epilogue *restrict block, const job *j, rq_scaling scaling) {
+  const rq_avx2_byte_range range = rq_avx2_byte_range_of(block);
+  size_t r = 0;
+  if (j->cols == 16)
+    for (; r + 2 <= j->rows; r += 2) finish_two_rows(block, j, r, r + 1, 16, range, scaling);
+  if (j->cols == 8)
+    for (; r + 4 <= j->rows; r += 4) finish_four_half_rows(block, j, r, range, scaling);
+  for (; r < j->rows; r += 2)
+    finish_two_rows(block, j, r, rq_min_size(r + 1, j->rows - 1), j->cols, range, scaling);
+}
+
+RQ_INLINE void finish_words(const rq_epilogue *restrict block, const job *j, rq_scaling scaling) {
+  const bool is_int16 = block->output_type == RQ_INT16;
+  for (size_t lane = 0; lane < j->cols; lane += 8) {
+    const size_t count = rq_min_size(j->cols - lane, 8);
+    for (size_t r = 0; r < j->rows; r++) {
+      char *row = j->out + r * j->out_stride;
+      const __m256i codes = rq_avx2_to_codes(block, scaled(block, j, r, lane, scaling));
+      const __m128i low = _mm256_castsi256_si128(codes), high = _mm256_extracti128_si256(codes, 1);
+      if (is_int16) {
+        store_bytes(row + 2 * lane, _mm_packs_epi32(low, high), 2 * count);
+      } else {
+        store_bytes(row + 4 * lane, low, 4 * rq_min_size(count, 4));
+        if (count > 4) store_bytes(row + 4 * lane + 16, high, 4 * (count - 4));
+      }
+    }
+  }
+}
+
+RQ_INLINE void finish(const rq_epilogue *block, const job *j, rq_scaling scaling) {
+  const unsigned saved = rq_avx2_begin_scaling(scaling);
+  if (scaling == RQ_SCALE_SPLIT || scaling == RQ_SCALE_SPLIT_AWAY || rq_dtype_size(block->output_type) == 1)
+    finish_bytes(block, j, scaling);
+  else
+    finish_words(block, j, scaling);
+  rq_avx2_end_scaling(scaling, saved);
+}
+
+void rq_finish_avx2(const rq_epilogue *block, const int32_t *sums, size_t rows, size_t cols, void *out,
+                    size_t out_stride) {
+  const job j = {sums, rows, cols, out, out_stride};
+  switch (block->scaling) {
+    case RQ_SCALE_NONE: finish_words(block, &j, RQ_SCALE_NONE); break;
+    case RQ_SCALE_SPLIT: finish(block, &j, RQ_SCALE_SPLIT); break;
+    case RQ_SCALE_SPLIT_AWAY: finish(block, &j, RQ_SCALE_SPLIT_AWAY); break;
+    case RQ_SCALE_SINGLE:
+    case RQ_SCALE_DOUBLE_UP: finish(block, &j, RQ_SCALE_SINGLE); break;
+    case RQ_SCALE_DOUBLE: finish(block, &j, RQ_SCALE_DOUBLE); break;
+    case RQ_SCALE_FLOAT32: finish(block, &j, RQ_SCALE_FLOAT32); break;
+    case RQ_SCALE_FLOAT64: finish(block, &j, RQ_SCALE_FLOAT64); break;
+    case RQ_SCALE_ANY: rq_finish_any(block, sums, rows, cols, out, out_stride); break;
+  }
+}

@@ -1,0 +1,139 @@
+/* Chooses each block's method and derives its constants.
+ *
+ * With mantissa m and n = -exponent, the floor divisions of every integer rounding merge into one:
+ *
+ *   y = floor(x * r + c)   r = m / 2^(31 + n)   c = 1/2 for one rounding, 1/2 + 2^-(n + 1) for two
+ *
+ * and ties away from zero take 2^-n off c when x < 0. The `fixed` form is this in 64-bit integers.
+ *
+ * The `split` form needs half the instructions. Let r = high + low, where `low` has m's last 24 bits and
+ * `high` its first 7, so that both are floats. An 8-bit output is clamped unless |y| <= 256; there, for
+ * n <= 14, x is a float too, x * high is a multiple of 2^-21, and t = x * low + c is below 8, where floats
+ * are at most 2^-21 apart. So the value that t must reach for y to reach a whole number is a float, and
+ * rounding t down never crosses it. Beyond that range each step is monotonic, which is all that the clamp
+ * needs. */
+#include "kernels/epilogue.h"
+
+#include <string.h>
+
+#include "base/dtype.h"
+
+static const uint64_t INT32_BOUND = (uint64_t)1 << 31;
+enum { SPLIT_MAX_SHIFT = 14, SPLIT_LOW_MASK = 0xffffff };
+
+static bool rounds_twice(rq_rounding rounding) {
+  return rounding == RQ_ROUND_DOUBLE || rounding == RQ_ROUND_DOUBLE_UP;
+}
+
+static int32_t mantissa_of(rq_multiplier m, rq_rounding rounding) {
+  if (rounding != RQ_ROUND_WIDE) return m.mantissa;
+  return (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX) << 16;
+}
+
+static bool fits_fixed(rq_multiplier m, uint64_t bound) {
+  if (m.mantissa < 0 || m.exponent < -31 || m.exponent > 29) return false;
+  return m.exponent < 0 || m.mantissa == 0 || bound << (m.exponent + 1) < INT32_BOUND;
+}
+
+static bool fits_split(rq_multiplier m) {
+  return m.mantissa == 0 || (m.mantissa >= 1 << 30 && m.exponent >= -SPLIT_MAX_SHIFT);
+}
+
+static rq_scaling choose_scaling(const rq_epilogue *block, const rq_multiplier *multipliers, size_t count,
+                                 uint64_t bound, rq_cpu cpu) {
+  const rq_rounding rounding = block->rounding;
+  const int64_t least = (int64_t)block->min - block->zero_point,
+                most = (int64_t)block->max - block->zero_point;
+  if (bound > INT32_BOUND || least > most || least > INT32_MAX || most < INT32_MIN) return RQ_SCALE_ANY;
+
+  if (rounding == RQ_ROUND_FLOAT32 || rounding == RQ_ROUND_FLOAT64) {
+    for (size_t i = 0; i < count; i++) /* conversions to int32 must not overflow */
+      if (!(multipliers[i].real >= 0 && multipliers[i].real * (double)(bound + 1) < 1e9)) return RQ_SCALE_ANY;
+    return rounding == RQ_ROUND_FLOAT32 ? RQ_SCALE_FLOAT32 : RQ_SCALE_FLOAT64;
+  }
+
+  bool split = rq_cpu_allows(cpu, RQ_CPU_AVX2) && rq_dtype_size(block->output_type) == 1;
+  for (size_t i = 0; i < count; i++) {
+    if (!fits_fixed(multipliers[i], bound)) return RQ_SCALE_ANY;
+    split &= fits_split(multipliers[i]);
+  }
+  const bool away = rounding == RQ_ROUND_DOUBLE && least < 0; /* else the clamp hides negative ties */
+  if (split) return away ? RQ_SCALE_SPLIT_AWAY : RQ_SCALE_SPLIT;
+  return away ? RQ_SCALE_DOUBLE : rounds_twice(rounding) ? RQ_SCALE_DOUBLE_UP : RQ_SCALE_SINGLE;
+}
+
+static void pack_split(rq_epilogue *block, size_t i, rq_multiplier m) {
+  const int32_t mantissa = mantissa_of(m, block->rounding);
+  const float unit = 1 / (float)((uint64_t)1 << (31 - m.exponent));
+  const float nudge = rounds_twice(block->rounding) && m.exponent < 0 ? unit * 0x1p30F : 0;
+  block->split.high[i] = (float)(mantissa & ~SPLIT_LOW_MASK) * unit;
+  block->split.low[i] = (float)(mantissa & SPLIT_LOW_MASK) * unit;
+  block->split.offset[i] = mantissa ? 0.5F + nudge : 0;
+  block->split.negative_offset[i] = mantissa ? 0.5F - nudge : 0;
+}
+
+static void pack_fixed(rq_epilogue *block, size_t i, rq_multiplier m) {
+  const bool twice = rounds_twice(block->rounding) && m.exponent < 0;
+  const int32_t right = (int32_t)rq_max(-m.exponent - 1, 0);
+  block->fixed.mantissa[i] = mantissa_of(m, block->rounding);
+  block->fixed.left[i] = (int32_t)rq_max(m.exponent + 1, 0);
+  block->fixed.right[i] = right;
+  block->fixed.away[i] = twice && block->scaling == RQ_SCALE_DOUBLE ? INT32_MIN : 0;
+  block->fixed.offset[i % 2][i / 2] = ((int64_t)1 << (31 + right)) + (twice ? 1 << 30 : 0);
+}
+
+void rq_pack_epilogue(rq_epilogue *block, const rq_requant *requant, rq_dtype output_type, size_t first,
+                      size_t count, uint64_t bound, rq_cpu cpu) {
+  memset(block, 0, sizeof *block);
+  block->output_type = output_type;
+  block->min = INT32_MIN;
+  block->max = INT32_MAX;
+  if (!requant->multipliers) return;
+
+  const rq_multiplier *multipliers = requant->multipliers + first;
+  block->rounding = requant->rounding;
+  block->zero_point = requant->zero_point;
+  block->min = requant->min;
+  block->max = requant->max;
+  block->scaling = choose_scaling(block, multipliers, count, bound, cpu);
+  for (size_t i = 0; i < count; i++) {
+    switch (block->scaling) {
+      case RQ_SCALE_SPLIT:
+      case RQ_SCALE_SPLIT_AWAY: pack_split(block, i, multipliers[i]); break;
+      case RQ_SCALE_FLOAT32: block->factor32[i] = (float)multipliers[i].real; break;
+      case RQ_SCALE_FLOAT64: block->twice_factor64[i] = 2 * multipliers[i].real; break;
+      case RQ_SCALE_ANY: block->any[i] = multipliers[i]; break;
+      default: pack_fixed(block, i, multipliers[i]); break;
+    }
+  }
+}
+
+static void finish_one(const rq_epilogue *block, int64_t sum, size_t channel, void *row) {
+  if (block->scaling != RQ_SCALE_NONE) {
+    const int64_t scaled = rq_rescale(sum, block->any[channel], block->rounding);
+    sum = rq_clamp(scaled + block->zero_point, block->min, block->max);
+  }
+  rq_store_int(block->output_type, row, channel, sum);
+}
+
+void rq_finish_any(const rq_epilogue *block, const int32_t *sums, size_t rows, size_t cols, void *out,
+                   size_t out_stride) {
+  for (size_t r = 0; r < rows; r++)
+    for (size_t c = 0; c < cols; c++)
+      finish_one(block, sums[r * RQ_BLOCK + c], c, (char *)out + r * out_stride);
+}
+
+void rq_finish_wide(const rq_epilogue *block, const int64_t *sums, size_t rows, size_t cols, void *out,
+                    size_t out_stride) {
+  for (size_t r = 0; r < rows; r++)
+    for (size_t c = 0; c < cols; c++)
+      finish_one(block, sums[r * RQ_BLOCK + c], c, (char *)out + r * out_stride);
+}
+
+rq_epilogue_fn *rq_choose_epilogue(rq_cpu cpu) {
+#if RQ_ARCH_X86_64
+  if (rq_cpu_allows(cpu, RQ_CPU_AVX2)) return rq_finish_avx2;
+#endif
+  (void)cpu;
+  return rq_finish_scalar;
+}

@@ -1,0 +1,72 @@
+/* Turns 32-bit sums into output codes, 16 channels at a time, with the bytes of rq_requantize.
+ *
+ * Each block of channels takes the cheapest method that is provably exact for its multipliers. A kernel
+ * either leaves its sums in memory for an rq_epilogue_fn, or inlines the steps from its own folder's
+ * requant.h. */
+#ifndef RQ_KERNELS_EPILOGUE_H
+#define RQ_KERNELS_EPILOGUE_H
+
+#include <stdalign.h>
+
+#include "base/cpu.h"
+#include "quant/rescale.h"
+
+enum { RQ_BLOCK = 16 }; /* channels */
+
+typedef enum {
+  RQ_SCALE_NONE,       /* the sums themselves */
+  RQ_SCALE_SPLIT,      /* `split`; x86 and 8-bit outputs only */
+  RQ_SCALE_SPLIT_AWAY, /* the same, with `negative_offset` for sums below 0 */
+  RQ_SCALE_SINGLE,     /* `fixed`, standing for one rounding */
+  RQ_SCALE_DOUBLE_UP,  /* `fixed`, standing for two */
+  RQ_SCALE_DOUBLE,     /* the same, with `away` */
+  RQ_SCALE_FLOAT32,
+  RQ_SCALE_FLOAT64,
+  RQ_SCALE_ANY, /* no vector form: see rq_finish_any */
+} rq_scaling;
+
+typedef struct {
+  rq_scaling scaling;
+  rq_rounding rounding;
+  rq_dtype output_type;
+  int32_t zero_point, min, max;
+  alignas(RQ_ALIGNMENT) union {
+    /* fma(x, high, fma(x, low, offset)) as an integer, with every step rounded toward minus infinity. */
+    struct {
+      float high[RQ_BLOCK], low[RQ_BLOCK], offset[RQ_BLOCK], negative_offset[RQ_BLOCK];
+    } split;
+    /* ((x << left) * mantissa + offset - (x & away)) >> (32 + right), in 64 bits and with x & away unsigned.
+     * Where `left` is not 0 the second of two roundings is absent. offset[i % 2][i / 2] is channel i's. */
+    struct {
+      int32_t mantissa[RQ_BLOCK], left[RQ_BLOCK], right[RQ_BLOCK], away[RQ_BLOCK];
+      int64_t offset[2][RQ_BLOCK / 2];
+    } fixed;
+    float factor32[RQ_BLOCK];
+    double twice_factor64[RQ_BLOCK];
+    rq_multiplier any[RQ_BLOCK];
+  };
+} rq_epilogue;
+
+/* Fills `block` for the `count` channels, 1 to 16, from `first` on. No sum of theirs, bias included, exceeds
+ * `bound` in magnitude. A bound above 2^31 means 64-bit sums, which only rq_finish_wide takes. */
+void rq_pack_epilogue(rq_epilogue *block, const rq_requant *requant, rq_dtype output_type, size_t first,
+                      size_t count, uint64_t bound, rq_cpu cpu);
+
+/* Writes `rows` rows of `cols` outputs, 1 to 16, `out_stride` bytes apart and unaligned. `sums` is aligned to
+ * RQ_ALIGNMENT and holds 16 values for each row, of which those past `cols` may be anything. */
+typedef void rq_epilogue_fn(const rq_epilogue *block, const int32_t *sums, size_t rows, size_t cols,
+                            void *out, size_t out_stride);
+
+rq_epilogue_fn rq_finish_scalar, rq_finish_avx2, rq_finish_avx512, rq_finish_neon;
+
+/* What the others call for RQ_SCALE_ANY. */
+rq_epilogue_fn rq_finish_any;
+
+/* As rq_finish_any, for 64-bit sums. */
+void rq_finish_wide(const rq_epilogue *block, const int64_t *sums, size_t rows, size_t cols, void *out,
+                    size_t out_stride);
+
+/* The function for blocks that were packed for `cpu`. */
+rq_epilogue_fn *rq_choose_epilogue(rq_cpu cpu);
+
+#endif
