@@ -50,8 +50,9 @@ def decode_values(raw: NDArray[np.uint8], type: str, shape: tuple[int, ...]) -> 
     dtype, count = DTYPES[type], math.prod(shape)
     bits = 16 if type == "bfloat16" else PACKED_BITS.get(type, 8 * dtype.itemsize)
     needed = (count * bits + 7) // 8
-    if raw.size != needed:
+    if raw.size < needed:
         raise ModelError(f"{type}{list(shape)} takes {needed} bytes, but its buffer has {raw.size}")
+    raw = raw[:needed]  # like the runtimes, allow padding
     if type in PACKED_BITS:
         on_top = np.stack([raw << shift for shift in range(8 - bits, -1, -bits)], axis=-1)
         return np.asarray(on_top.view(dtype) >> (8 - bits)).ravel()[:count].reshape(shape)

@@ -6,10 +6,11 @@ reading is done here, on `struct`.
 
 import dataclasses
 import struct
+from collections import Counter
 from collections.abc import Mapping
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import flatbuffers
 import numpy as np
@@ -18,10 +19,12 @@ from requant._errors import ModelError
 
 Record = dict[str, Any]
 
-# Writers may share a table between several owners, but a file of little else only pretends to be large.
-MAX_SHARED_TABLES = 1 << 15
-MAX_TABLES_IN_VECTOR = 1 << 21
-MAX_TUPLE_LENGTH = 1 << 20
+# Writers may share a table or a vector between owners, but a file of little else only pretends to be large.
+MAX_SHARED_TABLES = 1 << 14
+SPARE_BYTES = 1 << 21
+
+MAX_ENTRIES = 1 << 21  # in a vector that becomes a tuple
+_MAX_SLOTS = 32  # more than any table of the schema has
 
 _unpack_u32 = struct.Struct("<I").unpack_from
 _unpack_i32 = struct.Struct("<i").unpack_from
@@ -57,10 +60,6 @@ class Field:
         return {table.name: tag for tag, table in self.tables.items()}
 
     @cached_property
-    def scalar(self) -> struct.Struct:
-        return struct.Struct("<" + self.code)
-
-    @cached_property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(self.code)
 
@@ -75,15 +74,29 @@ class Table:
         return {name: field.default for name, field in self.fields.items()}
 
 
-class Decoder:
-    """Reads one buffer, at a cost in proportion to its size whatever its offsets say."""
+class _Layout(NamedTuple):
+    """Where one vtable puts the fields of a table."""
 
-    def __init__(self, data: bytes) -> None:
+    inline: struct.Struct  # reads all of them at once
+    names: list[str]  # of what it reads
+    enumerations: list[Field]
+    references: list[tuple[Field, int]]  # each with the place of its offset
+
+
+class Decoder:
+    """Reads one buffer, at a cost in proportion to its size whatever its offsets say.
+
+    `limits` caps the number of tables in all the vectors of a given name together.
+    """
+
+    def __init__(self, data: bytes, limits: Mapping[str, int]) -> None:
         self._data = data
-        self._bytes_left = 2 * len(data) + (1 << 22)
+        self._limits = limits
+        self._counts: Counter[str] = Counter()
+        self._bytes_left = 2 * len(data) + SPARE_BYTES
         self._shares_left = MAX_SHARED_TABLES
         self._visited: set[int] = set()
-        self._layouts: dict[tuple[Table, int], list[tuple[Field, int, int]]] = {}
+        self._layouts: dict[tuple[Table, int], _Layout] = {}
 
     def root(self, table: Table) -> Record:
         """Return the buffer's root table. Absent fields have their defaults."""
@@ -92,31 +105,38 @@ class Decoder:
         except struct.error:
             raise self._outside("an offset") from None
 
-    def span(self, start: int, size: int, what: str) -> int:
-        """Check that the buffer has `size` bytes at `start`, charge for them, and return their end."""
+    def claim(self, start: int, size: int, what: str) -> None:
+        """Check that the buffer has `size` bytes at `start`, and count them as read."""
         if start + size > len(self._data):
             raise self._outside(what)
         self._bytes_left -= size
         if self._bytes_left < 0:
-            raise ModelError("the file's vectors overlap, to look far larger than the file is")
-        return start + size
+            raise ModelError("the file's vectors alias each other, to look far larger than the file is")
 
     def _outside(self, what: str) -> ModelError:
-        return ModelError(
-            f"the file is truncated or corrupt: {what} leads outside its {len(self._data)} bytes"
-        )
+        return ModelError(f"the file is truncated or corrupt: {what} leads outside its {len(self._data)} bytes")
 
-    def _layout(self, table: Table, vtable: int) -> list[tuple[Field, int, int]]:
-        """Return the fields that a vtable has, each with its offset and that of the slot before."""
-        if vtable < 0:
-            raise self._outside(f"a {table.name} table")
-        (size,) = _unpack_u16(self._data, vtable)
+    def _layout(self, table: Table, vtable: int) -> _Layout:
+        size = _unpack_u16(self._data, vtable)[0] if vtable >= 0 else 0
         if size < 4 or size % 2 or vtable + size > len(self._data):
             raise self._outside(f"a {table.name} table")
-        slots = min(size // 2 - 2, 32)
-        offsets = struct.unpack_from(f"<{slots}H", self._data, vtable + 4)
-        present = [field for field in table.fields.values() if field.slot < slots and offsets[field.slot]]
-        layout = [(field, offsets[field.slot], offsets[field.slot - 1]) for field in present]
+        offsets = struct.unpack_from(f"<{min(size // 2 - 2, _MAX_SLOTS)}H", self._data, vtable + 4)
+        fields = [field for field in table.fields.values() if field.slot < len(offsets) and offsets[field.slot]]
+        scalars = [field for field in fields if field.kind is Kind.SCALAR]
+        references = [(field, offsets[field.slot]) for field in fields if field.kind is not Kind.SCALAR]
+        cells = [(offsets[field.slot], field.name, field.code) for field in scalars]
+        for field, offset in references:
+            cells.append((offset, field.name, "I"))
+            if field.kind is Kind.UNION and offsets[field.slot - 1]:
+                cells.append((offsets[field.slot - 1], f"{field.name}_type", "B"))
+        cells.sort()
+        codes, end = "<4x", 4
+        for offset, _, code in cells:
+            if offset < end:
+                raise ModelError(f"the file is corrupt: the fields of a {table.name} table overlap")
+            codes, end = f"{codes}{offset - end}x{code}", offset + struct.calcsize(code)
+        enumerations = [field for field in scalars if field.names]
+        layout = _Layout(struct.Struct(codes), [name for _, name, _ in cells], enumerations, references)
         self._layouts[table, vtable] = layout
         return layout
 
@@ -126,47 +146,48 @@ class Decoder:
             if self._shares_left < 0:
                 raise ModelError("the file's tables alias each other, to look far larger than the file is")
         self._visited.add(start)
-        data = self._data
-        vtable = start - _unpack_i32(data, start)[0]
-        layout = self._layouts.get((table, vtable))
+        vtable = start - _unpack_i32(self._data, start)[0]
+        inline, names, enumerations, references = self._layouts.get((table, vtable)) or self._layout(table, vtable)
         record = table.defaults.copy()
-        for field, offset, tag_offset in self._layout(table, vtable) if layout is None else layout:
-            at = start + offset
-            if field.kind is _SCALAR:
-                (value,) = field.scalar.unpack_from(data, at)
-                record[field.name] = field.names.get(value, value)
-                continue
-            at += _unpack_u32(data, at)[0]
-            if not field.tables or field.kind is _TABLES:
-                record[field.name] = self._vector(field, at)
-            elif field.kind is _TABLE:
-                record[field.name] = self._table(field.tables[0], at)
-            elif tag_offset and (
-                member := field.tables.get(_unpack_u16(data, start + tag_offset - 1)[0] >> 8)
-            ):
-                record[field.name] = (member.name, self._table(member, at))
+        record.update(zip(names, inline.unpack_from(self._data, start), strict=True))
+        for field in enumerations:
+            record[field.name] = field.names.get(record[field.name], record[field.name])
+        for field, offset in references:
+            name, kind = field.name, field.kind
+            at = start + offset + record[name]
+            if kind is _TABLE:
+                record[name] = self._table(field.tables[0], at)
+            elif kind is _UNION:
+                member = field.tables.get(record.pop(f"{name}_type", 0))
+                record[name] = member and (member.name, self._table(member, at))
+            else:
+                record[name] = self._vector(field, at)
         return record
 
     def _vector(self, field: Field, at: int) -> Any:
         data, kind, start = self._data, field.kind, at + 4
         (count,) = _unpack_u32(data, at)
         if kind is _STRING:
-            return data[start : self.span(start, count + 1, field.name) - 1].decode(errors="replace")
-        self.span(start, count * field.scalar.size, field.name)
+            self.claim(start, count + 1, field.name)
+            return data[start : start + count].decode("utf-8", "replace")
+        self.claim(start, count * field.dtype.itemsize, field.name)
         if kind is _ARRAY:
-            return np.ndarray((count,), field.dtype, data, start)
-        limit = MAX_TABLES_IN_VECTOR if kind is _TABLES else MAX_TUPLE_LENGTH
-        if count > limit:
-            raise ModelError(f"{field.name} has {count} entries; the limit is {limit}")
+            return np.frombuffer(data, field.dtype, count, start)
+        if count > MAX_ENTRIES:
+            raise ModelError(f"{field.name} has {count} entries; the limit is {MAX_ENTRIES}")
         values = struct.unpack_from(f"<{count}{field.code}", data, start)
-        if kind is _TABLES:
-            table = field.tables[0]
-            return tuple([self._table(table, start + 4 * i + offset) for i, offset in enumerate(values)])
-        return tuple(field.names.get(value, value) for value in values) if field.names else values
+        if kind is _TUPLE:
+            return tuple(field.names.get(value, value) for value in values) if field.names else values
+        if field.name in self._limits:
+            self._counts[field.name] += count
+            if self._counts[field.name] > self._limits[field.name]:
+                raise ModelError(f"the model has more {field.name} than the limit of {self._limits[field.name]}")
+        table = field.tables[0]
+        return tuple([self._table(table, start + 4 * i + offset) for i, offset in enumerate(values)])
 
 
 # Looking a member up in its enumeration takes longer than reading a field.
-_SCALAR, _STRING, _ARRAY, _TABLE, _TABLES = Kind.SCALAR, Kind.STRING, Kind.ARRAY, Kind.TABLE, Kind.TABLES
+_STRING, _TUPLE, _ARRAY, _TABLE, _UNION = Kind.STRING, Kind.TUPLE, Kind.ARRAY, Kind.TABLE, Kind.UNION
 
 _SCALAR_TYPES = {
     "?": "Bool",
@@ -242,6 +263,6 @@ def _number(field: Field, value: Any) -> Any:
             raise ModelError(f"{field.name} cannot be {value!r}; choose from {', '.join(field.numbers)}")
         return field.numbers[value]
     try:
-        return field.scalar.unpack(field.scalar.pack(value))[0]
+        return struct.unpack(f"<{field.code}", struct.pack(f"<{field.code}", value))[0]
     except (struct.error, OverflowError):
         raise ModelError(f"{field.name} cannot be {value!r}: it is stored as {field.dtype}") from None

@@ -24,6 +24,7 @@ _CODES = {
 _TFLITE_OPERATORS = dict(enumerate(schema.OPERATORS.split()))
 _CIRCLE_OPERATORS = _TFLITE_OPERATORS | {-2 - i: op for i, op in enumerate(schema.CIRCLE_OPERATORS.split())}
 BUILTIN_OPERATORS = frozenset(_CIRCLE_OPERATORS.values())
+CIRCLE_ONLY_OPERATORS = frozenset(schema.CIRCLE_OPERATORS.split())
 
 
 @dataclass(frozen=True)

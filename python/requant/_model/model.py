@@ -146,8 +146,10 @@ def load(source: ModelSource) -> Model:
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"a model must be a Model, a path or bytes, not {type(source).__name__}")
     try:
-        with Path(source).open("rb") as file:
-            identify(file.peek())  # spares reading all of a large file that is not a model
-            return Model(**read_parts(file.read()))
+        with Path(source).open("rb", buffering=0) as file:
+            if file.seekable():  # spares reading all of a large file that is not a model
+                identify(file.read(64))
+                file.seek(0)
+            return Model(**read_parts(file.readall()))
     except ModelError as error:
         raise type(error)(f"{os.fspath(source)}: {error}") from None

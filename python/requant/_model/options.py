@@ -2,12 +2,14 @@
 
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from requant._errors import ModelError
-from requant._model.formats import get_format
+from requant._model.formats import CIRCLE_ONLY_OPERATORS, get_format
 from requant._model.frozen import FrozenMap, frozen_map
 
 DETECTION = "TFLite_Detection_PostProcess"
@@ -37,7 +39,7 @@ _TRANSPOSE_BIAS_PADDINGS = {1: "SAME", 2: "VALID"}
 
 def complete_options(op: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
     """Return `options` with defaults added, and with values as they would be read from a file."""
-    table = get_format("tflite").options.get(op) or get_format("circle").options.get(op)
+    table = get_format("circle" if op in CIRCLE_ONLY_OPERATORS else "tflite").options.get(op)
     defaults = table.defaults if table else _CUSTOM_DEFAULTS.get(op, {})
     if type(options) is FrozenMap and options.keys() == defaults.keys():
         return options
@@ -66,6 +68,7 @@ def decode_custom_options(op: str, raw: bytes) -> Mapping[str, Any]:
     return {}
 
 
+@lru_cache(maxsize=16)  # many nodes may share one vector of options
 def _decode_detection(raw: bytes) -> dict[str, Any]:
     from flatbuffers import flexbuffers
 
@@ -73,11 +76,10 @@ def _decode_detection(raw: bytes) -> dict[str, Any]:
         raise ModelError(f"its options take {len(raw)} bytes; the limit is {_MAX_DETECTION_BYTES}")
     try:
         # Only scalars are fetched, by name, so nested containers cannot multiply the work.
-        entries = flexbuffers.GetRoot(raw).AsMap
-        if len(entries) > len(raw):
-            raise ValueError("too many entries")
-        places = {key.AsKey: place for place, key in zip(range(len(entries)), entries.Keys, strict=False)}
-        found = {name: entries.Values[places[name]] for name in _DETECTION_TYPES if name in places}
+        entries, found = flexbuffers.GetRoot(raw).AsMap, {}
+        for name in _DETECTION_TYPES:
+            with suppress(KeyError):
+                found[name] = entries[name]
         values = {name: entry.AsFloat if entry.IsFloat else entry.AsInt for name, entry in found.items()}
         options = {name: _DETECTION_TYPES[name](value) for name, value in values.items()}
     except Exception as error:  # the library verifies nothing, and fails in many ways

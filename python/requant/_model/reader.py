@@ -18,10 +18,9 @@ from requant._model.quantization import Quantization
 from requant._model.sparse import densify
 from requant._model.trailer import find_trailer
 
-# The first three are those of the C API.
-MAX_TENSORS = 1 << 20
-MAX_NODES = 1 << 19
-MAX_SUBGRAPHS = 1 << 12
+# The same as in the C API.
+_LIMITS = {"tensors": 1 << 20, "operators": 1 << 19, "subgraphs": 1 << 12}
+
 MAX_RANK = 32
 MAX_ELEMENTS = 1 << 40
 
@@ -78,25 +77,18 @@ class _Reader:
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._format = identify(data)
-        self._decoder = Decoder(data)
+        self._decoder = Decoder(data, _LIMITS)
         self._root = self._decoder.root(self._format.tables["Model"])
         self._outside: dict[tuple[int, int], NDArray[np.uint8]] = {}
         self._constants: dict[tuple[int, str, tuple[int, ...]], NDArray[Any]] = {}
-        self._copy_bytes_left = 16 * len(data) + (1 << 28)
+        self._bytes_left = 16 * len(data) + (1 << 28)
         self._buffers = [self._buffer(record) for record in self._root["buffers"]]
         self._operators = [self._operator(record) for record in self._root["operator_codes"]]
 
     def parts(self) -> dict[str, Any]:
         root = self._root
-        if self._format.name == "tflite" and root["version"] != self._format.version:
+        if self._format.name == "tflite" and root["version"] not in (0, self._format.version):
             raise ModelError(f"the file has schema version {root['version']}, not {self._format.version}")
-        for what, count, limit in (
-            ("subgraphs", len(root["subgraphs"]), MAX_SUBGRAPHS),
-            ("tensors", sum(len(graph["tensors"]) for graph in root["subgraphs"]), MAX_TENSORS),
-            ("nodes", sum(len(graph["operators"]) for graph in root["subgraphs"]), MAX_NODES),
-        ):
-            if count > limit:
-                raise ModelError(f"the model has {count} {what}; the limit is {limit}")
         subgraphs = []
         for index, record in enumerate(root["subgraphs"]):
             try:
@@ -117,14 +109,15 @@ class _Reader:
             "extra": _present(extra, extra),
         }
 
-    def _charge_copy(self, size: int) -> None:
-        self._copy_bytes_left -= size
-        if self._copy_bytes_left < 0:
-            raise ModelError(f"unpacking {size} more bytes passes the limit for a file of {len(self._data)}")
+    def _charge(self, size: int) -> None:
+        """Count bytes that the model holds. Sparsity or sharing can make them many more than the file's."""
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise ModelError(f"the model unpacks to more than the limit for a file of {len(self._data)} bytes")
 
     def _bytes_outside(self, offset: int, size: int) -> NDArray[np.uint8]:
         if (offset, size) not in self._outside:
-            self._decoder.span(offset, size, "a buffer")
+            self._decoder.claim(offset, size, "a buffer")
             self._outside[offset, size] = np.frombuffer(self._data, np.uint8, size, offset)
         return self._outside[offset, size]
 
@@ -137,7 +130,7 @@ class _Reader:
     def _copy(self, raw: NDArray[np.uint8] | None) -> bytes:
         if raw is None:
             return b""
-        self._charge_copy(raw.size)
+        self._charge(raw.size)
         return raw.tobytes()
 
     def _metadata(self, buffer: int) -> bytes:
@@ -147,8 +140,8 @@ class _Reader:
     def _operator(self, record: Record) -> tuple[str, bool, int]:
         """Return an operator's name, whether it is custom, and its version."""
         # Writers fill the old one-byte field, the wide one, or both; circle's own codes are negative.
-        narrow, wide = record["deprecated_builtin_code"], record["builtin_code"]
-        code = max(narrow, wide) if self._format.name == "tflite" else wide if narrow in (0, 127) else narrow
+        low, high = sorted((record["deprecated_builtin_code"], record["builtin_code"]))
+        code = low if low < 0 else high
         op = self._format.operators.get(code, f"BUILTIN_{code}")
         if op == "CUSTOM":
             return record["custom_code"], True, record["version"]
@@ -231,13 +224,12 @@ class _Reader:
         if type in OPAQUE:
             return None, Storage(raw, sparsity)
         if sparsity:
-            self._charge_copy(math.prod(shape) * DTYPES[type].itemsize)
+            self._charge(math.prod(shape) * DTYPES[type].itemsize + 8 * raw.size)
             dense = densify(raw, type, shape, sparsity)
             return dense, Storage(raw, sparsity, dense)
         if (buffer, type, shape) not in self._constants:
             values = frozen_array(decode_values(raw, type, shape))
-            if values.flags.owndata:
-                self._charge_copy(values.nbytes)
+            self._charge(values.nbytes)
             self._constants[buffer, type, shape] = values
         return self._constants[buffer, type, shape], None
 
@@ -260,7 +252,7 @@ class _Reader:
             raise ModelError("blockwise quantization needs constant float scales and integer zero points")
         if details["block_size"] <= 0:
             raise ModelError(f"block size {details['block_size']} is not positive")
-        self._charge_copy(12 * max(scales.size, zero_points.size))
+        self._charge(12 * max(scales.size, zero_points.size))
         with np.errstate(all="ignore"):
             quantization = Quantization.unchecked(scales, zero_points, block_size=details["block_size"])
         quantization.check_shape(tensor.shape)

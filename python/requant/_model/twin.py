@@ -240,7 +240,7 @@ class _Twin:
         self._emit("CAST", [value], result.index)
 
     def _step(self, op: str, value: int, constant: float | None, like: Tensor) -> int:
-        """Apply `op` to `value` and a constant, and return the index of a new tensor that holds the result."""
+        """Apply `op` to `value` and a constant, and return the index of the new result."""
         inputs, name = [value], f"{like.name}/{op.lower()}"
         if constant is not None:
             inputs.append(len(self._tensors))

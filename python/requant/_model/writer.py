@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -175,12 +177,20 @@ class _Holders:
 
     def __init__(self, tensors: tuple[Tensor, ...]) -> None:
         self.tensors = list(tensors)
-        self._by_size: dict[int, list[int]] = {}
-        for index, tensor in enumerate(tensors):
-            if tensor.data is not None:
-                self._by_size.setdefault(tensor.data.size, []).append(index)
+
+    @cached_property
+    def _by_content(self) -> dict[bytes, int]:
+        return {
+            _fingerprint(tensor.data): index
+            for index, tensor in enumerate(self.tensors)
+            if tensor.data is not None and tensor.dtype.kind in "fiu" and tensor.quantization is None
+        }
 
     def details(self, tensor: Tensor, quantization: Quantization) -> tuple[str, Record]:
+        try:
+            quantization.check_shape(tensor.shape)
+        except ValueError as error:
+            raise ModelError(str(error)) from None
         shape = (*tensor.shape[:-1], -1)
         scales: NDArray[Any] = quantization.scales.reshape(shape)
         with np.errstate(over="ignore"):
@@ -196,16 +206,16 @@ class _Holders:
         }
 
     def _index(self, values: NDArray[Any], name: str) -> int:
-        for index in self._by_size.get(values.size, ()):
-            held = self.tensors[index].data
-            if (
-                held is not None
-                and held.dtype.kind == values.dtype.kind
-                and (held.ravel() == values.ravel()).all()
-            ):
-                return index
-        self.tensors.append(Tensor(len(self.tensors), name, values.dtype.name, values.shape, data=values))
-        return len(self.tensors) - 1
+        index = self._by_content.setdefault(_fingerprint(values), len(self.tensors))
+        if index == len(self.tensors):
+            self.tensors.append(Tensor(index, name, values.dtype.name, values.shape, data=values))
+        return index
+
+
+def _fingerprint(values: NDArray[Any]) -> bytes:
+    """Return a digest that is the same for equal values, whatever their shape and width."""
+    with np.errstate(all="ignore"):
+        return hashlib.sha256(values.astype(np.float32 if values.dtype.kind == "f" else np.int32).tobytes()).digest()
 
 
 def _custom_options(node: Node) -> bytes:
