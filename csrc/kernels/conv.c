@@ -2,12 +2,14 @@
 #include "kernels/conv.h"
 
 #include "base/status.h"
+#include "kernels/conv/dense.h"
 #include "kernels/ref/conv.h"
 
 /* Fills in the rest of `plan` for plan->conv, or declines. */
 typedef bool engine_fn(rq_conv_plan *plan, rq_cpu cpu, size_t threads);
 
 static engine_fn *const engines[] = {
+    rq_plan_dense,
     rq_plan_conv_ref,
 };
 

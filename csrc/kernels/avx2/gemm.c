@@ -1,0 +1,143 @@
+/* AVX2 has no exact product of bytes (vpmaddubsw saturates), so all three kernels multiply int16 pairs. */
+#include "kernels/gemm.h"
+
+#include <string.h>
+
+#include "kernels/avx2/requant.h"
+
+enum { TILE_ROWS = 4 };
+
+void rq_widen_avx2(const void *from, size_t count, uint8_t flip, void *to) {
+  if (count < 16) {
+    rq_widen_scalar(from, count, flip, to);
+    return;
+  }
+  const __m128i flips = _mm_set1_epi8((char)flip);
+  for (size_t next = 0; next < count; next += 16) {
+    const size_t i = rq_min_size(next, count - 16);
+    const __m128i bytes = _mm_loadu_si128((const __m128i *)((const char *)from + i));
+    _mm256_storeu_si256((__m256i *)((int16_t *)to + i), _mm256_cvtepi8_epi16(_mm_xor_si128(bytes, flips)));
+  }
+}
+
+RQ_INLINE __m256i term_of(__m256i values, bool paired) {
+  return _mm256_madd_epi16(values, paired ? _mm256_srli_epi64(values, 32) : _mm256_set1_epi16(1));
+}
+
+RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
+  const size_t whole = a->run_steps / 4, rest = a->run_steps % 4;
+  const __m256i rest_mask =
+      _mm256_cmpgt_epi64(_mm256_set1_epi64x((int64_t)rest), _mm256_setr_epi64x(0, 1, 2, 3));
+  for (size_t r = 0; r < a->count; r += 4) {
+    const char *rows[4];
+    __m256i sums[4];
+    for (size_t i = 0; i < 4; i++) {
+      rows[i] = a->rows[rq_min_size(r + i, a->count - 1)];
+      sums[i] = _mm256_setzero_si256();
+    }
+    for (size_t s = 0; s < a->steps; s += a->run_steps) {
+      size_t at = a->offsets[s];
+      for (size_t k = 0; k < whole; k++, at += sizeof(__m256i))
+        for (size_t i = 0; i < 4; i++)
+          sums[i] = _mm256_add_epi32(sums[i], term_of(rq_avx2_load(rows[i] + at), paired));
+      if (!rest) continue;
+      for (size_t i = 0; i < 4; i++)
+        sums[i] = _mm256_add_epi32(sums[i],
+                                   term_of(_mm256_and_si256(rq_avx2_load(rows[i] + at), rest_mask), paired));
+    }
+    const __m256i four =
+        _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3]));
+    _mm_storeu_si128((__m128i *)(terms + r),
+                     _mm_add_epi32(_mm256_castsi256_si128(four), _mm256_extracti128_si256(four, 1)));
+  }
+}
+
+void rq_pair_terms_avx2(const rq_gemm_rows *a, int32_t *terms) { row_terms(a, terms, true); }
+void rq_row_sums_avx2(const rq_gemm_rows *a, int32_t *terms) { row_terms(a, terms, false); }
+
+RQ_INLINE __m256i broadcast_pair(const char *values) {
+  int32_t pair;
+  memcpy(&pair, values, sizeof pair);
+  return _mm256_set1_epi32(pair);
+}
+
+/* Adds now: left to itself, GCC gathers the products first and runs out of registers. */
+RQ_INLINE __m256i accumulate(__m256i sum, __m256i a, __m256i b) {
+  sum = _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
+  __asm__ volatile("" : "+x"(sum));
+  return sum;
+}
+
+/* `height` rows from row `r` on, by `width` vectors of 8 channels. */
+RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, int32_t *sums, size_t height,
+                    size_t width, bool paired) {
+  const char *rows[TILE_ROWS];
+  __m256i acc[TILE_ROWS][2];
+  for (size_t i = 0; i < height; i++) {
+    rows[i] = a->rows[r + i];
+    for (size_t j = 0; j < width; j++) {
+      acc[i][j] = rq_avx2_load(w->start->bias + 8 * j);
+      if (paired) acc[i][j] = _mm256_sub_epi32(acc[i][j], _mm256_set1_epi32(a->terms[r + i]));
+    }
+  }
+  const __m256i *weights = (const __m256i *)w->weights;
+  for (const uint32_t *offset = a->offsets, *end = offset + a->steps; offset < end; offset++, weights += 4) {
+    const size_t at = *offset;
+    const __m256i w01[2] = {weights[0], weights[1]}, w23[2] = {weights[2], weights[3]};
+    for (size_t i = 0; i < height; i++) {
+      const __m256i a01 = broadcast_pair(rows[i] + at), a23 = broadcast_pair(rows[i] + at + 4);
+      for (size_t j = 0; j < width; j++)
+        acc[i][j] = paired
+                        ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23[j]), _mm256_add_epi16(a23, w01[j]))
+                        : accumulate(accumulate(acc[i][j], a01, w01[j]), a23, w23[j]);
+    }
+  }
+  for (size_t i = 0; i < height; i++)
+    for (size_t j = 0; j < width; j++)
+      _mm256_store_si256((__m256i *)(sums + (r + i) * RQ_BLOCK) + j, acc[i][j]);
+}
+
+RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t width, bool paired) {
+  size_t r = 0;
+  for (; r + TILE_ROWS <= a.count; r += TILE_ROWS) tile(&a, &w, r, sums, TILE_ROWS, width, paired);
+  for (; r < a.count; r++) tile(&a, &w, r, sums, 1, width, paired);
+}
+
+void rq_gemm_paired_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  if (w->cols > 8)
+    tiles(*a, *w, sums, 2, true);
+  else
+    tiles(*a, *w, sums, 1, true);
+}
+
+void rq_gemm_int16_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  if (w->cols > 8)
+    tiles(*a, *w, sums, 2, false);
+  else
+    tiles(*a, *w, sums, 1, false);
+}
+
+/* One row by one panel of bytes. Widening a quarter of a step leaves each channel in two adjacent lanes. */
+static void row_by_bytes(const rq_gemm_rows *a, size_t r, const rq_gemm_start *start, const char *weights,
+                         int32_t *sums) {
+  __m256i acc[4] = {0};
+  for (size_t s = 0; s < a->steps; s++, weights += RQ_GEMM_STEP * RQ_BLOCK) {
+    const __m256i values =
+        _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)(a->rows[r] + a->offsets[s])));
+    for (size_t j = 0; j < 4; j++)
+      acc[j] = accumulate(acc[j], values, _mm256_cvtepi8_epi16(_mm_load_si128((const __m128i *)weights + j)));
+  }
+  const __m256i term = _mm256_set1_epi32(a->terms ? a->terms[r] : 0);
+  for (size_t j = 0; j < 2; j++) {
+    const __m256i dots = _mm256_permute4x64_epi64(_mm256_hadd_epi32(acc[2 * j], acc[2 * j + 1]), 0xd8);
+    const __m256i bias = _mm256_add_epi32(rq_avx2_load(start->bias + 8 * j),
+                                          _mm256_mullo_epi32(term, rq_avx2_load(start->term_factor + 8 * j)));
+    _mm256_store_si256((__m256i *)sums + j, _mm256_add_epi32(dots, bias));
+  }
+}
+
+void rq_gemm_int8_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  for (size_t panel = 0; panel * RQ_BLOCK < w->cols; panel++)
+    for (size_t r = 0; r < a->count; r++, sums += RQ_BLOCK)
+      row_by_bytes(a, r, rq_gemm_start_of(w, panel), w->weights + panel * w->stride, sums);
+}

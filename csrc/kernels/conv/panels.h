@@ -1,0 +1,46 @@
+/* The packed weights of the dense engine: for each phase, each group and each 16 channels, one panel. */
+#ifndef RQ_KERNELS_CONV_PANELS_H
+#define RQ_KERNELS_CONV_PANELS_H
+
+#include "kernels/gemm.h"
+
+/* Steps of weights follow. int16 weights are too large to sum in 32 bits, so they are written as two digits
+ * in base 256, all steps of the low one first. */
+typedef struct {
+  rq_epilogue epilogue;
+  union {
+    rq_gemm_start start;
+    int64_t wide_bias[RQ_BLOCK]; /* if rq_panel_is_wide */
+  };
+} rq_panel;
+
+static inline size_t rq_weight_digits(const rq_conv *conv) { return conv->weight_type == RQ_INT16 ? 2 : 1; }
+
+/* Whether the sums are gathered in 64 bits. */
+static inline bool rq_panel_is_wide(const rq_conv *conv, const rq_panel *panel) {
+  return rq_weight_digits(conv) > 1 || (conv->wide_accumulator && panel->epilogue.scaling == RQ_SCALE_ANY);
+}
+
+/* The depth of one phase. Taps that are adjacent in the staged input make one run; each run is padded to
+ * whole steps with weights that count as zero. */
+typedef struct {
+  rq_taps rows, cols;
+  size_t run_taps, run_steps, steps;
+  size_t panel_bytes;
+} rq_phase;
+
+rq_phase rq_phase_of(const rq_conv *conv, const rq_grid *grid, const rq_gemm_kernel *kernel, size_t row_phase,
+                     size_t col_phase);
+
+static inline size_t rq_group_panels(const rq_conv *conv) {
+  return rq_divide_up(conv->out_channels / conv->groups, RQ_BLOCK);
+}
+
+/* How `kernel` wants the input. Values keep their zero point: packing takes its share off the bias. */
+rq_staging rq_staging_for(const rq_conv *conv, const rq_gemm_kernel *kernel);
+
+size_t rq_panels_bytes(const rq_conv *conv, const rq_grid *grid, const rq_gemm_kernel *kernel);
+void rq_pack_panels(const rq_conv *conv, const rq_grid *grid, const rq_gemm_kernel *kernel, rq_cpu cpu,
+                    void *packed);
+
+#endif

@@ -1,0 +1,81 @@
+/* The microkernels of integer convolution: rows of staged input times panels of 16 output channels.
+ *
+ * Depth advances in steps of 4 values. A step of a panel holds its 64 weights
+ *   as int8    [channel][4]
+ *   as int16   [2][channel][2], the first two values of every channel and then the last two. */
+#ifndef RQ_KERNELS_GEMM_H
+#define RQ_KERNELS_GEMM_H
+
+#include "kernels/conv/grid.h"
+#include "kernels/epilogue.h"
+
+enum {
+  RQ_GEMM_STEP = 4,
+  RQ_GEMM_MAX_ROWS = 64,
+  RQ_GEMM_MAX_PANELS = 4,
+};
+
+/* Step s of row r is the 4 values at rows[r] + offsets[s]. Steps come in runs that are contiguous in memory,
+ * and RQ_STAGING_SLACK bytes past a run may be read. */
+typedef struct {
+  const char *const *rows;
+  const uint32_t *offsets;
+  size_t count, steps, run_steps;
+  const int32_t *terms; /* one per row from the kernel's `row_terms`, or NULL */
+} rq_gemm_rows;
+
+/* What precedes a panel's weights. */
+typedef struct {
+  alignas(RQ_ALIGNMENT) int32_t bias[RQ_BLOCK];
+  int32_t term_factor[RQ_BLOCK];
+} rq_gemm_start;
+
+/* Consecutive panels, `stride` bytes apart, with `cols` channels between them. All is aligned to
+ * RQ_ALIGNMENT.
+ */
+typedef struct {
+  const rq_gemm_start *start;
+  const char *weights;
+  size_t cols, stride;
+} rq_gemm_panels;
+
+static inline const rq_gemm_start *rq_gemm_start_of(const rq_gemm_panels *w, size_t panel) {
+  return (const rq_gemm_start *)((const char *)w->start + panel * w->stride);
+}
+
+/* sums[panel][r][c] = bias[c] + terms[r] * term_factor[c] + the dot product of row r and channel c, modulo
+ * 2^32. `sums` is aligned to RQ_ALIGNMENT; its values past `cols` may be left as anything.
+ *
+ * A paired kernel halves the multiplications by Winograd's identity of 1968,
+ *
+ *   a0 w0 + a2 w2 = (a0 + w2) (a2 + w0) - a0 a2 - w0 w2      and the same for values 1 and 3 of a step.
+ *
+ * It sums only the first product, whose factors must fit int16. Its row terms are the second, to be
+ * subtracted whatever `term_factor` says; packing takes the third off the bias. */
+typedef void rq_gemm_fn(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums);
+
+/* Writes each row's term, and perhaps more up to a multiple of 4 rows. Unless the kernel is paired it is the
+ * sum of the row's values, which accounts for the zero points of int8 weights. */
+typedef void rq_row_terms_fn(const rq_gemm_rows *a, int32_t *terms);
+
+typedef struct {
+  const char *name;
+  rq_cpu needs;
+  rq_dtype input_type, weight_type; /* as staged and as packed */
+  bool paired;
+  size_t max_rows; /* it is the fastest only for problems this short; 0 for any */
+  size_t panels;   /* the most that one call takes */
+  rq_stage_fn *stage_bytes;
+  rq_row_terms_fn *row_terms;
+  rq_gemm_fn *multiply;
+} rq_gemm_kernel;
+
+/* The fastest kernel for `rows` rows in all. With `full_range`, one that takes any int16 inputs and weights.
+ */
+const rq_gemm_kernel *rq_choose_gemm(rq_cpu cpu, size_t rows, bool full_range);
+
+rq_stage_fn rq_widen_scalar, rq_widen_avx2;
+rq_row_terms_fn rq_pair_terms_avx2, rq_row_sums_avx2;
+rq_gemm_fn rq_gemm_int16_scalar, rq_gemm_int16_avx2, rq_gemm_paired_avx2, rq_gemm_int8_avx2;
+
+#endif
