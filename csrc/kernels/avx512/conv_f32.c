@@ -1,0 +1,39 @@
+/* The float32 kernels on 16 lanes. */
+#include <immintrin.h>
+
+typedef __m512 vector;
+enum { LANES = 16, TILE_ROWS = 8, TILE_VECTORS = 2 };
+
+static inline vector splat(float x) { return _mm512_set1_ps(x); }
+static inline vector multiply_add(vector a, vector b, vector c) { return _mm512_fmadd_ps(a, b, c); }
+
+/* Both instructions give their second operand if it is NaN. */
+static inline vector clamp(vector x, vector min, vector max) {
+  return _mm512_min_ps(max, _mm512_max_ps(min, x));
+}
+
+static inline vector load(const float *from, size_t count) {
+  return count == LANES ? _mm512_loadu_ps(from) : _mm512_maskz_loadu_ps((1U << count) - 1, from);
+}
+
+static inline void store(float *to, vector x, size_t count) {
+  if (count == LANES)
+    _mm512_storeu_ps(to, x);
+  else
+    _mm512_mask_storeu_ps(to, (1U << count) - 1, x);
+}
+
+#include "kernels/conv/float_loops.h"
+
+const rq_float_kernels rq_float_avx512 = {
+    .dense_name = "gemm_f32_avx512",
+    .winograd_name = "winograd_f32_avx512",
+    .depthwise_name = "depthwise_f32_avx512",
+    .lanes = LANES,
+    .tile_rows = TILE_ROWS,
+    .panel_width = PANEL_WIDTH,
+    .multiply = multiply,
+    .depthwise = depthwise,
+    .to_points = to_points,
+    .from_points = from_points,
+};

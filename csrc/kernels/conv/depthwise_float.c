@@ -1,0 +1,105 @@
+/* Float32 depthwise convolution, straight from the input. Each output row is cut into runs of pixels that
+ * have the same taps inside the input, so padding is neither stored nor multiplied. */
+#include <string.h>
+
+#include "kernels/conv/depthwise.h"
+#include "kernels/conv/float_kernels.h"
+
+enum { GRAIN_PRODUCTS = 1 << 15 };
+
+/* The packed form is a row of biases, then a row of weights per tap, each `row_size` floats long. */
+typedef struct {
+  const rq_float_kernels *kernels;
+  size_t row_size;
+} float_depthwise;
+
+typedef struct {
+  const rq_conv *conv;
+  const float_depthwise *engine;
+  const float *packed, *input;
+  float *output;
+} job;
+
+static void pack(const rq_conv_plan *plan, void *packed) {
+  const rq_conv *conv = &plan->conv;
+  const size_t row_size = ((const float_depthwise *)plan->engine)->row_size, channels = conv->out_channels;
+  memset(packed, 0, plan->packed_bytes);
+  if (conv->bias) memcpy(packed, conv->bias, channels * sizeof(float));
+  for (size_t tap = 0; tap < (size_t)conv->rows.kernel * conv->cols.kernel; tap++)
+    memcpy((float *)packed + (tap + 1) * row_size, (const float *)conv->weights + tap * channels,
+           channels * sizeof(float));
+}
+
+/* The taps of one output that fall inside the input, and the position under the first. */
+typedef struct {
+  size_t first, count, position;
+} taps;
+
+static taps taps_inside(const rq_window *window, size_t out) {
+  const int64_t origin = (int64_t)out * window->stride - window->pad;
+  const int64_t first = rq_divide_up(rq_max(-origin, 0), window->dilation);
+  const int64_t end = rq_min(rq_divide_up(rq_max(window->in - origin, 0), window->dilation), window->kernel);
+  return first < end ? (taps){first, end - first, origin + first * window->dilation} : (taps){0};
+}
+
+/* How many outputs from `out` on have all their taps inside the input, given that `out` has. */
+static size_t whole_windows(const rq_window *window, size_t out, size_t position) {
+  const size_t room = window->in - 1 - position - (size_t)(window->kernel - 1) * window->dilation;
+  return rq_min_size(room / window->stride + 1, window->out - out);
+}
+
+static void run_rows(const void *context, size_t begin, size_t end, size_t thread) {
+  (void)thread;
+  const job *j = context;
+  const rq_window *rows = &j->conv->rows, *cols = &j->conv->cols;
+  const size_t channels = j->conv->out_channels, row_size = j->engine->row_size;
+  rq_float_depthwise_run run = {
+      .channels = channels,
+      .pixel_step = cols->stride * channels,
+      .tap_row_step = (size_t)rows->dilation * cols->in * channels,
+      .tap_col_step = cols->dilation * channels,
+      .bias = j->packed,
+      .weight_row_step = cols->kernel * row_size,
+      .weight_col_step = row_size,
+      .min = j->conv->float_min,
+      .max = j->conv->float_max,
+  };
+  for (size_t line = begin; line < end; line++) {
+    const taps down = taps_inside(rows, line % rows->out);
+    const float *input_row = j->input + (line / rows->out * rows->in + down.position) * cols->in * channels;
+    run.tap_rows = down.count;
+    for (size_t x = 0; x < (size_t)cols->out; x += run.pixels) {
+      const taps across = taps_inside(cols, x);
+      run.pixels = across.count == (size_t)cols->kernel ? whole_windows(cols, x, across.position) : 1;
+      run.tap_cols = across.count;
+      run.input = input_row + across.position * channels;
+      run.weights = j->packed + (1 + down.first * cols->kernel + across.first) * row_size;
+      run.output = j->output + (line * cols->out + x) * channels;
+      j->engine->kernels->depthwise(&run);
+    }
+  }
+}
+
+static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
+  const rq_conv *conv = &plan->conv;
+  const job j = {conv, (const float_depthwise *)plan->engine, buffers->packed,
+                 rq_depthwise_input(conv, buffers), buffers->output};
+  const size_t grain = GRAIN_PRODUCTS / rq_size_product(rq_conv_weight_count(conv), conv->cols.out);
+  rq_parallel_for(buffers->pool, conv->batch * conv->rows.out, grain, run_rows, &j);
+}
+
+bool rq_plan_float_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
+  (void)threads;
+  const rq_conv *conv = &plan->conv;
+  const rq_float_kernels *kernels = rq_choose_float_kernels(cpu);
+  if (!kernels) return false;
+  const float_depthwise engine = {kernels, rq_round_up(conv->out_channels, kernels->lanes)};
+  memcpy(plan->engine, &engine, sizeof engine);
+  plan->kernel = kernels->depthwise_name;
+  plan->layout = 0x46000000U + (uint32_t)kernels->lanes;
+  plan->packed_bytes = (1 + (size_t)conv->rows.kernel * conv->cols.kernel) * engine.row_size * sizeof(float);
+  plan->scratch_bytes = rq_depthwise_input_bytes(conv);
+  plan->pack = pack;
+  plan->run = run;
+  return true;
+}

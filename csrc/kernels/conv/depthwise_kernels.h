@@ -1,0 +1,79 @@
+/* The integer depthwise microkernels.
+ *
+ * A dot-product instruction sums the 2 or 4 values within a 32-bit lane, but neighbours in memory are
+ * different channels. So a kernel first rewrites a tile of the input, one vector of channels at a time, as
+ * cells: each lane of the cell at a position holds that channel of the last `group` pixels of the row, oldest
+ * lowest. One instruction then does `group` taps, and a 3x3 window takes 3 or 6. The cells stay in the
+ * first-level cache. */
+#ifndef RQ_KERNELS_CONV_DEPTHWISE_KERNELS_H
+#define RQ_KERNELS_CONV_DEPTHWISE_KERNELS_H
+
+#include "kernels/epilogue.h"
+
+enum { RQ_DEPTHWISE_PIXELS = 4 }; /* computed together */
+
+/* The packed form of 16 channels. */
+typedef struct {
+  rq_epilogue epilogue;
+  alignas(RQ_ALIGNMENT) union {
+    int32_t bias[RQ_BLOCK];
+    int64_t wide_bias[RQ_BLOCK];
+  };
+  size_t fused_channels; /* how many from here on one call of `fuse` can take */
+  bool wide;             /* sums may not fit 32 bits, so no microkernel takes the block */
+  /* For each cell of a window, [channel][group] values: int8_t in groups of 4, else int16_t. */
+  alignas(RQ_ALIGNMENT) char weights[][RQ_ALIGNMENT];
+} rq_depthwise_block;
+
+/* The part of one axis that a tile reads: padding, pixels of the input, then padding again. */
+typedef struct {
+  size_t before, inside, after;
+} rq_depthwise_span;
+
+/* Byte offsets of one output pixel: of its window among the cells, and of itself in the output. */
+typedef struct {
+  size_t window, output;
+} rq_depthwise_pixel;
+
+typedef struct {
+  rq_dtype input_type;
+  const char *input;   /* the first pixel inside; each can be read up to a whole vector of channels */
+  const void *padding; /* a pixel of 16 zero points */
+  size_t pixel_bytes, row_bytes;
+  rq_depthwise_span rows, cols;
+
+  void *cells;  /* aligned scratch */
+  size_t pitch; /* cells from one row to the next */
+
+  const size_t *taps; /* byte offsets of a window's cells, in the order of the weights */
+  size_t tap_count;
+  const rq_depthwise_pixel *pixels; /* the last repeats up to a multiple of RQ_DEPTHWISE_PIXELS */
+  size_t pixel_count;
+  size_t block_bytes;
+  char *output;
+} rq_depthwise_tile;
+
+/* Writes bias + sum(input * weight), modulo 2^32, for `count` channels of `block`, 1 to 16, the first of
+ * which is `channel`. `sums` is aligned and takes 16 values for each entry of tile->pixels. */
+typedef void rq_depthwise_sum_fn(const rq_depthwise_tile *tile, const rq_depthwise_block *block,
+                                 size_t channel, size_t count, int32_t *sums);
+
+/* The same for 8-bit inputs and outputs, epilogue included, on consecutive blocks of one scaling. */
+typedef void rq_depthwise_fuse_fn(const rq_depthwise_tile *tile, const rq_depthwise_block *block,
+                                  size_t channel, size_t count);
+
+typedef struct {
+  const char *name;
+  size_t lanes, cell_bytes;
+  size_t group;         /* 4 takes only int8 inputs and weights */
+  int32_t input_offset; /* what the kernel adds to each input */
+  rq_depthwise_sum_fn *sum;
+  rq_depthwise_fuse_fn *fuse;
+  uint32_t fused_scalings; /* a bit for each that `fuse` takes */
+  size_t fused_multiple;   /* of which its `count` must be one */
+} rq_depthwise_kernel;
+
+extern const rq_depthwise_kernel rq_depthwise_scalar, rq_depthwise_avx2, rq_depthwise_avx512_pairs,
+    rq_depthwise_avx512_quads, rq_depthwise_neon_singles, rq_depthwise_neon_quads;
+
+#endif

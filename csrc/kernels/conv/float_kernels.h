@@ -1,0 +1,50 @@
+/* The float32 microkernels. None can fail, allocate or keep state, and each computes an output by the same
+ * steps wherever it lies in a call, so that results do not depend on how work is divided. */
+#ifndef RQ_KERNELS_CONV_FLOAT_KERNELS_H
+#define RQ_KERNELS_CONV_FLOAT_KERNELS_H
+
+#include <stddef.h>
+
+#include "base/cpu.h"
+
+/* c = clamp(bias + a * w). Strides count floats. The weights come in aligned panels of `panel_width` columns,
+ * the last padded with zeros; a panel is a row of biases, then `depth` rows of weights. */
+typedef struct {
+  size_t rows, cols, depth;
+  const float *a, *panels;
+  float *c;
+  size_t a_stride, c_stride;
+  float min, max;
+} rq_float_product;
+
+/* A run of adjacent depthwise outputs whose windows have the same taps inside the input. */
+typedef struct {
+  size_t pixels, channels, tap_rows, tap_cols; /* there may be no taps */
+  const float *input;                          /* under the first tap of the first pixel */
+  size_t pixel_step, tap_row_step, tap_col_step;
+  const float *bias, *weights; /* from the first tap; both padded to whole vectors and aligned */
+  size_t weight_row_step, weight_col_step;
+  float *output;
+  float min, max;
+} rq_float_depthwise_run;
+
+/* Winograd's F(2x2, 3x3) turns a 4x4 patch into 16 points, and 16 products of points into 2x2 outputs. */
+enum { RQ_WINOGRAD_POINTS = 16 };
+
+typedef struct {
+  const char *dense_name, *winograd_name, *depthwise_name;
+  size_t lanes, tile_rows, panel_width;
+  void (*multiply)(const rq_float_product *product);
+  void (*depthwise)(const rq_float_depthwise_run *run);
+  /* `patch` and `outputs` list pixels row by row. Each point has room for whole vectors. */
+  void (*to_points)(size_t channels, const float *const patch[16], float *points, size_t point_stride);
+  void (*from_points)(size_t channels, const float *points, size_t point_stride, float *const outputs[4],
+                      float min, float max);
+} rq_float_kernels;
+
+extern const rq_float_kernels rq_float_scalar, rq_float_avx2, rq_float_avx512, rq_float_neon;
+
+/* The fastest that `cpu` allows, or NULL. */
+const rq_float_kernels *rq_choose_float_kernels(rq_cpu cpu);
+
+#endif

@@ -1,0 +1,191 @@
+/* The float32 microkernels, written once for every vector width. The file that includes this one first
+ * defines
+ *
+ *   vector                    LANES floats, on which + and - work
+ *   TILE_ROWS, TILE_VECTORS   the block of sums that fits its registers; at most 8 rows
+ *   splat, multiply_add       multiply_add(a, b, c) is a * b + c
+ *   clamp                     which lets NaN through
+ *   load, store               of the first `count` lanes, unaligned; other lanes load as 0
+ *
+ * Functions that take a block's size are inlined with constants, which puts their arrays in registers. */
+#include "base/numbers.h"
+#include "kernels/conv/float_kernels.h"
+#include "kernels/inline.h"
+
+enum { PANEL_WIDTH = TILE_VECTORS * LANES, MAX_SUMS = 32 };
+
+/* `rows` rows from `row` on, by `vectors` vectors from `col` on, of which `width` lanes exist. */
+RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, size_t width, size_t rows,
+                             size_t vectors) {
+  const size_t depth = p->depth, panel_size = (depth + 1) * PANEL_WIDTH, a_stride = p->a_stride;
+  const float *w = p->panels + col * (depth + 1), *a = p->a + row * a_stride;
+  vector sums[MAX_SUMS];
+#pragma GCC unroll 32
+  for (size_t i = 0; i < rows * vectors; i++)
+    sums[i] = load(w + i % vectors / TILE_VECTORS * panel_size + i % vectors % TILE_VECTORS * LANES, LANES);
+
+#pragma GCC unroll 2
+  for (size_t k = 0; k < depth; k++) {
+    w += PANEL_WIDTH;
+#pragma GCC unroll 8
+    for (size_t r = 0; r < rows; r++) {
+      const vector x = splat(a[r * a_stride + k]);
+#pragma GCC unroll 8
+      for (size_t v = 0; v < vectors; v++) {
+        const vector weights = load(w + v / TILE_VECTORS * panel_size + v % TILE_VECTORS * LANES, LANES);
+        sums[r * vectors + v] = multiply_add(x, weights, sums[r * vectors + v]);
+      }
+    }
+  }
+
+  const vector min = splat(p->min), max = splat(p->max);
+  const size_t c_stride = p->c_stride;
+  float *c = p->c + row * c_stride + col;
+#pragma GCC unroll 8
+  for (size_t v = 0; v < vectors; v++) {
+    if (v * LANES >= width) break;
+    const size_t count = rq_min_size(width - v * LANES, LANES);
+#pragma GCC unroll 8
+    for (size_t r = 0; r < rows; r++)
+      store(c + r * c_stride + v * LANES, clamp(sums[r * vectors + v], min, max), count);
+  }
+}
+
+/* `tiles` tiles of `rows` rows, down the panel at `col`. */
+RQ_INLINE void multiply_tiles(const rq_float_product *p, size_t row, size_t tiles, size_t col, size_t rows) {
+  const size_t width = p->cols - col, end = row + tiles * rows;
+  if (rows > TILE_ROWS) return;
+  if (width >= PANEL_WIDTH)
+    for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH, rows, TILE_VECTORS);
+  else if (width > PANEL_WIDTH / 2)
+    for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS);
+  else
+    for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS / 2);
+}
+
+static void multiply_strip(const rq_float_product *p, size_t row, size_t tiles, size_t col, size_t rows) {
+  switch (rows) {
+    case 1: multiply_tiles(p, row, tiles, col, 1); break;
+    case 2: multiply_tiles(p, row, tiles, col, 2); break;
+    case 3: multiply_tiles(p, row, tiles, col, 3); break;
+    case 4: multiply_tiles(p, row, tiles, col, 4); break;
+    case 5: multiply_tiles(p, row, tiles, col, 5); break;
+    case 6: multiply_tiles(p, row, tiles, col, 6); break;
+    case 7: multiply_tiles(p, row, tiles, col, 7); break;
+    default: multiply_tiles(p, row, tiles, col, 8); break;
+  }
+}
+
+/* A tile with few sums waits on the latency of each. So rows are shared evenly between tiles, and a lone row
+ * takes several panels at once. */
+static void multiply(const rq_float_product *p) {
+  enum { WIDE = 8 * LANES };
+  const size_t tiles = rq_divide_up(p->rows, TILE_ROWS), rows = p->rows / tiles, taller = p->rows % tiles;
+  size_t col = 0;
+  for (; p->rows == 1 && col + WIDE <= p->cols; col += WIDE) multiply_tile(p, 0, col, WIDE, 1, WIDE / LANES);
+  for (; col < p->cols; col += PANEL_WIDTH) {
+    if (taller) multiply_strip(p, 0, taller, col, rows + 1);
+    multiply_strip(p, taller * (rows + 1), tiles - taller, col, rows);
+  }
+}
+
+/* `pixels` pixels from `pixel` on, by `vectors` vectors from `channel` on, each of `count` lanes. */
+RQ_INLINE void depthwise_block(const rq_float_depthwise_run *run, size_t pixel, size_t channel, size_t count,
+                               size_t pixels, size_t vectors) {
+  vector sums[MAX_SUMS];
+#pragma GCC unroll 32
+  for (size_t i = 0; i < pixels * vectors; i++)
+    sums[i] = load(run->bias + channel + i % vectors * LANES, LANES);
+
+  for (size_t ky = 0; ky < run->tap_rows; ky++) {
+    const float *input = run->input + pixel * run->pixel_step + ky * run->tap_row_step + channel;
+    const float *weights = run->weights + ky * run->weight_row_step + channel;
+    for (size_t kx = 0; kx < run->tap_cols; kx++) {
+#pragma GCC unroll 32
+      for (size_t i = 0; i < pixels * vectors; i++) {
+        const size_t lane = i % vectors * LANES;
+        const vector x = load(input + kx * run->tap_col_step + i / vectors * run->pixel_step + lane, count);
+        sums[i] = multiply_add(x, load(weights + kx * run->weight_col_step + lane, LANES), sums[i]);
+      }
+    }
+  }
+
+  const vector min = splat(run->min), max = splat(run->max);
+  float *output = run->output + pixel * run->channels + channel;
+#pragma GCC unroll 32
+  for (size_t i = 0; i < pixels * vectors; i++)
+    store(output + i / vectors * run->channels + i % vectors * LANES, clamp(sums[i], min, max), count);
+}
+
+RQ_INLINE void depthwise_pixels(const rq_float_depthwise_run *run, size_t pixel, size_t pixels,
+                                size_t vectors) {
+  const size_t channels = run->channels;
+  size_t c = 0;
+  for (; c + vectors * LANES <= channels; c += vectors * LANES)
+    depthwise_block(run, pixel, c, LANES, pixels, vectors);
+  for (; c + LANES <= channels; c += LANES) depthwise_block(run, pixel, c, LANES, pixels, 1);
+  if (c < channels) depthwise_block(run, pixel, c, channels - c, pixels, 1);
+}
+
+static void depthwise(const rq_float_depthwise_run *shared) {
+  const rq_float_depthwise_run run = *shared; /* a copy that no store can alias */
+  size_t pixel = 0;
+  for (; pixel + 4 <= run.pixels; pixel += 4) depthwise_pixels(&run, pixel, 4, 2);
+  for (; pixel < run.pixels; pixel++) depthwise_pixels(&run, pixel, 1, 6);
+}
+
+/* In one dimension, inputs d0..d3 become the points d0 - d2, d1 + d2, d2 - d1 and d1 - d3. */
+RQ_INLINE void spread(vector *d, size_t step) {
+  const vector d1 = d[step], d2 = d[2 * step];
+  d[0] -= d2;
+  d[step] = d1 + d2;
+  d[2 * step] = d2 - d1;
+  d[3 * step] = d1 - d[3 * step];
+}
+
+RQ_INLINE void vector_to_points(const float *const patch[16], size_t channel, size_t count, float *points,
+                                size_t point_stride) {
+  vector d[RQ_WINOGRAD_POINTS];
+#pragma GCC unroll 16
+  for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) d[i] = load(patch[i] + channel, count);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < 4; i++) spread(d + i, 4);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < 4; i++) spread(d + 4 * i, 1);
+#pragma GCC unroll 16
+  for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) store(points + i * point_stride + channel, d[i], LANES);
+}
+
+static void to_points(size_t channels, const float *const patch[16], float *points, size_t point_stride) {
+  size_t c = 0;
+  for (; c + LANES <= channels; c += LANES) vector_to_points(patch, c, LANES, points, point_stride);
+  if (c < channels) vector_to_points(patch, c, channels - c, points, point_stride);
+}
+
+/* In one dimension, products m0..m3 become the outputs m0 + m1 + m2 and m1 - m2 - m3. */
+RQ_INLINE void gather(vector *m, size_t step) {
+  m[0] = m[0] + m[step] + m[2 * step];
+  m[step] = m[step] - m[2 * step] - m[3 * step];
+}
+
+RQ_INLINE void vector_from_points(const float *points, size_t point_stride, size_t channel, size_t count,
+                                  float *const outputs[4], vector min, vector max) {
+  vector m[RQ_WINOGRAD_POINTS];
+#pragma GCC unroll 16
+  for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) m[i] = load(points + i * point_stride + channel, count);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < 4; i++) gather(m + i, 4);
+  gather(m, 1);
+  gather(m + 4, 1);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < 4; i++) store(outputs[i] + channel, clamp(m[i / 2 * 4 + i % 2], min, max), count);
+}
+
+static void from_points(size_t channels, const float *points, size_t point_stride, float *const outputs[4],
+                        float min, float max) {
+  size_t c = 0;
+  for (; c + LANES <= channels; c += LANES)
+    vector_from_points(points, point_stride, c, LANES, outputs, splat(min), splat(max));
+  if (c < channels)
+    vector_from_points(points, point_stride, c, channels - c, outputs, splat(min), splat(max));
+}

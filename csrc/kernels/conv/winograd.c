@@ -1,0 +1,180 @@
+/* Float32 3x3 convolution by Winograd's F(2x2, 3x3) (Lavin and Gray, "Fast Algorithms for Convolutional
+ * Neural Networks"): 16 multiplications per channel pair give four outputs, where the definition takes 36.
+ *
+ * The output is cut into 2x2 tiles. For a block of tiles, the input patches become points, each of the 16
+ * points is one matrix product over the channels, and the products become outputs. The transforms only add
+ * and halve, so the error stays near that of the plain sum, and an input reaches only outputs that need it.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "kernels/conv/float.h"
+#include "kernels/conv/float_kernels.h"
+
+enum {
+  MIN_CHANNELS = 16, /* with fewer, the transforms cost more than they save */
+  MIN_TILES = 16,    /* in one image; with fewer, reading the larger weights does */
+  BLOCK_TILES = 24,
+  BIAS_POINT = 5, /* the one product that every output adds once */
+  LINE = RQ_ALIGNMENT / sizeof(float),
+};
+
+/* Sizes count floats. The packed form is a matrix per point, then a pixel of zeros. A thread's scratch is the
+ * input points, the products, then a pixel that takes the outputs beyond the edge. */
+typedef struct {
+  const rq_float_kernels *kernels;
+  size_t tile_rows, tile_cols, tiles, block_tiles;
+  size_t matrix_size, in_stride, out_stride, in_point_size, out_point_size, scratch_size;
+} winograd;
+
+typedef struct {
+  const rq_conv *conv;
+  const winograd *engine;
+  const rq_conv_buffers *buffers;
+} job;
+
+/* In one dimension, weights g0..g2 become g0, (g0 + g1 + g2) / 2, (g0 - g1 + g2) / 2 and g2. */
+static inline void spread_weights(float *g, size_t step) {
+  const float outer = g[0] + g[2 * step], middle = g[step];
+  g[3 * step] = g[2 * step];
+  g[step] = (outer + middle) / 2;
+  g[2 * step] = (outer - middle) / 2;
+}
+
+static void pack(const rq_conv_plan *plan, void *packed) {
+  const rq_conv *conv = &plan->conv;
+  const winograd *engine = (const winograd *)plan->engine;
+  const size_t depth = conv->in_channels, width = engine->kernels->panel_width;
+  memset(packed, 0, plan->packed_bytes);
+  for (size_t c = 0; c < conv->out_channels; c++) {
+    const float *weights = (const float *)conv->weights + c * 9 * depth;
+    float *column = (float *)packed + c / width * width * (depth + 1) + c % width;
+    if (conv->bias) column[BIAS_POINT * engine->matrix_size] = ((const float *)conv->bias)[c];
+    for (size_t k = 0; k < depth; k++) {
+      float g[RQ_WINOGRAD_POINTS];
+      for (size_t tap = 0; tap < 9; tap++) g[tap / 3 * 4 + tap % 3] = weights[tap * depth + k];
+      for (size_t i = 0; i < 3; i++) spread_weights(g + i, 4);
+      for (size_t i = 0; i < 4; i++) spread_weights(g + 4 * i, 1);
+      for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++)
+        column[i * engine->matrix_size + (k + 1) * width] = g[i];
+    }
+  }
+}
+
+/* A tile, by its first output. */
+typedef struct {
+  size_t image, row, col;
+} position;
+
+static position locate(const winograd *engine, size_t tile) {
+  const size_t line = tile / engine->tile_cols;
+  return (position){line / engine->tile_rows, line % engine->tile_rows * 2, tile % engine->tile_cols * 2};
+}
+
+static void advance(const winograd *engine, position *at) {
+  at->col += 2;
+  if (at->col < 2 * engine->tile_cols) return;
+  *at = (position){at->image, at->row + 2, 0};
+  if (at->row == 2 * engine->tile_rows) *at = (position){at->image + 1, 0, 0};
+}
+
+static void transform_inputs(const job *j, position at, size_t tiles, float *points) {
+  const rq_conv *conv = j->conv;
+  const size_t height = conv->rows.in, width = conv->cols.in, channels = conv->in_channels;
+  const float *zeros = (const float *)j->buffers->packed + RQ_WINOGRAD_POINTS * j->engine->matrix_size;
+  for (size_t t = 0; t < tiles; t++, advance(j->engine, &at)) {
+    const float *image = (const float *)j->buffers->input + at.image * height * width * channels;
+    const size_t top = at.row - conv->rows.pad,
+                 left = at.col - conv->cols.pad; /* these wrap in the padding */
+    const float *patch[16];
+    for (size_t y = 0; y < 4; y++)
+      for (size_t x = 0; x < 4; x++)
+        patch[y * 4 + x] =
+            top + y < height && left + x < width ? image + ((top + y) * width + left + x) * channels : zeros;
+    j->engine->kernels->to_points(channels, patch, points + t * j->engine->in_stride,
+                                  j->engine->in_point_size);
+  }
+}
+
+static void transform_products(const job *j, position at, size_t tiles, const float *points, float *discard) {
+  const rq_conv *conv = j->conv;
+  const size_t height = conv->rows.out, width = conv->cols.out, channels = conv->out_channels;
+  for (size_t t = 0; t < tiles; t++, advance(j->engine, &at)) {
+    float *first = (float *)j->buffers->output + ((at.image * height + at.row) * width + at.col) * channels;
+    const bool right = at.col + 1 < width, below = at.row + 1 < height;
+    float *const outputs[4] = {first, right ? first + channels : discard,
+                               below ? first + width * channels : discard,
+                               right && below ? first + (width + 1) * channels : discard};
+    j->engine->kernels->from_points(channels, points + t * j->engine->out_stride, j->engine->out_point_size,
+                                    outputs, conv->float_min, conv->float_max);
+  }
+}
+
+static void run_tiles(const void *context, size_t begin, size_t end, size_t thread) {
+  const job *j = context;
+  const winograd *engine = j->engine;
+  float *inputs = (float *)j->buffers->scratch + thread * engine->scratch_size;
+  float *products = inputs + RQ_WINOGRAD_POINTS * engine->in_point_size;
+  rq_float_product product = {.cols = j->conv->out_channels,
+                              .depth = j->conv->in_channels,
+                              .a_stride = engine->in_stride,
+                              .c_stride = engine->out_stride,
+                              .min = -INFINITY,
+                              .max = INFINITY};
+  for (size_t tile = begin; tile < end; tile += product.rows) {
+    const position first = locate(engine, tile);
+    product.rows = rq_min_size(end - tile, engine->block_tiles);
+    transform_inputs(j, first, product.rows, inputs);
+    for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) {
+      product.a = inputs + i * engine->in_point_size;
+      product.panels = (const float *)j->buffers->packed + i * engine->matrix_size;
+      product.c = products + i * engine->out_point_size;
+      engine->kernels->multiply(&product);
+    }
+    transform_products(j, first, product.rows, products,
+                       products + RQ_WINOGRAD_POINTS * engine->out_point_size);
+  }
+}
+
+static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
+  const job j = {&plan->conv, (const winograd *)plan->engine, buffers};
+  rq_parallel_for(buffers->pool, j.engine->tiles, j.engine->block_tiles, run_tiles, &j);
+}
+
+static bool is_plain_3(const rq_window *window) {
+  return window->kernel == 3 && window->stride == 1 && window->dilation == 1;
+}
+
+bool rq_plan_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
+  const rq_conv *conv = &plan->conv;
+  winograd engine = {.kernels = rq_choose_float_kernels(cpu),
+                     .tile_rows = rq_divide_up(conv->rows.out, 2),
+                     .tile_cols = rq_divide_up(conv->cols.out, 2)};
+  if (!engine.kernels || conv->input_type != RQ_FLOAT32 || conv->kind != RQ_CONV_DENSE || conv->groups != 1 ||
+      !is_plain_3(&conv->rows) || !is_plain_3(&conv->cols) ||
+      rq_min_size(conv->in_channels, conv->out_channels) < MIN_CHANNELS ||
+      engine.tile_rows * engine.tile_cols < MIN_TILES)
+    return false;
+
+  engine.tiles = conv->batch * engine.tile_rows * engine.tile_cols;
+  engine.block_tiles =
+      rq_divide_up(engine.tiles, rq_round_up(rq_divide_up(engine.tiles, BLOCK_TILES), threads));
+  engine.matrix_size = rq_round_up(conv->out_channels, engine.kernels->panel_width) * (conv->in_channels + 1);
+  engine.in_stride = rq_round_up(conv->in_channels, LINE);
+  engine.out_stride = rq_round_up(conv->out_channels, LINE);
+  /* The extra line keeps a tile's 16 points out of one cache set. */
+  engine.in_point_size = engine.block_tiles * engine.in_stride + LINE;
+  engine.out_point_size = engine.block_tiles * engine.out_stride + LINE;
+  engine.scratch_size =
+      RQ_WINOGRAD_POINTS * (engine.in_point_size + engine.out_point_size) + engine.out_stride;
+
+  _Static_assert(sizeof engine <= sizeof plan->engine, "the plan holds the engine");
+  memcpy(plan->engine, &engine, sizeof engine);
+  plan->kernel = engine.kernels->winograd_name;
+  plan->layout = 0x57000000U + (uint32_t)engine.kernels->panel_width;
+  plan->packed_bytes = (RQ_WINOGRAD_POINTS * engine.matrix_size + conv->in_channels) * sizeof(float);
+  plan->scratch_bytes = rq_size_product(threads, engine.scratch_size * sizeof(float));
+  plan->pack = pack;
+  plan->run = run;
+  return true;
+}
