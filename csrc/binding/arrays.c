@@ -1,0 +1,113 @@
+/* Between NumPy's arrays and the core's. */
+#include "binding/binding.h"
+
+#include <string.h>
+
+static const int numpy_types[RQ_DTYPE_COUNT] = {
+    [RQ_FLOAT32] = NPY_FLOAT32, [RQ_FLOAT16] = NPY_FLOAT16, [RQ_FLOAT64] = NPY_FLOAT64, [RQ_INT4] = NPY_INT8,
+    [RQ_INT8] = NPY_INT8,       [RQ_UINT8] = NPY_UINT8,     [RQ_INT16] = NPY_INT16,     [RQ_UINT16] = NPY_UINT16,
+    [RQ_INT32] = NPY_INT32,     [RQ_UINT32] = NPY_UINT32,   [RQ_INT64] = NPY_INT64,     [RQ_UINT64] = NPY_UINT64,
+    [RQ_BOOL] = NPY_BOOL,       [RQ_RESOURCE] = NPY_INT32,
+};
+
+bool rq_py_find_dtype(const char *name, rq_dtype *dtype) {
+  for (*dtype = 0; *dtype < RQ_DTYPE_COUNT; ++*dtype)
+    if (strcmp(name, rq_dtype_name(*dtype)) == 0) return true;
+  PyErr_Format(PyExc_TypeError, "unsupported element type %s", name);
+  return false;
+}
+
+static bool dtype_of(PyArrayObject *array, rq_dtype *dtype) {
+  for (int exactly = 1; exactly >= 0; exactly--) { /* the looser test is much slower */
+    for (*dtype = 0; *dtype < RQ_RESOURCE; ++*dtype) {
+      const int given = PyArray_TYPE(array), wanted = numpy_types[*dtype];
+      if (*dtype != RQ_INT4 && (exactly ? given == wanted : PyArray_EquivTypenums(given, wanted))) return true;
+    }
+  }
+  PyErr_Format(PyExc_TypeError, "unsupported element type %S", (PyObject *)PyArray_DESCR(array));
+  return false;
+}
+
+static bool make_shape(Py_ssize_t rank, const npy_intp *dims, rq_shape *shape) {
+  bool fits = rank <= RQ_MAX_RANK;
+  *shape = (rq_shape){.rank = (int)rank};
+  for (Py_ssize_t axis = 0; fits && axis < rank; axis++) {
+    shape->dims[axis] = (int32_t)dims[axis];
+    fits = shape->dims[axis] == dims[axis];
+  }
+  if (!fits) PyErr_Format(PyExc_ValueError, "a tensor has at most %d axes and %d elements", RQ_MAX_RANK, INT32_MAX);
+  return fits;
+}
+
+bool rq_py_read_shape(PyObject *tuple, rq_shape *shape) {
+  const Py_ssize_t rank = PyTuple_Size(tuple);
+  npy_intp dims[RQ_MAX_RANK];
+  for (Py_ssize_t axis = 0; axis < rank && axis < RQ_MAX_RANK; axis++) dims[axis] = PyLong_AsSsize_t(PyTuple_GetItem(tuple, axis));
+  return !PyErr_Occurred() && make_shape(rank, dims, shape);
+}
+
+PyObject *rq_py_shape_tuple(const rq_shape *shape) {
+  npy_intp dims[RQ_MAX_RANK];
+  for (int axis = 0; axis < shape->rank; axis++) dims[axis] = shape->dims[axis];
+  return PyArray_IntTupleFromIntp(shape->rank, dims);
+}
+
+PyArrayObject *rq_py_dense_array(PyObject *object, rq_dtype dtype) {
+  return (PyArrayObject *)PyArray_FROM_OTF(object, numpy_types[dtype], NPY_ARRAY_IN_ARRAY);
+}
+
+PyObject *rq_py_copy_array(const rq_array *array, Py_ssize_t samples) {
+  npy_intp dims[1 + RQ_MAX_RANK] = {samples};
+  int rank = samples >= 0;
+  for (int axis = 0; axis < array->shape.rank; axis++) dims[rank++] = array->shape.dims[axis];
+  PyArrayObject *copy = (PyArrayObject *)PyArray_SimpleNew(rank, dims, numpy_types[array->dtype]);
+  if (copy) memcpy(PyArray_DATA(copy), array->data, (size_t)PyArray_NBYTES(copy));
+  return (PyObject *)copy;
+}
+
+PyObject *rq_py_copy_outputs(const rq_outputs *outputs, size_t samples) {
+  PyObject *list = PyList_New((Py_ssize_t)outputs->count);
+  for (size_t i = 0; list && i < outputs->count; i++) {
+    PyObject *copy = rq_py_copy_array(&outputs->arrays[i], (Py_ssize_t)samples);
+    if (!copy || PyList_SetItem(list, (Py_ssize_t)i, copy) < 0) Py_CLEAR(list);
+  }
+  return list;
+}
+
+/* With `samples`, takes the first axis off each shape and reports its extent there. */
+static bool view_arrays(PyObject *tuple, rq_py_arrays *arrays, npy_intp *samples) {
+  const Py_ssize_t count = PyTuple_Size(tuple);
+  *arrays = (rq_py_arrays){0};
+  if (count < 0) return false;
+  *arrays = (rq_py_arrays){(size_t)count, PyMem_Calloc((size_t)count, sizeof(rq_array)), PyTuple_New(count)};
+  if (!arrays->at || !arrays->owners) return PyErr_NoMemory();
+  for (Py_ssize_t i = 0; i < count; i++) {
+    PyObject *owner = PyArray_FROM_OF(PyTuple_GetItem(tuple, i), NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED);
+    if (!owner || PyTuple_SetItem(arrays->owners, i, owner) < 0) return false;
+    PyArrayObject *array = (PyArrayObject *)owner;
+    if (samples && (!PyArray_NDIM(array) || (i && PyArray_DIM(array, 0) != *samples)))
+      return PyErr_Format(PyExc_ValueError, "every input needs the same number of samples along its first axis");
+    if (samples) *samples = PyArray_DIM(array, 0);
+    const int skipped = samples != NULL;
+    arrays->at[i].data = PyArray_DATA(array);
+    if (!dtype_of(array, &arrays->at[i].dtype)) return false;
+    if (!make_shape(PyArray_NDIM(array) - skipped, PyArray_DIMS(array) + skipped, &arrays->at[i].shape)) return false;
+  }
+  return true;
+}
+
+bool rq_py_view_arrays(PyObject *tuple, rq_py_arrays *arrays) { return view_arrays(tuple, arrays, NULL); }
+
+bool rq_py_view_batch(PyObject *tuple, rq_py_arrays *arrays, rq_batch *batch) {
+  npy_intp samples = 0;
+  if (!view_arrays(tuple, arrays, &samples)) return false;
+  batch->count = (size_t)samples;
+  batch->input_count = arrays->count;
+  batch->inputs = arrays->at;
+  return true;
+}
+
+void rq_py_release_arrays(rq_py_arrays *arrays) {
+  PyMem_Free(arrays->at);
+  Py_XDECREF(arrays->owners);
+}

@@ -1,0 +1,87 @@
+/* What the files of requant._core share. Each entry point validates, allocates, drops the GIL and calls the core. */
+#ifndef RQ_BINDING_BINDING_H
+#define RQ_BINDING_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_25_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_25_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL rq_numpy_api
+#ifndef RQ_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "runtime/batch.h"
+
+/* module.c */
+
+typedef struct {
+  PyObject *model_error, *unsupported_error, *device_error, *target_warning;
+  PyObject *interpreter_type;
+} rq_py_state;
+
+/* Raises the exception for a failed status, with the core's message. Returns NULL. */
+PyObject *rq_py_raise(const rq_py_state *state, rq_status status);
+
+/* The module's functions, by the file that defines them. */
+extern PyMethodDef rq_py_facts_methods[], rq_py_quant_methods[], rq_py_statistics_methods[],
+    rq_py_calibration_methods[], rq_py_hexagon_methods[];
+
+/* arrays.c. Functions that return bool have raised an exception if it is false. */
+
+bool rq_py_find_dtype(const char *name, rq_dtype *dtype);
+bool rq_py_read_shape(PyObject *tuple, rq_shape *shape);
+PyObject *rq_py_shape_tuple(const rq_shape *shape);
+
+/* `object` as a dense, aligned array of `dtype`; a copy only if it is not one yet. */
+PyArrayObject *rq_py_dense_array(PyObject *object, rq_dtype dtype);
+
+/* A new array with a copy of the data. Unless `samples` is negative, it has that many along an extra first axis. */
+PyObject *rq_py_copy_array(const rq_array *array, Py_ssize_t samples);
+
+/* A list of a batch's outputs. */
+PyObject *rq_py_copy_outputs(const rq_outputs *outputs, size_t samples);
+
+/* Views of a tuple of NumPy arrays, valid until rq_py_release_arrays, which must follow even a failure. */
+typedef struct {
+  size_t count;
+  rq_array *at;
+  PyObject *owners;
+} rq_py_arrays;
+bool rq_py_view_arrays(PyObject *tuple, rq_py_arrays *arrays);
+void rq_py_release_arrays(rq_py_arrays *arrays);
+
+/* The same for arrays whose first axis counts samples. Fills in all of `batch` but `first`. */
+bool rq_py_view_batch(PyObject *tuple, rq_py_arrays *arrays, rq_batch *batch);
+
+/* graph.c */
+
+/* Adds the subgraphs that requant._graph describes, and appends to the list `owners` what the graph borrows. */
+bool rq_py_build_graph(const rq_py_state *state, PyObject *subgraphs, rq_graph *graph, PyObject *owners);
+
+/* interpreter.c */
+
+/* The name of a capsule that holds an rq_backend. */
+#define RQ_PY_BACKEND "requant.backend"
+
+typedef struct {
+  PyObject_HEAD
+  rq_graph *graph;
+  rq_interpreter *core;
+  PyObject *owners; /* constants, and the backend's capsule */
+  bool busy;
+  PyThreadState *caller; /* while the GIL is dropped */
+  double next_poll;
+  size_t warnings_given;
+} rq_py_interpreter;
+
+extern PyType_Spec rq_py_interpreter_spec;
+
+/* Bracket every use of self->core. Between them the GIL is dropped and Ctrl-C cancels. rq_py_end raises for a
+ * failed `status` and gives any new warnings. A call that also uses a second interpreter passes it as `other`. */
+bool rq_py_begin(rq_py_interpreter *self, rq_py_interpreter *other);
+bool rq_py_end(rq_py_interpreter *self, rq_py_interpreter *other, rq_status status);
+
+#endif

@@ -1,0 +1,3 @@
+#include "binding/binding.h"
+
+PyMethodDef rq_py_hexagon_methods[] = {{0}};

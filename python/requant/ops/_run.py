@@ -1,0 +1,107 @@
+"""Runs one operator as a graph of one node."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from requant._interpreter import Interpreter
+from requant._interpreter import Target as Target
+from requant._model import Builder, Quantization
+from requant._qarray import QArray
+
+Operand: TypeAlias = ArrayLike | QArray
+Result: TypeAlias = NDArray[Any] | QArray
+Pair: TypeAlias = int | tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The type of a result. The operator decides its shape."""
+
+    dtype: DTypeLike
+    quantization: Quantization | None = None
+
+
+def operand(value: Operand) -> Result:
+    """Return `value` as an array or QArray. float64 becomes float32, and Python integers int32 if they fit."""
+    if isinstance(value, QArray):
+        return value
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"an operand must hold numbers, not {array.dtype}")
+    if array.dtype == np.float64:
+        return array.astype(np.float32)
+    if array.dtype.kind == "i" and not hasattr(value, "dtype"):
+        narrow = array.astype(np.int32)
+        return narrow if np.array_equal(narrow, array) else array
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def like(x: Operand, output: Quantization | None = None) -> Kind:
+    """The type of `x`, for an operator that keeps its input's quantization unless told otherwise."""
+    x = operand(x)
+    if output is not None and not isinstance(output, Quantization):
+        raise TypeError(f"output must be a Quantization, not {type(output).__name__}")
+    if output is not None and not isinstance(x, QArray):
+        raise TypeError(f"output= quantizes the result of a QArray, but the input is a plain {x.dtype} array")
+    return Kind(x.dtype, output or x.quantization if isinstance(x, QArray) else None)
+
+
+def rescaled(x: Operand, output: Quantization | None) -> Kind:
+    """The type of `x`, for an operator whose quantized result has no natural range."""
+    if isinstance(x, QArray) and output is None:
+        raise TypeError("a quantized input needs output=, the Quantization of the result")
+    return like(x, output)
+
+
+def pair(value: Pair, name: str) -> tuple[int, int]:
+    """Return a (height, width) argument that may be one number for both."""
+    both = np.asarray(value)
+    if both.dtype.kind not in "iu" or both.shape not in ((), (2,)):
+        raise TypeError(f"{name} must be an integer or two, not {value!r}")
+    height, width = np.broadcast_to(both, 2).tolist()
+    return height, width
+
+
+def enum(value: str | None) -> str:
+    """Return the schema's spelling of a choice such as "same" or "relu6"; None is "NONE"."""
+    return str(value).upper()
+
+
+def run_many(
+    op: str,
+    inputs: Sequence[Operand | None],
+    outputs: Sequence[Kind],
+    target: Target,
+    options: Mapping[str, Any] | None = None,
+) -> list[Result]:
+    """Return the results of `op`. The first input is fed to the graph; the others are its constants."""
+    builder = Builder()
+    indices: list[int | None] = []
+    fed = []
+    for position, given in enumerate(inputs):
+        if given is None:
+            indices.append(None)
+            continue
+        value = operand(given)
+        array, quantization = (value.codes, value.quantization) if isinstance(value, QArray) else (value, None)
+        if position == 0:
+            fed.append(array)
+            indices.append(builder.input(array.dtype, array.shape, quantization))
+        else:
+            indices.append(builder.constant(array, quantization))
+    results = [builder.tensor(kind.dtype, (), kind.quantization) for kind in outputs]
+    builder.node(op, indices, results, **(options or {}))
+    arrays = Interpreter(builder.model(results), target).invoke(*fed)
+    return [
+        array if kind.quantization is None else QArray(array, kind.quantization)
+        for array, kind in zip(arrays, outputs, strict=True)
+    ]
+
+
+def run(op: str, inputs: Sequence[Operand | None], output: Kind, target: Target, /, **options: Any) -> Result:
+    """Return the only result of `op`."""
+    return run_many(op, inputs, [output], target, options)[0]
