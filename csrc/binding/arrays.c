@@ -4,9 +4,10 @@
 #include <string.h>
 
 static const int numpy_types[RQ_DTYPE_COUNT] = {
-    [RQ_FLOAT32] = NPY_FLOAT32, [RQ_FLOAT16] = NPY_FLOAT16, [RQ_FLOAT64] = NPY_FLOAT64, [RQ_INT4] = NPY_INT8,
-    [RQ_INT8] = NPY_INT8,       [RQ_UINT8] = NPY_UINT8,     [RQ_INT16] = NPY_INT16,     [RQ_UINT16] = NPY_UINT16,
-    [RQ_INT32] = NPY_INT32,     [RQ_UINT32] = NPY_UINT32,   [RQ_INT64] = NPY_INT64,     [RQ_UINT64] = NPY_UINT64,
+    [RQ_FLOAT32] = NPY_FLOAT32, [RQ_FLOAT16] = NPY_FLOAT16, [RQ_FLOAT64] = NPY_FLOAT64,
+    [RQ_INT4] = NPY_INT8,       [RQ_INT8] = NPY_INT8,       [RQ_UINT8] = NPY_UINT8,
+    [RQ_INT16] = NPY_INT16,     [RQ_UINT16] = NPY_UINT16,   [RQ_INT32] = NPY_INT32,
+    [RQ_UINT32] = NPY_UINT32,   [RQ_INT64] = NPY_INT64,     [RQ_UINT64] = NPY_UINT64,
     [RQ_BOOL] = NPY_BOOL,       [RQ_RESOURCE] = NPY_INT32,
 };
 
@@ -21,7 +22,8 @@ static bool dtype_of(PyArrayObject *array, rq_dtype *dtype) {
   for (int exactly = 1; exactly >= 0; exactly--) { /* the looser test is much slower */
     for (*dtype = 0; *dtype < RQ_RESOURCE; ++*dtype) {
       const int given = PyArray_TYPE(array), wanted = numpy_types[*dtype];
-      if (*dtype != RQ_INT4 && (exactly ? given == wanted : PyArray_EquivTypenums(given, wanted))) return true;
+      if (*dtype != RQ_INT4 && (exactly ? given == wanted : PyArray_EquivTypenums(given, wanted)))
+        return true;
     }
   }
   PyErr_Format(PyExc_TypeError, "unsupported element type %S", (PyObject *)PyArray_DESCR(array));
@@ -35,14 +37,16 @@ static bool make_shape(Py_ssize_t rank, const npy_intp *dims, rq_shape *shape) {
     shape->dims[axis] = (int32_t)dims[axis];
     fits = shape->dims[axis] == dims[axis];
   }
-  if (!fits) PyErr_Format(PyExc_ValueError, "a tensor has at most %d axes and %d elements", RQ_MAX_RANK, INT32_MAX);
+  if (!fits)
+    PyErr_Format(PyExc_ValueError, "a tensor has at most %d axes and %d elements", RQ_MAX_RANK, INT32_MAX);
   return fits;
 }
 
 bool rq_py_read_shape(PyObject *tuple, rq_shape *shape) {
   const Py_ssize_t rank = PyTuple_Size(tuple);
   npy_intp dims[RQ_MAX_RANK];
-  for (Py_ssize_t axis = 0; axis < rank && axis < RQ_MAX_RANK; axis++) dims[axis] = PyLong_AsSsize_t(PyTuple_GetItem(tuple, axis));
+  for (Py_ssize_t axis = 0; axis < rank && axis < RQ_MAX_RANK; axis++)
+    dims[axis] = PyLong_AsSsize_t(PyTuple_GetItem(tuple, axis));
   return !PyErr_Occurred() && make_shape(rank, dims, shape);
 }
 
@@ -86,12 +90,14 @@ static bool view_arrays(PyObject *tuple, rq_py_arrays *arrays, npy_intp *samples
     if (!owner || PyTuple_SetItem(arrays->owners, i, owner) < 0) return false;
     PyArrayObject *array = (PyArrayObject *)owner;
     if (samples && (!PyArray_NDIM(array) || (i && PyArray_DIM(array, 0) != *samples)))
-      return PyErr_Format(PyExc_ValueError, "every input needs the same number of samples along its first axis");
+      return PyErr_Format(PyExc_ValueError,
+                          "every input needs the same number of samples along its first axis");
     if (samples) *samples = PyArray_DIM(array, 0);
     const int skipped = samples != NULL;
     arrays->at[i].data = PyArray_DATA(array);
     if (!dtype_of(array, &arrays->at[i].dtype)) return false;
-    if (!make_shape(PyArray_NDIM(array) - skipped, PyArray_DIMS(array) + skipped, &arrays->at[i].shape)) return false;
+    if (!make_shape(PyArray_NDIM(array) - skipped, PyArray_DIMS(array) + skipped, &arrays->at[i].shape))
+      return false;
   }
   return true;
 }

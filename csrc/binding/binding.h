@@ -1,4 +1,5 @@
-/* What the files of requant._core share. Each entry point validates, allocates, drops the GIL and calls the core. */
+/* What the files of requant._core share. Each entry point validates, allocates, drops the GIL and calls the
+ * core. */
 #ifndef RQ_BINDING_BINDING_H
 #define RQ_BINDING_BINDING_H
 
@@ -38,7 +39,8 @@ PyObject *rq_py_shape_tuple(const rq_shape *shape);
 /* `object` as a dense, aligned array of `dtype`; a copy only if it is not one yet. */
 PyArrayObject *rq_py_dense_array(PyObject *object, rq_dtype dtype);
 
-/* A new array with a copy of the data. Unless `samples` is negative, it has that many along an extra first axis. */
+/* A new array with a copy of the data. Unless `samples` is negative, it has that many along an extra first
+ * axis. */
 PyObject *rq_py_copy_array(const rq_array *array, Py_ssize_t samples);
 
 /* A list of a batch's outputs. */
@@ -58,7 +60,8 @@ bool rq_py_view_batch(PyObject *tuple, rq_py_arrays *arrays, rq_batch *batch);
 
 /* graph.c */
 
-/* Adds the subgraphs that requant._graph describes, and appends to the list `owners` what the graph borrows. */
+/* Adds the subgraphs that requant._graph describes, and appends to the list `owners` what the graph borrows.
+ */
 bool rq_py_build_graph(const rq_py_state *state, PyObject *subgraphs, rq_graph *graph, PyObject *owners);
 
 /* interpreter.c */
@@ -80,7 +83,8 @@ typedef struct {
 extern PyType_Spec rq_py_interpreter_spec;
 
 /* Bracket every use of self->core. Between them the GIL is dropped and Ctrl-C cancels. rq_py_end raises for a
- * failed `status` and gives any new warnings. A call that also uses a second interpreter passes it as `other`. */
+ * failed `status` and gives any new warnings. A call that also uses a second interpreter passes it as
+ * `other`. */
 bool rq_py_begin(rq_py_interpreter *self, rq_py_interpreter *other);
 bool rq_py_end(rq_py_interpreter *self, rq_py_interpreter *other, rq_status status);
 

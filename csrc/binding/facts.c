@@ -23,14 +23,16 @@ static PyObject *dtypes(PyObject *module, PyObject *unused) {
 static PyObject *operators(PyObject *module, PyObject *unused) {
   (void)module, (void)unused;
   PyObject *rows = PyList_New(0);
-  for (size_t i = 0; rows && rq_op_at(i); i++) append(&rows, Py_BuildValue("sN", rq_op_at(i)->name, dtype_names(rq_op_at(i)->types)));
+  for (size_t i = 0; rows && rq_op_at(i); i++)
+    append(&rows, Py_BuildValue("sN", rq_op_at(i)->name, dtype_names(rq_op_at(i)->types)));
   return rows;
 }
 
 static PyObject *targets(PyObject *module, PyObject *unused) {
   (void)module, (void)unused;
   PyObject *names = PyList_New(0);
-  for (rq_target target = 0; names && target < RQ_TARGET_COUNT; target++) append(&names, PyUnicode_FromString(rq_target_name(target)));
+  for (rq_target target = 0; names && target < RQ_TARGET_COUNT; target++)
+    append(&names, PyUnicode_FromString(rq_target_name(target)));
   return names;
 }
 
@@ -39,7 +41,8 @@ static PyObject *best_isa(PyObject *module, PyObject *arguments) {
   if (!PyArg_ParseTuple(arguments, "s", &cap)) return NULL;
   rq_cpu cpu;
   const rq_status status = rq_cpu_capped(cap, &cpu);
-  return status == RQ_OK ? PyUnicode_FromString(rq_cpu_name(cpu)) : rq_py_raise(PyModule_GetState(module), status);
+  return status == RQ_OK ? PyUnicode_FromString(rq_cpu_name(cpu))
+                         : rq_py_raise(PyModule_GetState(module), status);
 }
 
 static PyObject *fail_allocation(PyObject *module, PyObject *arguments) {

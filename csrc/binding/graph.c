@@ -7,12 +7,16 @@ typedef struct {
   PyObject *owners;
 } builder;
 
-static bool succeeded(const builder *to, rq_status status) { return status == RQ_OK || rq_py_raise(to->state, status); }
+static bool succeeded(const builder *to, rq_status status) {
+  return status == RQ_OK || rq_py_raise(to->state, status);
+}
 
 /* Packed int32 values in a bytes object. */
 static int to_indices(PyObject *bytes, void *address) {
   const char *packed = PyBytes_AsString(bytes);
-  if (packed) *(rq_indices *)address = (rq_indices){(size_t)PyBytes_Size(bytes) / sizeof(int32_t), (const int32_t *)packed};
+  if (packed)
+    *(rq_indices *)address =
+        (rq_indices){(size_t)PyBytes_Size(bytes) / sizeof(int32_t), (const int32_t *)packed};
   return packed != NULL;
 }
 
@@ -36,14 +40,15 @@ static bool add_tensor(const builder *to, PyObject *description) {
   int is_variable;
   Py_ssize_t scale_bytes;
   rq_indices zero_points;
-  if (!PyArg_ParseTuple(description, "ysO&Op(y#O&ii)", &spec.name, &type, to_shape, &spec.shape, &data, &is_variable,
-                        &quantization->scales, &scale_bytes, to_indices, &zero_points, &quantization->axis,
-                        &quantization->block_size))
+  if (!PyArg_ParseTuple(description, "ysO&Op(y#O&ii)", &spec.name, &type, to_shape, &spec.shape, &data,
+                        &is_variable, &quantization->scales, &scale_bytes, to_indices, &zero_points,
+                        &quantization->axis, &quantization->block_size))
     return false;
   spec.is_variable = is_variable;
   quantization->count = rq_min_size((size_t)scale_bytes / sizeof(float), zero_points.count);
   quantization->zero_points = zero_points.at;
-  if (!rq_py_find_dtype(type, &spec.dtype) || (data != Py_None && !borrow_data(to, data, &spec))) return false;
+  if (!rq_py_find_dtype(type, &spec.dtype) || (data != Py_None && !borrow_data(to, data, &spec)))
+    return false;
   return succeeded(to, rq_graph_add_tensor(to->graph, &spec));
 }
 
@@ -70,14 +75,15 @@ static bool read_option(PyObject *pair, rq_option *option) {
 static bool add_node(const builder *to, PyObject *description) {
   rq_node_spec spec = {0};
   PyObject *pairs;
-  if (!PyArg_ParseTuple(description, "yO&O&O&O!", &spec.op, to_indices, &spec.inputs, to_indices, &spec.outputs,
-                        to_indices, &spec.intermediates, &PyTuple_Type, &pairs))
+  if (!PyArg_ParseTuple(description, "yO&O&O&O!", &spec.op, to_indices, &spec.inputs, to_indices,
+                        &spec.outputs, to_indices, &spec.intermediates, &PyTuple_Type, &pairs))
     return false;
   spec.option_count = (size_t)PyTuple_Size(pairs);
   rq_option *options = PyMem_Calloc(spec.option_count, sizeof *options);
   spec.options = options;
   bool ok = options || PyErr_NoMemory();
-  for (size_t i = 0; ok && i < spec.option_count; i++) ok = read_option(PyTuple_GetItem(pairs, (Py_ssize_t)i), &options[i]);
+  for (size_t i = 0; ok && i < spec.option_count; i++)
+    ok = read_option(PyTuple_GetItem(pairs, (Py_ssize_t)i), &options[i]);
   ok = ok && succeeded(to, rq_graph_add_node(to->graph, &spec));
   PyMem_Free(options);
   return ok;
@@ -93,7 +99,8 @@ static bool add_each(const builder *to, PyObject *tuple, bool (*add)(const build
 static bool add_subgraph(const builder *to, PyObject *description) {
   PyObject *tensors, *nodes;
   rq_indices inputs, outputs;
-  return PyArg_ParseTuple(description, "OOO&O&", &tensors, &nodes, to_indices, &inputs, to_indices, &outputs) &&
+  return PyArg_ParseTuple(description, "OOO&O&", &tensors, &nodes, to_indices, &inputs, to_indices,
+                          &outputs) &&
          add_each(to, tensors, add_tensor) && add_each(to, nodes, add_node) &&
          succeeded(to, rq_graph_end_subgraph(to->graph, inputs, outputs));
 }

@@ -1,11 +1,13 @@
-/* requant._core.Interpreter. Its Python owner holds a lock around each call; `busy` catches what a lock cannot,
- * such as a signal handler that calls back in. */
+/* requant._core.Interpreter. Its Python owner holds a lock around each call; `busy` catches what a lock
+ * cannot, such as a signal handler that calls back in. */
 #include "binding/binding.h"
 #include "runtime/profile.h"
 
 static const double SECONDS_BETWEEN_POLLS = 0.05;
 
-static const rq_py_state *state_of(const rq_py_interpreter *self) { return PyType_GetModuleState(Py_TYPE((PyObject *)self)); }
+static const rq_py_state *state_of(const rq_py_interpreter *self) {
+  return PyType_GetModuleState(Py_TYPE((PyObject *)self));
+}
 
 static bool signal_has_raised(void *context) {
   rq_py_interpreter *self = context;
@@ -18,7 +20,8 @@ static bool signal_has_raised(void *context) {
 }
 
 bool rq_py_begin(rq_py_interpreter *self, rq_py_interpreter *other) {
-  if (self->busy || (other && other->busy)) return PyErr_Format(PyExc_RuntimeError, "the interpreter is already in a call");
+  if (self->busy || (other && other->busy))
+    return PyErr_Format(PyExc_RuntimeError, "the interpreter is already in a call");
   self->busy = true;
   if (other) other->busy = true;
   self->next_poll = rq_now() + SECONDS_BETWEEN_POLLS;
@@ -46,7 +49,8 @@ bool rq_py_end(rq_py_interpreter *self, rq_py_interpreter *other, rq_status stat
 static bool set_up(rq_py_interpreter *self, PyObject *arguments) {
   rq_settings settings = {.cancelled = signal_has_raised, .context = self};
   PyObject *subgraphs, *backend;
-  if (!PyArg_ParseTuple(arguments, "OsnnO", &subgraphs, &settings.target, &settings.threads, &settings.max_memory, &backend))
+  if (!PyArg_ParseTuple(arguments, "OsnnO", &subgraphs, &settings.target, &settings.threads,
+                        &settings.max_memory, &backend))
     return false;
   self->owners = Py_BuildValue("[O]", backend);
   if (!self->owners) return false;
@@ -55,7 +59,8 @@ static bool set_up(rq_py_interpreter *self, PyObject *arguments) {
     if (!settings.backend) return false;
   }
   rq_status status = rq_graph_create(&self->graph);
-  if (status == RQ_OK && !rq_py_build_graph(state_of(self), subgraphs, self->graph, self->owners)) return false;
+  if (status == RQ_OK && !rq_py_build_graph(state_of(self), subgraphs, self->graph, self->owners))
+    return false;
   if (status == RQ_OK) status = rq_interpreter_create(self->graph, &settings, &self->core);
   return status == RQ_OK || rq_py_raise(state_of(self), status);
 }
@@ -76,7 +81,8 @@ static void destroy(rq_py_interpreter *self) {
   Py_DECREF(type);
 }
 
-static bool make_call(rq_py_interpreter *self, PyObject *arguments, rq_status (*serve)(rq_interpreter *, const rq_call *)) {
+static bool make_call(rq_py_interpreter *self, PyObject *arguments,
+                      rq_status (*serve)(rq_interpreter *, const rq_call *)) {
   rq_call call = {0};
   PyObject *tuple;
   int keep_tensors;
@@ -91,7 +97,8 @@ static bool make_call(rq_py_interpreter *self, PyObject *arguments, rq_status (*
   return ok;
 }
 
-static PyObject *list_of(rq_tensor *const *pointers, const rq_tensor *tensors, size_t count, PyObject *(*convert)(const rq_tensor *)) {
+static PyObject *list_of(rq_tensor *const *pointers, const rq_tensor *tensors, size_t count,
+                         PyObject *(*convert)(const rq_tensor *)) {
   PyObject *list = PyList_New((Py_ssize_t)count);
   for (size_t i = 0; list && i < count; i++) {
     PyObject *item = convert(pointers ? pointers[i] : &tensors[i]);
@@ -116,7 +123,8 @@ static PyObject *shape_if_settled(const rq_tensor *tensor) {
 static PyObject *invoke(rq_py_interpreter *self, PyObject *arguments) {
   if (!make_call(self, arguments, rq_invoke)) return NULL;
   const rq_frame *frame = self->core->last;
-  if (frame->mode == RQ_FRAME_FAST) return list_of(frame->outputs, NULL, frame->subgraph->outputs.count, copy_of);
+  if (frame->mode == RQ_FRAME_FAST)
+    return list_of(frame->outputs, NULL, frame->subgraph->outputs.count, copy_of);
   return list_of(NULL, frame->tensors, frame->subgraph->tensor_count, copy_if_computed);
 }
 
@@ -178,7 +186,8 @@ static PyObject *profile(rq_py_interpreter *self, PyObject *arguments) {
   rq_py_arrays inputs;
   if (rq_py_view_arrays(tuple, &inputs) && (kernels || PyErr_NoMemory()) && rq_py_begin(self, NULL)) {
     call = (rq_call){call.subgraph, inputs.count, inputs.at};
-    const rq_status status = rq_profile(self->core, &call, (size_t)runs, kernels, PyArray_DATA((PyArrayObject *)seconds));
+    const rq_status status =
+        rq_profile(self->core, &call, (size_t)runs, kernels, PyArray_DATA((PyArrayObject *)seconds));
     if (rq_py_end(self, NULL, status)) result = Py_BuildValue("NO", list_of_texts(kernels, nodes), seconds);
   }
   rq_py_release_arrays(&inputs);
@@ -200,7 +209,8 @@ static PyMethodDef methods[] = {
     {"reset", (PyCFunction)reset, METH_NOARGS},      {0},
 };
 
-static PyType_Slot slots[] = {{Py_tp_new, (void *)create}, {Py_tp_dealloc, (void *)destroy}, {Py_tp_methods, methods}, {0}};
+static PyType_Slot slots[] = {
+    {Py_tp_new, (void *)create}, {Py_tp_dealloc, (void *)destroy}, {Py_tp_methods, methods}, {0}};
 
 PyType_Spec rq_py_interpreter_spec = {
     .name = "requant._core.Interpreter",

@@ -62,8 +62,8 @@ static void free_module(void *module) { clear(module); }
 static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)execute}, {0}};
 
 static PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT, .m_name = "requant._core", .m_size = sizeof(rq_py_state), .m_slots = slots,
-    .m_traverse = traverse, .m_clear = clear, .m_free = free_module,
+    PyModuleDef_HEAD_INIT,  .m_name = "requant._core", .m_size = sizeof(rq_py_state), .m_slots = slots,
+    .m_traverse = traverse, .m_clear = clear,          .m_free = free_module,
 };
 
 PyMODINIT_FUNC PyInit__core(void) { return PyModuleDef_Init(&definition); }

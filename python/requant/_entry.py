@@ -66,12 +66,15 @@ def _checked(value: Any, tensor: Tensor) -> NDArray[Any]:
     array = _in_own_dtype(value, tensor)
     pattern = tensor.shape_signature or tensor.shape
     if array.shape == tensor.shape or (
-        array.ndim == len(pattern) and all(size in (-1, n) for size, n in zip(pattern, array.shape, strict=True))
+        array.ndim == len(pattern)
+        and all(size in (-1, n) for size, n in zip(pattern, array.shape, strict=True))
     ):
         return array
     many = array.shape[1:] in (tensor.shape, tensor.shape[1:]) and array.ndim > 1
     advice = "; to run many samples, use predict" if many else ""
-    raise ValueError(f"input {tensor.name!r} must have shape {list(pattern)}, not {list(array.shape)}{advice}")
+    raise ValueError(
+        f"input {tensor.name!r} must have shape {list(pattern)}, not {list(array.shape)}{advice}"
+    )
 
 
 def _in_own_dtype(value: Any, tensor: Tensor) -> NDArray[Any]:
@@ -83,7 +86,9 @@ def _in_own_dtype(value: Any, tensor: Tensor) -> NDArray[Any]:
     array = np.asarray(value)
     if array.dtype.newbyteorder("=") == tensor.dtype:
         return array
-    if isinstance(value, int | float | list | tuple) and array.dtype.kind in "biuf":  # these have no dtype to keep
+    if (
+        isinstance(value, int | float | list | tuple) and array.dtype.kind in "biuf"
+    ):  # these have no dtype to keep
         with np.errstate(all="ignore"):
             converted = array.astype(tensor.dtype)
         if tensor.dtype.kind == "f" or (array.dtype.kind != "f" and np.array_equal(converted, array)):

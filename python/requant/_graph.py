@@ -21,7 +21,10 @@ def describe(model: Model) -> tuple[Any, ...]:
     if unfit:
         known = dict(_core.operators())
         unfit |= {
-            printable(node.op): None for graph in model.subgraphs for node in graph.nodes if node.op not in known
+            printable(node.op): None
+            for graph in model.subgraphs
+            for node in graph.nodes
+            if node.op not in known
         }
         raise UnsupportedError("\n  ".join(["the model needs what requant cannot run:", *unfit]))
     return tuple(

@@ -62,7 +62,9 @@ class Interpreter:
         else:
             attachment, arithmetic, capsule = None, self._target, None
         self._attachment = attachment
-        self._core = _core.Interpreter(describe(self._model), arithmetic, self._threads, self._max_memory, capsule)
+        self._core = _core.Interpreter(
+            describe(self._model), arithmetic, self._threads, self._max_memory, capsule
+        )
         if all(map(_has_meaningful_shape, self._model.inputs)):
             self._core.prepare(0, tuple((tensor.type, tensor.shape) for tensor in self._model.inputs))
 
@@ -143,7 +145,9 @@ class Interpreter:
         with self._lock:
             kernels, seconds = self._core.profile(entry.index, arrays, _count("runs", runs, 10, 10**6))
         ops = [node.op for node in entry.subgraph.nodes]
-        table = pd.DataFrame({"node": range(len(ops)), "op": ops, "kernel": kernels, "time": np.median(seconds, axis=0)})
+        table = pd.DataFrame(
+            {"node": range(len(ops)), "op": ops, "kernel": kernels, "time": np.median(seconds, axis=0)}
+        )
         table.attrs["target"] = self.target
         return table
 

@@ -43,7 +43,9 @@ class Trace(Mapping[Any, NDArray[Any] | QArray]):
 
     def __init__(self, model: Model, computed: Sequence[NDArray[Any] | None], target: str) -> None:
         self._model = model
-        self._values = [tensor.data if own is None else own for own, tensor in zip(computed, model.tensors, strict=True)]
+        self._values = [
+            tensor.data if own is None else own for own, tensor in zip(computed, model.tensors, strict=True)
+        ]
         self.target = target
 
     @property

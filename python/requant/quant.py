@@ -60,7 +60,10 @@ def requantize(
     if values.size and values.dtype.kind not in "iu":
         raise TypeError(f"accumulators must be integers, not {values.dtype}")
     width = "int64" if rounding in ("wide", "float64") else "int32"
-    if values.size and not code_range(width)[0] <= int(values.min()) <= int(values.max()) <= code_range(width)[1]:
+    if (
+        values.size
+        and not code_range(width)[0] <= int(values.min()) <= int(values.max()) <= code_range(width)[1]
+    ):
         raise ValueError(f"with {rounding} rounding, accumulators must fit {width}")
     factors = np.asarray(multiplier, np.float64)
     if shift is not None:

@@ -87,7 +87,9 @@ def run_many(
             indices.append(None)
             continue
         value = operand(given)
-        array, quantization = (value.codes, value.quantization) if isinstance(value, QArray) else (value, None)
+        array, quantization = (
+            (value.codes, value.quantization) if isinstance(value, QArray) else (value, None)
+        )
         if position == 0:
             fed.append(array)
             indices.append(builder.input(array.dtype, array.shape, quantization))
