@@ -1,5 +1,18 @@
 #include "ops/table.h"
 
+#include "ops/linear/linear.h"
+
+enum { ACTIVATIONS = RQ_F32 | RQ_CODES };
+
+/* clang-format off */
 const rq_op rq_linear_ops[] = {
-    {0},
+  /* name                       inputs outputs types */
+  {"BATCH_MATMUL",               2, 2, 1, ACTIVATIONS, rq_batch_matmul_prepare,        rq_batch_matmul_run},
+  {"CONV_2D",                    2, 3, 1, ACTIVATIONS, rq_conv_prepare,                rq_linear_run, RQ_LINEAR_CONV},
+  {"Convolution2DTransposeBias", 2, 3, 1, RQ_F32,      rq_transpose_conv_bias_prepare, rq_linear_run},
+  {"DEPTHWISE_CONV_2D",          2, 3, 1, ACTIVATIONS, rq_conv_prepare,                rq_linear_run, RQ_LINEAR_DEPTHWISE},
+  {"FULLY_CONNECTED",            2, 3, 1, ACTIVATIONS, rq_fully_connected_prepare,     rq_linear_run},
+  {"TRANSPOSE_CONV",             3, 4, 1, ACTIVATIONS, rq_transpose_conv_prepare,      rq_linear_run, .typed_input = 2},
+  {0},
 };
+/* clang-format on */

@@ -1,0 +1,15 @@
+#include "kernels/hybrid.h"
+
+/* Fastest first. */
+static const rq_hybrid_kernels kernels[] = {
+#if RQ_ARCH_X86_64
+    {RQ_CPU_AVX2, rq_hybrid_range_avx2, rq_hybrid_quantize_avx2, rq_hybrid_scale_avx2},
+#endif
+    {0, rq_hybrid_range_ref, rq_hybrid_quantize_ref, rq_hybrid_scale_ref},
+};
+
+const rq_hybrid_kernels *rq_choose_hybrid_kernels(rq_cpu cpu) {
+  const rq_hybrid_kernels *row = kernels;
+  while (!rq_cpu_allows(cpu, row->needs)) row++;
+  return row;
+}

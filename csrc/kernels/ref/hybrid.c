@@ -1,0 +1,40 @@
+#include "kernels/hybrid.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/dtype.h"
+#include "quant/rescale.h"
+
+rq_bounds rq_hybrid_range_ref(size_t count, const float *values) {
+  rq_bounds range = {0, 0};
+  for (size_t i = 0; i < count; i++) {
+    if (values[i] < range.min) range.min = values[i];
+    if (values[i] > range.max) range.max = values[i];
+  }
+  return range;
+}
+
+void rq_hybrid_quantize_ref(size_t count, const float *values, const rq_dynamic_parameters *parameters,
+                            rq_dtype dtype, void *centred) {
+  const float zero = (float)parameters->zero_point;
+  for (size_t i = 0; i < count; i++) {
+    const float steps = values[i] * parameters->inverse;
+    const float code = parameters->ties_to_even ? rintf(steps) + zero : roundf(steps + zero);
+    rq_store_int(dtype, centred, i,
+                 rq_clamp(rq_saturate32(code), INT8_MIN, INT8_MAX) - parameters->zero_point);
+  }
+}
+
+void rq_hybrid_scale_ref(size_t rows, void *data, const rq_hybrid_scaling *scaling) {
+  float *value = data;
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t c = 0; c < scaling->channels; c++, value++) {
+      int32_t accumulator;
+      memcpy(&accumulator, value, sizeof accumulator);
+      float real = (float)accumulator * (scaling->scale * scaling->channel_scales[c]);
+      if (scaling->bias) real += scaling->bias[c];
+      *value = rq_clamp_float(real, scaling->bounds.min, scaling->bounds.max);
+    }
+  }
+}

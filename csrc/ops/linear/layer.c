@@ -1,0 +1,190 @@
+#include "ops/linear/layer.h"
+
+#include "ops/linear/hybrid.h"
+
+static bool has_constant_weights(const rq_layer_spec *spec) {
+  return spec->weights->origin == RQ_CONSTANT && (!spec->bias || spec->bias->origin == RQ_CONSTANT);
+}
+
+/* Whether the product is of integers, between float32 activations. */
+static bool is_hybrid(const rq_layer_spec *spec) { return spec->dynamic && !spec->to_float; }
+
+/* What the kernels are asked for, short of its arrays. */
+static rq_conv kernel_problem(const rq_layer_spec *spec) {
+  rq_conv conv = spec->conv;
+  conv.weight_type = spec->weights->dtype == RQ_INT4 ? RQ_INT8 : spec->weights->dtype;
+  if (spec->to_float) conv.weight_type = RQ_FLOAT32;
+  if (is_hybrid(spec)) {
+    conv.input_type = rq_centred_type(spec->dynamic);
+    conv.weight_type = RQ_INT8;
+    conv.output_type = RQ_INT32;
+    conv.requant = (rq_requant){.min = INT32_MIN, .max = INT32_MAX};
+  }
+  return conv;
+}
+
+/* Weights and bias as the kernels take them. One of the two may need converting, which takes this much room.
+ */
+static size_t unpacked_bytes(const rq_layer_spec *spec) {
+  if (spec->to_float) return rq_size_product(rq_conv_weight_count(&spec->conv), sizeof(float));
+  return spec->bias && spec->bias->dtype != RQ_FLOAT32 ? spec->conv.out_channels * sizeof(int64_t) : 0;
+}
+
+static void point_at_values(const rq_layer_spec *spec, size_t matrix, void *unpacked, rq_conv *conv) {
+  const size_t matrix_bytes = rq_conv_weight_count(conv) * rq_dtype_size(spec->weights->dtype);
+  conv->weights = (const char *)spec->weights->data + matrix * matrix_bytes;
+  if (spec->to_float) {
+    spec->to_float(spec, matrix, unpacked);
+    conv->weights = unpacked;
+  }
+  if (!spec->bias || is_hybrid(spec)) return;
+  conv->bias = spec->bias->data;
+  if (spec->bias->dtype == RQ_FLOAT32) return;
+  for (size_t c = 0; c < conv->out_channels; c++)
+    ((int64_t *)unpacked)[c] = rq_load_int(spec->bias->dtype, spec->bias->data, c);
+  conv->bias = unpacked;
+}
+
+static size_t entry_of_channel(const rq_quantization *quantization, size_t channel) {
+  return quantization->count > 1 ? channel : 0;
+}
+
+static rq_status describe_channels(const rq_layer_spec *spec, rq_region *memory, rq_conv *conv) {
+  const rq_quantization *quantization = &spec->weights->spec->quantization;
+  if (spec->output_scale > 0) {
+    rq_multiplier *multipliers = rq_region_alloc(memory, conv->out_channels, sizeof *multipliers);
+    if (!multipliers) return RQ_NO_MEMORY;
+    for (size_t c = 0; c < quantization->count; c++)
+      multipliers[c] = rq_make_multiplier(
+          rq_scale_ratio(spec->input_scale, quantization->scales[c], spec->output_scale, spec->recipe));
+    for (size_t c = quantization->count; c < conv->out_channels; c++) multipliers[c] = multipliers[0];
+    conv->requant.multipliers = multipliers;
+  }
+  if (spec->subtract_weight_zero_points) {
+    int32_t *zero_points = rq_region_alloc(memory, conv->out_channels, sizeof *zero_points);
+    if (!zero_points) return RQ_NO_MEMORY;
+    for (size_t c = 0; c < conv->out_channels; c++) {
+      zero_points[c] = quantization->zero_points[entry_of_channel(quantization, c)];
+      if (zero_points[c]) conv->weight_zero_points = zero_points;
+    }
+  }
+  return RQ_OK;
+}
+
+static size_t packed_stride(const rq_layer *layer) { return rq_size_aligned(layer->plan.packed_bytes); }
+
+static void pack_matrix(const rq_layer *layer, size_t matrix, void *unpacked, rq_conv_plan *plan,
+                        void *packed) {
+  *plan = layer->plan;
+  point_at_values(&layer->spec, matrix, unpacked, &plan->conv);
+  plan->pack(plan, packed);
+}
+
+typedef struct {
+  const rq_layer *layer;
+  void *unpacked;
+} packing;
+
+static rq_status pack_all(const void *context, void *block) {
+  const packing *job = context;
+  rq_conv_plan plan;
+  for (size_t matrix = 0; matrix < job->layer->spec.matrices; matrix++)
+    pack_matrix(job->layer, matrix, job->unpacked, &plan, (char *)block + matrix * packed_stride(job->layer));
+  return RQ_OK;
+}
+
+/* An engine may tailor its plan to the values that it is shown, so it sees them only if they are the only
+ * ones. */
+static rq_status plan_and_pack(rq_node *node, rq_region *memory, rq_layer *layer) {
+  const rq_layer_spec *spec = &layer->spec;
+  const bool constant = has_constant_weights(spec);
+  rq_conv conv = kernel_problem(spec);
+  RQ_TRY(describe_channels(spec, memory, &conv));
+  const packing job = {layer, rq_region_alloc(memory, unpacked_bytes(spec), 1)};
+  if (!job.unpacked) return RQ_NO_MEMORY;
+  if (constant && spec->matrices == 1) point_at_values(spec, 0, job.unpacked, &conv);
+  rq_plan_conv(&conv, node->host->cpu, spec->serial ? 1 : rq_pool_threads(node->host->pool), &layer->plan);
+  if (!constant) return RQ_OK;
+
+  const uint32_t key = layer->plan.layout ^ spec->slot * 0x9E3779B9U;
+  const void *block;
+  RQ_TRY(rq_shared_block(node, key, rq_size_product(spec->matrices, packed_stride(layer)), pack_all, &job,
+                         &block));
+  layer->packed = block;
+  return RQ_OK;
+}
+
+static rq_status find_channel_scales(rq_node *node, rq_layer *layer) {
+  const rq_quantization *quantization = &layer->spec.weights->spec->quantization;
+  layer->channel_scales = quantization->scales;
+  if (quantization->count > 1) return RQ_OK;
+  float *repeated = rq_plan_memory(node, layer->spec.conv.out_channels, sizeof *repeated);
+  if (!repeated) return RQ_NO_MEMORY;
+  for (size_t c = 0; c < layer->spec.conv.out_channels; c++) repeated[c] = quantization->scales[0];
+  layer->channel_scales = repeated;
+  return RQ_OK;
+}
+
+static size_t take_scratch(rq_layer *layer, size_t bytes) {
+  const size_t offset = layer->scratch_bytes;
+  layer->scratch_bytes = rq_size_sum(offset, rq_size_aligned(bytes));
+  return offset;
+}
+
+static void divide_scratch(rq_layer *layer) {
+  const rq_layer_spec *spec = &layer->spec;
+  take_scratch(layer, layer->plan.scratch_bytes);
+  if (!layer->packed) {
+    layer->packed_at = take_scratch(layer, layer->plan.packed_bytes);
+    layer->unpacked_at = take_scratch(layer, unpacked_bytes(spec));
+  }
+  if (spec->dynamic) {
+    const size_t count = spec->conv.batch * rq_item_count(&spec->conv);
+    layer->codes_at = take_scratch(layer, count * rq_dtype_size(rq_centred_type(spec->dynamic)));
+    layer->scales_at = take_scratch(layer, spec->conv.batch * sizeof(float));
+    if (spec->to_float) layer->floats_at = take_scratch(layer, count * sizeof(float));
+  }
+}
+
+rq_status rq_plan_layer(rq_node *node, const rq_layer_spec *spec, rq_layer *layer) {
+  *layer = (rq_layer){.spec = *spec, .hybrid = rq_choose_hybrid_kernels(node->host->cpu)};
+  /* The per-channel arrays are dropped once packed. A late node keeps them, so that its runs do not allocate.
+   */
+  rq_region temporary = {.budget = node->memory.budget};
+  const bool keep = node->late || !has_constant_weights(spec);
+  const rq_status status = plan_and_pack(node, keep ? &node->memory : &temporary, layer);
+  rq_region_free(&temporary);
+  RQ_TRY(status);
+  divide_scratch(layer);
+  return is_hybrid(spec) ? find_channel_scales(node, layer) : RQ_OK;
+}
+
+void rq_run_layer(const rq_layer *layer, size_t matrix, const void *input, void *output, void *scratch,
+                  rq_pool *pool) {
+  char *const room = scratch;
+  rq_conv_buffers buffers = {.input = input, .output = output, .scratch = scratch, .pool = pool};
+  const rq_conv_plan *plan = &layer->plan;
+  rq_conv_plan repacked;
+  if (layer->packed) {
+    buffers.packed = layer->packed + matrix * packed_stride(layer);
+  } else {
+    pack_matrix(layer, matrix, room + layer->unpacked_at, &repacked, room + layer->packed_at);
+    buffers.packed = room + layer->packed_at;
+    plan = &repacked;
+  }
+  if (layer->spec.dynamic) buffers.input = rq_quantize_items(layer, input, room, pool);
+  plan->run(plan, &buffers);
+  if (is_hybrid(&layer->spec)) rq_scale_items(layer, output, room, pool);
+}
+
+void rq_dequantize_weights(const rq_layer_spec *spec, size_t matrix, float *values) {
+  const rq_tensor *weights = spec->weights;
+  const rq_quantization *quantization = &weights->spec->quantization;
+  const size_t count = rq_conv_weight_count(&spec->conv);
+  const size_t run =
+      quantization->block_size ? (size_t)quantization->block_size : count / quantization->count;
+  const int8_t *codes = (const int8_t *)weights->data + matrix * count;
+  for (size_t entry = 0; entry < quantization->count; entry++)
+    for (size_t i = entry * run; i < (entry + 1) * run; i++)
+      values[i] = codes[i] * quantization->scales[entry];
+}

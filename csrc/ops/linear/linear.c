@@ -1,0 +1,35 @@
+/* Planning and running a node that is a single layer. */
+#include "ops/linear/linear.h"
+
+#include <string.h>
+
+typedef struct {
+  const rq_tensor *input; /* NULL if there is nothing to multiply */
+  rq_layer layer;
+} linear_plan;
+
+rq_status rq_plan_linear(rq_node *node, const rq_operands *operands, const rq_conv *geometry,
+                         const rq_shape *output_shape) {
+  rq_layer_spec spec = {.conv = *geometry, .matrices = 1};
+  RQ_TRY(rq_choose_arithmetic(node, operands, &spec));
+  RQ_TRY(rq_define_output(node, 0, output_shape));
+  linear_plan *plan = node->plan = rq_plan_memory(node, 1, sizeof *plan);
+  if (!plan) return RQ_NO_MEMORY;
+  if (!operands->input->count || !rq_output(node, 0)->count) return RQ_OK;
+
+  RQ_TRY(rq_plan_layer(node, &spec, &plan->layer));
+  plan->input = operands->input;
+  node->kernel = plan->layer.plan.kernel;
+  rq_need_scratch(node, plan->layer.scratch_bytes);
+  return RQ_OK;
+}
+
+rq_status rq_linear_run(const rq_node *node) {
+  const linear_plan *plan = node->plan;
+  const rq_tensor *output = rq_output(node, 0);
+  if (plan->input)
+    rq_run_layer(&plan->layer, 0, plan->input->data, output->data, rq_scratch(node), node->host->pool);
+  else
+    memset(output->data, 0, rq_bytes(output)); /* as LiteRT answers a matrix of no columns, bias or not */
+  return RQ_OK;
+}

@@ -1,0 +1,39 @@
+/* The operators that have weights. Each works out its geometry; the rest they have in common. */
+#ifndef RQ_OPS_LINEAR_LINEAR_H
+#define RQ_OPS_LINEAR_LINEAR_H
+
+#include "ops/linear/layer.h"
+#include "quant/targets/linear.h"
+
+typedef struct {
+  rq_linear_op op;
+  const rq_tensor *input, *weights, *bias;
+  int channel_axis; /* of the weights */
+} rq_operands;
+
+/* Checks the types and quantization of the operands and of output 0, and adds the target's arithmetic to
+ * `spec`, which has the geometry. */
+rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec);
+
+/* The end of prepare for an operator that is one layer, run by rq_linear_run. */
+rq_status rq_plan_linear(rq_node *node, const rq_operands *operands, const rq_conv *geometry,
+                         const rq_shape *output_shape);
+rq_status rq_linear_run(const rq_node *node);
+
+/* Rows and columns of real zeros that surround a convolution's input without being stored. */
+typedef struct {
+  int32_t top, bottom, left, right;
+} rq_margins;
+
+/* For CONV_2D and DEPTHWISE_CONV_2D. With margins, none negative, this stands for a PAD and the convolution.
+ */
+rq_status rq_conv_prepare_padded(rq_node *node, rq_margins margins);
+
+rq_status rq_conv_prepare(rq_node *node);
+rq_status rq_transpose_conv_prepare(rq_node *node);
+rq_status rq_transpose_conv_bias_prepare(rq_node *node);
+rq_status rq_fully_connected_prepare(rq_node *node);
+rq_status rq_batch_matmul_prepare(rq_node *node);
+rq_status rq_batch_matmul_run(const rq_node *node);
+
+#endif

@@ -1,0 +1,26 @@
+/* Dynamic-range quantization: a hybrid operator turns float activations into int8 codes on each run, with
+ * parameters taken from the range of the values at hand. */
+#ifndef RQ_QUANT_DYNAMIC_H
+#define RQ_QUANT_DYNAMIC_H
+
+#include "quant/activation.h"
+
+typedef enum {
+  RQ_DYNAMIC_NONE,
+  RQ_DYNAMIC_SYMMETRIC,       /* the largest magnitude becomes 127 */
+  RQ_DYNAMIC_ASYMMETRIC,      /* the range becomes [-128, 127], worked out in double */
+  RQ_DYNAMIC_ASYMMETRIC_EVEN, /* the same in float32 with ties to even, as XNNPACK does it */
+} rq_dynamic_mode;
+
+/* With t = x * inverse, a code is round(t + zero_point), ties away from zero, or if ties_to_even
+ * round(t) + zero_point, clamped to int8. It stands for scale * (code - zero_point). */
+typedef struct {
+  float scale, inverse;
+  int32_t zero_point;
+  bool ties_to_even;
+} rq_dynamic_parameters;
+
+/* `range` includes 0 and has no NaN. The zero point fits int8 even if the range is infinite. */
+rq_dynamic_parameters rq_choose_dynamic(rq_bounds range, rq_dynamic_mode mode);
+
+#endif
