@@ -34,15 +34,15 @@ def read_label_text(path: Path, files: Sequence[str] = (), classes: Sequence[str
     `classes` are names that may stand for class numbers.
     """
     try:
-        return _Table(_split(path.read_text(encoding="utf-8-sig")), classes).labels(files)
+        return _Table(*_split(path.read_text(encoding="utf-8-sig")), classes).labels(files)
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8, or as .npy") from error
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _split(text: str) -> list[_Row]:
-    """Return the rows that are neither empty nor comments, without their trailing empty cells."""
+def _split(text: str) -> tuple[list[_Row], str]:
+    """Return the rows that are neither empty nor comments, less trailing empty cells, and the separator."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     lines = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
     # A separator is in half of the lines or more; one in a title or a note is in fewer.
@@ -59,11 +59,11 @@ def _split(text: str) -> list[_Row]:
             rows.append(_Row(number, cells))
     if not rows:
         raise ValueError("there are no labels in it")
-    return rows
+    return rows, separator
 
 
 class _Table:
-    def __init__(self, rows: list[_Row], classes: Sequence[str]) -> None:
+    def __init__(self, rows: list[_Row], separator: str, classes: Sequence[str]) -> None:
         self._classes = {name: number for number, name in enumerate(classes)}
         forms = [tuple(self._value(cell) is not None for cell in row.cells) for row in rows]
         # Counted from the end, so that data wins a tie with a title.
@@ -75,18 +75,16 @@ class _Table:
         self._width = len(form)
         self._numeric = [column for column, is_number in enumerate(form) if is_number]
         self._headed: list[int] = []
-        for above in reversed(range(first)):
-            if any(forms[above]):  # data with an empty cell or a note, if a header comes before it
-                continue
+        for above in reversed(range(first)):  # past any data with a bad label, an empty cell or a note
             headings = [cell.lower() for cell in rows[above].cells]
-            self._headed = [
-                i for i, text in enumerate(headings[: len(form)]) if LABEL_HEADING.fullmatch(text)
-            ]
-            if self._headed and len(headings) >= len(form):
-                first, self._width = above + 1, len(headings)
-            else:
-                self._headed = []
-            break
+            # Among spaces, more words than columns make a title, such as "Test labels".
+            fits = len(headings) == len(form) if separator == " " else len(headings) >= len(form)
+            if fits and not any(forms[above]):
+                self._headed = [i for i, text in enumerate(headings) if LABEL_HEADING.fullmatch(text)]
+                if self._headed:
+                    first, self._width = above + 1, len(headings)
+                    break
+                self._numeric = [i for i in self._numeric if headings[i] != "id"]
         self._rows = rows[first:]
 
     def labels(self, files: Sequence[str]) -> Array:
@@ -107,6 +105,8 @@ class _Table:
     def _label_column(self) -> Array:
         candidates = [column for column in self._headed if column in self._numeric]
         candidates = candidates or self._headed or self._numeric
+        if not candidates:
+            raise ValueError(f"line {self._rows[0].line} has an id but no label")
         table = np.array(
             [[self._label(row, column) for column in candidates] for row in self._rows], np.int64
         )
