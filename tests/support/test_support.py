@@ -3,24 +3,42 @@
 import numpy as np
 import pytest
 
+from requant._model import Builder, Quantization
 from support import oracle
 from support.check import assert_same, sqnr_db
 from support.recordings import Digest, OracleRefused, Outputs, Recording, Tape
-from support.shared import shared
 
 
 @pytest.mark.parametrize("runtime", oracle.RUNTIMES)
-def test_each_runtime_runs_a_model_and_refuses_a_wrong_input(runtime, rng):
-    model = shared("corpus/models/kws_dscnn_int8.tflite").read_bytes()
-    x = rng.integers(-128, 128, (1, 49, 10, 1), dtype=np.int8)
+def test_each_runtime_gives_outputs_and_tensors(runtime):
+    graph = Builder()
+    x, twice, square = (
+        graph.input("float32", (2,)),
+        graph.tensor("float32", (2,)),
+        graph.tensor("float32", (2,)),
+    )
+    graph.node("ADD", [x, x], [twice])
+    graph.node("MUL", [twice, twice], [square])
+    model = graph.model([square]).to_bytes()
+    first, second = oracle.run(model, [[np.float32([1, 2])], [np.float32([3, 4])]], runtime)
+    assert (first[0].tolist(), second[0].tolist()) == ([4, 16], [36, 64])
+    (kept,) = oracle.run(model, [[np.float32([1, 2])]], runtime, keep_tensors=True)
+    assert kept.tensors[twice].tolist() == [2, 4]
     with pytest.raises(OracleRefused):
-        oracle.run(model, [[x.astype(np.float32)]], runtime)
-    first, second = oracle.run(model, [[x], [x]], runtime)
-    assert first[0].shape == (1, 12)
-    assert (first[0] / 256 + 0.5).sum() == pytest.approx(1, abs=0.03)  # a softmax
-    assert_same(second[0], first[0])
-    (kept,) = oracle.run(model, [[x]], runtime, keep_tensors=True, digests=True)
-    assert_same(x, kept.tensors[0])
+        oracle.run(model, [[np.int8([1, 2])]], runtime)
+
+
+@pytest.mark.parametrize("runtime", ["litert", "tflite"])
+def test_inputs_are_resized_and_an_abort_is_survived(runtime):
+    graph = Builder()
+    logits = graph.input("int8", (1, 2), Quantization(0.1))
+    scores = graph.tensor("int8", (1, 2), Quantization(1 / 256, -128))
+    graph.node("SOFTMAX", [logits], [scores], beta=1.0)
+    model = graph.model([scores]).to_bytes()
+    with pytest.raises(OracleRefused, match="SIGABRT"):  # the sum of 1024 equal terms overflows
+        oracle.run(model, [[np.zeros((1, 1024), np.int8)]], runtime)
+    calls = oracle.run(model, [[np.zeros((1, n), np.int8)] for n in (2, 4)], runtime)
+    assert [call[0].tolist() for call in calls] == [[[0] * 2], [[-64] * 4]]
 
 
 def test_sqnr_is_a_power_ratio():
