@@ -1,0 +1,20 @@
+# The executor's loops are written to be vectorized.
+file(GLOB executor CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
+target_sources(requant PRIVATE kernels/hvx/scalar.c)
+set_source_files_properties(${executor} kernels/hvx/scalar.c PROPERTIES COMPILE_OPTIONS -O3)
+
+# The executor as a library with the interface of Qualcomm's. It goes wherever the extension goes.
+add_library(hexagon_interface MODULE hexagon/interface/exports.c)
+target_link_libraries(hexagon_interface PRIVATE requant)
+
+if(RQ_PYTHON)
+  cmake_language(DEFER CALL add_dependencies _core hexagon_interface)
+  install(TARGETS hexagon_interface DESTINATION requant)
+
+  # The emulator's program is built on the user's machine, from these.
+  install(DIRECTORY base include quant kernels DESTINATION requant/_dsp_sources
+          FILES_MATCHING PATTERN *.h PATTERN memory.c REGEX "/hvx/.*\\.c$"
+          REGEX "/kernels/(avx2|avx512|neon|ref|scalar)$" EXCLUDE)
+  install(DIRECTORY hexagon/dsp hexagon/executor DESTINATION requant/_dsp_sources/hexagon PATTERN *.cmake EXCLUDE)
+  install(FILES hexagon/driver.h hexagon/nn.c hexagon/nn.h DESTINATION requant/_dsp_sources/hexagon)
+endif()

@@ -1,0 +1,84 @@
+/* The hot loops of the Hexagon NN executor, in HVX and in plain C. Both give the same bytes for every input.
+ *
+ * Codes are uint8, `>>` floors, and int32 sums wrap. Counts are not 0. Buffers are aligned to their type and
+ * do not overlap. Nothing is written outside them, and nothing is read outside the aligned vectors that hold
+ * them. Needs no C library. */
+#ifndef RQ_KERNELS_HVX_MICROKERNELS_H
+#define RQ_KERNELS_HVX_MICROKERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+  RQ_HVX_BYTES = 128, /* in a vector */
+  RQ_HVX_WORDS = 32,
+  RQ_HVX_TILE_ROWS = 4,
+};
+
+/* code = clamp((a * a_scale + b * b_scale + bias) >> shift), for shift in [0, 15]. */
+typedef struct {
+  int16_t a_scale, b_scale;
+  int32_t bias, shift;
+} rq_hvx_sum;
+
+/* With y = rq_high_multiply(x + before, mantissa), code = clamp(round(y / 2^shift) + after), ties up. The sum
+ * with `before` saturates. mantissa is not negative, shift is in [0, 31] and `after` is a code. */
+typedef struct {
+  int32_t before, mantissa, shift, after;
+} rq_hvx_gain;
+
+/* A block of rows x cols pixels, each `depth` codes long. */
+typedef struct {
+  const uint8_t *first;
+  size_t rows, cols, depth, row_stride;
+} rq_hvx_patch;
+
+/* How the sums of RQ_HVX_WORDS channels become codes: clamp(rq_high_multiply((sum + bias) << shift,
+ * mantissa)). No mantissa is negative, and shifts are in [0, 31]. */
+typedef struct {
+  int32_t bias[RQ_HVX_WORDS], shift[RQ_HVX_WORDS], mantissa[RQ_HVX_WORDS];
+} rq_hvx_channels;
+
+/* The weights of RQ_HVX_WORDS channels, four steps of depth at a time. */
+typedef struct {
+  rq_hvx_channels channels;
+  uint8_t weights[][RQ_HVX_WORDS][4];
+} rq_hvx_panel;
+
+/* Rows of 4 * `quads` codes, aligned to four bytes. The sums of row r start from offsets[r]. */
+typedef struct {
+  const uint8_t *rows[RQ_HVX_TILE_ROWS];
+  int32_t offsets[RQ_HVX_TILE_ROWS];
+  size_t quads;
+} rq_hvx_tile;
+
+/* The weights of RQ_HVX_BYTES channels, less their zero point, one tap at a time. */
+typedef struct {
+  rq_hvx_channels channels[RQ_HVX_BYTES / RQ_HVX_WORDS];
+  int16_t weights[][RQ_HVX_BYTES];
+} rq_hvx_filter;
+
+typedef struct {
+  const char *name;
+  void (*lookup)(size_t count, const uint8_t *in, const uint8_t table[256], uint8_t *out);
+  void (*add)(size_t count, const uint8_t *a, const uint8_t *b, const rq_hvx_sum *sum, uint8_t *out);
+  void (*requantize)(size_t count, const int32_t *in, const rq_hvx_gain *gain, uint8_t *out);
+
+  /* One result per channel of the patch. */
+  void (*max_pool)(const rq_hvx_patch *patch, uint8_t *out);
+  void (*sum_pool)(const rq_hvx_patch *patch, int32_t *out);
+
+  /* A whole tile times a panel, [RQ_HVX_TILE_ROWS][RQ_HVX_WORDS], as codes or as sums with their bias. */
+  void (*gemm)(const rq_hvx_tile *tile, const rq_hvx_panel *panel, uint8_t *out);
+  void (*gemm_sums)(const rq_hvx_tile *tile, const rq_hvx_panel *panel, int32_t *out);
+
+  /* Channels [first, first + count) of one output pixel, from the input pixel under each tap, into out[0] and
+   * on. count is at most RQ_HVX_BYTES. */
+  void (*depthwise)(size_t taps, const uint8_t *const *pixels, size_t first, size_t count,
+                    const rq_hvx_filter *filter, uint8_t *out);
+} rq_hvx_kernels;
+
+extern const rq_hvx_kernels rq_hvx_scalar_kernels;
+extern const rq_hvx_kernels rq_hvx_vector_kernels; /* only in a build for Hexagon */
+
+#endif

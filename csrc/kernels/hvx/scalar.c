@@ -1,0 +1,81 @@
+/* The microkernels in plain C: the specification of the HVX ones, in loops that a compiler can vectorize. */
+#include <string.h>
+
+#include "kernels/hvx/microkernels.h"
+#include "quant/rescale.h"
+
+static uint8_t to_code(int32_t x) { return x < 0 ? 0 : x > 255 ? 255 : x; }
+
+static void lookup(size_t count, const uint8_t *in, const uint8_t table[256], uint8_t *out) {
+  for (size_t i = 0; i < count; i++) out[i] = table[in[i]];
+}
+
+static void add(size_t count, const uint8_t *a, const uint8_t *b, const rq_hvx_sum *sum, uint8_t *out) {
+  const rq_hvx_sum s = *sum;
+  for (size_t i = 0; i < count; i++)
+    out[i] = to_code((int32_t)((uint32_t)(a[i] * s.a_scale + b[i] * s.b_scale) + s.bias) >> s.shift);
+}
+
+static void requantize(size_t count, const int32_t *in, const rq_hvx_gain *gain, uint8_t *out) {
+  const rq_hvx_gain g = *gain;
+  const int64_t half = ((int64_t)1 << g.shift) >> 1;
+  for (size_t i = 0; i < count; i++) {
+    const int32_t x = rq_clamp((int64_t)in[i] + g.before, INT32_MIN, INT32_MAX);
+    out[i] = rq_clamp(((rq_high_multiply(x, g.mantissa) + half) >> g.shift) + g.after, 0, 255);
+  }
+}
+
+static void max_pool(const rq_hvx_patch *patch, uint8_t *restrict out) {
+  const rq_hvx_patch p = *patch;
+  memset(out, 0, p.depth);
+  for (size_t row = 0; row < p.rows; row++)
+    for (size_t col = 0; col < p.cols; col++) {
+      const uint8_t *pixel = p.first + row * p.row_stride + col * p.depth;
+      for (size_t c = 0; c < p.depth; c++) out[c] = pixel[c] > out[c] ? pixel[c] : out[c];
+    }
+}
+
+static void sum_pool(const rq_hvx_patch *patch, int32_t *restrict out) {
+  const rq_hvx_patch p = *patch;
+  memset(out, 0, p.depth * sizeof *out);
+  for (size_t row = 0; row < p.rows; row++)
+    for (size_t col = 0; col < p.cols; col++) {
+      const uint8_t *pixel = p.first + row * p.row_stride + col * p.depth;
+      for (size_t c = 0; c < p.depth; c++) out[c] = (int32_t)((uint32_t)out[c] + pixel[c]);
+    }
+}
+
+static uint8_t finish(int32_t biased_sum, const rq_hvx_channels *channels, size_t c) {
+  return to_code(rq_high_multiply(rq_wrapping_shift(biased_sum, channels->shift[c]), channels->mantissa[c]));
+}
+
+static void gemm_sums(const rq_hvx_tile *tile, const rq_hvx_panel *panel, int32_t *out) {
+  for (size_t r = 0; r < RQ_HVX_TILE_ROWS; r++)
+    for (size_t c = 0; c < RQ_HVX_WORDS; c++) {
+      uint32_t sum = (uint32_t)tile->offsets[r] + panel->channels.bias[c];
+      for (size_t q = 0; q < tile->quads; q++)
+        for (size_t i = 0; i < 4; i++) sum += tile->rows[r][4 * q + i] * panel->weights[q][c][i];
+      out[r * RQ_HVX_WORDS + c] = (int32_t)sum;
+    }
+}
+
+static void gemm(const rq_hvx_tile *tile, const rq_hvx_panel *panel, uint8_t *out) {
+  int32_t sums[RQ_HVX_TILE_ROWS * RQ_HVX_WORDS];
+  gemm_sums(tile, panel, sums);
+  for (size_t i = 0; i < sizeof sums / sizeof *sums; i++)
+    out[i] = finish(sums[i], &panel->channels, i % RQ_HVX_WORDS);
+}
+
+static void depthwise(size_t taps, const uint8_t *const *pixels, size_t first, size_t count,
+                      const rq_hvx_filter *filter, uint8_t *out) {
+  for (size_t c = 0; c < count; c++) {
+    const rq_hvx_channels *channels = &filter->channels[c / RQ_HVX_WORDS];
+    uint32_t sum = channels->bias[c % RQ_HVX_WORDS];
+    for (size_t tap = 0; tap < taps; tap++) sum += pixels[tap][first + c] * filter->weights[tap][c];
+    out[c] = finish((int32_t)sum, channels, c % RQ_HVX_WORDS);
+  }
+}
+
+const rq_hvx_kernels rq_hvx_scalar_kernels = {
+    "scalar", lookup, add, requantize, max_pool, sum_pool, gemm, gemm_sums, depthwise,
+};
