@@ -61,7 +61,7 @@ def op_ids():
 
 @dataclass
 class Graph:
-    """Constants (id, shape, array), nodes (id, op, padding, sources, outputs), inputs, and room for outputs."""
+    """Constants are (id, shape, array), and nodes (id, op, padding, sources, outputs)."""
 
     consts: list = field(default_factory=list)
     nodes: list = field(default_factory=list)

@@ -25,16 +25,21 @@ void rq_nn_remap_linearly(rq_nn_remap *remap, int axis, int32_t first, int32_t s
     remap->offsets[axis][i] = (first + i * step) * remap->strides[axis];
 }
 
-/* The longest runs are the greatest common divisor of the depth and of each index where the offsets jump. */
+static size_t common_divisor(size_t a, size_t b) {
+  while (b) {
+    const size_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+/* A run divides the depth, and every index at which the offsets jump. */
 void rq_nn_finish_remap(rq_nn_remap *remap) {
   const int32_t *offsets = remap->offsets[DEPTH];
   remap->run = remap->walked.dims[DEPTH];
-  for (size_t i = 1; i < (size_t)remap->walked.dims[DEPTH]; i++)
-    for (size_t rest = offsets[i] == offsets[i - 1] + 1 ? 0 : i % remap->run; rest;) {
-      const size_t next = remap->run % rest;
-      remap->run = rest;
-      rest = next;
-    }
+  for (int32_t i = 1; i < remap->walked.dims[DEPTH]; i++)
+    if (offsets[i] != offsets[i - 1] + 1) remap->run = common_divisor(i, remap->run);
 }
 
 static void move_pixel(const rq_nn_remap *remap, uint8_t *walked, uint8_t *other) {

@@ -108,7 +108,7 @@ def _compile(root: Path, sources: Sequence[Path], program: Path) -> None:
 
 
 def build_program(main: Path) -> Path:
-    """Return a Hexagon program made of the executor, its kernels and `main`, building it if it is not cached."""
+    """Return a Hexagon program of the executor, its kernels and `main`, built unless it is cached."""
     root = source_folder()
     sources = [main, *(path for pattern in _SOURCES for path in sorted(root.glob(pattern)))]
     program = _cache_folder() / f"hexagon-{main.stem}-{_digest(root, sources)}.elf"
