@@ -114,14 +114,18 @@ class Decoder:
             raise ModelError("the file's vectors alias each other, to look far larger than the file is")
 
     def _outside(self, what: str) -> ModelError:
-        return ModelError(f"the file is truncated or corrupt: {what} leads outside its {len(self._data)} bytes")
+        return ModelError(
+            f"the file is truncated or corrupt: {what} leads outside its {len(self._data)} bytes"
+        )
 
     def _layout(self, table: Table, vtable: int) -> _Layout:
         size = _unpack_u16(self._data, vtable)[0] if vtable >= 0 else 0
         if size < 4 or size % 2 or vtable + size > len(self._data):
             raise self._outside(f"a {table.name} table")
         offsets = struct.unpack_from(f"<{min(size // 2 - 2, _MAX_SLOTS)}H", self._data, vtable + 4)
-        fields = [field for field in table.fields.values() if field.slot < len(offsets) and offsets[field.slot]]
+        fields = [
+            field for field in table.fields.values() if field.slot < len(offsets) and offsets[field.slot]
+        ]
         scalars = [field for field in fields if field.kind is Kind.SCALAR]
         references = [(field, offsets[field.slot]) for field in fields if field.kind is not Kind.SCALAR]
         cells = [(offsets[field.slot], field.name, field.code) for field in scalars]
@@ -147,7 +151,9 @@ class Decoder:
                 raise ModelError("the file's tables alias each other, to look far larger than the file is")
         self._visited.add(start)
         vtable = start - _unpack_i32(self._data, start)[0]
-        inline, names, enumerations, references = self._layouts.get((table, vtable)) or self._layout(table, vtable)
+        inline, names, enumerations, references = self._layouts.get((table, vtable)) or self._layout(
+            table, vtable
+        )
         record = table.defaults.copy()
         record.update(zip(names, inline.unpack_from(self._data, start), strict=True))
         for field in enumerations:
@@ -181,7 +187,9 @@ class Decoder:
         if field.name in self._limits:
             self._counts[field.name] += count
             if self._counts[field.name] > self._limits[field.name]:
-                raise ModelError(f"the model has more {field.name} than the limit of {self._limits[field.name]}")
+                raise ModelError(
+                    f"the model has more {field.name} than the limit of {self._limits[field.name]}"
+                )
         table = field.tables[0]
         return tuple([self._table(table, start + 4 * i + offset) for i, offset in enumerate(values)])
 

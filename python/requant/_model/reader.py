@@ -113,7 +113,9 @@ class _Reader:
         """Count bytes that the model holds. Sparsity or sharing can make them many more than the file's."""
         self._bytes_left -= size
         if self._bytes_left < 0:
-            raise ModelError(f"the model unpacks to more than the limit for a file of {len(self._data)} bytes")
+            raise ModelError(
+                f"the model unpacks to more than the limit for a file of {len(self._data)} bytes"
+            )
 
     def _bytes_outside(self, offset: int, size: int) -> NDArray[np.uint8]:
         if (offset, size) not in self._outside:

@@ -35,8 +35,9 @@ _Place = tuple[int, int] | tuple[str, str]
 
 def float_subgraphs(subgraphs: Sequence[Subgraph]) -> tuple[Subgraph, ...]:
     """Return the subgraphs of the float twin. Tensors keep their indices and names."""
-    meanings = _meanings(subgraphs)
-    return tuple(_Twin(graph, meanings[number]).subgraph() for number, graph in enumerate(subgraphs))
+    with np.errstate(all="ignore"):  # scales may be anything, and illegal ones give NaN or infinity
+        meanings = _meanings(subgraphs)
+        return tuple(_Twin(graph, meanings[number]).subgraph() for number, graph in enumerate(subgraphs))
 
 
 def _has_scale(tensor: Tensor) -> bool:
@@ -110,8 +111,7 @@ def _bias_scale(x: Tensor, weights: Tensor) -> Quantization | None:
     """Return the quantization that kernels assume of a bias, for one that states none."""
     if x.quantization is None or weights.quantization is None:
         return None
-    with np.errstate(all="ignore"):
-        return Quantization.unchecked(x.quantization.scales[0] * weights.quantization.scales, axis=0)
+    return Quantization.unchecked(x.quantization.scales[0] * weights.quantization.scales, axis=0)
 
 
 def _exchanges(subgraphs: Sequence[Subgraph]) -> Iterator[tuple[_Place, _Place]]:
@@ -119,6 +119,8 @@ def _exchanges(subgraphs: Sequence[Subgraph]) -> Iterator[tuple[_Place, _Place]]
     for number, graph in enumerate(subgraphs):
         variables: dict[int, _Place] = {}
         for node in graph.nodes:
+            if node.is_custom or node.op == "CAST":
+                continue
             if node.op == "VAR_HANDLE":
                 variables |= dict.fromkeys(
                     node.outputs, (node.options["container"], node.options["shared_name"])
@@ -128,7 +130,7 @@ def _exchanges(subgraphs: Sequence[Subgraph]) -> Iterator[tuple[_Place, _Place]]
                     yield variables[node.inputs[0]], (number, (*node.inputs, *node.outputs)[-1])
             elif node.op in ("IF", "WHILE"):
                 yield from _calls(subgraphs, number, node)
-            elif node.op != "CAST" and not node.is_custom:
+            else:
                 inputs = node.inputs[:1] if node.op in ("GATHER", "GATHER_ND") else node.inputs
                 firsts: dict[str, int] = {}
                 for tensor in _operands(graph, (*inputs, *node.outputs)):
@@ -229,14 +231,13 @@ class _Twin:
     def _cast(self, source: Tensor, result: Tensor) -> None:
         """CAST ignores scales: it reads and writes codes, so the twin has to compute them."""
         value = source.index
-        with np.errstate(all="ignore"):
-            if meaning := self._meanings.get(source.index):
-                value = self._step("DIV", value, meaning.scales[0], result)
-                value = self._step("ADD", value, meaning.zero_points[0], result)
-            if meaning := self._meanings.get(result.index):
-                value = self._step("CAST", value, None, result)
-                value = self._step("SUB", value, meaning.zero_points[0], result)
-                value = self._step("MUL", value, meaning.scales[0], result)
+        if meaning := self._meanings.get(source.index):
+            value = self._step("DIV", value, meaning.scales[0], result)
+            value = self._step("ADD", value, meaning.zero_points[0], result)
+        if meaning := self._meanings.get(result.index):
+            value = self._step("CAST", value, None, result)
+            value = self._step("SUB", value, meaning.zero_points[0], result)
+            value = self._step("MUL", value, meaning.scales[0], result)
         self._emit("CAST", [value], result.index)
 
     def _step(self, op: str, value: int, constant: float | None, like: Tensor) -> int:

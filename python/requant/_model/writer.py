@@ -215,7 +215,9 @@ class _Holders:
 def _fingerprint(values: NDArray[Any]) -> bytes:
     """Return a digest that is the same for equal values, whatever their shape and width."""
     with np.errstate(all="ignore"):
-        return hashlib.sha256(values.astype(np.float32 if values.dtype.kind == "f" else np.int32).tobytes()).digest()
+        return hashlib.sha256(
+            values.astype(np.float32 if values.dtype.kind == "f" else np.int32).tobytes()
+        ).digest()
 
 
 def _custom_options(node: Node) -> bytes:
