@@ -1,1 +1,225 @@
-__all__: list[str] = []
+"""The operators that have weights. Images are NHWC, and weights are laid out as in a .tflite file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from requant._model import Quantization
+from requant._qarray import QArray
+from requant.ops._run import Kind, Operand, Pair, Result, Target, enum, operand, pair, rescaled, run
+
+__all__ = [
+    "batch_matmul",
+    "conv2d",
+    "conv3d",
+    "conv3d_transpose",
+    "depthwise_conv2d",
+    "fully_connected",
+    "transpose_conv2d",
+]
+
+Triple = int | tuple[int, int, int]
+
+
+def conv2d(
+    x: Operand,
+    weights: Operand,
+    bias: Operand | None = None,
+    *,
+    stride: Pair = 1,
+    padding: str = "same",
+    dilation: Pair = 1,
+    activation: str | None = None,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Convolve `x` with `weights` of shape (out_channels, height, width, in_channels / groups).
+
+    `stride` and `dilation` are one number or (height, width), `padding` is "same" or "valid", and `activation`
+    is None, "relu", "relu6" or "relu_n1_to_1".
+
+    A QArray needs quantized weights and `output`, and gives a QArray. Its bias is a QArray or plain integers, in
+    steps of the input's scale times the weights'. int16 sums have 64 bits unless the bias is an int32 array.
+    A float `x` gives floats; with quantized weights it is quantized on the fly, as in a dynamic-range model.
+
+    >>> conv2d(np.ones((1, 2, 3, 1)), np.ones((1, 2, 2, 1)), [0.5], padding="valid").ravel()
+    array([4.5, 4.5], dtype=float32)
+    """
+    options = _window(stride, padding, activation) | _dilation(dilation)
+    return run("CONV_2D", [x, weights, _bias(x, bias)], rescaled(x, output), target, **options)
+
+
+def depthwise_conv2d(
+    x: Operand,
+    weights: Operand,
+    bias: Operand | None = None,
+    *,
+    stride: Pair = 1,
+    padding: str = "same",
+    dilation: Pair = 1,
+    activation: str | None = None,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Convolve each channel of `x` on its own, with `weights` of shape (1, height, width, out_channels).
+
+    Each input channel gives out_channels / in_channels consecutive outputs. The rest is as in `conv2d`.
+    """
+    options = _window(stride, padding, activation) | _dilation(dilation)
+    return run("DEPTHWISE_CONV_2D", [x, weights, _bias(x, bias)], rescaled(x, output), target, **options)
+
+
+def transpose_conv2d(
+    x: Operand,
+    weights: Operand,
+    bias: Operand | None = None,
+    *,
+    output_shape: Sequence[int] | None = None,
+    stride: Pair = 1,
+    padding: str = "same",
+    activation: str | None = None,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Spread each pixel of `x` over a window, with `weights` of shape (out_channels, height, width, in_channels).
+
+    `output_shape` is (batch, height, width, out_channels). By default each side grows by the stride, and with
+    "valid" padding also by as much as the kernel exceeds the stride. The rest is as in `conv2d`.
+    """
+    if output_shape is None:
+        output_shape = _upsampled(operand(x).shape, operand(weights).shape, pair(stride, "stride"), padding)
+    inputs = [output_shape, weights, x, _bias(x, bias)]
+    return run("TRANSPOSE_CONV", inputs, rescaled(x, output), target, **_window(stride, padding, activation))
+
+
+def conv3d(
+    x: Operand,
+    weights: Operand,
+    bias: Operand | None = None,
+    *,
+    stride: Triple = 1,
+    padding: str = "same",
+    dilation: Triple = 1,
+    activation: str | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Convolve float NDHWC volumes with `weights` of shape (depth, height, width, in_channels, out_channels)."""
+    options = _volume_window(stride, padding, dilation, activation)
+    return run("CONV_3D", [x, weights, bias], Kind(np.float32), target, **options)
+
+
+def conv3d_transpose(
+    x: Operand,
+    weights: Operand,
+    bias: Operand | None = None,
+    *,
+    output_shape: Sequence[int],
+    stride: Triple = 1,
+    padding: str = "same",
+    dilation: Triple = 1,
+    activation: str | None = None,
+    target: Target = "litert",
+) -> Result:
+    """The transpose of `conv3d`, with `weights` of shape (depth, height, width, out_channels, in_channels)."""
+    options = _volume_window(stride, padding, dilation, activation)
+    return run("CONV_3D_TRANSPOSE", [output_shape, weights, x, bias], Kind(np.float32), target, **options)
+
+
+def fully_connected(
+    x: Operand,
+    weights: Operand,
+    bias: Operand | None = None,
+    *,
+    activation: str | None = None,
+    keep_num_dims: bool = False,
+    asymmetric_quantize_inputs: bool = False,
+    output: Quantization | None = None,
+    dtype: DTypeLike | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Return ``x @ weights.T + bias``, with `x` read as rows as long as those of `weights`.
+
+    The result is a matrix, or with `keep_num_dims` has the leading axes of `x`. `dtype` may ask for int16 from
+    8-bit operands. `asymmetric_quantize_inputs` applies to a float `x` with quantized weights. The rest is as in
+    `conv2d`.
+    """
+    kind = rescaled(x, output)
+    return run(
+        "FULLY_CONNECTED",
+        [x, weights, _bias(x, bias)],
+        kind if dtype is None else Kind(dtype, kind.quantization),
+        target,
+        fused_activation_function=enum(activation),
+        keep_num_dims=keep_num_dims,
+        asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+    )
+
+
+def batch_matmul(
+    a: Operand,
+    b: Operand,
+    *,
+    adj_x: bool = False,
+    adj_y: bool = False,
+    asymmetric_quantize_inputs: bool = False,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Return ``a @ b`` over broadcast leading axes. `adj_x` and `adj_y` first swap the last two axes of a side.
+
+    QArrays need `output`. Plain int8 arrays give their exact product as int32. `asymmetric_quantize_inputs`
+    applies to a float `a` with a quantized `b`.
+    """
+    kind = rescaled(a, output)
+    return run(
+        "BATCH_MATMUL",
+        [a, b],
+        Kind(np.int32) if kind.dtype == np.int8 and kind.quantization is None else kind,
+        target,
+        adj_x=adj_x,
+        adj_y=adj_y,
+        asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+    )
+
+
+def _bias(x: Operand, bias: Operand | None) -> Operand | None:
+    """Give a bias whose width was left to Python or NumPy the type that goes with `x`."""
+    if bias is None or isinstance(bias, QArray):
+        return bias
+    values = np.asarray(bias)
+    if not isinstance(x, QArray):
+        return values.astype(np.float32) if values.dtype == np.int64 else values
+    if x.dtype.itemsize == 1 and values.dtype == np.int64:
+        return operand(values.tolist())
+    return values
+
+
+def _window(stride: Pair, padding: str, activation: str | None) -> dict[str, int | str]:
+    height, width = pair(stride, "stride")
+    return {
+        "stride_h": height,
+        "stride_w": width,
+        "padding": enum(padding),
+        "fused_activation_function": enum(activation),
+    }
+
+
+def _dilation(dilation: Pair) -> dict[str, int | str]:
+    height, width = pair(dilation, "dilation")
+    return {"dilation_h_factor": height, "dilation_w_factor": width}
+
+
+def _volume_window(stride: Triple, padding: str, dilation: Triple, activation: str | None) -> dict[str, int | str]:
+    strides, dilations = np.broadcast_to(stride, 3).tolist(), np.broadcast_to(dilation, 3).tolist()
+    depth = {"stride_d": strides[0], "dilation_d_factor": dilations[0]}
+    return _window(strides[1:], padding, activation) | _dilation(dilations[1:]) | depth
+
+
+def _upsampled(x: Sequence[int], weights: Sequence[int], strides: tuple[int, int], padding: str) -> list[int]:
+    """Keras's choice. Operands of the wrong rank pass through, for the operator to refuse."""
+    sides = [
+        size * stride + (max(kernel - stride, 0) if enum(padding) == "VALID" else 0)
+        for size, kernel, stride in zip(x[1:], weights[1:], strides, strict=False)
+    ]
+    return [*x[:1], *sides, *weights[:1]]
