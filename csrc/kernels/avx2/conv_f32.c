@@ -48,7 +48,6 @@ const rq_float_kernels rq_float_avx2 = {
     .winograd_name = "winograd_f32_avx2",
     .depthwise_name = "depthwise_f32_avx2",
     .lanes = LANES,
-    .tile_rows = TILE_ROWS,
     .panel_width = PANEL_WIDTH,
     .multiply = multiply,
     .depthwise = depthwise,

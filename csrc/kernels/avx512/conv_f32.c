@@ -30,7 +30,6 @@ const rq_float_kernels rq_float_avx512 = {
     .winograd_name = "winograd_f32_avx512",
     .depthwise_name = "depthwise_f32_avx512",
     .lanes = LANES,
-    .tile_rows = TILE_ROWS,
     .panel_width = PANEL_WIDTH,
     .multiply = multiply,
     .depthwise = depthwise,

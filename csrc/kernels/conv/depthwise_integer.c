@@ -13,7 +13,7 @@
 
 enum {
   TILE_BYTES = 16 << 10,   /* of cells */
-  TILE_WIDTH = 32,         /* in cells; near square, a tile shares the least with its neighbours */
+  TILE_WIDTH = 20,         /* in cells; near square, a tile shares the least with its neighbours */
   MAX_WINDOW = 1 << 14,    /* positions, gaps included; a sparser window would mostly fill unused cells */
   GRAIN_PRODUCTS = 1 << 16 /* a few microseconds */
 };
@@ -35,6 +35,8 @@ typedef struct {
   rq_cpu cpu;
   size_t cell_taps, row_cells; /* the taps that one cell serves, and the cells in a row of a window */
   size_t block_bytes;
+  bool halved;
+  size_t lead; /* positions added before each row of a tile, to put its cells on odd ones if halved */
   size_t tile_rows, tile_cols, tiles_down, tiles_across, pitch, grain;
   size_t input_bytes;                                   /* the scratch starts with any copy of the input */
   size_t sums_at, pixels_at, taps_at, bytes_per_thread; /* then come each thread's cells and these */
@@ -59,7 +61,7 @@ static void pack_weights(const rq_conv *conv, const depthwise *engine, size_t ch
       if (block->wide)
         ((int16_t *)block->weights)[(ky * width + kx) * RQ_BLOCK + lane] = (int16_t)weight;
       else
-        rq_store_int(group == 4 ? RQ_INT8 : RQ_INT16, block->weights[ky * engine->row_cells + col], slot,
+        rq_store_int(group == 4 ? RQ_INT8 : RQ_INT16, block->weights + ky * engine->row_cells + col, slot,
                      weight);
     }
   }
@@ -70,6 +72,7 @@ static void pack_block(const rq_conv *conv, const depthwise *engine, size_t firs
   const int64_t zero_point = conv->input_zero_point;
   const uint64_t reach =
       rq_max(rq_dtype_max(conv->input_type) - zero_point, zero_point - rq_dtype_min(conv->input_type));
+  const int64_t origin = zero_point + (conv->input_type == RQ_INT8 ? engine->kernel->int8_offset : 0);
   const uint64_t limit = (uint64_t)1 << 31;
   int64_t biases[RQ_BLOCK], totals[RQ_BLOCK] = {0};
   uint64_t bound = 0;
@@ -91,8 +94,7 @@ static void pack_block(const rq_conv *conv, const depthwise *engine, size_t firs
     if (block->wide)
       block->wide_bias[i] = biases[i];
     else
-      block->bias[i] =
-          rq_wrap32(rq_wrap32(biases[i]) - totals[i] * (zero_point + engine->kernel->input_offset));
+      block->bias[i] = rq_wrap32(rq_wrap32(biases[i]) - totals[i] * origin);
     pack_weights(conv, engine, first + i, block);
   }
 }
@@ -141,16 +143,18 @@ static rq_depthwise_span span_of(const rq_window *window, size_t out, size_t cou
   return (rq_depthwise_span){before, inside, size - before - inside};
 }
 
-static void list_taps(const rq_conv *conv, const depthwise *engine, size_t *taps) {
-  const size_t step = engine->cell_taps * conv->cols.dilation, last = extent(&conv->cols, 1) - 1;
+static void list_taps(const rq_conv *conv, const depthwise *engine, const rq_cell *cells, const char **taps) {
+  const size_t step = engine->cell_taps * conv->cols.dilation,
+               last = engine->lead + extent(&conv->cols, 1) - 1;
   for (size_t ky = 0; ky < (size_t)conv->rows.kernel; ky++)
     for (size_t back = engine->row_cells; back-- > 0;)
-      *taps++ = (ky * conv->rows.dilation * engine->pitch + last - back * step) * engine->kernel->cell_bytes;
+      *taps++ = (const char *)(cells + ky * conv->rows.dilation * engine->pitch +
+                               ((last - back * step) >> engine->halved));
 }
 
 static void list_pixels(const rq_conv *conv, const depthwise *engine, region r, rq_depthwise_pixel *pixels) {
-  const size_t across = conv->cols.stride * engine->kernel->cell_bytes;
-  const size_t down = conv->rows.stride * engine->pitch * engine->kernel->cell_bytes;
+  const size_t across = (conv->cols.stride >> engine->halved) * sizeof(rq_cell);
+  const size_t down = conv->rows.stride * engine->pitch * sizeof(rq_cell);
   const size_t pixel_bytes = conv->out_channels * rq_dtype_size(conv->output_type), width = conv->cols.out;
   size_t count = 0;
   for (size_t y = 0; y < r.rows; y++)
@@ -206,10 +210,12 @@ static void run_tile(const job *j, rq_depthwise_tile *tile, region r, void *sums
   size_t y, x;
   tile->rows = span_of(&conv->rows, r.row, r.rows, &y);
   tile->cols = span_of(&conv->cols, r.col, r.cols, &x);
+  tile->cols.before += j->engine->lead;
   tile->input = j->input + (r.image * conv->rows.in + y) * tile->row_bytes + x * tile->pixel_bytes;
   tile->pixel_count = r.rows * r.cols;
   tile->output = (char *)j->buffers->output + ((r.image * conv->rows.out + r.row) * conv->cols.out + r.col) *
                                                   channels * rq_dtype_size(conv->output_type);
+  j->engine->kernel->pad(tile);
   for (size_t c = 0, count; c < channels; c += count) {
     const rq_depthwise_block *block =
         (const void *)((const char *)j->buffers->packed + c / RQ_BLOCK * tile->block_bytes);
@@ -235,10 +241,10 @@ static void run_tiles(const void *context, size_t begin, size_t end, size_t thre
   const depthwise *engine = j->engine;
   char *scratch = (char *)j->buffers->scratch + engine->input_bytes + thread * engine->bytes_per_thread;
   rq_depthwise_pixel *pixels = (void *)(scratch + engine->pixels_at);
-  size_t *taps = (void *)(scratch + engine->taps_at);
+  const char **taps = (void *)(scratch + engine->taps_at);
   int16_t padding[RQ_BLOCK];
   for (size_t i = 0; i < RQ_BLOCK; i++) rq_store_int(conv->input_type, padding, i, conv->input_zero_point);
-  list_taps(conv, engine, taps);
+  list_taps(conv, engine, (rq_cell *)scratch, taps);
 
   const size_t pixel_bytes = conv->out_channels * rq_dtype_size(conv->input_type);
   rq_depthwise_tile tile = {
@@ -246,7 +252,8 @@ static void run_tiles(const void *context, size_t begin, size_t end, size_t thre
       .padding = padding,
       .pixel_bytes = pixel_bytes,
       .row_bytes = conv->cols.in * pixel_bytes,
-      .cells = scratch,
+      .cells = (rq_cell *)scratch,
+      .halved = engine->halved,
       .pitch = engine->pitch,
       .taps = taps,
       .tap_count = conv->rows.kernel * engine->row_cells,
@@ -298,11 +305,11 @@ static size_t count_tiles(const rq_window *window, size_t cells) {
 }
 
 static void plan_tiles(const rq_conv *conv, size_t threads, depthwise *engine) {
-  const size_t cells = TILE_BYTES / engine->kernel->cell_bytes, rows = conv->rows.out, cols = conv->cols.out;
+  const size_t cells = TILE_BYTES / sizeof(rq_cell), rows = conv->rows.out, cols = conv->cols.out;
   const size_t width = rq_max_size(TILE_WIDTH, cells / extent(&conv->rows, rows));
-  engine->tile_cols = rq_divide_up(cols, count_tiles(&conv->cols, width));
+  engine->tile_cols = rq_divide_up(cols, count_tiles(&conv->cols, width << engine->halved));
   engine->tiles_across = rq_divide_up(cols, engine->tile_cols);
-  engine->pitch = extent(&conv->cols, engine->tile_cols);
+  engine->pitch = (engine->lead + extent(&conv->cols, engine->tile_cols)) >> engine->halved;
 
   /* Threads share by rows, as the layers around this one do. */
   const size_t weights = rq_conv_weight_count(conv), products = rq_size_product(rows * cols, weights);
@@ -315,20 +322,19 @@ static void plan_tiles(const rq_conv *conv, size_t threads, depthwise *engine) {
 }
 
 static void plan_scratch(const rq_conv *conv, depthwise *engine) {
-  /* Kernels read whole vectors of channels, so other counts need a copy of the input with room after it. */
+  /* Kernels read whole blocks of channels, so other counts need a copy of the input with room after it. */
   engine->input_bytes = rq_depthwise_input_bytes(conv);
-  if (conv->out_channels % engine->kernel->lanes)
+  if (conv->out_channels % RQ_BLOCK)
     engine->input_bytes =
         rq_size_aligned(rq_size_sum(rq_max_size(engine->input_bytes, input_size(conv)), RQ_ALIGNMENT));
 
   const size_t pixels = rq_round_up(engine->tile_rows * engine->tile_cols, RQ_DEPTHWISE_PIXELS);
   const size_t sums = rq_max_size(pixels * sizeof(int32_t), engine->tile_cols * sizeof(int64_t)) * RQ_BLOCK;
-  engine->sums_at =
-      rq_size_aligned(extent(&conv->rows, engine->tile_rows) * engine->pitch * engine->kernel->cell_bytes);
+  engine->sums_at = extent(&conv->rows, engine->tile_rows) * engine->pitch * sizeof(rq_cell);
   engine->pixels_at = engine->sums_at + sums;
   engine->taps_at = engine->pixels_at + pixels * sizeof(rq_depthwise_pixel);
   engine->bytes_per_thread =
-      rq_size_aligned(engine->taps_at + conv->rows.kernel * engine->row_cells * sizeof(size_t));
+      rq_size_aligned(engine->taps_at + conv->rows.kernel * engine->row_cells * sizeof(char *));
 }
 
 bool rq_plan_integer_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
@@ -339,10 +345,12 @@ bool rq_plan_integer_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   depthwise engine = {.kernel = kernel, .finish = rq_choose_epilogue(cpu), .cpu = cpu};
   engine.cell_taps = conv->cols.dilation == 1 ? kernel->group : 1;
   engine.row_cells = rq_divide_up(conv->cols.kernel, engine.cell_taps);
+  engine.halved = engine.cell_taps > 1 && conv->cols.stride % 2 == 0;
+  engine.lead = engine.halved ? conv->cols.kernel % 2 : 0;
   const size_t wide_bytes = conv->wide_accumulator ? tap_count(conv) * RQ_BLOCK * sizeof(int16_t) : 0;
   engine.block_bytes =
       sizeof(rq_depthwise_block) +
-      rq_max_size(conv->rows.kernel * engine.row_cells * RQ_ALIGNMENT, rq_size_aligned(wide_bytes));
+      rq_max_size(conv->rows.kernel * engine.row_cells * sizeof(rq_cell), rq_size_aligned(wide_bytes));
   plan_tiles(conv, threads, &engine);
   plan_scratch(conv, &engine);
 

@@ -1,7 +1,7 @@
 /* The integer depthwise microkernels.
  *
  * A dot-product instruction sums the 2 or 4 values within a 32-bit lane, but neighbours in memory are
- * different channels. So a kernel first rewrites a tile of the input, one vector of channels at a time, as
+ * different channels. So a kernel first rewrites a tile of the input, 16 channels at a time, as
  * cells: each lane of the cell at a position holds that channel of the last `group` pixels of the row, oldest
  * lowest. One instruction then does `group` taps, and a 3x3 window takes 3 or 6. The cells stay in the
  * first-level cache. */
@@ -12,6 +12,12 @@
 
 enum { RQ_DEPTHWISE_PIXELS = 4 }; /* computed together */
 
+/* [channel][group] inputs or weights: bytes in groups of 4, else words. */
+typedef union {
+  alignas(RQ_ALIGNMENT) int8_t bytes[RQ_BLOCK * 4];
+  int16_t words[RQ_BLOCK * 2];
+} rq_cell;
+
 /* The packed form of 16 channels. */
 typedef struct {
   rq_epilogue epilogue;
@@ -21,8 +27,7 @@ typedef struct {
   };
   size_t fused_channels; /* how many from here on one call of `fuse` can take */
   bool wide;             /* sums may not fit 32 bits, so no microkernel takes the block */
-  /* For each cell of a window, [channel][group] values: int8_t in groups of 4, else int16_t. */
-  alignas(RQ_ALIGNMENT) char weights[][RQ_ALIGNMENT];
+  rq_cell weights[];     /* for each cell of a window; if wide, int16_t [tap][channel] */
 } rq_depthwise_block;
 
 /* The part of one axis that a tile reads: padding, pixels of the input, then padding again. */
@@ -37,15 +42,16 @@ typedef struct {
 
 typedef struct {
   rq_dtype input_type;
-  const char *input;   /* the first pixel inside; each can be read up to a whole vector of channels */
+  const char *input;   /* the first pixel inside; each can be read up to a whole block of channels */
   const void *padding; /* a pixel of 16 zero points */
   size_t pixel_bytes, row_bytes;
   rq_depthwise_span rows, cols;
 
-  void *cells;  /* aligned scratch */
+  rq_cell *cells;
   size_t pitch; /* cells from one row to the next */
+  bool halved;  /* only the odd positions of a row have cells, as suits a stride of 2 */
 
-  const size_t *taps; /* byte offsets of a window's cells, in the order of the weights */
+  const char *const *taps; /* the cells of the first window, in the order of the weights */
   size_t tap_count;
   const rq_depthwise_pixel *pixels; /* the last repeats up to a multiple of RQ_DEPTHWISE_PIXELS */
   size_t pixel_count;
@@ -64,9 +70,10 @@ typedef void rq_depthwise_fuse_fn(const rq_depthwise_tile *tile, const rq_depthw
 
 typedef struct {
   const char *name;
-  size_t lanes, cell_bytes;
-  size_t group;         /* 4 takes only int8 inputs and weights */
-  int32_t input_offset; /* what the kernel adds to each input */
+
+  size_t group;                               /* 4 takes only int8 inputs and weights */
+  int32_t int8_offset;                        /* what the kernel adds to an int8 input */
+  void (*pad)(const rq_depthwise_tile *tile); /* comes before the other two, once for a tile */
   rq_depthwise_sum_fn *sum;
   rq_depthwise_fuse_fn *fuse;
   uint32_t fused_scalings; /* a bit for each that `fuse` takes */

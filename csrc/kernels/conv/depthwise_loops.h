@@ -1,97 +1,106 @@
 /* The loops of the integer depthwise microkernels. The file that includes this one first defines
  *
- *   cell, vector                     LANES channels of input, and of 32-bit sums
- *   push(older, pixel, type, group)  the cell that follows `older` in a row
- *   accumulate(sums, cell, weights, group)
- *   load_sums, store_sums            aligned
- *
- * Pass `group` as a constant. */
+ *   GROUP                              as in rq_depthwise_kernel
+ *   history, push(history, pixel, type)   the last GROUP pixels of a row, in registers
+ *   store_cell(cell, history)
+ *   vector, load_sums, store_sums      LANES 32-bit sums; memory is aligned
+ *   accumulate(sums, cell, weights, lane)   adds the products of LANES channels from `lane` on */
 #include "kernels/conv/depthwise_kernels.h"
 #include "kernels/inline.h"
 
-enum { PIXELS = RQ_DEPTHWISE_PIXELS };
+enum { PIXELS = RQ_DEPTHWISE_PIXELS, VECTORS = RQ_BLOCK / LANES };
 
-RQ_INLINE cell padding_cell(const rq_depthwise_tile *tile, size_t group) {
-  cell padding = {0};
-  for (size_t i = 0; i < group; i++) padding = push(padding, tile->padding, tile->input_type, group);
+RQ_INLINE history padding_history(const rq_depthwise_tile *tile, rq_dtype type) {
+  history padding = {0};
+  for (size_t i = 0; i < GROUP; i++) padding = push(padding, tile->padding, type);
   return padding;
 }
 
-/* Fills the cells that hold nothing but padding, and so serve every channel. */
-RQ_INLINE void pad_cells(const rq_depthwise_tile *tile, cell padding) {
-  const size_t width = tile->cols.before + tile->cols.inside + tile->cols.after;
-  const size_t top = tile->rows.before, bottom = top + tile->rows.inside;
+/* Fills the cells that hold nothing but padding, and so serve every block. */
+static void pad_cells(const rq_depthwise_tile *tile) {
+  const history padding = padding_history(tile, tile->input_type);
+  const size_t top = tile->rows.before, bottom = top + tile->rows.inside, pitch = tile->pitch;
+  const size_t left = tile->cols.before >> tile->halved;
   for (size_t y = 0; y < bottom + tile->rows.after; y++) {
-    cell *row = (cell *)tile->cells + y * tile->pitch;
-    const size_t count = y >= top && y < bottom ? tile->cols.before : width;
-    for (size_t x = 0; x < count; x++) row[x] = padding;
+    rq_cell *row = tile->cells + y * pitch;
+    for (size_t x = 0; x < (y >= top && y < bottom ? left : pitch); x++) store_cell(row + x, padding);
   }
 }
 
-RQ_INLINE void fill_cells_from(const rq_depthwise_tile *tile, const char *input, cell padding, rq_dtype type,
-                               size_t group) {
-  const size_t inside = tile->cols.inside, width = inside + tile->cols.after, pixel_bytes = tile->pixel_bytes;
-  cell *row = (cell *)tile->cells + tile->rows.before * tile->pitch + tile->cols.before;
-  for (size_t y = 0; y < tile->rows.inside; y++, row += tile->pitch) {
-    const char *pixels = input + y * tile->row_bytes;
-    cell last = padding;
-#pragma GCC unroll 2
-    for (size_t x = 0; x < inside; x++) row[x] = last = push(last, pixels + x * pixel_bytes, type, group);
-    for (size_t x = inside; x < width; x++) row[x] = last = push(last, tile->padding, type, group);
-  }
-}
-
-/* Fills the other cells, with LANES channels from `channel` on. */
-RQ_INLINE void fill_cells(const rq_depthwise_tile *tile, size_t channel, cell padding, size_t group) {
-  if (group == 4 || tile->input_type == RQ_INT8)
-    fill_cells_from(tile, tile->input + channel, padding, RQ_INT8, group);
-  else if (tile->input_type == RQ_UINT8)
-    fill_cells_from(tile, tile->input + channel, padding, RQ_UINT8, group);
-  else
-    fill_cells_from(tile, tile->input + channel * sizeof(int16_t), padding, RQ_INT16, group);
-}
-
-RQ_INLINE void sum_taps(const rq_depthwise_tile *tile, const rq_depthwise_block *block, size_t lane,
-                        const rq_depthwise_pixel *pixels, vector sums[PIXELS], size_t tap_count,
-                        size_t group) {
-  const char *windows[PIXELS];
-#pragma GCC unroll 4
-  for (size_t p = 0; p < PIXELS; p++) {
-    windows[p] = (const char *)tile->cells + pixels[p].window;
-    sums[p] = load_sums(block->bias + lane);
-  }
-#pragma GCC unroll 6
-  for (size_t t = 0; t < tap_count; t++) {
-    const char *weights = block->weights[t] + lane * (group == 1 ? 2 : 4);
-#pragma GCC unroll 4
-    for (size_t p = 0; p < PIXELS; p++)
-      sums[p] = accumulate(sums[p], (const cell *)(windows[p] + tile->taps[t]), weights, group);
-  }
-}
-
-/* The sums of PIXELS pixels, for LANES channels from `lane` on. */
-RQ_INLINE void sum_windows(const rq_depthwise_tile *tile, const rq_depthwise_block *block, size_t lane,
-                           const rq_depthwise_pixel *pixels, vector sums[PIXELS], size_t group) {
-  const size_t taps_of_3x3 = 3 * rq_divide_up(3, group);
-  if (tile->tap_count == taps_of_3x3)
-    sum_taps(tile, block, lane, pixels, sums, taps_of_3x3, group);
-  else
-    sum_taps(tile, block, lane, pixels, sums, tile->tap_count, group);
-}
-
-/* The body of an rq_depthwise_sum_fn. */
-RQ_INLINE void sum_block(const rq_depthwise_tile *shared, const rq_depthwise_block *block, size_t channel,
-                         size_t count, int32_t *out, size_t group) {
-  const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
-  const cell padding = padding_cell(&tile, group);
-  pad_cells(&tile, padding);
-  for (size_t lane = 0; lane < count; lane += LANES) {
-    fill_cells(&tile, channel + lane, padding, group);
-    for (size_t i = 0; i < tile.pixel_count; i += PIXELS) {
-      vector sums[PIXELS];
-      sum_windows(&tile, block, lane, tile.pixels + i, sums, group);
-#pragma GCC unroll 4
-      for (size_t p = 0; p < PIXELS; p++) store_sums(out + (i + p) * RQ_BLOCK + lane, sums[p]);
+RQ_INLINE void fill_cells_as(const rq_depthwise_tile *tile, size_t channel, rq_dtype type, bool halved) {
+  const history padding = padding_history(tile, type);
+  const size_t begin = tile->cols.before, end = begin + tile->cols.inside, width = end + tile->cols.after;
+  const size_t step = tile->pixel_bytes, row_bytes = tile->row_bytes, pitch = tile->pitch;
+  const char *input = tile->input + channel * (type == RQ_INT16 ? 2 : 1);
+  rq_cell *row = tile->cells + tile->rows.before * pitch;
+  for (size_t y = 0, rows = tile->rows.inside; y < rows; y++, row += pitch) {
+    const char *pixels = input + y * row_bytes;
+    history last = padding;
+    size_t x = begin, at = 0;
+    if (halved && x % 2 && x < end) {
+      store_cell(row + x++ / 2, last = push(last, pixels, type));
+      at += step;
     }
+    for (rq_cell *cell = row + (x >> halved); x + 2 <= end; x += 2, at += 2 * step) {
+      last = push(last, pixels + at, type);
+      if (!halved) store_cell(cell++, last);
+      store_cell(cell++, last = push(last, pixels + at + step, type));
+    }
+    for (; x < width; x++)
+      store_cell(row + (x >> halved), last = push(last, x < end ? pixels + at : tile->padding, type));
   }
+}
+
+RQ_INLINE void fill_cells_of(const rq_depthwise_tile *tile, size_t channel, rq_dtype type) {
+  if (GROUP > 1 && tile->halved)
+    fill_cells_as(tile, channel, type, true);
+  else
+    fill_cells_as(tile, channel, type, false);
+}
+
+/* Fills the other cells, with the block of channels from `channel` on. */
+static void fill_cells(const rq_depthwise_tile *tile, size_t channel) {
+  if (GROUP == 4 || tile->input_type == RQ_INT8)
+    fill_cells_of(tile, channel, RQ_INT8);
+  else if (tile->input_type == RQ_UINT8)
+    fill_cells_of(tile, channel, RQ_UINT8);
+  else
+    fill_cells_of(tile, channel, RQ_INT16);
+}
+
+/* The sums of PIXELS pixels, in the first `vectors` vectors of a block. */
+RQ_INLINE void sum_windows(const rq_depthwise_tile *tile, const rq_depthwise_block *block,
+                           const rq_depthwise_pixel *pixels, vector sums[PIXELS][VECTORS], size_t vectors) {
+#pragma GCC unroll 16
+  for (size_t i = 0; i < PIXELS * vectors; i++)
+    sums[i % PIXELS][i / PIXELS] = load_sums(block->bias + i / PIXELS * LANES);
+  size_t t = 0;
+  do {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < PIXELS * vectors; i++) {
+      const size_t p = i % PIXELS, v = i / PIXELS;
+      sums[p][v] = accumulate(sums[p][v], tile->taps[t] + pixels[p].window, block->weights + t, v * LANES);
+    }
+  } while (++t < tile->tap_count);
+}
+
+RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_block *block, int32_t *out,
+                           size_t vectors) {
+  const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
+  for (size_t first = 0; first < tile.pixel_count; first += PIXELS, out += PIXELS * RQ_BLOCK) {
+    vector sums[PIXELS][VECTORS];
+    sum_windows(&tile, block, tile.pixels + first, sums, vectors);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < PIXELS * vectors; i++)
+      store_sums(out + i % PIXELS * RQ_BLOCK + i / PIXELS * LANES, sums[i % PIXELS][i / PIXELS]);
+  }
+}
+
+static void sum(const rq_depthwise_tile *tile, const rq_depthwise_block *block, size_t channel, size_t count,
+                int32_t *sums) {
+  fill_cells(tile, channel);
+  if (VECTORS > 1 && count <= RQ_BLOCK / 2)
+    sum_vectors(tile, block, sums, VECTORS / 2);
+  else
+    sum_vectors(tile, block, sums, VECTORS);
 }

@@ -7,13 +7,15 @@
 
 #include "base/cpu.h"
 
-/* c = clamp(bias + a * w). Strides count floats. The weights come in aligned panels of `panel_width` columns,
- * the last padded with zeros; a panel is a row of biases, then `depth` rows of weights. */
+/* c = clamp(bias + a * w). Row r of c is at c + c_rows[r]. Row r of a is in pieces of `run_depth` values, at
+ * a + a_rows[r] + runs[i]; there may be none. The weights come in aligned panels of `panel_width` columns,
+ * the last padded with zeros; a panel is a row of biases, then a row of weights for each value in a row of a.
+ */
 typedef struct {
-  size_t rows, cols, depth;
+  size_t rows, cols, run_count, run_depth;
   const float *a, *panels;
   float *c;
-  size_t a_stride, c_stride;
+  const size_t *a_rows, *c_rows, *runs;
   float min, max;
 } rq_float_product;
 
@@ -33,7 +35,7 @@ enum { RQ_WINOGRAD_POINTS = 16 };
 
 typedef struct {
   const char *dense_name, *winograd_name, *depthwise_name;
-  size_t lanes, tile_rows, panel_width;
+  size_t lanes, panel_width;
   void (*multiply)(const rq_float_product *product);
   void (*depthwise)(const rq_float_depthwise_run *run);
   /* `patch` and `outputs` list pixels row by row. Each point has room for whole vectors. */

@@ -14,40 +14,41 @@
 
 enum { PANEL_WIDTH = TILE_VECTORS * LANES, MAX_SUMS = 32 };
 
+/* Vector `v` of a row of weights, which may go on into later panels. */
+RQ_INLINE vector load_weights(const float *w, size_t v, size_t col_size) {
+  return load(w + v / TILE_VECTORS * PANEL_WIDTH * col_size + v % TILE_VECTORS * LANES, LANES);
+}
+
 /* `rows` rows from `row` on, by `vectors` vectors from `col` on, of which `width` lanes exist. */
 RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, size_t width, size_t rows,
                              size_t vectors) {
-  const size_t depth = p->depth, panel_size = (depth + 1) * PANEL_WIDTH, a_stride = p->a_stride;
-  const float *w = p->panels + col * (depth + 1), *a = p->a + row * a_stride;
+  const size_t depth = p->run_depth, col_size = p->run_count * depth + 1;
+  const float *w = p->panels + col * col_size;
   vector sums[MAX_SUMS];
 #pragma GCC unroll 32
-  for (size_t i = 0; i < rows * vectors; i++)
-    sums[i] = load(w + i % vectors / TILE_VECTORS * panel_size + i % vectors % TILE_VECTORS * LANES, LANES);
+  for (size_t i = 0; i < rows * vectors; i++) sums[i] = load_weights(w, i % vectors, col_size);
 
-#pragma GCC unroll 2
-  for (size_t k = 0; k < depth; k++) {
-    w += PANEL_WIDTH;
+  for (size_t run = 0; run < p->run_count; run++) {
+    const float *a[TILE_ROWS];
 #pragma GCC unroll 8
-    for (size_t r = 0; r < rows; r++) {
-      const vector x = splat(a[r * a_stride + k]);
-#pragma GCC unroll 8
-      for (size_t v = 0; v < vectors; v++) {
-        const vector weights = load(w + v / TILE_VECTORS * panel_size + v % TILE_VECTORS * LANES, LANES);
-        sums[r * vectors + v] = multiply_add(x, weights, sums[r * vectors + v]);
-      }
-    }
+    for (size_t r = 0; r < rows; r++) a[r] = p->a + p->runs[run] + p->a_rows[row + r];
+    size_t k = 0;
+    do {
+      w += PANEL_WIDTH;
+#pragma GCC unroll 32
+      for (size_t i = 0; i < rows * vectors; i++)
+        sums[i] = multiply_add(splat(a[i / vectors][k]), load_weights(w, i % vectors, col_size), sums[i]);
+    } while (++k < depth);
   }
 
   const vector min = splat(p->min), max = splat(p->max);
-  const size_t c_stride = p->c_stride;
-  float *c = p->c + row * c_stride + col;
-#pragma GCC unroll 8
-  for (size_t v = 0; v < vectors; v++) {
-    if (v * LANES >= width) break;
-    const size_t count = rq_min_size(width - v * LANES, LANES);
-#pragma GCC unroll 8
-    for (size_t r = 0; r < rows; r++)
-      store(c + r * c_stride + v * LANES, clamp(sums[r * vectors + v], min, max), count);
+  const size_t *c_rows = p->c_rows + row;
+  float *c = p->c + col;
+#pragma GCC unroll 32
+  for (size_t i = 0; i < rows * vectors; i++) {
+    const size_t lane = i % vectors * LANES;
+    if (lane < width)
+      store(c + c_rows[i / vectors] + lane, clamp(sums[i], min, max), rq_min_size(width - lane, LANES));
   }
 }
 

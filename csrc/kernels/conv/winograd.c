@@ -115,10 +115,15 @@ static void run_tiles(const void *context, size_t begin, size_t end, size_t thre
   const winograd *engine = j->engine;
   float *inputs = (float *)j->buffers->scratch + thread * engine->scratch_size;
   float *products = inputs + RQ_WINOGRAD_POINTS * engine->in_point_size;
+  size_t a_rows[BLOCK_TILES], c_rows[BLOCK_TILES];
+  for (size_t t = 0; t < BLOCK_TILES; t++)
+    a_rows[t] = t * engine->in_stride, c_rows[t] = t * engine->out_stride;
   rq_float_product product = {.cols = j->conv->out_channels,
-                              .depth = j->conv->in_channels,
-                              .a_stride = engine->in_stride,
-                              .c_stride = engine->out_stride,
+                              .run_count = 1,
+                              .run_depth = j->conv->in_channels,
+                              .a_rows = a_rows,
+                              .c_rows = c_rows,
+                              .runs = &(size_t){0},
                               .min = -INFINITY,
                               .max = INFINITY};
   for (size_t tile = begin; tile < end; tile += product.rows) {

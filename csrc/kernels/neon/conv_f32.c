@@ -31,7 +31,6 @@ const rq_float_kernels rq_float_neon = {
     .winograd_name = "winograd_f32_neon",
     .depthwise_name = "depthwise_f32_neon",
     .lanes = LANES,
-    .tile_rows = TILE_ROWS,
     .panel_width = PANEL_WIDTH,
     .multiply = multiply,
     .depthwise = depthwise,

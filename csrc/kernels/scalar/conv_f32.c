@@ -32,7 +32,6 @@ const rq_float_kernels rq_float_scalar = {
     .winograd_name = "winograd_f32_scalar",
     .depthwise_name = "depthwise_f32_scalar",
     .lanes = LANES,
-    .tile_rows = TILE_ROWS,
     .panel_width = PANEL_WIDTH,
     .multiply = multiply,
     .depthwise = depthwise,

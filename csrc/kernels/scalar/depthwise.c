@@ -2,26 +2,29 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "kernels/conv/depthwise_kernels.h"
 
-enum { LANES = 8 };
+enum { GROUP = 1, LANES = 8 };
 
 typedef struct {
-  int16_t lanes[LANES];
-} cell;
+  int16_t channels[RQ_BLOCK];
+} history;
 
 typedef struct {
   uint32_t lanes[LANES];
 } vector;
 
-static inline cell push(cell older, const void *pixel, rq_dtype type, size_t group) {
-  (void)group;
-  for (size_t i = 0; i < LANES; i++) older.lanes[i] = (int16_t)rq_load_int(type, pixel, i);
-  return older;
+static inline history push(history last, const void *pixel, rq_dtype type) {
+  for (size_t i = 0; i < RQ_BLOCK; i++) last.channels[i] = (int16_t)rq_load_int(type, pixel, i);
+  return last;
 }
 
-static inline vector accumulate(vector sums, const cell *x, const void *weights, size_t group) {
-  (void)group;
-  for (size_t i = 0; i < LANES; i++) sums.lanes[i] += (uint32_t)(x->lanes[i] * ((const int16_t *)weights)[i]);
+static inline void store_cell(rq_cell *cell, history last) { memcpy(cell->words, &last, sizeof last); }
+
+static inline vector accumulate(vector sums, const void *cell, const rq_cell *weights, size_t lane) {
+  const rq_cell *x = cell;
+  for (size_t i = 0; i < LANES; i++)
+    sums.lanes[i] += (uint32_t)(x->words[lane + i] * weights->words[lane + i]);
   return sums;
 }
 
@@ -35,10 +38,5 @@ static inline void store_sums(int32_t *to, vector sums) { memcpy(to, &sums, size
 
 #include "kernels/conv/depthwise_loops.h"
 
-static void sum(const rq_depthwise_tile *tile, const rq_depthwise_block *block, size_t channel, size_t count,
-                int32_t *sums) {
-  sum_block(tile, block, channel, count, sums, 1);
-}
-
 const rq_depthwise_kernel rq_depthwise_scalar = {
-    .name = "depthwise_scalar", .lanes = LANES, .cell_bytes = sizeof(cell), .group = 1, .sum = sum};
+    .name = "depthwise_scalar", .group = GROUP, .pad = pad_cells, .sum = sum};
