@@ -8,7 +8,8 @@ enum { GROUP = 2, LANES = 8 };
 typedef struct {
   __m256i older, newer;
 } history;
-typedef __m256i vector;
+typedef uint32_t vector __attribute__((vector_size(32))); /* as __m256i, GCC would copy sums at every tap */
+typedef __m256i scaled;
 typedef rq_avx2_byte_range byte_range;
 
 RQ_INLINE __m256i widen(const void *pixel, rq_dtype type) {
@@ -30,23 +31,23 @@ RQ_INLINE void store_cell(rq_cell *cell, history last) {
 
 RQ_INLINE vector accumulate(vector sums, const void *cell, const rq_cell *weights, size_t lane) {
   const __m256i x = ((const __m256i *)cell)[lane / LANES], w = ((const __m256i *)weights)[lane / LANES];
-  return _mm256_add_epi32(sums, _mm256_madd_epi16(x, w));
+  return sums + (vector)_mm256_madd_epi16(x, w);
 }
 
-RQ_INLINE vector load_sums(const int32_t *from) { return rq_avx2_load(from); }
-RQ_INLINE void store_sums(int32_t *to, vector sums) { _mm256_store_si256((vector *)to, sums); }
+RQ_INLINE vector load_sums(const int32_t *from) { return (vector)rq_avx2_load(from); }
+RQ_INLINE void store_sums(int32_t *to, vector sums) { _mm256_store_si256((__m256i *)to, (__m256i)sums); }
 RQ_INLINE byte_range byte_range_of(const rq_epilogue *epilogue) { return rq_avx2_byte_range_of(epilogue); }
 
-RQ_INLINE vector scale(const rq_epilogue *epilogue, size_t lane, vector sums, rq_scaling scaling) {
-  return rq_avx2_scale(epilogue, lane, sums, scaling);
+RQ_INLINE __m256i scale(const rq_epilogue *epilogue, size_t lane, vector sums, rq_scaling scaling) {
+  return rq_avx2_scale(epilogue, lane, (__m256i)sums, scaling);
 }
 
-RQ_INLINE void store_two(char *const outputs[2], vector x[2][2], byte_range range) {
+RQ_INLINE void store_two(char *const outputs[2], __m256i x[2][2], byte_range range) {
   const __m256i bytes = rq_avx2_order_bytes(rq_avx2_to_bytes(x[0][0], x[0][1], x[1][0], x[1][1], range));
   _mm256_storeu2_m128i((__m128i *)outputs[1], (__m128i *)outputs[0], bytes);
 }
 
-RQ_INLINE void store_bytes(char *const outputs[4], vector x[4][2], byte_range range, size_t count) {
+RQ_INLINE void store_bytes(char *const outputs[4], __m256i x[4][2], byte_range range, size_t count) {
   if (count == RQ_BLOCK) {
     store_two(outputs, x, range);
     store_two(outputs + 2, x + 2, range);

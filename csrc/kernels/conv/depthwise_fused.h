@@ -1,8 +1,8 @@
 /* The loops of an rq_depthwise_fuse_fn. Besides what depthwise_loops.h needs, the including file defines
  *
  *   byte_range, byte_range_of(epilogue)          the output's zero point and clamp
- *   scale(epilogue, lane, sums, scaling)
- *   store_bytes(outputs, scaled, range, count)   writes `count` channels of each of four pixels */
+ *   scaled, scale(epilogue, lane, sums, scaling)   LANES rescaled sums
+ *   store_bytes(outputs, results, range, count)   writes `count` channels of each of four pixels */
 #include "kernels/conv/depthwise_loops.h"
 
 RQ_INLINE void fuse_vectors(const rq_depthwise_tile *shared, const rq_depthwise_block *block, char *output,
@@ -11,15 +11,16 @@ RQ_INLINE void fuse_vectors(const rq_depthwise_tile *shared, const rq_depthwise_
   for (const rq_depthwise_pixel *pixels = tile.pixels; pixels < tile.pixels + tile.pixel_count;
        pixels += PIXELS) {
     vector sums[PIXELS][VECTORS];
+    scaled results[PIXELS][VECTORS];
     sum_windows(&tile, block, pixels, sums, vectors);
 #pragma GCC unroll 16
     for (size_t i = 0; i < PIXELS * vectors; i++) {
       const size_t p = i % PIXELS, v = i / PIXELS;
-      sums[p][v] = scale(&block->epilogue, v * LANES, sums[p][v], scaling);
+      results[p][v] = scale(&block->epilogue, v * LANES, sums[p][v], scaling);
     }
     char *const outputs[PIXELS] = {output + pixels[0].output, output + pixels[1].output,
                                    output + pixels[2].output, output + pixels[3].output};
-    store_bytes(outputs, sums, range, count);
+    store_bytes(outputs, results, range, count);
   }
 }
 

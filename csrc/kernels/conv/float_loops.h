@@ -23,41 +23,48 @@ RQ_INLINE vector load_weights(const float *w, size_t v, size_t col_size) {
 RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, size_t width, size_t rows,
                              size_t vectors) {
   const size_t depth = p->run_depth, col_size = p->run_count * depth + 1;
+  const size_t *a_rows = p->a_rows + row, *c_rows = p->c_rows + row;
   const float *w = p->panels + col * col_size;
   vector sums[MAX_SUMS];
 #pragma GCC unroll 32
   for (size_t i = 0; i < rows * vectors; i++) sums[i] = load_weights(w, i % vectors, col_size);
 
-  for (size_t run = 0; run < p->run_count; run++) {
-    const float *a[TILE_ROWS];
+  const float *a[TILE_ROWS];
 #pragma GCC unroll 8
-    for (size_t r = 0; r < rows; r++) a[r] = p->a + p->runs[run] + p->a_rows[row + r];
-    size_t k = 0;
+  for (size_t r = 0; r < rows; r++) a[r] = p->a + a_rows[r];
+  for (const size_t *run = p->runs; run < p->runs + p->run_count; run++) {
+    size_t k = *run;
     do {
       w += PANEL_WIDTH;
 #pragma GCC unroll 32
       for (size_t i = 0; i < rows * vectors; i++)
         sums[i] = multiply_add(splat(a[i / vectors][k]), load_weights(w, i % vectors, col_size), sums[i]);
-    } while (++k < depth);
+    } while (++k != *run + depth);
   }
 
   const vector min = splat(p->min), max = splat(p->max);
-  const size_t *c_rows = p->c_rows + row;
+
   float *c = p->c + col;
-#pragma GCC unroll 32
-  for (size_t i = 0; i < rows * vectors; i++) {
-    const size_t lane = i % vectors * LANES;
-    if (lane < width)
-      store(c + c_rows[i / vectors] + lane, clamp(sums[i], min, max), rq_min_size(width - lane, LANES));
+#pragma GCC unroll 8
+  for (size_t r = 0; r < rows; r++) {
+    float *out = c + c_rows[r];
+#pragma GCC unroll 8
+    for (size_t v = 0; v < vectors; v++)
+      if (v * LANES < width)
+        store(out + v * LANES, clamp(sums[r * vectors + v], min, max), rq_min_size(width - v * LANES, LANES));
   }
 }
 
 /* `tiles` tiles of `rows` rows, down the panel at `col`. */
-RQ_INLINE void multiply_tiles(const rq_float_product *p, size_t row, size_t tiles, size_t col, size_t rows) {
+RQ_INLINE void multiply_tiles(const rq_float_product *shared, size_t row, size_t tiles, size_t col,
+                              size_t rows) {
+  const rq_float_product copy = *shared, *p = &copy; /* which no store can alias */
   const size_t width = p->cols - col, end = row + tiles * rows;
   if (rows > TILE_ROWS) return;
   if (width >= PANEL_WIDTH)
     for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH, rows, TILE_VECTORS);
+  else if (width == PANEL_WIDTH / 2)
+    for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH / 2, rows, TILE_VECTORS / 2);
   else if (width > PANEL_WIDTH / 2)
     for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS);
   else
