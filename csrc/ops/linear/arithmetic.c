@@ -96,33 +96,47 @@ static bool has_wide_accumulator(const rq_node *node, const rq_operands *operand
   if (operands->input->dtype != RQ_INT16) return false;
   if (operands->weights->dtype == RQ_INT16) return true;
   if (operands->bias) return operands->bias->dtype == RQ_INT64;
-  return strcmp(rq_option_text(node, "quantized_bias_type", ""), "INT32") != 0;
+  const char *type = rq_option_text(node, "quantized_bias_type", "");
+  if (rq_linear_rules_of[node->target].delegates && operands->op == RQ_LINEAR_FULLY_CONNECTED)
+    return strcmp(type, "int64") == 0;
+  return strcmp(type, "int32") != 0;
 }
 
-static bool xnnpack_takes(const rq_node *node, const rq_operands *operands) {
-  (void)node;
-  return operands->input->dtype != RQ_INT16;
-}
+static bool is_constant(const rq_tensor *tensor) { return !tensor || tensor->origin == RQ_CONSTANT; }
 
-static void choose_rescaling(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec) {
-  const rq_linear_rules *target = &rq_linear_rules_of[node->target];
-  const rq_rescale_rules *rules = &target->ops[operands->op];
+static bool xnnpack_takes_weights(const rq_operands *operands) {
   const rq_tensor *weights = operands->weights;
-  rq_rounding *rounding = &spec->conv.requant.rounding;
-  spec->conv.wide_accumulator = has_wide_accumulator(node, operands);
-  *rounding = spec->conv.wide_accumulator ? rules->wide : rules->narrow;
-  spec->recipe = is_per_channel(weights)      ? rules->per_channel
-                 : weights->dtype == RQ_UINT8 ? rules->uint8
-                                              : rules->per_tensor;
-  if (weights->dtype == RQ_INT16) *rounding = RQ_ROUND_WIDE;
-  if (*rounding == RQ_ROUND_FLOAT64) spec->recipe = RQ_RECIPE_DOUBLE;
-  if (target->delegates && xnnpack_takes(node, operands)) {
-    *rounding = RQ_ROUND_FLOAT32;
-    spec->recipe = RQ_RECIPE_FLOAT;
-  }
+  const rq_quantization *quantization = &weights->spec->quantization;
+  const bool hybrid = operands->input->dtype == RQ_FLOAT32;
+  if (weights->dtype == RQ_UINT8) return !hybrid && !is_per_channel(weights) && !quantization->axis;
+  if (is_per_channel(weights) && !quantization->block_size && quantization->axis != operands->channel_axis)
+    return false;
+  if (weights->dtype == RQ_INT4) return operands->op == RQ_LINEAR_FULLY_CONNECTED && weights->shape.dims[1] % 2 == 0;
+  return hybrid ? operands->op != RQ_LINEAR_DEPTHWISE : !has_zero_points(weights);
 }
 
-static rq_status choose_integer(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec) {
+static bool is_delegated(const rq_node *node, const rq_operands *operands) {
+  const rq_tensor *input = operands->input;
+  if (!rq_linear_rules_of[node->target].delegates) return false;
+  if (input->dtype == RQ_INT16 || rq_output(node, 0)->dtype != input->dtype) return false;
+  if (operands->op != RQ_LINEAR_MATMUL && !(is_constant(operands->weights) && is_constant(operands->bias)))
+    return false;
+  /* With a constant input the node is a call of rq.ops, which stands for one whose output shape is constant. */
+  if (operands->op == RQ_LINEAR_TRANSPOSED && !is_constant(node->inputs[0]) && !is_constant(input)) return false;
+  return xnnpack_takes_weights(operands);
+}
+
+static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *operands, bool wide) {
+  const rq_rescaling_rules *rules = &rq_linear_rules_of[node->target].ops[operands->op];
+  const rq_tensor *weights = operands->weights;
+  rq_rescaling rescaling = is_per_channel(weights)      ? rules->per_channel
+                           : weights->dtype == RQ_UINT8 ? rules->uint8
+                                                        : rules->per_tensor;
+  if (wide) rescaling.rounding = rules->wide_in_float64 && weights->dtype != RQ_INT16 ? RQ_ROUND_FLOAT64 : RQ_ROUND_WIDE;
+  return rescaling;
+}
+
+static rq_status choose_integer(const rq_node *node, const rq_operands *operands, rq_bounds bounds, rq_layer_spec *spec) {
   const rq_tensor *input = operands->input, *output = rq_output(node, 0);
   if (output->dtype == RQ_INT32) { /* the plain product of the codes */
     spec->conv.requant = (rq_requant){.min = INT32_MIN, .max = INT32_MAX};
@@ -132,20 +146,25 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
   RQ_TRY(rq_expect_quantized(node, output));
   RQ_TRY(expect_weight_quantization(node, operands, spec->conv.out_channels));
   RQ_TRY(choose_weight_zero_points(node, operands, spec));
-  rq_code_range range;
-  RQ_TRY(rq_fused_range(node, output, &range));
+  const bool delegated = is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
+  const rq_rescaling rescaling =
+      delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT} : target_rescaling(node, operands, wide);
+  const bool left_to_litert = rq_linear_rules_of[node->target].delegates && !delegated;
+  const rq_code_range range = rq_activation_range(bounds, output->dtype, output->scale, output->zero_point,
+                                                  left_to_litert ? RQ_TARGET_LITERT : node->target);
   spec->input_scale = input->scale;
   spec->output_scale = output->scale;
+  spec->recipe = rescaling.recipe;
   spec->conv.input_zero_point = input->zero_point;
-  spec->conv.requant = (rq_requant){.zero_point = output->zero_point, .min = range.min, .max = range.max};
-  choose_rescaling(node, operands, spec);
+  spec->conv.wide_accumulator = wide;
+  spec->conv.requant = (rq_requant){rescaling.rounding, NULL, output->zero_point, range.min, range.max};
   return RQ_OK;
 }
 
 static rq_dynamic_mode dynamic_mode(const rq_node *node, const rq_operands *operands, const rq_conv *conv) {
   const rq_linear_rules *target = &rq_linear_rules_of[node->target];
   if (target->dequantizes_matrices && operands->op == RQ_LINEAR_FULLY_CONNECTED) return RQ_DYNAMIC_NONE;
-  if (target->delegates && xnnpack_takes(node, operands)) return RQ_DYNAMIC_ASYMMETRIC_EVEN;
+  if (is_delegated(node, operands)) return RQ_DYNAMIC_ASYMMETRIC_EVEN;
   bool symmetric = false;
   if (operands->op == RQ_LINEAR_CONV) symmetric = has_one_scale(operands->weights) && conv->groups == 1;
   if (is_matrix_product(operands->op))
@@ -154,14 +173,22 @@ static rq_dynamic_mode dynamic_mode(const rq_node *node, const rq_operands *oper
   return symmetric ? RQ_DYNAMIC_SYMMETRIC : RQ_DYNAMIC_ASYMMETRIC;
 }
 
-static rq_status choose_float(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec) {
-  rq_bounds bounds;
-  RQ_TRY(rq_fused_bounds(node, &bounds));
+/* XNNPACK runs a pointwise convolution as a matrix product, and so quantizes each pixel on its own. */
+static void split_pixels(rq_conv *conv) {
+  const rq_window *rows = &conv->rows, *cols = &conv->cols;
+  if (conv->kind != RQ_CONV_DENSE || conv->groups > 1 || rows->kernel > 1 || cols->kernel > 1) return;
+  if (rows->stride > 1 || cols->stride > 1 || rows->in != rows->out || cols->in != cols->out) return;
+  conv->batch *= (size_t)rows->in * (size_t)cols->in;
+  conv->rows = conv->cols = rq_matrix_product(0, 0, 0).rows;
+}
+
+static rq_status choose_float(const rq_node *node, const rq_operands *operands, rq_bounds bounds, rq_layer_spec *spec) {
   spec->conv.float_min = bounds.min;
   spec->conv.float_max = bounds.max;
   if (operands->weights->dtype == RQ_FLOAT32) return RQ_OK;
   RQ_TRY(expect_weight_quantization(node, operands, spec->conv.out_channels));
   spec->dynamic = dynamic_mode(node, operands, &spec->conv);
+  if (spec->dynamic == RQ_DYNAMIC_ASYMMETRIC_EVEN) split_pixels(&spec->conv);
   if (!spec->dynamic || operands->weights->spec->quantization.block_size)
     spec->to_float = rq_dequantize_weights;
   return RQ_OK;
@@ -170,10 +197,12 @@ static rq_status choose_float(const rq_node *node, const rq_operands *operands, 
 rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec) {
   RQ_TRY(expect_types(node, operands));
   if (operands->bias) RQ_TRY(rq_expect_count(node, operands->bias, spec->conv.out_channels));
+  rq_bounds bounds;
+  RQ_TRY(rq_fused_bounds(node, &bounds));
   spec->weights = operands->weights;
   spec->bias = operands->bias;
   spec->conv.input_type = operands->input->dtype;
   spec->conv.output_type = rq_output(node, 0)->dtype;
-  return operands->input->dtype == RQ_FLOAT32 ? choose_float(node, operands, spec)
-                                              : choose_integer(node, operands, spec);
+  return operands->input->dtype == RQ_FLOAT32 ? choose_float(node, operands, bounds, spec)
+                                              : choose_integer(node, operands, bounds, spec);
 }

@@ -57,7 +57,7 @@ rq_status rq_plan_layer(rq_node *node, const rq_layer_spec *spec, rq_layer *laye
 void rq_run_layer(const rq_layer *layer, size_t matrix, const void *input, void *output, void *scratch,
                   rq_pool *pool);
 
-/* The to_float of weights that are quantized per tensor, channel or block, or are float16. */
+/* The to_float of a matrix that is quantized per tensor, row or block. */
 rq_float_weights_fn rq_dequantize_weights;
 
 #endif

@@ -1,56 +1,47 @@
 #include "quant/targets/linear.h"
 
-#define TWICE RQ_ROUND_DOUBLE
-#define TWICE_UP RQ_ROUND_DOUBLE_UP
-#define WIDE RQ_ROUND_WIDE
-#define FLOAT64 RQ_ROUND_FLOAT64
-#define DOUBLE RQ_RECIPE_DOUBLE
-#define PRODUCT RQ_RECIPE_FLOAT_PRODUCT
-
 /* clang-format off */
+#define USUAL   {RQ_ROUND_DOUBLE,    RQ_RECIPE_DOUBLE}
+#define PRODUCT {RQ_ROUND_DOUBLE,    RQ_RECIPE_FLOAT_PRODUCT}
+#define TIES_UP {RQ_ROUND_DOUBLE_UP, RQ_RECIPE_DOUBLE}
+#define FLOAT64 {RQ_ROUND_FLOAT64,   RQ_RECIPE_DOUBLE}
+
 const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT] = {
-  /*                                narrow    wide     uint8    per tensor  per channel */
+  /*                               uint8    tensor   channel */
   [RQ_TARGET_LITERT] = {{
-    [RQ_LINEAR_CONV]            = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_DEPTHWISE]       = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_TRANSPOSED]      = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64,  FLOAT64, PRODUCT, PRODUCT,    DOUBLE},
-    [RQ_LINEAR_MATMUL]          = {TWICE,    WIDE,    PRODUCT, PRODUCT,    DOUBLE},
+    [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64, FLOAT64, FLOAT64, .wide_in_float64 = true},
   }, .checks_transposed_size = true},
+
   [RQ_TARGET_TFLITE] = {{
-    [RQ_LINEAR_CONV]            = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_DEPTHWISE]       = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_TRANSPOSED]      = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_FULLY_CONNECTED] = {TWICE,    WIDE,    PRODUCT, PRODUCT,    DOUBLE},
-    [RQ_LINEAR_MATMUL]          = {TWICE,    WIDE,    PRODUCT, PRODUCT,    DOUBLE},
+    [RQ_LINEAR_CONV]            = {PRODUCT, USUAL,   USUAL},
+    [RQ_LINEAR_DEPTHWISE]       = {PRODUCT, USUAL,   USUAL},
+    [RQ_LINEAR_TRANSPOSED]      = {PRODUCT, USUAL,   USUAL},
+    [RQ_LINEAR_FULLY_CONNECTED] = {PRODUCT, PRODUCT, USUAL},
+    [RQ_LINEAR_MATMUL]          = {USUAL,   PRODUCT, USUAL},
   }},
+
   [RQ_TARGET_TFLM] = {{
-    [RQ_LINEAR_CONV]            = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_DEPTHWISE]       = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_TRANSPOSED]      = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_FULLY_CONNECTED] = {TWICE,    WIDE,    PRODUCT, PRODUCT,    DOUBLE},
-    [RQ_LINEAR_MATMUL]          = {TWICE,    WIDE,    PRODUCT, PRODUCT,    DOUBLE},
+    [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64, USUAL,   USUAL},
   }},
+
   [RQ_TARGET_XNNPACK] = {{
-    [RQ_LINEAR_CONV]            = {TWICE_UP, WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_DEPTHWISE]       = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_TRANSPOSED]      = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_FULLY_CONNECTED] = {TWICE_UP, FLOAT64, PRODUCT, PRODUCT,    DOUBLE},
-    [RQ_LINEAR_MATMUL]          = {TWICE,    WIDE,    PRODUCT, PRODUCT,    DOUBLE},
+    [RQ_LINEAR_CONV]            = {TIES_UP, TIES_UP, TIES_UP},
+    [RQ_LINEAR_DEPTHWISE]       = {USUAL,   TIES_UP, TIES_UP},
+    [RQ_LINEAR_TRANSPOSED]      = {TIES_UP, TIES_UP, TIES_UP},
+    [RQ_LINEAR_FULLY_CONNECTED] = {TIES_UP, TIES_UP, TIES_UP, .wide_in_float64 = true},
   }, .delegates = true, .checks_transposed_size = true},
+
   [RQ_TARGET_LUCI] = {{
-    [RQ_LINEAR_CONV]            = {TWICE,    WIDE,    DOUBLE,  PRODUCT,    PRODUCT},
-    [RQ_LINEAR_DEPTHWISE]       = {TWICE,    WIDE,    DOUBLE,  PRODUCT,    PRODUCT},
-    [RQ_LINEAR_TRANSPOSED]      = {TWICE,    WIDE,    PRODUCT, PRODUCT,    PRODUCT},
-    [RQ_LINEAR_FULLY_CONNECTED] = {TWICE,    WIDE,    PRODUCT, PRODUCT,    PRODUCT},
-    [RQ_LINEAR_MATMUL]          = {TWICE,    WIDE,    PRODUCT, PRODUCT,    DOUBLE},
+    [RQ_LINEAR_CONV]            = {USUAL,   PRODUCT, PRODUCT},
+    [RQ_LINEAR_DEPTHWISE]       = {USUAL,   PRODUCT, PRODUCT},
+    [RQ_LINEAR_TRANSPOSED]      = {PRODUCT, PRODUCT, PRODUCT},
+    [RQ_LINEAR_FULLY_CONNECTED] = {PRODUCT, PRODUCT, PRODUCT},
   }, .dequantizes_matrices = true},
+
   [RQ_TARGET_ONERT_MICRO] = {{
-    [RQ_LINEAR_CONV]            = {TWICE,    WIDE,    PRODUCT, PRODUCT,    PRODUCT},
-    [RQ_LINEAR_DEPTHWISE]       = {TWICE,    WIDE,    PRODUCT, PRODUCT,    PRODUCT},
-    [RQ_LINEAR_TRANSPOSED]      = {TWICE,    WIDE,    PRODUCT, DOUBLE,     DOUBLE},
-    [RQ_LINEAR_FULLY_CONNECTED] = {TWICE,    WIDE,    PRODUCT, PRODUCT,    PRODUCT},
-    [RQ_LINEAR_MATMUL]          = {TWICE,    WIDE,    PRODUCT, PRODUCT,    DOUBLE},
+    [RQ_LINEAR_CONV]            = {USUAL,   PRODUCT, PRODUCT},
+    [RQ_LINEAR_DEPTHWISE]       = {USUAL,   PRODUCT, PRODUCT},
+    [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64, PRODUCT, PRODUCT},
   }, .dequantizes_matrices = true},
 };
 /* clang-format on */

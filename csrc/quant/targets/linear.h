@@ -2,7 +2,6 @@
 #ifndef RQ_QUANT_TARGETS_LINEAR_H
 #define RQ_QUANT_TARGETS_LINEAR_H
 
-#include "quant/dynamic.h"
 #include "quant/rescale.h"
 #include "quant/target.h"
 
@@ -15,13 +14,20 @@ typedef enum {
   RQ_LINEAR_OP_COUNT
 } rq_linear_op;
 
+/* Left out of a row, it is RQ_ROUND_DOUBLE with RQ_RECIPE_DOUBLE. */
 typedef struct {
-  rq_rounding narrow, wide;                 /* for accumulators of 32 and of 64 bits */
-  rq_recipe uint8, per_tensor, per_channel; /* by the weights; the first two have one scale */
-} rq_rescale_rules;
+  rq_rounding rounding; /* of a 32-bit accumulator; one of 64 bits takes RQ_ROUND_WIDE */
+  rq_recipe recipe;
+} rq_rescaling;
+
+/* By the weights: the first two have one scale. */
+typedef struct {
+  rq_rescaling uint8, per_tensor, per_channel;
+  bool wide_in_float64; /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64 */
+} rq_rescaling_rules;
 
 typedef struct {
-  rq_rescale_rules ops[RQ_LINEAR_OP_COUNT];
+  rq_rescaling_rules ops[RQ_LINEAR_OP_COUNT];
   bool delegates;              /* XNNPACK takes the nodes that it can, and `ops` describes the rest */
   bool dequantizes_matrices;   /* a hybrid FULLY_CONNECTED keeps its activations in float */
   bool checks_transposed_size; /* refuses an output shape that does not convolve back to the input's */
