@@ -24,7 +24,12 @@ static const struct {
   const rq_depthwise_kernel *kernel;
 } kernels[] = {
 #if RQ_ARCH_X86_64
+    {RQ_CPU_AVX512, &rq_depthwise_avx512_quads},
+    {RQ_CPU_AVX512, &rq_depthwise_avx512_pairs},
     {RQ_CPU_AVX2, &rq_depthwise_avx2},
+#elif RQ_ARCH_ARM64
+    {RQ_CPU_NEON, &rq_depthwise_neon_quads},
+    {RQ_CPU_NEON, &rq_depthwise_neon_singles},
 #endif
     {RQ_CPU_SCALAR, &rq_depthwise_scalar},
 };
@@ -357,7 +362,7 @@ bool rq_plan_integer_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   _Static_assert(sizeof engine <= sizeof plan->engine, "the plan holds the engine");
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = kernel->name;
-  plan->layout = 0x44000000U + (uint32_t)(engine.cell_taps << 8) + cpu;
+  plan->layout = 0x44000000U + (uint32_t)(kernel->group << 12 | engine.cell_taps << 8) + cpu;
   plan->packed_bytes = rq_size_product(rq_divide_up(conv->out_channels, RQ_BLOCK), engine.block_bytes);
   plan->scratch_bytes = rq_size_sum(engine.input_bytes, threads * engine.bytes_per_thread);
   plan->pack = pack;

@@ -1,0 +1,26 @@
+/* Integer depthwise convolution of int8 by int8, four taps to an instruction. */
+#include "kernels/neon/depthwise.h"
+
+enum { GROUP = 4 };
+typedef int8x16x4_t history;
+
+RQ_INLINE history push(history last, const void *pixel, rq_dtype type) {
+  (void)type;
+  return (history){{last.val[1], last.val[2], last.val[3], vld1q_s8(pixel)}};
+}
+
+RQ_INLINE void store_cell(rq_cell *cell, history last) { vst4q_s8(cell->bytes, last); }
+
+RQ_INLINE vector accumulate(vector sums, const void *cell, const rq_cell *weights, size_t lane) {
+  const rq_cell *x = cell;
+  return vdotq_s32(sums, vld1q_s8(x->bytes + lane * GROUP), vld1q_s8(weights->bytes + lane * GROUP));
+}
+
+#include "kernels/conv/depthwise_loops.h"
+
+const rq_depthwise_kernel rq_depthwise_neon_quads = {
+    .name = "depthwise_neon_quads",
+    .group = GROUP,
+    .pad = pad_cells,
+    .sum = sum,
+};
