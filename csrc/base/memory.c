@@ -99,7 +99,7 @@ void rq_region_free(rq_region *region) {
 static rq_status replace(rq_buffer *buffer, rq_budget *budget, size_t capacity, size_t bytes_to_keep) {
   void *data = rq_alloc(budget, capacity, 1);
   if (!data) return RQ_NO_MEMORY;
-  if (bytes_to_keep) memcpy(data, buffer->data, bytes_to_keep);
+  if (buffer->data) memcpy(data, buffer->data, bytes_to_keep);
   rq_free(buffer->data);
   *buffer = (rq_buffer){data, capacity};
   return RQ_OK;

@@ -154,7 +154,7 @@ void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *wor
     atomic_store_explicit(&pool->members[i].next, grains * i / pool->threads * grain, memory_order_relaxed);
     pool->members[i].end = rq_min_size(grains * (i + 1) / pool->threads * grain, count);
   }
-  pool->claim = rq_divide_up(grains, pool->threads * CLAIMS_PER_SHARE) * grain;
+  pool->claim = rq_divide_up(rq_divide_up(grains, CLAIMS_PER_SHARE), rq_max_size(pool->threads, 1)) * grain;
   pool->work = work;
   pool->context = context;
   announce(pool, 1);

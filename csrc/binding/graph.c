@@ -80,8 +80,9 @@ static bool add_node(const builder *to, PyObject *description) {
     return false;
   spec.option_count = (size_t)PyTuple_Size(pairs);
   rq_option *options = PyMem_Calloc(spec.option_count, sizeof *options);
+  if (!options) return PyErr_NoMemory();
   spec.options = options;
-  bool ok = options || PyErr_NoMemory();
+  bool ok = true;
   for (size_t i = 0; ok && i < spec.option_count; i++)
     ok = read_option(PyTuple_GetItem(pairs, (Py_ssize_t)i), &options[i]);
   ok = ok && succeeded(to, rq_graph_add_node(to->graph, &spec));

@@ -134,8 +134,9 @@ static PyObject *prepare(rq_py_interpreter *self, PyObject *arguments) {
   if (!PyArg_ParseTuple(arguments, "nO!", &call.subgraph, &PyTuple_Type, &types_and_shapes)) return NULL;
   call.input_count = (size_t)PyTuple_Size(types_and_shapes);
   rq_array *inputs = PyMem_Calloc(call.input_count, sizeof *inputs);
+  if (!inputs) return PyErr_NoMemory();
   call.inputs = inputs;
-  bool ok = inputs || PyErr_NoMemory();
+  bool ok = true;
   for (size_t i = 0; ok && i < call.input_count; i++) {
     const char *type;
     PyObject *shape;

@@ -115,6 +115,22 @@ rq_status rq_append_axes(const rq_node *node, rq_shape *shape, const rq_shape *f
   return RQ_OK;
 }
 
+rq_status rq_insert_axis(const rq_node *node, const rq_shape *from, int axis, int64_t extent,
+                         rq_shape *shape) {
+  *shape = (rq_shape){0};
+  RQ_TRY(rq_append_axes(node, shape, from, 0, axis));
+  RQ_TRY(rq_append_axis(node, shape, extent));
+  return rq_append_axes(node, shape, from, axis, from->rank);
+}
+
+rq_status rq_read_shape(rq_node *node, const rq_tensor *tensor, rq_shape *shape) {
+  int64_t extents[RQ_MAX_RANK] = {0};
+  RQ_TRY(rq_read_ints(node, tensor, RQ_MAX_RANK, extents));
+  *shape = (rq_shape){0};
+  for (size_t i = 0; i < tensor->count; i++) RQ_TRY(rq_append_axis(node, shape, extents[i]));
+  return RQ_OK;
+}
+
 rq_status rq_broadcast_shapes(const rq_node *node, const rq_shape *a, const rq_shape *b, rq_shape *result) {
   rq_shape joint = {.rank = (int)rq_max(a->rank, b->rank)};
   for (int back = 0; back < joint.rank; back++) {

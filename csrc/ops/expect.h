@@ -40,6 +40,12 @@ rq_status rq_append_axis(const rq_node *node, rq_shape *shape, int64_t extent);
 /* Adds the axes [begin, end) of `from`. */
 rq_status rq_append_axes(const rq_node *node, rq_shape *shape, const rq_shape *from, int begin, int end);
 
+/* `from` with a new axis at position `axis`. */
+rq_status rq_insert_axis(const rq_node *node, const rq_shape *from, int axis, int64_t extent, rq_shape *shape);
+
+/* A tensor's values as the extents of a shape. May defer the node. */
+rq_status rq_read_shape(rq_node *node, const rq_tensor *tensor, rq_shape *shape);
+
 /* NumPy's rule. `result` may be one of the operands. */
 rq_status rq_broadcast_shapes(const rq_node *node, const rq_shape *a, const rq_shape *b, rq_shape *result);
 

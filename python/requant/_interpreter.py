@@ -1,5 +1,6 @@
 """Runs a model as a target would."""
 
+import importlib
 import operator
 import threading
 from collections.abc import Callable, Iterable
@@ -120,12 +121,12 @@ class Interpreter:
         preprocess: Callable[[Any], Any] | None = None,
         stream: bool = False,
     ) -> NDArray[Any] | list[NDArray[Any]]:
-        """Run every sample of `data`, one to a core, and return real values: a list if there are several outputs.
+        """Run every sample, one to a core, and return real values: a list if there are several outputs.
 
-        `data` has samples along axis 0. It is an array, a tuple or dict of arrays, an iterable of batches, or a
-        path. Its values are real, unless it is a `QArray` or `codes` is True. `preprocess` maps each sample to
-        real values first. Each sample starts from the model's initial state; with `stream`, they run in order
-        and continue from the state that `invoke` keeps.
+        `data` has samples along axis 0. It is an array, a tuple or dict of arrays, an iterable of batches,
+        or a path. Its values are real, unless it is a `QArray` or `codes` is True. `preprocess` maps each
+        sample to real values first. Each sample starts from the model's initial state; with `stream`, they
+        run in order and continue from the state that `invoke` keeps.
         """
         from requant._progress import with_progress
 
@@ -185,9 +186,7 @@ def resolve_target(target: Target | None, model: Model) -> Target:
     if target is None:
         return _DEFAULT_TARGETS[model.format]
     if target == "hexagon":
-        import requant
-
-        backend: Backend = requant.Hexagon()
+        backend: Backend = importlib.import_module("requant._hexagon").Hexagon()
         return backend
     if not isinstance(target, str | Backend):
         raise TypeError(f"target must be a name or a Hexagon, not {type(target).__name__}")
@@ -219,5 +218,5 @@ def _count(name: str, given: int | None, default: int, limit: int) -> int:
 
 
 def _has_meaningful_shape(tensor: Tensor) -> bool:
-    """Where a size other than the batch is free, the file holds a placeholder that the graph may not accept."""
+    """Where a size other than the batch is free, the file's is a placeholder that the graph may refuse."""
     return -1 not in (tensor.shape_signature or ())[1:] and -1 not in tensor.shape

@@ -26,7 +26,7 @@ class Kind:
 
 
 def operand(value: Operand) -> Result:
-    """Return `value` as an array or QArray. float64 becomes float32, and Python integers int32 if they fit."""
+    """Return `value` as an array or QArray. float64 becomes float32; Python integers int32, if they fit."""
     if isinstance(value, QArray):
         return value
     array = np.asarray(value)

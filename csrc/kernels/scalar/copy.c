@@ -1,0 +1,189 @@
+/* After finishing, a copy has at least two axes. The innermost two form a plane, which is the unit of work.
+ */
+#include "kernels/copy.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { TILE_BYTES = 16, BYTES_WORTH_A_THREAD = 1 << 16 };
+
+void rq_copy_add_axis(rq_copy *copy, size_t extent, ptrdiff_t from, ptrdiff_t to) {
+  copy->empty |= extent == 0;
+  if (extent <= 1) return;
+  const rq_copy_axis axis = {extent, from * (ptrdiff_t)copy->element, to * (ptrdiff_t)copy->element};
+  rq_copy_axis *outer = copy->rank ? &copy->axes[copy->rank - 1] : NULL;
+  if (outer && outer->from == axis.from * (ptrdiff_t)extent && outer->to == axis.to * (ptrdiff_t)extent)
+    *outer = (rq_copy_axis){outer->extent * extent, axis.from, axis.to};
+  else
+    copy->axes[copy->rank++] = axis;
+}
+
+static bool is_dense(ptrdiff_t stride, const rq_copy *copy) { return stride == (ptrdiff_t)copy->element; }
+
+void rq_copy_finish(rq_copy *copy) {
+  rq_copy_axis *axes = copy->axes;
+  if (copy->rank && is_dense(axes[copy->rank - 1].from, copy) && is_dense(axes[copy->rank - 1].to, copy))
+    copy->element *= axes[--copy->rank].extent;
+  for (; copy->rank < 2; copy->rank++) {
+    axes[1] = axes[0];
+    axes[0] = (rq_copy_axis){.extent = 1};
+  }
+  /* In a transposition, let the plane hold both the axis that is read densely and the one written densely. */
+  for (int i = 0; i < copy->rank - 2; i++) {
+    if (!is_dense(axes[i].from, copy) || !is_dense(axes[copy->rank - 1].to, copy)) continue;
+    const rq_copy_axis dense = axes[i];
+    axes[i] = axes[copy->rank - 2];
+    axes[copy->rank - 2] = dense;
+  }
+}
+
+/* Copies each element as two overlapping pieces of a constant size, which spares a call to memcpy. */
+static inline void copy_pieces(const size_t piece, size_t element, rq_copy_axis rows, rq_copy_axis cols,
+                               const char *from, char *to) {
+  for (ptrdiff_t row = 0; row < (ptrdiff_t)rows.extent; row++) {
+    for (ptrdiff_t col = 0; col < (ptrdiff_t)cols.extent; col++) {
+      const char *source = from + row * rows.from + col * cols.from;
+      char *target = to + row * rows.to + col * cols.to;
+      memcpy(target, source, piece);
+      if (element != piece) memcpy(target + element - piece, source + element - piece, piece);
+    }
+  }
+}
+
+static void copy_elements(size_t element, rq_copy_axis rows, rq_copy_axis cols, const char *from, char *to) {
+  if (element == 1)
+    copy_pieces(1, 1, rows, cols, from, to);
+  else if (element < 4)
+    copy_pieces(2, element, rows, cols, from, to);
+  else if (element <= 8)
+    copy_pieces(4, element, rows, cols, from, to);
+  else if (element <= 16)
+    copy_pieces(8, element, rows, cols, from, to);
+  else if (element <= 32)
+    copy_pieces(16, element, rows, cols, from, to);
+  else if (element <= 64)
+    copy_pieces(32, element, rows, cols, from, to);
+  else
+    copy_pieces(element, element, rows, cols, from, to);
+}
+
+/* Interleaving the halves of an n by n tile log2(n) times transposes it, and compilers vectorize that. */
+static inline void transpose_tile(const size_t element, const char *from, ptrdiff_t from_stride, char *to,
+                                  ptrdiff_t to_stride) {
+  const size_t n = TILE_BYTES / element, half = n * n / 2;
+  char tiles[2][TILE_BYTES * TILE_BYTES];
+  int now = 0;
+  for (size_t i = 0; i < n; i++)
+    memcpy(tiles[now] + i * TILE_BYTES, from + (ptrdiff_t)i * from_stride, TILE_BYTES);
+#pragma GCC unroll 4
+  for (size_t width = 1; width < n; width *= 2) {
+    for (size_t i = 0; i < half; i++) {
+      memcpy(tiles[!now] + 2 * i * element, tiles[now] + i * element, element);
+      memcpy(tiles[!now] + (2 * i + 1) * element, tiles[now] + (half + i) * element, element);
+    }
+    now = !now;
+  }
+  for (size_t i = 0; i < n; i++)
+    memcpy(to + (ptrdiff_t)i * to_stride, tiles[now] + i * TILE_BYTES, TILE_BYTES);
+}
+
+/* The last tile of each axis overlaps the one before it. */
+static inline void transpose(const size_t element, rq_copy_axis rows, rq_copy_axis cols, const char *from,
+                             char *to) {
+  const size_t n = TILE_BYTES / element;
+  for (size_t i = 0; i < rows.extent; i += n) {
+    for (size_t j = 0; j < cols.extent; j += n) {
+      const ptrdiff_t row = (ptrdiff_t)rq_min_size(i, rows.extent - n),
+                      col = (ptrdiff_t)rq_min_size(j, cols.extent - n);
+      transpose_tile(element, from + row * rows.from + col * cols.from, cols.from,
+                     to + row * rows.to + col * cols.to, rows.to);
+    }
+  }
+}
+
+static void copy_plane(const rq_copy *copy, rq_copy_axis rows, rq_copy_axis cols, const char *from,
+                       char *to) {
+  const bool tiles = is_dense(rows.from, copy) && is_dense(cols.to, copy) &&
+                     rq_min_size(rows.extent, cols.extent) * copy->element >= TILE_BYTES;
+  if (tiles && copy->element == 1)
+    transpose(1, rows, cols, from, to);
+  else if (tiles && copy->element == 2)
+    transpose(2, rows, cols, from, to);
+  else if (tiles && copy->element == 4)
+    transpose(4, rows, cols, from, to);
+  else if (cols.extent < 8 && rows.extent > cols.extent) /* keep the inner loop long */
+    copy_elements(copy->element, cols, rows, from, to);
+  else
+    copy_elements(copy->element, rows, cols, from, to);
+}
+
+/* The offsets of the `index`th position within the outer `rank` axes. */
+static rq_copy_axis locate(const rq_copy *copy, int rank, size_t index) {
+  rq_copy_axis at = {.from = copy->from, .to = copy->to};
+  for (int i = rank - 1; i >= 0; i--) {
+    const ptrdiff_t position = (ptrdiff_t)(index % copy->axes[i].extent);
+    index /= copy->axes[i].extent;
+    at.from += position * copy->axes[i].from;
+    at.to += position * copy->axes[i].to;
+  }
+  return at;
+}
+
+static size_t count_rows(const rq_copy *copy) {
+  size_t rows = !copy->empty;
+  for (int i = 0; i < copy->rank - 1; i++) rows *= copy->axes[i].extent;
+  return rows;
+}
+
+typedef struct {
+  const rq_copy *copy;
+  const char *from;
+  char *to;
+} job;
+
+static void copy_rows(const void *context, size_t begin, size_t end, size_t thread) {
+  (void)thread;
+  const job *work = context;
+  const rq_copy *copy = work->copy;
+  while (begin < end) {
+    rq_copy_axis rows = copy->axes[copy->rank - 2];
+    rows.extent = rq_min_size(rows.extent - begin % rows.extent, end - begin);
+    const rq_copy_axis at = locate(copy, copy->rank - 1, begin);
+    copy_plane(copy, rows, copy->axes[copy->rank - 1], work->from + at.from, work->to + at.to);
+    begin += rows.extent;
+  }
+}
+
+void rq_copy_strided(const rq_copy *copy, const void *from, void *to, rq_pool *pool) {
+  const size_t row_bytes = copy->axes[copy->rank - 1].extent * copy->element;
+  rq_parallel_for(pool, count_rows(copy), BYTES_WORTH_A_THREAD / row_bytes, copy_rows,
+                  &(job){copy, from, to});
+}
+
+void rq_fill(void *to, size_t bytes, const void *value, size_t size) {
+  const char *pattern = value;
+  size_t alike = 1;
+  while (alike < size && pattern[alike] == pattern[0]) alike++;
+  if (alike == size || !bytes) {
+    memset(to, pattern[0], bytes);
+    return;
+  }
+  memcpy(to, value, size);
+  for (size_t done = size; done < bytes; done *= 2)
+    memcpy((char *)to + done, to, rq_min_size(done, bytes - done));
+}
+
+void rq_fill_around(const rq_copy *copy, void *to, size_t bytes, const void *value, size_t size) {
+  const rq_copy_axis cols = copy->axes[copy->rank - 1];
+  const size_t rows = count_rows(copy);
+  size_t done = 0;
+  for (size_t row = 0; row < rows; row++) {
+    size_t next = (size_t)locate(copy, copy->rank - 1, row).to;
+    for (size_t col = 0; col < cols.extent; col++, next += (size_t)cols.to) {
+      rq_fill((char *)to + done, next - done, value, size);
+      done = next + copy->element;
+    }
+  }
+  rq_fill((char *)to + done, bytes - done, value, size);
+}

@@ -1,0 +1,150 @@
+/* Writing values where a tensor of indices says, and finding the indices of values. */
+#include <string.h>
+
+#include "kernels/copy.h"
+#include "ops/expect.h"
+#include "ops/movement/indices.h"
+#include "ops/movement/movement.h"
+#include "ops/options.h"
+
+enum { INDICES };
+
+static rq_status define_from_shape_input(rq_node *node, const rq_tensor *given, const rq_tensor *values) {
+  rq_shape shape;
+  RQ_TRY(rq_expect_dtype(node, rq_input(node, INDICES), RQ_INDICES));
+  RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), values));
+  RQ_TRY(rq_read_shape(node, given, &shape));
+  return rq_define_output(node, 0, &shape);
+}
+
+enum { UPDATES = 1, SCATTER_SHAPE };
+
+rq_status rq_scatter_nd_prepare(rq_node *node) {
+  const rq_tensor *indices = rq_input(node, INDICES), *output = rq_output(node, 0);
+  RQ_TRY(rq_expect_rank(node, indices, 1, RQ_MAX_RANK));
+  RQ_TRY(define_from_shape_input(node, rq_input(node, SCATTER_SHAPE), rq_input(node, UPDATES)));
+  const int32_t length = rq_extent_from_end(&indices->shape, 0);
+  if (length > output->shape.rank)
+    return rq_invalid(node, indices, "it indexes %d axes of a tensor that has %d", length,
+                      output->shape.rank);
+  rq_shape updates = indices->shape;
+  updates.rank--;
+  RQ_TRY(rq_append_axes(node, &updates, &output->shape, length, output->shape.rank));
+  return rq_expect_shape(node, rq_input(node, UPDATES), &updates);
+}
+
+static void accumulate(const rq_tensor *from, size_t i, const rq_tensor *to, size_t at) {
+  if (to->dtype == RQ_FLOAT32) {
+    ((float *)to->data)[at] += ((const float *)from->data)[i];
+    return;
+  }
+  const uint64_t sum =
+      (uint64_t)rq_load_int(to->dtype, to->data, at) + (uint64_t)rq_load_int(from->dtype, from->data, i);
+  rq_store_int(to->dtype, to->data, at, to->dtype == RQ_BOOL ? sum != 0 : (int64_t)sum);
+}
+
+/* Updates for the same place add up. */
+rq_status rq_scatter_nd_run(const rq_node *node) {
+  const rq_tensor *indices = rq_input(node, INDICES), *updates = rq_input(node, UPDATES),
+                  *output = rq_output(node, 0);
+  const int32_t length = rq_extent_from_end(&indices->shape, 0);
+  const size_t width = rq_count_between(&output->shape, length, output->shape.rank);
+  memset(output->data, 0, rq_bytes(output));
+  for (size_t i = 0, position; i * width < updates->count; i++) {
+    RQ_TRY(rq_read_position(node, indices, i, length, output->shape.dims, &position));
+    for (size_t k = 0; k < width; k++) accumulate(updates, i * width + k, output, position * width + k);
+  }
+  return RQ_OK;
+}
+
+enum { DENSE_SHAPE = 1, VALUES, DEFAULT };
+
+static size_t count_points(const rq_tensor *indices) {
+  return indices->shape.rank ? (size_t)indices->shape.dims[0] : 1;
+}
+
+rq_status rq_sparse_to_dense_prepare(rq_node *node) {
+  const rq_tensor *indices = rq_input(node, INDICES), *values = rq_input(node, VALUES);
+  RQ_TRY(rq_expect_rank(node, indices, 0, 2));
+  RQ_TRY(rq_expect_same_dtype(node, rq_input(node, DEFAULT), values));
+  RQ_TRY(rq_expect_count(node, rq_input(node, DEFAULT), 1));
+  if (values->shape.rank) RQ_TRY(rq_expect_count(node, values, count_points(indices)));
+  RQ_TRY(rq_expect_count(node, rq_input(node, DENSE_SHAPE),
+                         indices->shape.rank == 2 ? (size_t)indices->shape.dims[1] : 1));
+  return define_from_shape_input(node, rq_input(node, DENSE_SHAPE), values);
+}
+
+rq_status rq_sparse_to_dense_run(const rq_node *node) {
+  const rq_tensor *indices = rq_input(node, INDICES), *values = rq_input(node, VALUES),
+                  *output = rq_output(node, 0);
+  const size_t size = rq_dtype_size(output->dtype);
+  rq_fill(output->data, rq_bytes(output), rq_input(node, DEFAULT)->data, size);
+  for (size_t i = 0, position; i < count_points(indices); i++) {
+    RQ_TRY(rq_read_position(node, indices, i, output->shape.rank, output->shape.dims, &position));
+    memcpy((char *)output->data + position * size,
+           (const char *)values->data + (values->shape.rank ? i * size : 0), size);
+  }
+  return RQ_OK;
+}
+
+enum { DEPTH = 1, ON, OFF };
+
+rq_status rq_one_hot_prepare(rq_node *node) {
+  const rq_tensor *indices = rq_input(node, INDICES);
+  RQ_TRY(rq_expect_dtype(node, indices, RQ_INDICES));
+  for (size_t i = ON; i <= OFF; i++) {
+    RQ_TRY(rq_expect_same_dtype(node, rq_input(node, i), rq_output(node, 0)));
+    RQ_TRY(rq_expect_count(node, rq_input(node, i), 1));
+  }
+  int axis;
+  int64_t depth;
+  rq_shape shape;
+  RQ_TRY(rq_resolve_axis(node, indices, rq_option_int(node, "axis", 0), indices->shape.rank + 1, &axis));
+  RQ_TRY(rq_read_int(node, rq_input(node, DEPTH), &depth));
+  RQ_TRY(rq_insert_axis(node, &indices->shape, axis, depth, &shape));
+  RQ_TRY(rq_define_output(node, 0, &shape));
+  return rq_store_plan(node, &axis, sizeof axis);
+}
+
+/* An index out of range is no error: it turns nothing on. */
+rq_status rq_one_hot_run(const rq_node *node) {
+  const rq_tensor *indices = rq_input(node, INDICES), *output = rq_output(node, 0);
+  const int axis = *(const int *)node->plan;
+  const size_t size = rq_dtype_size(output->dtype), depth = (size_t)output->shape.dims[axis];
+  const size_t inner = rq_count_between(&indices->shape, axis, indices->shape.rank);
+  rq_fill(output->data, rq_bytes(output), rq_input(node, OFF)->data, size);
+  for (size_t i = 0; i < indices->count; i++) {
+    const uint64_t index = (uint64_t)rq_load_int(indices->dtype, indices->data, i);
+    if (index < depth)
+      memcpy((char *)output->data + ((i / inner * depth + index) * inner + i % inner) * size,
+             rq_input(node, ON)->data, size);
+  }
+  return RQ_OK;
+}
+
+static bool is_true(const rq_tensor *tensor, size_t i) {
+  return tensor->dtype == RQ_FLOAT32 ? ((const float *)tensor->data)[i] != 0
+                                     : rq_load_int(tensor->dtype, tensor->data, i) != 0;
+}
+
+rq_status rq_where_prepare(rq_node *node) {
+  const rq_tensor *condition = rq_input(node, 0);
+  RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_INDICES));
+  RQ_TRY(rq_need_value(node, condition));
+  int32_t found = 0;
+  for (size_t i = 0; i < condition->count; i++) found += is_true(condition, i);
+  return rq_define_output(node, 0, &(rq_shape){2, {found, condition->shape.rank}});
+}
+
+rq_status rq_where_run(const rq_node *node) {
+  const rq_tensor *condition = rq_input(node, 0), *output = rq_output(node, 0);
+  const rq_shape *shape = &condition->shape;
+  for (size_t i = 0, written = 0; i < condition->count; i++) {
+    if (!is_true(condition, i)) continue;
+    size_t rest = i;
+    for (int axis = shape->rank - 1; axis >= 0; rest /= shape->dims[axis--])
+      rq_store_int(output->dtype, output->data, written + axis, (int64_t)(rest % shape->dims[axis]));
+    written += shape->rank;
+  }
+  return RQ_OK;
+}
