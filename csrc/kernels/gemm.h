@@ -15,19 +15,22 @@ enum {
   RQ_GEMM_MAX_PANELS = 4,
 };
 
-/* Step s of row r is the 4 values at rows[r] + offsets[s]. Steps come in runs that are contiguous in memory,
- * and RQ_STAGING_SLACK bytes past a run may be read. */
+/* Step s of row r is the 4 values at rows[r] + offsets[s]. There is at least one. They come in runs that are
+ * contiguous in memory, and RQ_STAGING_SLACK bytes past a run may be read. */
 typedef struct {
   const char *const *rows;
   const uint32_t *offsets;
   size_t count, steps, run_steps;
-  const int32_t *terms; /* one per row from the kernel's `row_terms`, or NULL */
+  const int32_t *terms; /* from the kernel's `row_terms`, or NULL */
 } rq_gemm_rows;
 
 /* What precedes a panel's weights. */
 typedef struct {
   alignas(RQ_ALIGNMENT) int32_t bias[RQ_BLOCK];
-  int32_t term_factor[RQ_BLOCK];
+  union {
+    int32_t term_factor[RQ_BLOCK];
+    int32_t paired_bias[RQ_BLOCK];
+  };
 } rq_gemm_start;
 
 /* Consecutive panels, `stride` bytes apart, with `cols` channels between them. All is aligned to
@@ -46,16 +49,16 @@ static inline const rq_gemm_start *rq_gemm_start_of(const rq_gemm_panels *w, siz
 /* sums[panel][r][c] = bias[c] + terms[r] * term_factor[c] + the dot product of row r and channel c, modulo
  * 2^32. `sums` is aligned to RQ_ALIGNMENT; its values past `cols` may be left as anything.
  *
- * A paired kernel halves the multiplications by Winograd's identity of 1968,
+ * A paired kernel trades multiplications for additions by Winograd's identity of 1968,
  *
- *   a0 w0 + a2 w2 = (a0 + w2) (a2 + w0) - a0 a2 - w0 w2      and the same for values 1 and 3 of a step.
+ *   a0 w0 + a2 w2 = (a0 + w2) (a2 + w0) - a0 a2 - w0 w2      and the same for values 1 and 3 of a step,
  *
- * It sums only the first product, whose factors must fit int16. Its row terms are the second, to be
- * subtracted whatever `term_factor` says; packing takes the third off the bias. */
+ * whose factors must fit int16. Its row terms are the sums of a0 a2, and `paired_bias` is the bias less the
+ * sum of w0 w2. */
 typedef void rq_gemm_fn(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums);
 
-/* Writes each row's term, and perhaps more up to a multiple of 4 rows. Unless the kernel is paired it is the
- * sum of the row's values, which accounts for the zero points of int8 weights. */
+/* Writes at most RQ_GEMM_MAX_ROWS terms. Unless the kernel is paired they are the sums of each row's values,
+ * which account for the zero points of int8 weights. */
 typedef void rq_row_terms_fn(const rq_gemm_rows *a, int32_t *terms);
 
 typedef struct {
@@ -65,14 +68,20 @@ typedef struct {
   bool paired;
   size_t max_rows; /* it is the fastest only for problems this short; 0 for any */
   size_t panels;   /* the most that one call takes */
+  double rate;     /* about how many products it sums per cycle */
   rq_stage_fn *stage_bytes;
   rq_row_terms_fn *row_terms;
   rq_gemm_fn *multiply;
 } rq_gemm_kernel;
 
-/* The fastest kernel for `rows` rows in all. With `full_range`, one that takes any int16 inputs and weights.
- */
-const rq_gemm_kernel *rq_choose_gemm(rq_cpu cpu, size_t rows, bool full_range);
+typedef enum {
+  RQ_GEMM_BYTES,       /* 8-bit inputs and weights */
+  RQ_GEMM_SMALL_WORDS, /* int16 inputs and weights, such that an input plus a weight fits int16 */
+  RQ_GEMM_WORDS,       /* any int16 inputs and weights */
+} rq_gemm_operands;
+
+/* The fastest kernel for `rows` rows in all. */
+const rq_gemm_kernel *rq_choose_gemm(rq_cpu cpu, size_t rows, rq_gemm_operands operands);
 
 rq_stage_fn rq_widen_scalar, rq_widen_avx2;
 rq_row_terms_fn rq_pair_terms_avx2, rq_row_sums_avx2;

@@ -1,11 +1,12 @@
 /* AVX2 has no exact product of bytes (vpmaddubsw saturates), so all three kernels multiply int16 pairs. */
 #include "kernels/gemm.h"
 
-#include <string.h>
-
 #include "kernels/avx2/requant.h"
 
 enum { TILE_ROWS = 4 };
+
+/* Accumulators of type __m256i cost GCC a register copy in each turn of a loop. */
+typedef uint32_t lanes __attribute__((vector_size(32)));
 
 void rq_widen_avx2(const void *from, size_t count, uint8_t flip, void *to) {
   if (count < 16) {
@@ -28,11 +29,12 @@ RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
   const size_t whole = a->run_steps / 4, rest = a->run_steps % 4;
   const __m256i rest_mask =
       _mm256_cmpgt_epi64(_mm256_set1_epi64x((int64_t)rest), _mm256_setr_epi64x(0, 1, 2, 3));
-  for (size_t r = 0; r < a->count; r += 4) {
+  const size_t spacing = paired ? 2 : 1;
+  for (size_t r = 0; r < a->count; r += 4 * spacing, terms += 4) {
     const char *rows[4];
     __m256i sums[4];
     for (size_t i = 0; i < 4; i++) {
-      rows[i] = a->rows[rq_min_size(r + i, a->count - 1)];
+      rows[i] = a->rows[rq_min_size(r + i * spacing, a->count - 1)];
       sums[i] = _mm256_setzero_si256();
     }
     for (size_t s = 0; s < a->steps; s += a->run_steps) {
@@ -47,7 +49,7 @@ RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
     }
     const __m256i four =
         _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3]));
-    _mm_storeu_si128((__m128i *)(terms + r),
+    _mm_storeu_si128((__m128i *)terms,
                      _mm_add_epi32(_mm256_castsi256_si128(four), _mm256_extracti128_si256(four, 1)));
   }
 }
@@ -55,15 +57,16 @@ RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
 void rq_pair_terms_avx2(const rq_gemm_rows *a, int32_t *terms) { row_terms(a, terms, true); }
 void rq_row_sums_avx2(const rq_gemm_rows *a, int32_t *terms) { row_terms(a, terms, false); }
 
+/* One load. Short of registers, GCC splits the intrinsic into a load and a shuffle. */
 RQ_INLINE __m256i broadcast_pair(const char *values) {
-  int32_t pair;
-  memcpy(&pair, values, sizeof pair);
-  return _mm256_set1_epi32(pair);
+  __m256i pairs;
+  __asm__("vpbroadcastd %1, %0" : "=x"(pairs) : "m"(*(const char(*)[4])values));
+  return pairs;
 }
 
 /* Adds now: left to itself, GCC gathers the products first and runs out of registers. */
-RQ_INLINE __m256i accumulate(__m256i sum, __m256i a, __m256i b) {
-  sum = _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
+RQ_INLINE lanes accumulate(lanes sum, __m256i a, __m256i b) {
+  sum += (lanes)_mm256_madd_epi16(a, b);
   __asm__ volatile("" : "+x"(sum));
   return sum;
 }
@@ -72,35 +75,38 @@ RQ_INLINE __m256i accumulate(__m256i sum, __m256i a, __m256i b) {
 RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, int32_t *sums, size_t height,
                     size_t width, bool paired) {
   const char *rows[TILE_ROWS];
-  __m256i acc[TILE_ROWS][2];
+  lanes acc[TILE_ROWS][2];
   for (size_t i = 0; i < height; i++) {
     rows[i] = a->rows[r + i];
     for (size_t j = 0; j < width; j++) {
-      acc[i][j] = rq_avx2_load(w->start->bias + 8 * j);
-      if (paired) acc[i][j] = _mm256_sub_epi32(acc[i][j], _mm256_set1_epi32(a->terms[r + i]));
+      acc[i][j] = paired && i % 2 == 0
+                      ? (lanes)rq_avx2_load(w->start->paired_bias + 8 * j) - (uint32_t)a->terms[r / 2 + i / 2]
+                      : (lanes)rq_avx2_load(w->start->bias + 8 * j);
     }
   }
   const __m256i *weights = (const __m256i *)w->weights;
-  for (const uint32_t *offset = a->offsets, *end = offset + a->steps; offset < end; offset++, weights += 4) {
-    const size_t at = *offset;
+  size_t s = 0;
+  do {
+    const size_t at = a->offsets[s];
     const __m256i w01[2] = {weights[0], weights[1]}, w23[2] = {weights[2], weights[3]};
     for (size_t i = 0; i < height; i++) {
       const __m256i a01 = broadcast_pair(rows[i] + at), a23 = broadcast_pair(rows[i] + at + 4);
       for (size_t j = 0; j < width; j++)
-        acc[i][j] = paired
+        acc[i][j] = paired && i % 2 == 0
                         ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23[j]), _mm256_add_epi16(a23, w01[j]))
                         : accumulate(accumulate(acc[i][j], a01, w01[j]), a23, w23[j]);
     }
-  }
+    weights += 4;
+  } while (++s < a->steps);
   for (size_t i = 0; i < height; i++)
     for (size_t j = 0; j < width; j++)
-      _mm256_store_si256((__m256i *)(sums + (r + i) * RQ_BLOCK) + j, acc[i][j]);
+      _mm256_store_si256((__m256i *)(sums + (r + i) * RQ_BLOCK) + j, (__m256i)acc[i][j]);
 }
 
 RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t width, bool paired) {
   size_t r = 0;
   for (; r + TILE_ROWS <= a.count; r += TILE_ROWS) tile(&a, &w, r, sums, TILE_ROWS, width, paired);
-  for (; r < a.count; r++) tile(&a, &w, r, sums, 1, width, paired);
+  for (; r < a.count; r++) tile(&a, &w, r, sums, 1, width, false);
 }
 
 void rq_gemm_paired_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
@@ -120,7 +126,7 @@ void rq_gemm_int16_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t 
 /* One row by one panel of bytes. Widening a quarter of a step leaves each channel in two adjacent lanes. */
 static void row_by_bytes(const rq_gemm_rows *a, size_t r, const rq_gemm_start *start, const char *weights,
                          int32_t *sums) {
-  __m256i acc[4] = {0};
+  lanes acc[4] = {0};
   for (size_t s = 0; s < a->steps; s++, weights += RQ_GEMM_STEP * RQ_BLOCK) {
     const __m256i values =
         _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)(a->rows[r] + a->offsets[s])));
@@ -129,7 +135,8 @@ static void row_by_bytes(const rq_gemm_rows *a, size_t r, const rq_gemm_start *s
   }
   const __m256i term = _mm256_set1_epi32(a->terms ? a->terms[r] : 0);
   for (size_t j = 0; j < 2; j++) {
-    const __m256i dots = _mm256_permute4x64_epi64(_mm256_hadd_epi32(acc[2 * j], acc[2 * j + 1]), 0xd8);
+    const __m256i dots =
+        _mm256_permute4x64_epi64(_mm256_hadd_epi32((__m256i)acc[2 * j], (__m256i)acc[2 * j + 1]), 0xd8);
     const __m256i bias = _mm256_add_epi32(rq_avx2_load(start->bias + 8 * j),
                                           _mm256_mullo_epi32(term, rq_avx2_load(start->term_factor + 8 * j)));
     _mm256_store_si256((__m256i *)sums + j, _mm256_add_epi32(dots, bias));

@@ -258,8 +258,8 @@ bool rq_plan_dense(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   engine e = {.cpu = cpu};
   if (!rq_make_grid(conv, &e.grid) || rq_conv_weight_count(conv) / conv->out_channels > MAX_DEPTH)
     return false;
-  e.kernel =
-      rq_choose_gemm(cpu, rq_grid_positions(&e.grid), conv->input_type == RQ_INT16 || conv->wide_accumulator);
+  const bool words = conv->input_type == RQ_INT16 || conv->wide_accumulator;
+  e.kernel = rq_choose_gemm(cpu, rq_grid_positions(&e.grid), words ? RQ_GEMM_WORDS : RQ_GEMM_BYTES);
   divide_work(&e, conv, threads);
 
   const size_t staged_bytes = rq_size_product(rq_staged_values(&e.grid), rq_dtype_size(e.kernel->input_type));

@@ -2,10 +2,9 @@
 #ifndef RQ_KERNELS_CONV_PANELS_H
 #define RQ_KERNELS_CONV_PANELS_H
 
-#include "kernels/gemm.h"
+#include "kernels/conv/packer.h"
 
-/* Steps of weights follow. int16 weights are too large to sum in 32 bits, so they are written as two digits
- * in base 256, all steps of the low one first. */
+/* The steps of its weights follow: all those of the low digit first, if there are two. */
 typedef struct {
   rq_epilogue epilogue;
   union {
@@ -13,8 +12,6 @@ typedef struct {
     int64_t wide_bias[RQ_BLOCK]; /* if rq_panel_is_wide */
   };
 } rq_panel;
-
-static inline size_t rq_weight_digits(const rq_conv *conv) { return conv->weight_type == RQ_INT16 ? 2 : 1; }
 
 /* Whether the sums are gathered in 64 bits. */
 static inline bool rq_panel_is_wide(const rq_conv *conv, const rq_panel *panel) {
@@ -27,6 +24,7 @@ typedef struct {
   rq_taps rows, cols;
   size_t run_taps, run_steps, steps;
   size_t panel_bytes;
+  bool empty; /* no tap reaches it, so it has one step of zeros */
 } rq_phase;
 
 rq_phase rq_phase_of(const rq_conv *conv, const rq_grid *grid, const rq_gemm_kernel *kernel, size_t row_phase,

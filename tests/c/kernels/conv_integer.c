@@ -20,3 +20,17 @@ CHECK(conv_matrix) {
   conv.weights_by_row = check_one_in(3);
   return check_integers(conv, cpu);
 }
+
+/* Shapes that suit Winograd's method, some so deep that its sums come close to their limit. */
+CHECK(conv_3x3) {
+  const bool deep = check_one_in(8);
+  rq_conv conv = {.kind = RQ_CONV_DENSE, .batch = check_one_in(6) ? 2 : 1, .groups = 1};
+  conv.in_channels = deep ? (size_t)check_int(224, 230) : 4 + check_size(30);
+  conv.out_channels = deep ? 16 : 4 + check_size(30);
+  const int32_t rows = (int32_t)check_int(3, deep ? 8 : 14),
+                cols = deep ? 12 : (int32_t)check_size(400 / rows);
+  conv.rows = check_window(conv.kind, rows, 3, 1, check_one_in(5) ? (int32_t)check_int(2, 4) : 1);
+  conv.cols = check_window(conv.kind, cols, 3, 1, check_one_in(5) ? (int32_t)check_int(2, 4) : 1);
+  check_conv_values(&conv, check_one_in(4) ? RQ_UINT8 : RQ_INT8);
+  return check_conv(&conv, cpu);
+}
