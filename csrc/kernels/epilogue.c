@@ -42,9 +42,8 @@ static bool fits_split(rq_multiplier m) {
 static rq_scaling choose_scaling(const rq_epilogue *block, const rq_multiplier *multipliers, size_t count,
                                  uint64_t bound, rq_cpu cpu) {
   const rq_rounding rounding = block->rounding;
-  const int64_t least = (int64_t)block->min - block->zero_point,
-                most = (int64_t)block->max - block->zero_point;
-  if (bound > INT32_BOUND || least > most || least > INT32_MAX || most < INT32_MIN) return RQ_SCALE_ANY;
+  if (bound > INT32_BOUND || block->min > block->max || block->least == INT32_MAX || block->most == INT32_MIN)
+    return RQ_SCALE_ANY;
 
   if (rounding == RQ_ROUND_FLOAT32 || rounding == RQ_ROUND_FLOAT64) {
     for (size_t i = 0; i < count; i++) /* conversions to int32 must not overflow */
@@ -57,7 +56,7 @@ static rq_scaling choose_scaling(const rq_epilogue *block, const rq_multiplier *
     if (!fits_fixed(multipliers[i], bound)) return RQ_SCALE_ANY;
     split &= fits_split(multipliers[i]);
   }
-  const bool away = rounding == RQ_ROUND_DOUBLE && least < 0; /* else the clamp hides negative ties */
+  const bool away = rounding == RQ_ROUND_DOUBLE && block->least < 0; /* else the clamp hides negative ties */
   if (split) return away ? RQ_SCALE_SPLIT_AWAY : RQ_SCALE_SPLIT;
   return away ? RQ_SCALE_DOUBLE : rounds_twice(rounding) ? RQ_SCALE_DOUBLE_UP : RQ_SCALE_SINGLE;
 }
@@ -86,8 +85,8 @@ void rq_pack_epilogue(rq_epilogue *block, const rq_requant *requant, rq_dtype ou
                       size_t count, uint64_t bound, rq_cpu cpu) {
   memset(block, 0, sizeof *block);
   block->output_type = output_type;
-  block->min = INT32_MIN;
-  block->max = INT32_MAX;
+  block->least = block->min = INT32_MIN;
+  block->most = block->max = INT32_MAX;
   if (!requant->multipliers) return;
 
   const rq_multiplier *multipliers = requant->multipliers + first;
@@ -95,6 +94,8 @@ void rq_pack_epilogue(rq_epilogue *block, const rq_requant *requant, rq_dtype ou
   block->zero_point = requant->zero_point;
   block->min = requant->min;
   block->max = requant->max;
+  block->least = rq_clamp((int64_t)block->min - block->zero_point, INT32_MIN, INT32_MAX);
+  block->most = rq_clamp((int64_t)block->max - block->zero_point, INT32_MIN, INT32_MAX);
   block->scaling = choose_scaling(block, multipliers, count, bound, cpu);
   for (size_t i = 0; i < count; i++) {
     switch (block->scaling) {
@@ -132,7 +133,10 @@ void rq_finish_wide(const rq_epilogue *block, const int64_t *sums, size_t rows, 
 
 rq_epilogue_fn *rq_choose_epilogue(rq_cpu cpu) {
 #if RQ_ARCH_X86_64
+  if (rq_cpu_allows(cpu, RQ_CPU_AVX512)) return rq_finish_avx512;
   if (rq_cpu_allows(cpu, RQ_CPU_AVX2)) return rq_finish_avx2;
+#elif RQ_ARCH_ARM64
+  if (rq_cpu_allows(cpu, RQ_CPU_NEON)) return rq_finish_neon;
 #endif
   (void)cpu;
   return rq_finish_scalar;

@@ -30,6 +30,7 @@ typedef struct {
   rq_rounding rounding;
   rq_dtype output_type;
   int32_t zero_point, min, max;
+  int32_t least, most; /* the clamp before the zero point is added */
   alignas(RQ_ALIGNMENT) union {
     /* fma(x, high, fma(x, low, offset)) as an integer, with every step rounded toward minus infinity. */
     struct {

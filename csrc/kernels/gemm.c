@@ -6,12 +6,21 @@
 static const rq_gemm_kernel kernels[] = {
   /* name              needs          input     weights   paired rows panels rate */
 #if RQ_ARCH_X86_64
+  {"gemm_avx512",      RQ_CPU_AVX512, RQ_UINT8, RQ_INT8,  false, 0,   4,     100,
+   rq_flip_avx512, rq_row_sums_avx512, rq_gemm_int8_avx512},
+  {"gemm_int16_avx512",RQ_CPU_AVX512, RQ_INT16, RQ_INT16, false, 0,   4,     45,
+   rq_widen_avx2, NULL, rq_gemm_int16_avx512},
   {"gemv_avx2",        RQ_CPU_AVX2,   RQ_INT16, RQ_INT8,  false, 2,   4,     12,
    rq_widen_avx2, rq_row_sums_avx2, rq_gemm_int8_avx2},
   {"gemm_paired_avx2", RQ_CPU_AVX2,   RQ_INT16, RQ_INT16, true,  0,   1,     19,
    rq_widen_avx2, rq_pair_terms_avx2, rq_gemm_paired_avx2},
   {"gemm_int16_avx2",  RQ_CPU_AVX2,   RQ_INT16, RQ_INT16, false, 0,   1,     15,
    rq_widen_avx2, NULL, rq_gemm_int16_avx2},
+#elif RQ_ARCH_ARM64
+  {"gemm_neon",        RQ_CPU_NEON,   RQ_INT8,  RQ_INT8,  false, 0,   1,     30,
+   rq_flip_scalar, rq_row_sums_neon, rq_gemm_int8_neon},
+  {"gemm_int16_neon",  RQ_CPU_NEON,   RQ_INT16, RQ_INT16, false, 0,   1,     7,
+   rq_widen_scalar, NULL, rq_gemm_int16_neon},
 #endif
   {"gemm_scalar",      0,             RQ_INT16, RQ_INT16, false, 0,   1,     3,
    rq_widen_scalar, NULL, rq_gemm_int16_scalar},

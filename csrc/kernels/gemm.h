@@ -83,8 +83,9 @@ typedef enum {
 /* The fastest kernel for `rows` rows in all. */
 const rq_gemm_kernel *rq_choose_gemm(rq_cpu cpu, size_t rows, rq_gemm_operands operands);
 
-rq_stage_fn rq_widen_scalar, rq_widen_avx2;
-rq_row_terms_fn rq_pair_terms_avx2, rq_row_sums_avx2;
-rq_gemm_fn rq_gemm_int16_scalar, rq_gemm_int16_avx2, rq_gemm_paired_avx2, rq_gemm_int8_avx2;
+rq_stage_fn rq_widen_scalar, rq_flip_scalar, rq_widen_avx2, rq_flip_avx512;
+rq_row_terms_fn rq_pair_terms_avx2, rq_row_sums_avx2, rq_row_sums_avx512, rq_row_sums_neon;
+rq_gemm_fn rq_gemm_int8_avx2, rq_gemm_int8_avx512, rq_gemm_int8_neon, rq_gemm_paired_avx2;
+rq_gemm_fn rq_gemm_int16_scalar, rq_gemm_int16_avx2, rq_gemm_int16_avx512, rq_gemm_int16_neon;
 
 #endif

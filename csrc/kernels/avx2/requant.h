@@ -99,9 +99,7 @@ static inline __m256i rq_avx2_order_bytes(__m256i bytes) {
 
 /* 8 rescaled values as codes of any width, each in 32 bits. */
 static inline __m256i rq_avx2_to_codes(const rq_epilogue *block, __m256i scaled) {
-  const int64_t zero_point = block->zero_point;
-  const __m256i least = _mm256_set1_epi32((int32_t)rq_max(block->min - zero_point, INT32_MIN));
-  const __m256i most = _mm256_set1_epi32((int32_t)rq_min(block->max - zero_point, INT32_MAX));
+  const __m256i least = _mm256_set1_epi32(block->least), most = _mm256_set1_epi32(block->most);
   return _mm256_add_epi32(_mm256_min_epi32(_mm256_max_epi32(scaled, least), most),
                           _mm256_set1_epi32(block->zero_point));
 }

@@ -6,6 +6,10 @@ void rq_widen_scalar(const void *from, size_t count, uint8_t flip, void *to) {
   for (size_t i = 0; i < count; i++) ((int16_t *)to)[i] = (int8_t)(((const uint8_t *)from)[i] ^ flip);
 }
 
+void rq_flip_scalar(const void *from, size_t count, uint8_t flip, void *to) {
+  for (size_t i = 0; i < count; i++) ((uint8_t *)to)[i] = ((const uint8_t *)from)[i] ^ flip;
+}
+
 /* Keeps the two values of a pair apart until the end, which leaves a loop that compilers vectorize. */
 void rq_gemm_int16_scalar(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
   for (size_t r = 0; r < a->count; r++, sums += RQ_BLOCK) {
