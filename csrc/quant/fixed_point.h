@@ -10,6 +10,11 @@ static inline int32_t rq_saturating_shift(int32_t x, int shift) {
   return rq_clamp(x * ((int64_t)1 << shift), INT32_MIN, INT32_MAX);
 }
 
+/* x / divisor, ties away from zero, for a positive divisor. */
+static inline int64_t rq_rounding_divide(int64_t x, int64_t divisor) {
+  return (x < 0 ? x - divisor / 2 : x + divisor / 2) / divisor;
+}
+
 /* 32 for 0. */
 static inline int rq_leading_zeros(uint32_t x) { return x ? __builtin_clz(x) : 32; }
 

@@ -1,0 +1,121 @@
+/* Weights go to scratch, padded to whole vectors, and are shared out from there. A row's last vector overlaps
+ * the one before it; rows shorter than a vector go to the reference kernels. */
+#include "kernels/softmax.h"
+
+#include "kernels/avx2/lanes.h"
+
+/* This many weights of at most 2^19 are added in 32 bits before the sum is widened. */
+enum { SAFE_RUN = 1 << 11 };
+
+/* Leaves the greatest value in the first bytes of the result. The row has at least 32 bytes. */
+RQ_INLINE __m256i greatest(rq_dtype dtype, size_t length, const void *in, __m256i best) {
+  const size_t size = rq_dtype_size(dtype), bytes = length * size;
+  for (size_t at = 0; at < bytes; at += 32)
+    best = rq_avx2_greater(dtype, _mm256_loadu_si256(rq_value_at(RQ_UINT8, in, rq_min_size(at, bytes - 32))),
+                           best);
+  best = rq_avx2_greater(dtype, best, _mm256_permute2x128_si256(best, best, 1));
+  best = rq_avx2_greater(dtype, best, _mm256_shuffle_epi32(best, 0x4e));
+  best = rq_avx2_greater(dtype, best, _mm256_shuffle_epi32(best, 0xb1));
+  if (size <= 2) best = rq_avx2_greater(dtype, best, _mm256_srli_epi32(best, 16));
+  if (size == 1) best = rq_avx2_greater(dtype, best, _mm256_srli_epi32(best, 8));
+  return best;
+}
+
+RQ_INLINE int32_t greatest_code(rq_dtype dtype, size_t length, const void *in) {
+  if (length * rq_dtype_size(dtype) < 32) return rq_greatest_code(dtype, length, in);
+  const int32_t bits = _mm256_cvtsi256_si32(greatest(dtype, length, in, _mm256_loadu_si256(in)));
+  return dtype == RQ_INT16 ? (int16_t)bits : dtype == RQ_INT8 ? (int8_t)bits : (uint8_t)bits;
+}
+
+RQ_INLINE __m256i take_shares(rq_share share, __m256i x) {
+  const __m256i factor = _mm256_set1_epi32((int32_t)share.factor), shift = _mm256_set1_epi64x(share.shift);
+  const __m256i offset = _mm256_set1_epi64x((int64_t)share.offset);
+  const __m256i even = _mm256_add_epi64(_mm256_mul_epu32(x, factor), offset);
+  const __m256i odd = _mm256_add_epi64(_mm256_mul_epu32(_mm256_shuffle_epi32(x, 0xf5), factor), offset);
+  return _mm256_blend_epi32(_mm256_srlv_epi64(even, shift),
+                            _mm256_shuffle_epi32(_mm256_srlv_epi64(odd, shift), 0xa0), 0xaa);
+}
+
+RQ_INLINE uint64_t sum_weights(size_t length, const int32_t *weights, int shift) {
+  const __m256i half = _mm256_set1_epi32(1 << shift >> 1);
+  uint64_t sum = 0;
+  for (size_t i = 0; i < length;) {
+    __m256i run = _mm256_setzero_si256();
+    for (const size_t end = rq_min_size(length, i + SAFE_RUN); i < end; i += 8) {
+      const __m256i fresh = rq_avx2_first_lanes(rq_min_size(length - i, 8));
+      const __m256i rounded = _mm256_add_epi32(rq_avx2_widen(RQ_INT32, weights + i), half);
+      run = _mm256_add_epi32(run, _mm256_and_si256(_mm256_srli_epi32(rounded, shift), fresh));
+    }
+    sum += (uint32_t)_mm256_cvtsi256_si32(rq_avx2_add_across(RQ_INT32, run));
+  }
+  return sum;
+}
+
+RQ_INLINE void share_out(rq_share share, size_t length, const int32_t *weights, int32_t zero_point,
+                         rq_dtype dtype, void *out) {
+  for (size_t next = 0; next < length; next += 8) {
+    const size_t i = rq_min_size(next, length - 8);
+    const __m256i steps = take_shares(share, rq_avx2_widen(RQ_INT32, weights + i));
+    rq_avx2_narrow(dtype, rq_place_at(dtype, out, i), _mm256_add_epi32(steps, _mm256_set1_epi32(zero_point)));
+  }
+}
+
+/* Scalar loads: a gather is no faster on many processors, and much slower on some. */
+RQ_INLINE void look_up_weights(const rq_softmax8 *softmax, size_t length, rq_dtype dtype, const void *in,
+                               int32_t *restrict weights) {
+  const int64_t top = greatest_code(dtype, length, in);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < length; i++) weights[i] = softmax->weights[top - rq_load_int(dtype, in, i)];
+}
+
+void rq_softmax8_avx2(const rq_softmax8 *softmax, size_t length, rq_dtype input_type, const void *in,
+                      rq_dtype output_type, void *out, int32_t *weights) {
+  if (length < 8) {
+    rq_softmax8_ref(softmax, length, input_type, in, output_type, out, weights);
+    return;
+  }
+  if (input_type == RQ_INT8)
+    look_up_weights(softmax, length, RQ_INT8, in, weights);
+  else
+    look_up_weights(softmax, length, RQ_UINT8, in, weights);
+  const rq_share share = rq_softmax8_share(sum_weights(length, weights, RQ_WEIGHT_SHIFT), output_type);
+  switch (output_type) {
+    case RQ_INT8: share_out(share, length, weights, INT8_MIN, RQ_INT8, out); break;
+    case RQ_UINT8: share_out(share, length, weights, 0, RQ_UINT8, out); break;
+    default: share_out(share, length, weights, INT16_MIN, RQ_INT16, out); break;
+  }
+}
+
+/* -rq_rescale_double(-x, m) as one step, for an exponent of at most 15. Its ties go toward zero. */
+static rq_share negated_rescale(rq_multiplier m) {
+  const uint64_t half = (uint64_t)1 << 30;
+  if (m.exponent >= 0) return (rq_share){(uint32_t)m.mantissa, 31 - m.exponent, (half - 1) >> m.exponent};
+  return (rq_share){(uint32_t)m.mantissa, 31 - m.exponent, half + (half << -m.exponent) - 1};
+}
+
+/* rq_look_up16 of codes counted up from the least. One 32-bit load fetches both ends of a span. */
+static __m256i interpolate(const rq_table16 *table, __m256i position) {
+  const __m256i ends = _mm256_i32gather_epi32((const int *)table->at, _mm256_srli_epi32(position, 7), 2);
+  const __m256i along = _mm256_and_si256(position, _mm256_set1_epi32(127));
+  const __m256i mix =
+      _mm256_or_si256(_mm256_slli_epi32(along, 16), _mm256_sub_epi32(_mm256_set1_epi32(128), along));
+  return _mm256_srai_epi32(_mm256_add_epi32(_mm256_madd_epi16(ends, mix), _mm256_set1_epi32(64)), 7);
+}
+
+void rq_softmax16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t *in, int16_t *out,
+                       int32_t *weights) {
+  if (length < 8 || softmax->to_table.exponent > 15) {
+    rq_softmax16_ref(softmax, length, in, out, weights);
+    return;
+  }
+  const __m256i top = _mm256_set1_epi32(greatest_code(RQ_INT16, length, in)),
+                last = _mm256_set1_epi32(UINT16_MAX);
+  const rq_share to_table = negated_rescale(softmax->to_table);
+  for (size_t next = 0; next < length; next += 8) {
+    const size_t i = rq_min_size(next, length - 8);
+    const __m256i steps = take_shares(to_table, _mm256_sub_epi32(top, rq_avx2_widen(RQ_INT16, in + i)));
+    const __m256i position = _mm256_sub_epi32(last, _mm256_min_epu32(steps, last));
+    rq_avx2_narrow(RQ_INT32, weights + i, interpolate(&softmax->exp, position));
+  }
+  share_out(rq_softmax16_share(softmax, sum_weights(length, weights, 0)), length, weights, 0, RQ_INT16, out);
+}

@@ -1,0 +1,16 @@
+#include "kernels/softmax.h"
+
+/* clang-format off */
+static const rq_softmax_kernel kernels[] = {
+#if RQ_ARCH_X86_64
+  {"softmax avx2", RQ_CPU_AVX2, rq_softmax8_avx2, rq_softmax16_avx2, rq_softmax_f32_ref},
+#endif
+  {"softmax ref",  0,           rq_softmax8_ref,  rq_softmax16_ref,  rq_softmax_f32_ref},
+};
+/* clang-format on */
+
+const rq_softmax_kernel *rq_choose_softmax(rq_cpu cpu) {
+  const rq_softmax_kernel *kernel = kernels;
+  while (!rq_cpu_allows(cpu, kernel->needs)) kernel++;
+  return kernel;
+}

@@ -1,0 +1,139 @@
+/* The average, maximum or root mean square of each window. Cells in the padding do not count. Codes are
+ * pooled as they are: the targets ignore a difference between the input's quantization and the output's. */
+#include <float.h>
+#include <math.h>
+
+#include "kernels/pooling.h"
+#include "kernels/values.h"
+#include "ops/expect.h"
+#include "ops/image/image.h"
+#include "ops/options.h"
+
+enum { CELLS_PER_TASK = 1 << 16 };
+
+typedef struct {
+  const rq_pooling_kernel *kernel;
+  rq_window rows, cols;
+  size_t channels;
+  float min, max;
+  size_t sums_bytes; /* per thread */
+} pool_plan;
+
+static rq_status find_limits(const rq_node *node, const rq_tensor *output, pool_plan *plan) {
+  rq_bounds bounds;
+  RQ_TRY(rq_fused_bounds(node, &bounds));
+  if (output->dtype == RQ_FLOAT32) {
+    plan->min = fmaxf(bounds.min, -FLT_MAX);
+    plan->max = fminf(bounds.max, FLT_MAX);
+    return RQ_OK;
+  }
+  const bool is_clamped = isfinite(bounds.min) || isfinite(bounds.max);
+  if (is_clamped) RQ_TRY(rq_expect_quantized(node, output));
+  const rq_code_range range = rq_activation_range(bounds, output->dtype, is_clamped ? output->scale : 1,
+                                                  is_clamped ? output->zero_point : 0, node->target);
+  plan->min = (float)range.min;
+  plan->max = (float)range.max;
+  return RQ_OK;
+}
+
+static rq_status place_window(const rq_node *node, int32_t in, const char *size, const char *stride,
+                              rq_window *window) {
+  *window = (rq_window){.in = in,
+                        .kernel = rq_option_int(node, size, 0),
+                        .stride = rq_option_int(node, stride, 0),
+                        .dilation = 1};
+  return rq_place_window(node, window);
+}
+
+rq_status rq_pool_2d_prepare(rq_node *node) {
+  const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
+  RQ_TRY(rq_expect_rank(node, input, 4, 4));
+  RQ_TRY(rq_expect_same_dtype(node, output, input));
+  const int32_t *dims = input->shape.dims;
+  pool_plan plan = {.kernel = rq_choose_pooling(node->host->cpu), .channels = (size_t)dims[3]};
+  RQ_TRY(place_window(node, dims[1], "filter_height", "stride_h", &plan.rows));
+  RQ_TRY(place_window(node, dims[2], "filter_width", "stride_w", &plan.cols));
+  RQ_TRY(find_limits(node, output, &plan));
+  RQ_TRY(rq_define_output(node, 0, &(rq_shape){4, {dims[0], plan.rows.out, plan.cols.out, dims[3]}}));
+  if (node->op->variant == RQ_POOL_AVERAGE && output->count) {
+    plan.sums_bytes = rq_size_aligned((size_t)plan.cols.out * plan.channels * sizeof(int32_t));
+    rq_need_scratch(node, rq_size_product(plan.sums_bytes, rq_pool_threads(node->host->pool)));
+  }
+  if (node->op->variant != RQ_POOL_L2) node->kernel = plan.kernel->name;
+  return rq_store_plan(node, &plan, sizeof plan);
+}
+
+static void root_mean_square(const pool_plan *plan, const rq_patches *patches, const float *in, float *out) {
+  for (size_t window = 0; window < patches->count; window++) {
+    for (size_t channel = 0; channel < patches->channels; channel++) {
+      const float *first = in + window * patches->step + channel;
+      float sum = 0;
+      for (size_t row = 0; row < patches->rows; row++) {
+        for (size_t col = 0; col < patches->cols; col++) {
+          const float value = first[row * patches->row_stride + col * patches->col_stride];
+          sum += value * value;
+        }
+      }
+      *out++ = rq_clamp_float(sqrtf(sum / (float)(patches->rows * patches->cols)), plan->min, plan->max);
+    }
+  }
+}
+
+static void pool_patches(const rq_node *node, const rq_patches *patches, const void *in, void *out,
+                         size_t thread) {
+  const pool_plan *plan = node->plan;
+  if (node->op->variant == RQ_POOL_MAX) {
+    plan->kernel->max(patches, in, plan->min, plan->max, out);
+  } else if (node->op->variant == RQ_POOL_AVERAGE) {
+    void *sums = (char *)rq_scratch(node) + thread * plan->sums_bytes;
+    plan->kernel->sum(patches, in, sums);
+    plan->kernel->divide(patches->dtype, patches->count * patches->channels, sums,
+                         (int32_t)(patches->rows * patches->cols), plan->min, plan->max, out);
+  } else {
+    root_mean_square(plan, patches, in, out);
+  }
+}
+
+/* The inputs under one output's window; never none. */
+typedef struct {
+  size_t first, count;
+} span;
+
+static span span_of(const rq_window *window, size_t output) {
+  const int64_t start = (int64_t)output * window->stride - window->pad, first = rq_max(start, 0);
+  return (span){(size_t)first, (size_t)(rq_min(start + window->kernel, window->in) - first)};
+}
+
+static void pool_rows(const void *context, size_t begin, size_t end, size_t thread) {
+  const rq_node *node = context;
+  const pool_plan *plan = node->plan;
+  const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
+  const size_t channels = plan->channels, width = (size_t)plan->cols.out, stride = (size_t)plan->cols.stride;
+  rq_patches patches = {input->dtype, channels, .row_stride = (size_t)plan->cols.in * channels,
+                        .col_stride = channels, .step = stride * channels};
+  for (size_t row = begin; row < end; row++) {
+    const span rows = span_of(&plan->rows, row % (size_t)plan->rows.out);
+    const size_t top = row / (size_t)plan->rows.out * (size_t)plan->rows.in + rows.first;
+    patches.rows = rows.count;
+    for (size_t col = 0; col < width; col += patches.count) {
+      /* Whole windows go together; each that the padding cuts goes alone. */
+      const span cols = span_of(&plan->cols, col);
+      const size_t room = (size_t)plan->cols.in - cols.first - cols.count;
+      patches.cols = cols.count;
+      patches.count =
+          cols.count == (size_t)plan->cols.kernel ? rq_min_size(room / stride + 1, width - col) : 1;
+      pool_patches(node, &patches,
+                   rq_value_at(input->dtype, input->data, top * patches.row_stride + cols.first * channels),
+                   rq_place_at(output->dtype, output->data, (row * width + col) * channels), thread);
+    }
+  }
+}
+
+rq_status rq_pool_2d_run(const rq_node *node) {
+  const pool_plan *plan = node->plan;
+  const size_t row_values = (size_t)plan->cols.out * plan->channels;
+  const size_t cells = rq_size_product(row_values, (size_t)plan->rows.kernel * (size_t)plan->cols.kernel);
+  rq_parallel_for(node->host->pool, rq_output(node, 0)->count / row_values,
+                  rq_divide_up(CELLS_PER_TASK, cells), pool_rows, node);
+  return RQ_OK;
+}

@@ -1,0 +1,24 @@
+/* Operators that combine values along axes. */
+#ifndef RQ_OPS_REDUCE_REDUCE_H
+#define RQ_OPS_REDUCE_REDUCE_H
+
+#include "ops/op.h"
+
+enum { RQ_REDUCE_MEAN, RQ_REDUCE_SUM };
+rq_status rq_sum_prepare(rq_node *node);
+rq_status rq_sum_run(const rq_node *node);
+
+enum { RQ_REDUCE_MAX, RQ_REDUCE_MIN };
+rq_status rq_extreme_prepare(rq_node *node);
+rq_status rq_extreme_run(const rq_node *node);
+
+rq_status rq_product_prepare(rq_node *node);
+rq_status rq_product_run(const rq_node *node);
+
+rq_status rq_softmax_prepare(rq_node *node);
+rq_status rq_softmax_run(const rq_node *node);
+
+rq_status rq_log_softmax_prepare(rq_node *node);
+rq_status rq_log_softmax_run(const rq_node *node);
+
+#endif

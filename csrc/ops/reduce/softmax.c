@@ -1,0 +1,133 @@
+/* SOFTMAX along the last axis. */
+#include "kernels/softmax.h"
+
+#include <math.h>
+
+#include "kernels/values.h"
+#include "ops/expect.h"
+#include "ops/options.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/rows.h"
+#include "quant/targets/reduce.h"
+
+typedef struct {
+  const rq_softmax_kernel *kernel;
+  rq_row_fn *row;
+  float beta;
+  union {
+    rq_softmax8 fixed8;
+    rq_softmax16 fixed16;
+    float weights[RQ_DISTANCES];
+  };
+} softmax_plan;
+
+static void float_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+  (void)scratch;
+  const softmax_plan *plan = node->plan;
+  plan->kernel->of_floats(plan->beta, length, in, out);
+}
+
+static void fixed8_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+  const softmax_plan *plan = node->plan;
+  plan->kernel->of_bytes(&plan->fixed8, length, rq_input(node, 0)->dtype, in, rq_output(node, 0)->dtype, out,
+                         scratch);
+}
+
+static void fixed16_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+  const softmax_plan *plan = node->plan;
+  plan->kernel->of_int16(&plan->fixed16, length, in, out, scratch);
+}
+
+static void store_code(rq_dtype dtype, void *out, size_t i, double code) {
+  rq_store_int(dtype, out, i, rq_clamp(rq_saturate32(code), rq_dtype_min(dtype), rq_dtype_max(dtype)));
+}
+
+/* The targets round uint8 by adding a half in float32, and take its zero point to be 0. */
+static void float_table_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+  const softmax_plan *plan = node->plan;
+  const rq_dtype dtype = rq_input(node, 0)->dtype;
+  const rq_tensor *output = rq_output(node, 0);
+  const int32_t top = rq_greatest_code(dtype, length, in);
+  float *weights = scratch, sum = 0;
+  for (size_t i = 0; i < length; i++) {
+    weights[i] = plan->weights[top - rq_load_int(dtype, in, i)];
+    sum += weights[i];
+  }
+  const float share = 1 / (sum * output->scale);
+  for (size_t i = 0; i < length; i++) {
+    const float steps = weights[i] * share;
+    if (output->dtype == RQ_UINT8)
+      store_code(RQ_UINT8, out, i, steps + 0.5F);
+    else
+      store_code(output->dtype, out, i, (double)rq_saturate32(steps + 0.5) + output->zero_point);
+  }
+}
+
+static void dequantized_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+  const softmax_plan *plan = node->plan;
+  const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
+  const float top = (float)(rq_greatest_code(input->dtype, length, in) - input->zero_point) * input->scale;
+  float *weights = scratch, sum = 0;
+  for (size_t i = 0; i < length; i++) {
+    const float value = (float)(rq_load_int(input->dtype, in, i) - input->zero_point) * input->scale;
+    weights[i] = (float)exp((value - top) * (double)plan->beta);
+    sum += weights[i];
+  }
+  for (size_t i = 0; i < length; i++)
+    store_code(output->dtype, out, i, roundf(weights[i] / sum / output->scale) + (double)output->zero_point);
+}
+
+static rq_status plan_bytes(rq_node *node, softmax_plan *plan) {
+  const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
+  const rq_softmax_method method = rq_reduce_rules_of[node->target].softmax;
+  RQ_TRY(rq_expect_dtype(node, output, 1U << input->dtype | RQ_I16));
+  if (method == RQ_SOFTMAX_FLOAT_TABLE) {
+    plan->row = float_table_row;
+    rq_fill_float_weights(input->scale * plan->beta, plan->weights);
+    return rq_expect_quantized(node, output);
+  }
+  if (method == RQ_SOFTMAX_DEQUANTIZED && output->dtype == RQ_INT8) {
+    plan->row = dequantized_row;
+    return rq_expect_quantized(node, output);
+  }
+  plan->row = fixed8_row;
+  node->kernel = plan->kernel->name;
+  rq_derive_softmax8((double)input->scale * plan->beta, &plan->fixed8);
+  /* Of the other types, LiteRT ignores the quantization, and so files do not always have it right. */
+  return output->dtype == RQ_INT8 ? rq_expect_fixed_output(node, 256, INT8_MIN) : RQ_OK;
+}
+
+static rq_status plan_int16(rq_node *node, softmax_plan *plan) {
+  const rq_tensor *input = rq_input(node, 0);
+  const bool float_tables = rq_reduce_rules_of[node->target].softmax16_float_tables;
+  RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), input));
+  RQ_TRY(rq_expect_fixed_output(node, 32768, 0));
+  const double step = (double)input->scale * plan->beta;
+  rq_derive_softmax16(float_tables ? step : (float)step, float_tables, &plan->fixed16);
+  plan->row = fixed16_row;
+  node->kernel = plan->kernel->name;
+  return RQ_OK;
+}
+
+rq_status rq_softmax_prepare(rq_node *node) {
+  const rq_tensor *input = rq_input(node, 0);
+  RQ_TRY(rq_prepare_rows(node));
+  softmax_plan *plan = node->plan = rq_plan_memory(node, 1, sizeof *plan);
+  if (!plan) return RQ_NO_MEMORY;
+  plan->kernel = rq_choose_softmax(node->host->cpu);
+  plan->beta = rq_option_float(node, "beta", 0);
+  if (input->dtype == RQ_FLOAT32) {
+    plan->row = float_row;
+    node->kernel = plan->kernel->name;
+    return rq_expect_same_dtype(node, rq_output(node, 0), input);
+  }
+  RQ_TRY(rq_expect_quantized(node, input));
+  if (!(plan->beta >= 0) || isinf(plan->beta))
+    return rq_invalid(node, NULL, "beta is %g; for a quantized input it must be finite and not negative",
+                      plan->beta);
+  return input->dtype == RQ_INT16 ? plan_int16(node, plan) : plan_bytes(node, plan);
+}
+
+rq_status rq_softmax_run(const rq_node *node) {
+  return rq_run_rows(node, ((const softmax_plan *)node->plan)->row);
+}

@@ -1,0 +1,53 @@
+/* The constants of integer softmax. Each input gets a weight, the exponential of its distance below the row's
+ * greatest; its output is that weight's share of their sum. */
+#ifndef RQ_QUANT_SOFTMAX_H
+#define RQ_QUANT_SOFTMAX_H
+
+#include "base/dtype.h"
+#include "quant/rescale.h"
+#include "quant/table16.h"
+
+enum {
+  RQ_DISTANCES = 256,  /* between two 8-bit codes */
+  RQ_WEIGHT_SHIFT = 12 /* 8-bit weights are shifted right by this, rounding, before they are summed */
+};
+
+/* For 8-bit inputs. */
+typedef struct {
+  rq_multiplier to_q5;           /* from a difference of codes to the exponent */
+  int32_t radius;                /* a greater distance has weight 0 */
+  int32_t weights[RQ_DISTANCES]; /* in Q0 */
+} rq_softmax8;
+
+/* `step` is beta times the input's scale, and is not negative. */
+void rq_derive_softmax8(double step, rq_softmax8 *softmax);
+
+/* The same weights in float32. */
+void rq_fill_float_weights(float step, float weights[RQ_DISTANCES]);
+
+/* For int16 inputs. */
+typedef struct {
+  rq_multiplier to_table; /* from a difference of codes to steps of the first table */
+  rq_table16 exp;         /* over [-10, 0] */
+  rq_table16 reciprocal;  /* 1 / (1 + x) over [0, 1] */
+} rq_softmax16;
+
+void rq_derive_softmax16(double step, bool float_tables, rq_softmax16 *softmax);
+
+/* (x * factor + offset) >> shift, in 64 bits without sign. */
+typedef struct {
+  uint32_t factor;
+  int shift;
+  uint64_t offset;
+} rq_share;
+
+static inline uint32_t rq_take_share(rq_share share, uint32_t x) {
+  return (uint32_t)(((uint64_t)x * share.factor + share.offset) >> share.shift);
+}
+
+/* From a weight to its steps above probability 0, given the row's sum. An 8-bit row has 2^bits steps in all,
+ * where the output has that many bits; an int16 row has 2^15. */
+rq_share rq_softmax8_share(uint64_t sum, rq_dtype output_type);
+rq_share rq_softmax16_share(const rq_softmax16 *softmax, uint64_t sum);
+
+#endif

@@ -1,0 +1,79 @@
+#include "quant/sum.h"
+
+#include <math.h>
+
+#include "quant/fixed_point.h"
+
+/* Moves the mantissa up by as many bits as the division will cost it, as far as the exponent allows. */
+static rq_multiplier divide_multiplier(rq_multiplier m, int64_t divisor) {
+  const int shift = (int)rq_min(31 - rq_leading_zeros((uint32_t)divisor), 31 + m.exponent);
+  return (rq_multiplier){(int32_t)(((int64_t)m.mantissa << shift) / divisor), m.exponent - shift,
+                         m.real / (double)divisor};
+}
+
+void rq_derive_sum_scaling(rq_sum_scaling *scaling) {
+  const float length = (float)scaling->length, zero_point = (float)scaling->input_zero_point;
+  const float ratio = scaling->input_scale / scaling->output_scale;
+  scaling->multiplier = rq_make_multiplier((double)scaling->input_scale / scaling->output_scale);
+  switch (scaling->method) {
+    case RQ_SUM_FIXED:
+      if (scaling->is_mean) scaling->multiplier = divide_multiplier(scaling->multiplier, scaling->length);
+      break;
+    case RQ_SUM_AFFINE:
+      scaling->factor = scaling->is_mean ? ratio * (1 / length) : ratio;
+      scaling->offset = (float)scaling->output_zero_point - length * zero_point * scaling->factor;
+      break;
+    case RQ_SUM_FLOAT:
+      scaling->factor = ratio;
+      scaling->offset = -zero_point * ratio * (scaling->is_mean ? 1 : length);
+      break;
+    case RQ_SUM_BIASED: {
+      const float bias = zero_point * scaling->input_scale / scaling->output_scale;
+      scaling->multiplier = rq_make_multiplier(scaling->input_scale / (length * scaling->output_scale));
+      scaling->offset = -truncf(bias + copysignf(0.5F, bias));
+      break;
+    }
+    default: break;
+  }
+}
+
+/* The targets overflow beyond 32 bits; there the plain product stands in. */
+static int64_t rescale(int64_t x, rq_multiplier m) {
+  return x == rq_wrap32(x) ? rq_rescale_double((int32_t)x, m) : rq_rescale(x, m, RQ_ROUND_FLOAT64);
+}
+
+static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
+  const int64_t length = scaling->length, zero_point = scaling->output_zero_point;
+  switch (scaling->method) {
+    case RQ_SUM_AFFINE: return rq_saturate32(rintf((float)sum * scaling->factor + scaling->offset));
+    case RQ_SUM_FLOAT: {
+      const float value = scaling->is_mean ? (float)sum / (float)length : (float)sum;
+      return rq_saturate32(roundf(value * scaling->factor + scaling->offset)) + zero_point;
+    }
+    case RQ_SUM_BIASED:
+      return rescale(sum, scaling->multiplier) + rq_saturate32(scaling->offset) + zero_point;
+    case RQ_SUM_TRUNCATED: return sum / length;
+    case RQ_SUM_THEN_DIVIDED: {
+      const int64_t scaled = rescale(sum - length * scaling->input_zero_point, scaling->multiplier);
+      return rq_max(rq_rounding_divide(scaled, length) + zero_point, -rq_dtype_max(scaling->dtype));
+    }
+    default: return rescale(sum - length * scaling->input_zero_point, scaling->multiplier) + zero_point;
+  }
+}
+
+void rq_scale_sums(const rq_sum_scaling *scaling, size_t count, const int64_t *sums, void *codes) {
+  const rq_dtype dtype = scaling->dtype;
+  const int32_t min = rq_dtype_min(dtype), max = rq_dtype_max(dtype);
+  for (size_t i = 0; i < count; i++)
+    rq_store_int(dtype, codes, i, rq_clamp(scale_sum(scaling, sums[i]), min, max));
+}
+
+int32_t rq_sum_dequantized(const rq_sum_scaling *scaling, const void *codes, size_t stride) {
+  const rq_dtype dtype = scaling->dtype;
+  float sum = 0;
+  for (size_t i = 0; i < (size_t)scaling->length; i++)
+    sum += (float)(rq_load_int(dtype, codes, i * stride) - scaling->input_zero_point) * scaling->input_scale;
+  if (scaling->is_mean) sum /= (float)scaling->length;
+  const float code = roundf(sum / scaling->output_scale + (float)scaling->output_zero_point);
+  return rq_clamp(rq_saturate32(code), rq_dtype_min(dtype), rq_dtype_max(dtype));
+}
