@@ -1,10 +1,10 @@
 /* The integer depthwise microkernels.
  *
  * A dot-product instruction sums the 2 or 4 values within a 32-bit lane, but neighbours in memory are
- * different channels. So a kernel first rewrites a tile of the input, 16 channels at a time, as
- * cells: each lane of the cell at a position holds that channel of the last `group` pixels of the row, oldest
- * lowest. One instruction then does `group` taps, and a 3x3 window takes 3 or 6. The cells stay in the
- * first-level cache. */
+ * different channels. So a kernel first rewrites a tile of the input, 16 channels at a time, as cells: each
+ * lane of the cell at a position holds that channel of the last `group` pixels of the row, oldest lowest. One
+ * instruction then does `group` taps, and a 3x3 window takes 3 or 6. The cells stay in the first-level cache.
+ */
 #ifndef RQ_KERNELS_CONV_DEPTHWISE_KERNELS_H
 #define RQ_KERNELS_CONV_DEPTHWISE_KERNELS_H
 
@@ -25,20 +25,14 @@ typedef struct {
     int32_t bias[RQ_BLOCK];
     int64_t wide_bias[RQ_BLOCK];
   };
-  size_t fused_channels; /* how many from here on one call of `fuse` can take */
-  bool wide;             /* sums may not fit 32 bits, so no microkernel takes the block */
-  rq_cell weights[];     /* for each cell of a window; if wide, int16_t [tap][channel] */
+  bool wide;         /* sums may not fit 32 bits, so no microkernel takes the block */
+  rq_cell weights[]; /* for each cell of a window; if wide, int16_t [tap][channel] */
 } rq_depthwise_block;
 
-/* The part of one axis that a tile reads: padding, pixels of the input, then padding again. */
+/* One axis of a tile. For its outputs it reads padding, pixels of the input, then padding again. */
 typedef struct {
-  size_t before, inside, after;
+  size_t outputs, before, inside, after;
 } rq_depthwise_span;
-
-/* Byte offsets of one output pixel: of its window among the cells, and of itself in the output. */
-typedef struct {
-  size_t window, output;
-} rq_depthwise_pixel;
 
 typedef struct {
   rq_dtype input_type;
@@ -46,41 +40,31 @@ typedef struct {
   const void *padding; /* a pixel of 16 zero points */
   size_t pixel_bytes, row_bytes;
   rq_depthwise_span rows, cols;
+  bool halved; /* the stride is even, and windows and their cells end on odd positions only */
 
   rq_cell *cells;
-  size_t pitch; /* cells from one row to the next */
-  bool halved;  /* only the odd positions of a row have cells, as suits a stride of 2 */
-
+  size_t pitch;            /* cells from one row to the next */
   const char *const *taps; /* the cells of the first window, in the order of the weights */
   size_t tap_count;
-  const rq_depthwise_pixel *pixels; /* the last repeats up to a multiple of RQ_DEPTHWISE_PIXELS */
-  size_t pixel_count;
-  size_t block_bytes;
-  char *output;
+  const size_t *windows; /* each output's offset from those, in bytes; then zeros to a multiple of 4 */
 } rq_depthwise_tile;
 
 /* Writes bias + sum(input * weight), modulo 2^32, for `count` channels of `block`, 1 to 16, the first of
- * which is `channel`. `sums` is aligned and takes 16 values for each entry of tile->pixels. */
+ * which is `channel`. `sums` is aligned and takes 16 values for each output of the tile, and for 3 more. */
 typedef void rq_depthwise_sum_fn(const rq_depthwise_tile *tile, const rq_depthwise_block *block,
                                  size_t channel, size_t count, int32_t *sums);
 
-/* The same for 8-bit inputs and outputs, epilogue included, on consecutive blocks of one scaling. */
-typedef void rq_depthwise_fuse_fn(const rq_depthwise_tile *tile, const rq_depthwise_block *block,
-                                  size_t channel, size_t count);
-
 typedef struct {
   const char *name;
-
-  size_t group;                               /* 4 takes only int8 inputs and weights */
-  int32_t int8_offset;                        /* what the kernel adds to an int8 input */
-  void (*pad)(const rq_depthwise_tile *tile); /* comes before the other two, once for a tile */
+  size_t group;        /* 4 takes only int8 inputs and weights */
+  int32_t int8_offset; /* what the kernel adds to an int8 input */
+  /* Fills the cells that serve every block, once for a tile. A kernel without this uses no cells, and takes
+   * only 3x3 windows with no dilation and both strides 1 or both 2. */
+  void (*pad)(const rq_depthwise_tile *tile);
   rq_depthwise_sum_fn *sum;
-  rq_depthwise_fuse_fn *fuse;
-  uint32_t fused_scalings; /* a bit for each that `fuse` takes */
-  size_t fused_multiple;   /* of which its `count` must be one */
 } rq_depthwise_kernel;
 
-extern const rq_depthwise_kernel rq_depthwise_scalar, rq_depthwise_avx2, rq_depthwise_avx512_pairs,
-    rq_depthwise_avx512_quads, rq_depthwise_neon_singles, rq_depthwise_neon_quads;
+extern const rq_depthwise_kernel rq_depthwise_scalar, rq_depthwise_avx2, rq_depthwise_avx2_3x3,
+    rq_depthwise_avx512_pairs, rq_depthwise_avx512_quads, rq_depthwise_neon_singles, rq_depthwise_neon_quads;
 
 #endif

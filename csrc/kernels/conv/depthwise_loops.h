@@ -68,31 +68,25 @@ static void fill_cells(const rq_depthwise_tile *tile, size_t channel) {
     fill_cells_of(tile, channel, RQ_INT16);
 }
 
-/* The sums of PIXELS pixels, in the first `vectors` vectors of a block. */
-RQ_INLINE void sum_windows(const rq_depthwise_tile *tile, const rq_depthwise_block *block,
-                           const rq_depthwise_pixel *pixels, vector sums[PIXELS][VECTORS], size_t vectors) {
-#pragma GCC unroll 16
-  for (size_t i = 0; i < PIXELS * vectors; i++)
-    sums[i % PIXELS][i / PIXELS] = load_sums(block->bias + i / PIXELS * LANES);
-  size_t t = 0;
-  do {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < PIXELS * vectors; i++) {
-      const size_t p = i % PIXELS, v = i / PIXELS;
-      sums[p][v] = accumulate(sums[p][v], tile->taps[t] + pixels[p].window, block->weights + t, v * LANES);
-    }
-  } while (++t < tile->tap_count);
-}
-
+/* The first `vectors` vectors of a block. */
 RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_block *block, int32_t *out,
                            size_t vectors) {
   const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
-  for (size_t first = 0; first < tile.pixel_count; first += PIXELS, out += PIXELS * RQ_BLOCK) {
-    vector sums[PIXELS][VECTORS];
-    sum_windows(&tile, block, tile.pixels + first, sums, vectors);
+  const size_t *end = tile.windows + tile.rows.outputs * tile.cols.outputs;
+  for (const size_t *windows = tile.windows; windows < end; windows += PIXELS, out += PIXELS * RQ_BLOCK) {
+    vector sums[VECTORS * PIXELS];
 #pragma GCC unroll 16
-    for (size_t i = 0; i < PIXELS * vectors; i++)
-      store_sums(out + i % PIXELS * RQ_BLOCK + i / PIXELS * LANES, sums[i % PIXELS][i / PIXELS]);
+    for (size_t i = 0; i < vectors * PIXELS; i++) sums[i] = load_sums(block->bias + i / PIXELS * LANES);
+    size_t t = 0;
+    do {
+#pragma GCC unroll 16
+      for (size_t i = 0; i < vectors * PIXELS; i++)
+        sums[i] =
+            accumulate(sums[i], tile.taps[t] + windows[i % PIXELS], block->weights + t, i / PIXELS * LANES);
+    } while (++t < tile.tap_count);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < vectors * PIXELS; i++)
+      store_sums(out + i % PIXELS * RQ_BLOCK + i / PIXELS * LANES, sums[i]);
   }
 }
 
