@@ -136,6 +136,12 @@ def tensordefs(arrays):
     return (Tensordef * len(arrays))(*[Tensordef(four(x.shape), address(x), x.nbytes) for x in arrays])
 
 
+def shaped(buffer, tensordef):
+    """An output in its reported shape; as flat bytes if its elements are not of the buffer's type."""
+    data, shape = buffer.view(np.uint8)[: tensordef.data_valid_len], tuple(tensordef.shape)
+    return data.view(buffer.dtype).reshape(shape) if data.size == math.prod(shape) * buffer.itemsize else data
+
+
 class Session:
     """One graph inside `library`, whose functions take `handle` first."""
 
@@ -164,8 +170,7 @@ class Session:
         outputs = [np.zeros(count * room, dtype) for dtype, count in self.graph.results]
         defs = tensordefs(outputs)
         self.call("execute_new", tensordefs(inputs), len(inputs), defs, len(outputs))
-        pairs = zip(outputs, defs, strict=True)
-        return [y[: d.data_valid_len // y.itemsize].reshape(tuple(d.shape)) for y, d in pairs]
+        return [shaped(y, d) for y, d in zip(outputs, defs, strict=True)]
 
 
 @contextmanager

@@ -27,19 +27,16 @@ _FLAGS = (
     "-fno-math-errno",
     "-mllvm",
     "-rdf-opt=false",  # with it, clang 19 keeps values in registers that calls overwrite
+    "-mllvm",
+    "-slot1-store-slot0-load=false",  # under qemu 7.2, a load can miss a store in its own packet
     "-nostdlib",
     "-static",
     "-fuse-ld=lld",
 )
 
-# All of the program but its `main`, relative to the source folder.
-_SOURCES = (
-    "base/memory.c",
-    "hexagon/nn.c",
-    "hexagon/executor/*.c",
-    "hexagon/dsp/runtime/*.c",
-    "kernels/hvx/*.c",
-)
+# Relative to the source folder.
+_RUNTIME = ("hexagon/dsp/runtime/*.c", "kernels/hvx/*.c")
+_EXECUTOR = ("base/memory.c", "hexagon/nn.c", "hexagon/executor/*.c")
 _HEADER_FOLDERS = ("base", "include", "quant", "kernels", "hexagon")
 
 
@@ -107,10 +104,10 @@ def _compile(root: Path, sources: Sequence[Path], program: Path) -> None:
         draft.replace(program)
 
 
-def build_program(main: Path) -> Path:
-    """Return a Hexagon program of the executor, its kernels and `main`, built unless it is cached."""
+def build_program(main: Path, patterns: Sequence[str] = _RUNTIME) -> Path:
+    """Return a Hexagon program of `main` and the sources that match `patterns`, built unless it is cached."""
     root = source_folder()
-    sources = [main, *(path for pattern in _SOURCES for path in sorted(root.glob(pattern)))]
+    sources = [main, *(path for pattern in patterns for path in sorted(root.glob(pattern)))]
     program = _cache_folder() / f"hexagon-{main.stem}-{_digest(root, sources)}.elf"
     if not program.is_file():
         _compile(root, sources, program)
@@ -126,4 +123,4 @@ def locate() -> tuple[Path, Path]:
     if not shutil.which("qemu-hexagon"):
         find_tools(*_PACKAGES)  # names all that is missing at once
     (qemu,) = find_tools("qemu-hexagon")
-    return qemu, build_program(source_folder() / "hexagon/dsp/server.c")
+    return qemu, build_program(source_folder() / "hexagon/dsp/server.c", _RUNTIME + _EXECUTOR)

@@ -1,0 +1,101 @@
+/* The C library's memory functions. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hexagon/dsp/runtime/system.h"
+
+typedef uint64_t __attribute__((may_alias)) word;
+
+/* The DSP faults on a misaligned word. */
+void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
+  char *out = to;
+  const char *in = from, *end = in + bytes;
+  if (((uintptr_t)out | (uintptr_t)in) % sizeof(word) == 0)
+    for (size_t words = bytes / sizeof(word); words--; out += sizeof(word), in += sizeof(word))
+      *(word *)out = *(const word *)in;
+  while (in < end) *out++ = *in++;
+  return to;
+}
+
+/* The compiler calls the next two to copy a struct. */
+void *memmove(void *to, const void *from, size_t bytes) {
+  const bool forwards = (uintptr_t)to < (uintptr_t)from;
+  for (size_t i = 0; i < bytes; i++) {
+    const size_t at = forwards ? i : bytes - 1 - i;
+    ((char *)to)[at] = ((const char *)from)[at];
+  }
+  return to;
+}
+
+void *__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void *from, size_t bytes) {
+  return memcpy(to, from, bytes);
+}
+
+void *memset(void *to, int value, size_t bytes) {
+  char *out = to, *end = out + bytes;
+  if ((uintptr_t)out % sizeof(word) == 0)
+    for (size_t words = bytes / sizeof(word); words--; out += sizeof(word))
+      *(word *)out = (uint8_t)value * UINT64_C(0x0101010101010101);
+  while (out < end) *out++ = (char)value;
+  return to;
+}
+
+size_t strlen(const char *text) {
+  size_t length = 0;
+  while (text[length]) length++;
+  return length;
+}
+
+/* A mapping takes whole 64 KiB pages, so small blocks are cut from chunks, in powers of two, and are kept for
+ * reuse when freed. Each begins with this header. */
+typedef struct block {
+  _Alignas(64) size_t bytes;
+  struct block *next_free;
+} block;
+
+enum { LARGEST_SMALL_BITS = 16, CHUNK_BYTES = 1 << 20 };
+
+static block *free_blocks[LARGEST_SMALL_BITS + 1];
+
+static int size_class(size_t bytes) { return 32 - __builtin_clz(bytes - 1); }
+
+static block *take_small(int bits) {
+  static char *chunk;
+  static size_t left;
+  block *taken = free_blocks[bits];
+  if (taken) {
+    free_blocks[bits] = taken->next_free;
+    return taken;
+  }
+  if (left < 1u << bits) {
+    chunk = rq_dsp_map(CHUNK_BYTES, -1);
+    left = chunk ? CHUNK_BYTES : 0;
+    if (!chunk) return NULL;
+  }
+  left -= 1u << bits;
+  return (block *)(chunk + left);
+}
+
+int posix_memalign(void **memory, size_t alignment, size_t bytes) {
+  if (alignment > sizeof(block) || bytes > SIZE_MAX - sizeof(block)) return -1;
+  bytes += sizeof(block);
+  const int bits = size_class(bytes);
+  block *taken = bits <= LARGEST_SMALL_BITS ? take_small(bits) : rq_dsp_map(bytes, -1);
+  if (!taken) return -1;
+  taken->bytes = bytes;
+  *memory = taken + 1;
+  return 0;
+}
+
+void free(void *memory) {
+  if (!memory) return;
+  block *freed = (block *)memory - 1;
+  const int bits = size_class(freed->bytes);
+  if (bits > LARGEST_SMALL_BITS) {
+    rq_dsp_unmap(freed, freed->bytes);
+  } else {
+    freed->next_free = free_blocks[bits];
+    free_blocks[bits] = freed;
+  }
+}
