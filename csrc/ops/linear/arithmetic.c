@@ -63,32 +63,36 @@ static rq_status expect_scale_count(const rq_node *node, const rq_operands *oper
 }
 
 /* Looser than for activations: converters give a scale of 0 to a channel whose weights are all 0. */
-static rq_status expect_weight_quantization(const rq_node *node, const rq_operands *operands,
+static rq_status expect_weight_scales(const rq_node *node, const rq_operands *operands,
                                             size_t channels) {
   RQ_TRY(expect_scale_count(node, operands, channels));
   const rq_tensor *weights = operands->weights;
   const rq_quantization *quantization = &weights->spec->quantization;
   for (size_t i = 0; i < quantization->count; i++) {
     const float scale = quantization->scales[i];
-    const int32_t zero_point = quantization->zero_points[i];
     if (!(scale >= 0) || isinf(scale))
       return rq_invalid(node, weights, "scale %zu is %g; it must be finite and not negative", i, scale);
-    if (zero_point < rq_dtype_min(weights->dtype) || zero_point > rq_dtype_max(weights->dtype))
-      return rq_invalid(node, weights, "zero point %zu is %d, which its type cannot hold", i, zero_point);
   }
   return RQ_OK;
 }
 
-/* Signed weights are symmetric, but for the matrix products' with one scale. */
-static rq_status choose_weight_zero_points(const rq_node *node, const rq_operands *operands,
-                                           rq_layer_spec *spec) {
+/* Signed weights are symmetric, except in a matrix product with one scale. */
+static rq_status choose_weight_zero_points(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec) {
   const rq_tensor *weights = operands->weights;
-  spec->subtract_weight_zero_points =
-      weights->dtype == RQ_UINT8 || (is_matrix_product(operands->op) && !is_per_channel(weights));
-  if (spec->subtract_weight_zero_points || !has_zero_points(weights)) return RQ_OK;
-  if (operands->op == RQ_LINEAR_CONV)
-    return rq_invalid(node, weights, "signed weights must have zero points of 0");
-  return rq_warn(node, "%s ignores the zero points of its signed weights", node->op->name);
+  if (!has_zero_points(weights)) return RQ_OK;
+  if (weights->dtype != RQ_UINT8 && (!is_matrix_product(operands->op) || is_per_channel(weights))) {
+    if (operands->op == RQ_LINEAR_CONV && !rq_linear_rules_of[node->target].ignores_conv_zero_points)
+      return rq_invalid(node, weights, "signed weights must have zero points of 0");
+    return rq_warn(node, "%s ignores the zero points of its signed weights", node->op->name);
+  }
+  const rq_quantization *quantization = &weights->spec->quantization;
+  for (size_t i = 0; i < quantization->count; i++) {
+    const int32_t zero_point = quantization->zero_points[i];
+    if (zero_point < rq_dtype_min(weights->dtype) || zero_point > rq_dtype_max(weights->dtype))
+      return rq_invalid(node, weights, "zero point %zu is %d, which its type cannot hold", i, zero_point);
+  }
+  spec->subtract_weight_zero_points = true;
+  return RQ_OK;
 }
 
 /* int16 sums take 64 bits unless the node asks for 32, by its bias or by an option. */
@@ -115,23 +119,31 @@ static bool xnnpack_takes_weights(const rq_operands *operands) {
   return hybrid ? operands->op != RQ_LINEAR_DEPTHWISE : !has_zero_points(weights);
 }
 
+static bool xnnpack_takes_transposed(const rq_node *node, const rq_operands *operands) {
+  /* Only a call of rq.ops has a constant input. It feeds the output's shape, which in a model is constant. */
+  if (!is_constant(node->inputs[0]) && !is_constant(operands->input)) return false;
+  const int32_t *kernel = operands->weights->shape.dims;
+  return strcmp(rq_option_text(node, "padding", "SAME"), "VALID") == 0 ||
+         (kernel[1] >= rq_option_int(node, "stride_h", 0) && kernel[2] >= rq_option_int(node, "stride_w", 0));
+}
+
 static bool is_delegated(const rq_node *node, const rq_operands *operands) {
   const rq_tensor *input = operands->input;
   if (!rq_linear_rules_of[node->target].delegates) return false;
   if (input->dtype == RQ_INT16 || rq_output(node, 0)->dtype != input->dtype) return false;
   if (operands->op != RQ_LINEAR_MATMUL && !(is_constant(operands->weights) && is_constant(operands->bias)))
     return false;
-  /* With a constant input the node is a call of rq.ops, which stands for one whose output shape is constant. */
-  if (operands->op == RQ_LINEAR_TRANSPOSED && !is_constant(node->inputs[0]) && !is_constant(input)) return false;
+  if (operands->op == RQ_LINEAR_TRANSPOSED && !xnnpack_takes_transposed(node, operands)) return false;
   return xnnpack_takes_weights(operands);
 }
 
-static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *operands, bool wide) {
+static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *operands, bool wide, size_t channels) {
   const rq_rescaling_rules *rules = &rq_linear_rules_of[node->target].ops[operands->op];
   const rq_tensor *weights = operands->weights;
   rq_rescaling rescaling = is_per_channel(weights)      ? rules->per_channel
                            : weights->dtype == RQ_UINT8 ? rules->uint8
                                                         : rules->per_tensor;
+  if (channels < rules->vector_channels) rescaling.rounding = RQ_ROUND_DOUBLE;
   if (wide) rescaling.rounding = rules->wide_in_float64 && weights->dtype != RQ_INT16 ? RQ_ROUND_FLOAT64 : RQ_ROUND_WIDE;
   return rescaling;
 }
@@ -144,11 +156,11 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
   }
   RQ_TRY(rq_expect_quantized(node, input));
   RQ_TRY(rq_expect_quantized(node, output));
-  RQ_TRY(expect_weight_quantization(node, operands, spec->conv.out_channels));
+  RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
   RQ_TRY(choose_weight_zero_points(node, operands, spec));
   const bool delegated = is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
   const rq_rescaling rescaling =
-      delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT} : target_rescaling(node, operands, wide);
+      delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT} : target_rescaling(node, operands, wide, spec->conv.out_channels);
   const bool left_to_litert = rq_linear_rules_of[node->target].delegates && !delegated;
   const rq_code_range range = rq_activation_range(bounds, output->dtype, output->scale, output->zero_point,
                                                   left_to_litert ? RQ_TARGET_LITERT : node->target);
@@ -163,7 +175,7 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
 
 static rq_dynamic_mode dynamic_mode(const rq_node *node, const rq_operands *operands, const rq_conv *conv) {
   const rq_linear_rules *target = &rq_linear_rules_of[node->target];
-  if (target->dequantizes_matrices && operands->op == RQ_LINEAR_FULLY_CONNECTED) return RQ_DYNAMIC_NONE;
+  if (operands->op == RQ_LINEAR_FULLY_CONNECTED && rq_dtype_in(operands->weights->dtype, target->weight_only)) return RQ_DYNAMIC_NONE;
   if (is_delegated(node, operands)) return RQ_DYNAMIC_ASYMMETRIC_EVEN;
   bool symmetric = false;
   if (operands->op == RQ_LINEAR_CONV) symmetric = has_one_scale(operands->weights) && conv->groups == 1;
@@ -186,7 +198,7 @@ static rq_status choose_float(const rq_node *node, const rq_operands *operands, 
   spec->conv.float_min = bounds.min;
   spec->conv.float_max = bounds.max;
   if (operands->weights->dtype == RQ_FLOAT32) return RQ_OK;
-  RQ_TRY(expect_weight_quantization(node, operands, spec->conv.out_channels));
+  RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
   spec->dynamic = dynamic_mode(node, operands, &spec->conv);
   if (spec->dynamic == RQ_DYNAMIC_ASYMMETRIC_EVEN) split_pixels(&spec->conv);
   if (!spec->dynamic || operands->weights->spec->quantization.block_size)

@@ -1,5 +1,7 @@
 #include "ops/linear/layer.h"
 
+#include <math.h>
+
 #include "ops/linear/hybrid.h"
 
 static bool has_constant_weights(const rq_layer_spec *spec) {
@@ -45,10 +47,6 @@ static void point_at_values(const rq_layer_spec *spec, size_t matrix, void *unpa
   conv->bias = unpacked;
 }
 
-static size_t entry_of_channel(const rq_quantization *quantization, size_t channel) {
-  return quantization->count > 1 ? channel : 0;
-}
-
 static rq_status describe_channels(const rq_layer_spec *spec, rq_region *memory, rq_conv *conv) {
   const rq_quantization *quantization = &spec->weights->spec->quantization;
   if (spec->output_scale > 0) {
@@ -63,10 +61,9 @@ static rq_status describe_channels(const rq_layer_spec *spec, rq_region *memory,
   if (spec->subtract_weight_zero_points) {
     int32_t *zero_points = rq_region_alloc(memory, conv->out_channels, sizeof *zero_points);
     if (!zero_points) return RQ_NO_MEMORY;
-    for (size_t c = 0; c < conv->out_channels; c++) {
-      zero_points[c] = quantization->zero_points[entry_of_channel(quantization, c)];
-      if (zero_points[c]) conv->weight_zero_points = zero_points;
-    }
+    for (size_t c = 0; c < conv->out_channels; c++)
+      zero_points[c] = quantization->zero_points[quantization->count > 1 ? c : 0];
+    conv->weight_zero_points = zero_points;
   }
   return RQ_OK;
 }
@@ -177,6 +174,12 @@ void rq_run_layer(const rq_layer *layer, size_t matrix, const void *input, void 
   if (is_hybrid(&layer->spec)) rq_scale_items(layer, output, room, pool);
 }
 
+static float nearest_bfloat16(float x) {
+  int exponent;
+  const float fraction = frexpf(x, &exponent);
+  return ldexpf(rintf(fraction * 256), exponent - 8);
+}
+
 void rq_dequantize_weights(const rq_layer_spec *spec, size_t matrix, float *values) {
   const rq_tensor *weights = spec->weights;
   const rq_quantization *quantization = &weights->spec->quantization;
@@ -184,7 +187,10 @@ void rq_dequantize_weights(const rq_layer_spec *spec, size_t matrix, float *valu
   const size_t run =
       quantization->block_size ? (size_t)quantization->block_size : count / quantization->count;
   const int8_t *codes = (const int8_t *)weights->data + matrix * count;
-  for (size_t entry = 0; entry < quantization->count; entry++)
-    for (size_t i = entry * run; i < (entry + 1) * run; i++)
-      values[i] = codes[i] * quantization->scales[entry];
+  /* XNNPACK keeps the scales of blocks in bfloat16. */
+  const bool shortened = quantization->block_size && spec->dynamic == RQ_DYNAMIC_ASYMMETRIC_EVEN;
+  for (size_t entry = 0; entry < quantization->count; entry++) {
+    const float scale = shortened ? nearest_bfloat16(quantization->scales[entry]) : quantization->scales[entry];
+    for (size_t i = entry * run; i < (entry + 1) * run; i++) values[i] = codes[i] * scale;
+  }
 }

@@ -22,12 +22,12 @@ const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT] = {
 
   [RQ_TARGET_TFLM] = {{
     [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64, USUAL,   USUAL},
-  }},
+  }, .ignores_conv_zero_points = true},
 
   [RQ_TARGET_XNNPACK] = {{
     [RQ_LINEAR_CONV]            = {TIES_UP, TIES_UP, TIES_UP},
-    [RQ_LINEAR_DEPTHWISE]       = {USUAL,   TIES_UP, TIES_UP},
-    [RQ_LINEAR_TRANSPOSED]      = {TIES_UP, TIES_UP, TIES_UP},
+    [RQ_LINEAR_DEPTHWISE]       = {USUAL,   TIES_UP, TIES_UP, .vector_channels = 8},
+    [RQ_LINEAR_TRANSPOSED]      = {TIES_UP, TIES_UP, TIES_UP, .vector_channels = 8},
     [RQ_LINEAR_FULLY_CONNECTED] = {TIES_UP, TIES_UP, TIES_UP, .wide_in_float64 = true},
   }, .delegates = true, .checks_transposed_size = true},
 
@@ -36,12 +36,12 @@ const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT] = {
     [RQ_LINEAR_DEPTHWISE]       = {USUAL,   PRODUCT, PRODUCT},
     [RQ_LINEAR_TRANSPOSED]      = {PRODUCT, PRODUCT, PRODUCT},
     [RQ_LINEAR_FULLY_CONNECTED] = {PRODUCT, PRODUCT, PRODUCT},
-  }, .dequantizes_matrices = true},
+  }, .weight_only = RQ_I4},
 
   [RQ_TARGET_ONERT_MICRO] = {{
     [RQ_LINEAR_CONV]            = {USUAL,   PRODUCT, PRODUCT},
     [RQ_LINEAR_DEPTHWISE]       = {USUAL,   PRODUCT, PRODUCT},
     [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64, PRODUCT, PRODUCT},
-  }, .dequantizes_matrices = true},
+  }, .weight_only = RQ_I8, .ignores_conv_zero_points = true},
 };
 /* clang-format on */

@@ -2,6 +2,7 @@
 #ifndef RQ_QUANT_TARGETS_LINEAR_H
 #define RQ_QUANT_TARGETS_LINEAR_H
 
+#include "base/dtype.h"
 #include "quant/rescale.h"
 #include "quant/target.h"
 
@@ -24,12 +25,14 @@ typedef struct {
 typedef struct {
   rq_rescaling uint8, per_tensor, per_channel;
   bool wide_in_float64; /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64 */
+  size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes RQ_ROUND_DOUBLE */
 } rq_rescaling_rules;
 
 typedef struct {
   rq_rescaling_rules ops[RQ_LINEAR_OP_COUNT];
   bool delegates;              /* XNNPACK takes the nodes that it can, and `ops` describes the rest */
-  bool dequantizes_matrices;   /* a hybrid FULLY_CONNECTED keeps its activations in float */
+  rq_dtypes weight_only; /* FULLY_CONNECTED dequantizes such weights, and keeps its activations in float */
+  bool ignores_conv_zero_points; /* of signed weights, where others refuse the CONV_2D */
   bool checks_transposed_size; /* refuses an output shape that does not convolve back to the input's */
 } rq_linear_rules;
 

@@ -1,0 +1,167 @@
+"""The operators with weights where no runtime can be asked: ONE's targets, and forms that LiteRT lacks or gets
+wrong. They are held to a model in NumPy and Python integers, and to recorded vectors."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import requant as rq
+from support import oracle
+from support.check import assert_same
+from support.graphs import const, random_values, var
+from support.layers import CONV, DENSE, DEPTHWISE, MATMUL, TRANSPOSED, boundary_case, random_layer
+from support.shared import shared, shared_files
+
+
+def accumulators(layer, x):
+    x = x.astype(np.int64) - layer.x.quantization.zero_point
+    axis = layer.weights.quantization.axis or 0
+    weights = np.moveaxis(np.moveaxis(layer.weights.data, axis, -1) - layer.weights.quantization.zero_points, -1, axis)
+    if layer.op == MATMUL:
+        swap = {True: lambda a: a.swapaxes(-1, -2), False: lambda a: a}
+        return swap[layer.options.get("adj_x", False)](x) @ swap[layer.options.get("adj_y", False)](weights)
+    if layer.op == DENSE:
+        return x @ weights.T + layer.bias.data
+    sums = np.zeros(layer.y.shape, np.int64) + layer.bias.data
+    for (iy, oy, ky), (ix, ox, kx) in ((a, b) for a in taps(layer, 1) for b in taps(layer, 2)):
+        if layer.op == DEPTHWISE:
+            sums[:, oy, ox] += x[:, iy, ix].repeat(sums.shape[3] // x.shape[3], axis=1) * weights[0, ky, kx]
+        else:
+            sums[:, oy, ox] += x[:, iy, ix] @ weights[:, ky, kx].T
+    return sums
+
+
+def taps(layer, axis):
+    """Each (input, output, kernel) position that is connected along one axis."""
+    name, order = " hw"[axis], -1 if layer.op == TRANSPOSED else 1
+    stride, dilation = layer.options[f"stride_{name}"], layer.options.get(f"dilation_{name}_factor", 1)
+    kernel, (large, small) = layer.weights.shape[axis], (layer.x.shape[axis], layer.y.shape[axis])[::order]
+    pad = max((small - 1) * stride + (kernel - 1) * dilation + 1 - large, 0) // 2
+    places = [(s * stride + k * dilation - pad, s, k) for s in range(small) for k in range(kernel)]
+    return [(*(at, s)[::order], k) for at, s, k in places if 0 <= at < large]
+
+
+def rescale(sums, real, wide):
+    fraction, exponent = math.frexp(real)
+    mantissa = math.floor(fraction * 2**31 + 0.5)
+    if wide:
+        return (sums * min((mantissa + 2**15) >> 16, 32767) + 2 ** (14 - exponent)) >> (15 - exponent)
+    high = (sums * mantissa + 2**30) >> 31
+    return np.sign(high) * ((np.abs(high) + 2**-exponent // 2) >> -exponent)
+
+
+def expected_codes(layer, x, *, float_product, symmetric):
+    sums, q = accumulators(layer, x), layer.y.quantization
+    products = layer.weights.quantization.scales.astype(np.float32 if float_product else np.float64)
+    reals = (products * products.dtype.type(layer.x.quantization.scale)).astype(np.float64) / q.scale
+    wide = layer.x.type == "int16" and (layer.bias is None or layer.bias.type == "int64")
+    columns = [rescale(sums[..., c], real, wide) for c, real in enumerate(np.broadcast_to(reals, sums.shape[-1]))]
+    limits = np.iinfo(layer.y.dtype)
+    codes = np.stack(columns, axis=-1) + q.zero_point
+    return codes.clip(-limits.max if symmetric and limits.min else limits.min, limits.max).astype(layer.y.dtype)
+
+
+def check(rng, op, form, target, **arithmetic):
+    layer = random_layer(rng, op, form, **({} if op == MATMUL else {"fused_activation_function": "NONE"}))
+    for case, x in [(layer, *layer.inputs(rng)), boundary_case(rng, op, form)]:
+        (y,) = rq.Interpreter(case.model(), target=target).invoke(x)
+        assert_same(y, expected_codes(case, x, **arithmetic))
+
+
+@pytest.mark.filterwarnings("ignore:.*luci")
+@pytest.mark.parametrize("op", [CONV, DEPTHWISE, TRANSPOSED, DENSE])
+@pytest.mark.parametrize("form", ["uint8", "uint8-channels", "int8-channels", "int16x16", "int16x16-channels"])
+def test_luci(rng, isa, op, form):
+    in_double = form == "uint8" and op in (CONV, DEPTHWISE)
+    check(rng, op, form, "luci", float_product=not in_double, symmetric=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "form"), [(CONV, "int8-channels"), (DEPTHWISE, "int8-channels"), (DENSE, "int8"), (DENSE, "int16x8-narrow")]
+)
+def test_onert_micro(rng, op, form):
+    check(rng, op, form, "onert-micro", float_product=True, symmetric=False)
+
+
+@pytest.mark.filterwarnings("ignore:.*litert")
+@pytest.mark.parametrize(
+    ("op", "form"),
+    [
+        *((op, form) for op in (CONV, DEPTHWISE, TRANSPOSED) for form in ("uint8-channels", "int16x16-channels")),
+        (DEPTHWISE, "int16x8-narrow-channels"),
+        (DEPTHWISE, "int16x4-channels"),
+        (TRANSPOSED, "int8x4-channels"),
+        (MATMUL, "int8-channels"),
+        (MATMUL, "int16x8-channels"),
+    ],
+)
+def test_forms_that_litert_refuses_or_misreads(rng, isa, op, form):
+    check(rng, op, form, "litert", float_product=False, symmetric=False)
+
+
+def test_hybrid_depthwise_with_one_scale(rng):
+    """LiteRT reads past the scale, so it is asked about the same scale for each channel."""
+    layer = random_layer(rng, DEPTHWISE, "hybrid")
+    scales = rq.Quantization(np.full(layer.y.shape[3], layer.weights.quantization.scale), axis=3)
+    inputs = layer.inputs(rng)
+    ((expected,),) = oracle.run(replace(layer, weights=const(layer.weights.data, scales)).model().to_bytes(), [inputs])
+    assert_same(rq.Interpreter(layer.model()).invoke(*inputs)[0], expected)
+
+
+@pytest.mark.parametrize(("target", "form"), [("onert-micro", "hybrid-channels"), ("luci", "hybrid-int4")])
+def test_weight_only_fully_connected(rng, target, form):
+    layer = random_layer(rng, DENSE, form, fused_activation_function="NONE")
+    (x,) = layer.inputs(rng)
+    expected = x @ (layer.weights.data * layer.weights.quantization.scales[:, None]).T + layer.bias.data
+    assert_same(rq.Interpreter(layer.model(), target=target).invoke(x)[0], expected, min_db=110)
+
+
+def recorded(name):
+    path = shared(name)
+    with np.load(path.with_suffix(".npz")) as arrays:
+        return rq.load(path), [arrays[key] for key in ("x", "x1") if key in arrays], arrays["y"]
+
+
+@pytest.mark.parametrize("name", shared_files("corpus/models/single_op/seanet_*conv*.tflite"))
+def test_seanet(isa, name):
+    model, inputs, y = recorded(name)
+    assert_same(rq.Interpreter(model).invoke(*inputs)[0], y)
+
+
+@pytest.mark.parametrize("name", shared_files("corpus/models/single_op/batch_matmul*.tflite"))
+def test_published_matmuls(rng, name):
+    model = rq.load(shared(name))
+    inputs = [random_values(rng, var(t.type, t.shape)) for t in model.inputs]
+    assert_same(rq.Interpreter(model).invoke(*inputs)[0], oracle.run(model.to_bytes(), [inputs])[0][0])
+
+
+@pytest.mark.filterwarnings("ignore:.*onert-micro", "ignore:.*zero points")
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("conv2d_f32", "conv2d_int8", "conv2d_uint8", "depthwise_f32", "depthwise_int8", "transpose_conv_f32"),
+        *("fully_connected_f32", "fully_connected_hybrid", "fully_connected_int8", "fully_connected_uint8"),
+    ],
+)
+def test_onert_micro_vectors(isa, name):
+    model, (x,), y = recorded(f"corpus/circle/{name}.circle")
+    assert_same(rq.Interpreter(model, target="onert-micro").invoke(x)[0], y)
+
+
+@pytest.mark.filterwarnings("ignore:.*onert-micro")
+def test_the_int16_vector_comes_from_misread_weights():
+    """onert-micro reads the bytes of int16 weights as int8. Given those, we reproduce its vector."""
+    model, (x,), y = recorded("corpus/circle/fully_connected_int16.circle")
+    _, weights, bias, output = model.tensors
+    data = rq.QArray(x, model.inputs[0].quantization)
+
+    def product(codes):
+        operands = data, rq.QArray(codes, weights.quantization), bias.data
+        return rq.ops.fully_connected(*operands, output=output.quantization, target="onert-micro").codes
+
+    assert_same(product(weights.data.view(np.int8).ravel()[: weights.data.size].reshape(weights.shape)), y)
+    real = (x.astype(int) @ weights.data.T + bias.data) * data.quantization.scale * weights.quantization.scale
+    (ours,) = rq.Interpreter(model, target="onert-micro").invoke(x)
+    assert_same(ours, np.rint(real / output.quantization.scale).astype(np.int16))
