@@ -9,7 +9,7 @@ static int32_t as_int8(double whole) { return rq_clamp(rq_saturate32(whole), INT
 /* Either end of the range gives the zero point. They differ only by rounding, so the choice matters at ties.
  */
 static rq_dynamic_parameters asymmetric(rq_bounds range) {
-  const double step = ((double)range.max - range.min) / 255;
+  const double step = (double)(range.max - range.min) / 255;
   const double below = -range.min / step, above = range.max / step;
   const double zero = 128 + below < 127 + above ? below - 128 : 127 - above;
   return (rq_dynamic_parameters){(float)step, 1 / (float)step, as_int8(round(zero))};

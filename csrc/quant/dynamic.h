@@ -8,12 +8,13 @@
 typedef enum {
   RQ_DYNAMIC_NONE,
   RQ_DYNAMIC_SYMMETRIC,       /* the largest magnitude becomes 127 */
-  RQ_DYNAMIC_ASYMMETRIC,      /* the range becomes [-128, 127], worked out in double */
+  RQ_DYNAMIC_ASYMMETRIC,      /* the range becomes [-128, 127], with the zero point worked out in double */
   RQ_DYNAMIC_ASYMMETRIC_EVEN, /* the same in float32 with ties to even, as XNNPACK does it */
 } rq_dynamic_mode;
 
-/* With t = x * inverse, a code is round(t + zero_point), ties away from zero, or if ties_to_even
- * round(t) + zero_point, clamped to int8. It stands for scale * (code - zero_point). */
+/* A code is round(x * inverse) + zero_point, clamped to int8, and stands for scale * (code - zero_point).
+ * Without ties_to_even, rounding is LiteRT's on x86-64: add one half away from zero in float32, then
+ * truncate. */
 typedef struct {
   float scale, inverse;
   int32_t zero_point;

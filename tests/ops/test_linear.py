@@ -84,7 +84,9 @@ def test_accumulators_exactly_on_ties(rng, target, op, form):
     x, y = (replace(t, quantization=rq.Quantization(0.5)) for t in (layer.x, layer.y))
     weights = const(layer.weights.data, (0.125, 0))
     bias = const(np.arange(-64, 65, dtype=layer.bias.dtype), (0.0625, 0))
-    assert_matches(replace(layer, x=x, y=y, weights=weights, bias=bias).model(), np.zeros(x.shape, x.dtype), target)
+    assert_matches(
+        replace(layer, x=x, y=y, weights=weights, bias=bias).model(), np.zeros(x.shape, x.dtype), target
+    )
 
 
 @pytest.mark.parametrize("target", RUNTIME_FORMS)
@@ -146,7 +148,9 @@ def test_xnnpack_leaves_changing_weights_to_the_optimized_kernels(rng, op, form,
     assert_matches(layer.feeding("weights").model(), inputs, "xnnpack")
 
 
-@pytest.mark.parametrize("form", ["float32", "uint8", "int8-channels", "int16x8", "hybrid", "hybrid-channels"])
+@pytest.mark.parametrize(
+    "form", ["float32", "uint8", "int8-channels", "int16x8", "hybrid", "hybrid-channels"]
+)
 def test_grouped_conv(rng, form):
     window = {"padding": "SAME", "stride_h": 2, "stride_w": 1, "dilation_w_factor": 2}
     layer = make_layer(rng, CONV, form, (2, 7, 6, 12), (15, 3, 2, 4), (2, 4, 6, 15), **window)
@@ -184,16 +188,22 @@ def test_transposed_output_shape_given_at_run_time(rng):
 @pytest.mark.parametrize("target", ["tflite", "tflm"])
 def test_older_targets_crop_a_transposed_output_of_any_size(rng, target):
     window = {"padding": "SAME", "stride_h": 2, "stride_w": 2}
-    check(rng, make_layer(rng, TRANSPOSED, "int8", (1, 4, 4, 3), (5, 3, 3, 3), (1, 5, 11, 5), **window), target)
+    check(
+        rng, make_layer(rng, TRANSPOSED, "int8", (1, 4, 4, 3), (5, 3, 3, 3), (1, 5, 11, 5), **window), target
+    )
 
 
 @pytest.mark.parametrize(
     ("padding", "size", "kernel", "out"), [("SAME", 4, 2, 8), ("SAME", 5, 3, 9), ("VALID", 4, 3, 9)]
 )
 def test_mediapipe_transposed_conv(rng, padding, size, kernel, out):
-    weights, bias = (const(random_values(rng, var("float32", shape))) for shape in [(3, kernel, kernel, 6), (3,)])
+    weights, bias = (
+        const(random_values(rng, var("float32", shape))) for shape in [(3, kernel, kernel, 6), (3,)]
+    )
     x, y = var("float32", (1, size, size, 6)), var("float32", (1, out, out, 3))
-    model = one_op("Convolution2DTransposeBias", [x, weights, bias], [y], padding=padding, stride_h=2, stride_w=2)
+    model = one_op(
+        "Convolution2DTransposeBias", [x, weights, bias], [y], padding=padding, stride_h=2, stride_w=2
+    )
     assert_matches(model, random_values(rng, x), oracle="xnnpack")
 
 
@@ -228,7 +238,9 @@ def test_fully_connected_shapes(rng, x, y, keep):
 @pytest.mark.parametrize("op", [DENSE, MATMUL])
 def test_matrix_weights_with_a_zero_point(rng, target, op):
     layer = pointwise_layer(rng, op, "int8", 300, depth=24)
-    check(rng, replace(layer, weights=const(layer.weights.data, (layer.weights.quantization.scale, -7))), target)
+    check(
+        rng, replace(layer, weights=const(layer.weights.data, (layer.weights.quantization.scale, -7))), target
+    )
 
 
 @pytest.mark.parametrize(("target", "runtime"), [("litert", "litert-builtin"), ("xnnpack", "xnnpack")])
@@ -240,27 +252,44 @@ def test_weights_quantized_in_blocks(rng, target, runtime):
     assert_matches(layer.model(), layer.inputs(rng), target, oracle=runtime)
 
 
-@pytest.mark.parametrize("target", ["litert", "xnnpack"])
+@pytest.mark.parametrize("target", ["litert", "xnnpack", "tflite"])
 @pytest.mark.parametrize("asymmetric", [False, True])
 def test_hybrid_rows_of_every_kind(rng, target, asymmetric):
     layer = make_layer(rng, DENSE, "hybrid", (6, 48), (9, 48), (6, 9), asymmetric_quantize_inputs=asymmetric)
     (x,) = layer.inputs(rng)
     x[0], x[1], x[2], x[3] = 0, np.abs(x[1]), -np.abs(x[2]), 2.5
-    x[4] = (rng.integers(-127, 127, 48) + 0.5) / 64
-    x[4, :2] = (-127 - asymmetric) / 64, 127 / 64  # a scale of 1/64 puts the rest of the row on ties
+    least, greatest = (-100, 155) if asymmetric else (-127, 127)
+    x[4] = (rng.integers(least, greatest, 48) + 0.5) / 64
+    x[4, :2] = least / 64, greatest / 64  # a scale of 1/64 puts the rest of the row on ties
     assert_matches(layer.model(), x, target, min_db=110)
+
+
+@pytest.mark.parametrize("target", ["litert", "xnnpack"])
+@pytest.mark.parametrize("asymmetric", [False, True])
+def test_no_hybrid_code_in_a_million_differs(rng, target, asymmetric):
+    shapes = (4096, 256), (2, 256), (4096, 2)
+    layer = make_layer(rng, DENSE, "hybrid", *shapes, asymmetric_quantize_inputs=asymmetric)
+    assert_matches(layer.model(), layer.inputs(rng), target, min_db=125)  # one code would leave about 100 dB
 
 
 def test_xnnpack_quantizes_each_pixel_of_a_pointwise_hybrid_conv(rng):
     window = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
-    check(rng, make_layer(rng, CONV, "hybrid-channels", (2, 3, 4, 9), (7, 1, 1, 9), (2, 3, 4, 7), **window), "xnnpack")
+    check(
+        rng,
+        make_layer(rng, CONV, "hybrid-channels", (2, 3, 4, 9), (7, 1, 1, 9), (2, 3, 4, 7), **window),
+        "xnnpack",
+    )
 
 
 @pytest.mark.parametrize("form", ["float32", "int8"])
 @pytest.mark.parametrize("adj_x", [False, True])
 @pytest.mark.parametrize(("left", "right"), BROADCASTS)
 def test_matmul_broadcasts(rng, form, adj_x, left, right):
-    shapes = (*left, *((6, 5) if adj_x else (5, 6))), (*right, 6, 7), (*np.broadcast_shapes(left, right), 5, 7)
+    shapes = (
+        (*left, *((6, 5) if adj_x else (5, 6))),
+        (*right, 6, 7),
+        (*np.broadcast_shapes(left, right), 5, 7),
+    )
     layer = make_layer(rng, MATMUL, form, *shapes, adj_x=adj_x)
     check(rng, layer)
     check(rng, layer.feeding("weights"))
@@ -268,11 +297,14 @@ def test_matmul_broadcasts(rng, form, adj_x, left, right):
 
 @pytest.mark.parametrize(("left", "right"), BROADCASTS)
 def test_hybrid_matmul_broadcasts(rng, left, right):
-    """With several batch axes LiteRT mixes up the rows' scales, so it is asked about the same products along one."""
+    """With several batch axes LiteRT mixes up the rows' scales, so it gets the same products along one."""
     batches = np.broadcast_shapes(left, right)
     layer = make_layer(rng, MATMUL, "hybrid", (*left, 5, 6), (*right, 6, 7), (*batches, 5, 7))
     (x,) = layer.inputs(rng)
-    a, b = (np.broadcast_to(m, (*batches, *m.shape[-2:])).reshape(-1, *m.shape[-2:]) for m in (x, layer.weights.data))
+    a, b = (
+        np.broadcast_to(m, (*batches, *m.shape[-2:])).reshape(-1, *m.shape[-2:])
+        for m in (x, layer.weights.data)
+    )
     flat = replace(layer, x=var("float32", a.shape)).holding(weights=b)
     ((expected,),) = oracle.run(flat.model().to_bytes(), [[a]])
     assert_same(rq.Interpreter(layer.model()).invoke(x)[0], expected.reshape(layer.y.shape))
@@ -292,7 +324,10 @@ def test_inputs_that_change_shape(rng, op, form):
     item = layer.x.shape[1:]
     model = replace(layer, x=replace(layer.x, shape_signature=(-1, *item))).model()
     assert_matches(model, [[random_values(rng, var(layer.x.type, (batch, *item)))] for batch in (1, 60, 2)])
-    assert rq.Interpreter(model).invoke(np.zeros((0, *item), layer.x.dtype))[0].shape == (0, *layer.y.shape[1:])
+    assert rq.Interpreter(model).invoke(np.zeros((0, *item), layer.x.dtype))[0].shape == (
+        0,
+        *layer.y.shape[1:],
+    )
 
 
 @pytest.mark.parametrize("form", ["float32", "int8", "hybrid"])

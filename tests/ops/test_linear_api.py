@@ -9,7 +9,16 @@ import requant as rq
 from support import oracle
 from support.check import assert_same
 from support.graphs import const, one_op, var
-from support.layers import CONV, DENSE, DEPTHWISE, MATMUL, TRANSPOSED, make_layer, pointwise_layer, random_layer
+from support.layers import (
+    CONV,
+    DENSE,
+    DEPTHWISE,
+    MATMUL,
+    TRANSPOSED,
+    make_layer,
+    pointwise_layer,
+    random_layer,
+)
 
 FUNCTIONS = {
     CONV: rq.ops.conv2d,

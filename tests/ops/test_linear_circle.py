@@ -1,5 +1,5 @@
-"""The operators with weights where no runtime can be asked: ONE's targets, and forms that LiteRT lacks or gets
-wrong. They are held to a model in NumPy and Python integers, and to recorded vectors."""
+"""The operators with weights where no runtime can be asked: ONE's targets, and forms that LiteRT lacks or
+gets wrong. They are held to a model in NumPy and Python integers, and to recorded vectors."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,7 @@ import pytest
 import requant as rq
 from support import oracle
 from support.check import assert_same
-from support.graphs import const, random_values, var
+from support.graphs import const, random_values
 from support.layers import CONV, DENSE, DEPTHWISE, MATMUL, TRANSPOSED, boundary_case, random_layer
 from support.shared import shared, shared_files
 
@@ -18,7 +18,9 @@ from support.shared import shared, shared_files
 def accumulators(layer, x):
     x = x.astype(np.int64) - layer.x.quantization.zero_point
     axis = layer.weights.quantization.axis or 0
-    weights = np.moveaxis(np.moveaxis(layer.weights.data, axis, -1) - layer.weights.quantization.zero_points, -1, axis)
+    weights = np.moveaxis(
+        np.moveaxis(layer.weights.data, axis, -1) - layer.weights.quantization.zero_points, -1, axis
+    )
     if layer.op == MATMUL:
         swap = {True: lambda a: a.swapaxes(-1, -2), False: lambda a: a}
         return swap[layer.options.get("adj_x", False)](x) @ swap[layer.options.get("adj_y", False)](weights)
@@ -57,10 +59,14 @@ def expected_codes(layer, x, *, float_product, symmetric):
     products = layer.weights.quantization.scales.astype(np.float32 if float_product else np.float64)
     reals = (products * products.dtype.type(layer.x.quantization.scale)).astype(np.float64) / q.scale
     wide = layer.x.type == "int16" and (layer.bias is None or layer.bias.type == "int64")
-    columns = [rescale(sums[..., c], real, wide) for c, real in enumerate(np.broadcast_to(reals, sums.shape[-1]))]
+    columns = [
+        rescale(sums[..., c], real, wide) for c, real in enumerate(np.broadcast_to(reals, sums.shape[-1]))
+    ]
     limits = np.iinfo(layer.y.dtype)
     codes = np.stack(columns, axis=-1) + q.zero_point
-    return codes.clip(-limits.max if symmetric and limits.min else limits.min, limits.max).astype(layer.y.dtype)
+    return codes.clip(-limits.max if symmetric and limits.min else limits.min, limits.max).astype(
+        layer.y.dtype
+    )
 
 
 def check(rng, op, form, target, **arithmetic):
@@ -70,26 +76,33 @@ def check(rng, op, form, target, **arithmetic):
         assert_same(y, expected_codes(case, x, **arithmetic))
 
 
-@pytest.mark.filterwarnings("ignore:.*luci")
+@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
 @pytest.mark.parametrize("op", [CONV, DEPTHWISE, TRANSPOSED, DENSE])
-@pytest.mark.parametrize("form", ["uint8", "uint8-channels", "int8-channels", "int16x16", "int16x16-channels"])
+@pytest.mark.parametrize(
+    "form", ["uint8", "uint8-channels", "int8-channels", "int16x16", "int16x16-channels"]
+)
 def test_luci(rng, isa, op, form):
     in_double = form == "uint8" and op in (CONV, DEPTHWISE)
     check(rng, op, form, "luci", float_product=not in_double, symmetric=True)
 
 
 @pytest.mark.parametrize(
-    ("op", "form"), [(CONV, "int8-channels"), (DEPTHWISE, "int8-channels"), (DENSE, "int8"), (DENSE, "int16x8-narrow")]
+    ("op", "form"),
+    [(CONV, "int8-channels"), (DEPTHWISE, "int8-channels"), (DENSE, "int8"), (DENSE, "int16x8-narrow")],
 )
 def test_onert_micro(rng, op, form):
     check(rng, op, form, "onert-micro", float_product=True, symmetric=False)
 
 
-@pytest.mark.filterwarnings("ignore:.*litert")
+@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
 @pytest.mark.parametrize(
     ("op", "form"),
     [
-        *((op, form) for op in (CONV, DEPTHWISE, TRANSPOSED) for form in ("uint8-channels", "int16x16-channels")),
+        *(
+            (op, form)
+            for op in (CONV, DEPTHWISE, TRANSPOSED)
+            for form in ("uint8-channels", "int16x16-channels")
+        ),
         (DEPTHWISE, "int16x8-narrow-channels"),
         (DEPTHWISE, "int16x4-channels"),
         (TRANSPOSED, "int8x4-channels"),
@@ -106,7 +119,9 @@ def test_hybrid_depthwise_with_one_scale(rng):
     layer = random_layer(rng, DEPTHWISE, "hybrid")
     scales = rq.Quantization(np.full(layer.y.shape[3], layer.weights.quantization.scale), axis=3)
     inputs = layer.inputs(rng)
-    ((expected,),) = oracle.run(replace(layer, weights=const(layer.weights.data, scales)).model().to_bytes(), [inputs])
+    ((expected,),) = oracle.run(
+        replace(layer, weights=const(layer.weights.data, scales)).model().to_bytes(), [inputs]
+    )
     assert_same(rq.Interpreter(layer.model()).invoke(*inputs)[0], expected)
 
 
@@ -130,18 +145,29 @@ def test_seanet(isa, name):
     assert_same(rq.Interpreter(model).invoke(*inputs)[0], y)
 
 
-@pytest.mark.parametrize("name", shared_files("corpus/models/single_op/batch_matmul*.tflite"))
-def test_published_matmuls(rng, name):
-    model = rq.load(shared(name))
-    inputs = [random_values(rng, var(t.type, t.shape)) for t in model.inputs]
-    assert_same(rq.Interpreter(model).invoke(*inputs)[0], oracle.run(model.to_bytes(), [inputs])[0][0])
+def test_published_matmul_with_a_scale_per_channel(rng):
+    """LiteRT answers with zeros, so this is held to the real product."""
+    model = rq.load(shared("corpus/models/single_op/batch_matmul_int16x8.tflite"))
+    (source,), (result,), weights = model.inputs, model.outputs, model.tensors[1]
+    x = random_values(rng, source) // 8
+    with pytest.warns(rq.TargetWarning, match="lose their scales"):
+        (y,) = rq.Interpreter(model).invoke(x)
+    real = (x * source.quantization.scale) @ (weights.data * weights.quantization.scales)
+    np.testing.assert_allclose(y.reshape(real.shape), real / result.quantization.scale, atol=1)
 
 
-@pytest.mark.filterwarnings("ignore:.*onert-micro", "ignore:.*zero points")
+@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
 @pytest.mark.parametrize(
     "name",
     [
-        *("conv2d_f32", "conv2d_int8", "conv2d_uint8", "depthwise_f32", "depthwise_int8", "transpose_conv_f32"),
+        *(
+            "conv2d_f32",
+            "conv2d_int8",
+            "conv2d_uint8",
+            "depthwise_f32",
+            "depthwise_int8",
+            "transpose_conv_f32",
+        ),
         *("fully_connected_f32", "fully_connected_hybrid", "fully_connected_int8", "fully_connected_uint8"),
     ],
 )
@@ -150,7 +176,7 @@ def test_onert_micro_vectors(isa, name):
     assert_same(rq.Interpreter(model, target="onert-micro").invoke(x)[0], y)
 
 
-@pytest.mark.filterwarnings("ignore:.*onert-micro")
+@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
 def test_the_int16_vector_comes_from_misread_weights():
     """onert-micro reads the bytes of int16 weights as int8. Given those, we reproduce its vector."""
     model, (x,), y = recorded("corpus/circle/fully_connected_int16.circle")

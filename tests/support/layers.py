@@ -80,12 +80,14 @@ class Layer:
 
     def multipliers(self):
         scales = self.weights.quantization.scales.astype(np.float64)
-        return np.broadcast_to(self.x.quantization.scale * scales / self.y.quantization.scale, self.y.shape[-1])
+        return np.broadcast_to(
+            self.x.quantization.scale * scales / self.y.quantization.scale, self.y.shape[-1]
+        )
 
 
 def make_layer(rng, op, form, x_shape, weights_shape, y_shape, *, gain=None, spread=2, **options):
-    """A layer whose outputs span their type, or whose multipliers are about `gain`. `spread` is the ratio of the
-    largest channel scale to the smallest."""
+    """A layer whose outputs span their type, or whose multipliers are about `gain`. `spread` is the ratio of
+    the largest channel scale to the smallest."""
     name, form, channels = form, FORMS[form], y_shape[-1]
     axis = {DEPTHWISE: 3, MATMUL: len(weights_shape) - 1 - options.get("adj_y", 0)}.get(op, 0)
     count = channels if form.per_channel else 1
@@ -93,7 +95,9 @@ def make_layer(rng, op, form, x_shape, weights_shape, y_shape, *, gain=None, spr
     zero_points = rng.integers(100, 156, count) if form.input == "uint8" else np.zeros(count, int)
     axis = axis if form.per_channel else None
     q_weights = None if name == "float32" else Quantization(scales, zero_points, axis)
-    weights = const(_weight_values(rng, form.input, var(form.weights, weights_shape)), q_weights, form.weights)
+    weights = const(
+        _weight_values(rng, form.input, var(form.weights, weights_shape)), q_weights, form.weights
+    )
     if form.input == "float32":
         bias = const(rng.standard_normal(channels).astype(np.float32))
         x, y = var("float32", x_shape), var("float32", y_shape)
@@ -103,7 +107,9 @@ def make_layer(rng, op, form, x_shape, weights_shape, y_shape, *, gain=None, spr
         typical_sum = _span(form.input) * _span(form.weights) * np.sqrt(depth) / 12
         x = _activations(rng, form.input, x_shape, rng.uniform(4, 40) / _span(form.input))
         gain = gain or _span(output) / (6 * typical_sum)
-        y = _activations(rng, output, y_shape, x.quantization.scale * scales.mean() / gain * rng.uniform(1, 1.1))
+        y = _activations(
+            rng, output, y_shape, x.quantization.scale * scales.mean() / gain * rng.uniform(1, 1.1)
+        )
         q_bias = Quantization(scales * np.float32(x.quantization.scale), 0, 0 if form.per_channel else None)
         bias = const(rng.normal(0, typical_sum / 2, channels).astype(form.bias), q_bias)
         if "narrow" in name and op != DEPTHWISE:
@@ -128,7 +134,9 @@ def random_layer(rng, op, form, **options):
         adj_x, adj_y = bool(_draw(rng, 0, 1)), bool(_draw(rng, 0, 1))
         left = (batch, *(rows, depth)[:: -1 if adj_x else 1])
         right = (batch, *(depth, channels)[:: -1 if adj_y else 1])
-        return make_layer(rng, op, form, left, right, (batch, rows, channels), adj_x=adj_x, adj_y=adj_y, **options)
+        return make_layer(
+            rng, op, form, left, right, (batch, rows, channels), adj_x=adj_x, adj_y=adj_y, **options
+        )
 
     padding = str(rng.choice(["SAME", "VALID"]))
     kernel, strides = rng.integers(1, 5, 2), rng.integers(1, 4, 2)
@@ -157,12 +165,14 @@ def pointwise_layer(rng, op, form, channels, depth=2, **options):
     if op == DEPTHWISE:
         shapes = (1, 1, depth, channels), (1, 1, depth, channels), (1, 1, 1, channels)
         return make_layer(rng, op, form, *shapes, depth_multiplier=1, **options)
-    return make_layer(rng, op, form, (1, 1, 1, depth), (channels, 1, 1, depth), (1, 1, 1, channels), **options)
+    return make_layer(
+        rng, op, form, (1, 1, 1, depth), (channels, 1, 1, depth), (1, 1, 1, channels), **options
+    )
 
 
 def boundary_case(rng, op, form, channels=256):
-    """A layer and an input whose accumulators lie within a few units of where the result steps. They are large,
-    so a multiplier that differs in its 25th bit shows."""
+    """A layer and an input whose accumulators lie within a few units of where the result steps. They are
+    large, so a multiplier that differs in its 25th bit shows."""
     low, high = code_range(FORMS[form].output or FORMS[form].input)
     largest = 2**21 if op == MATMUL else 2**29
     layer = pointwise_layer(rng, op, form, channels, 256 if op == MATMUL else 2, gain=(high - low) / largest)

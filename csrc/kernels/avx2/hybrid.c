@@ -26,21 +26,13 @@ rq_bounds rq_hybrid_range_avx2(size_t count, const float *values) {
   return range;
 }
 
-static inline __m256 clamp_steps(__m256 steps, int32_t min, int32_t max) {
-  return _mm256_min_ps(_mm256_max_ps(steps, _mm256_set1_ps((float)min)), _mm256_set1_ps((float)max));
-}
-
 static inline __m256i quantize_eight(const float *values, rq_dynamic_parameters parameters) {
-  const int32_t zero = parameters.zero_point;
-  const __m256 steps = _mm256_mul_ps(_mm256_loadu_ps(values), _mm256_set1_ps(parameters.inverse));
-  if (parameters.ties_to_even)
-    return _mm256_cvtps_epi32(clamp_steps(steps, INT8_MIN - zero, INT8_MAX - zero));
-
-  /* Adding the float just below one half, then truncating, rounds every float with ties away from zero. */
-  const __m256 code = clamp_steps(_mm256_add_ps(steps, _mm256_set1_ps((float)zero)), INT8_MIN, INT8_MAX);
-  const __m256 half =
-      _mm256_or_ps(_mm256_and_ps(code, _mm256_set1_ps(-0.0F)), _mm256_set1_ps(0x1.fffffep-2F));
-  return _mm256_sub_epi32(_mm256_cvttps_epi32(_mm256_add_ps(code, half)), _mm256_set1_epi32(zero));
+  __m256 steps = _mm256_mul_ps(_mm256_loadu_ps(values), _mm256_set1_ps(parameters.inverse));
+  steps = _mm256_max_ps(steps, _mm256_set1_ps((float)(INT8_MIN - parameters.zero_point)));
+  steps = _mm256_min_ps(steps, _mm256_set1_ps((float)(INT8_MAX - parameters.zero_point)));
+  if (parameters.ties_to_even) return _mm256_cvtps_epi32(steps);
+  const __m256 half = _mm256_or_ps(_mm256_and_ps(steps, _mm256_set1_ps(-0.0F)), _mm256_set1_ps(0.5F));
+  return _mm256_cvttps_epi32(_mm256_add_ps(steps, half));
 }
 
 void rq_hybrid_quantize_avx2(size_t count, const float *values, const rq_dynamic_parameters *parameters,

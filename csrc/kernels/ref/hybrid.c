@@ -17,12 +17,11 @@ rq_bounds rq_hybrid_range_ref(size_t count, const float *values) {
 
 void rq_hybrid_quantize_ref(size_t count, const float *values, const rq_dynamic_parameters *parameters,
                             rq_dtype dtype, void *centred) {
-  const float zero = (float)parameters->zero_point;
+  const int32_t zero = parameters->zero_point;
   for (size_t i = 0; i < count; i++) {
     const float steps = values[i] * parameters->inverse;
-    const float code = parameters->ties_to_even ? rintf(steps) + zero : roundf(steps + zero);
-    rq_store_int(dtype, centred, i,
-                 rq_clamp(rq_saturate32(code), INT8_MIN, INT8_MAX) - parameters->zero_point);
+    const float whole = parameters->ties_to_even ? rintf(steps) : truncf(steps + copysignf(0.5F, steps));
+    rq_store_int(dtype, centred, i, rq_clamp(rq_saturate32(whole), INT8_MIN - zero, INT8_MAX - zero));
   }
 }
 

@@ -63,8 +63,7 @@ static rq_status expect_scale_count(const rq_node *node, const rq_operands *oper
 }
 
 /* Looser than for activations: converters give a scale of 0 to a channel whose weights are all 0. */
-static rq_status expect_weight_scales(const rq_node *node, const rq_operands *operands,
-                                            size_t channels) {
+static rq_status expect_weight_scales(const rq_node *node, const rq_operands *operands, size_t channels) {
   RQ_TRY(expect_scale_count(node, operands, channels));
   const rq_tensor *weights = operands->weights;
   const rq_quantization *quantization = &weights->spec->quantization;
@@ -77,7 +76,8 @@ static rq_status expect_weight_scales(const rq_node *node, const rq_operands *op
 }
 
 /* Signed weights are symmetric, except in a matrix product with one scale. */
-static rq_status choose_weight_zero_points(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec) {
+static rq_status choose_weight_zero_points(const rq_node *node, const rq_operands *operands,
+                                           rq_layer_spec *spec) {
   const rq_tensor *weights = operands->weights;
   if (!has_zero_points(weights)) return RQ_OK;
   if (weights->dtype != RQ_UINT8 && (!is_matrix_product(operands->op) || is_per_channel(weights))) {
@@ -115,7 +115,8 @@ static bool xnnpack_takes_weights(const rq_operands *operands) {
   if (weights->dtype == RQ_UINT8) return !hybrid && !is_per_channel(weights) && !quantization->axis;
   if (is_per_channel(weights) && !quantization->block_size && quantization->axis != operands->channel_axis)
     return false;
-  if (weights->dtype == RQ_INT4) return operands->op == RQ_LINEAR_FULLY_CONNECTED && weights->shape.dims[1] % 2 == 0;
+  if (weights->dtype == RQ_INT4)
+    return operands->op == RQ_LINEAR_FULLY_CONNECTED && weights->shape.dims[1] % 2 == 0;
   return hybrid ? operands->op != RQ_LINEAR_DEPTHWISE : !has_zero_points(weights);
 }
 
@@ -137,18 +138,22 @@ static bool is_delegated(const rq_node *node, const rq_operands *operands) {
   return xnnpack_takes_weights(operands);
 }
 
-static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *operands, bool wide, size_t channels) {
+static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *operands, bool wide,
+                                     size_t channels) {
   const rq_rescaling_rules *rules = &rq_linear_rules_of[node->target].ops[operands->op];
   const rq_tensor *weights = operands->weights;
   rq_rescaling rescaling = is_per_channel(weights)      ? rules->per_channel
                            : weights->dtype == RQ_UINT8 ? rules->uint8
                                                         : rules->per_tensor;
   if (channels < rules->vector_channels) rescaling.rounding = RQ_ROUND_DOUBLE;
-  if (wide) rescaling.rounding = rules->wide_in_float64 && weights->dtype != RQ_INT16 ? RQ_ROUND_FLOAT64 : RQ_ROUND_WIDE;
+  if (wide)
+    rescaling.rounding =
+        rules->wide_in_float64 && weights->dtype != RQ_INT16 ? RQ_ROUND_FLOAT64 : RQ_ROUND_WIDE;
   return rescaling;
 }
 
-static rq_status choose_integer(const rq_node *node, const rq_operands *operands, rq_bounds bounds, rq_layer_spec *spec) {
+static rq_status choose_integer(const rq_node *node, const rq_operands *operands, rq_bounds bounds,
+                                rq_layer_spec *spec) {
   const rq_tensor *input = operands->input, *output = rq_output(node, 0);
   if (output->dtype == RQ_INT32) { /* the plain product of the codes */
     spec->conv.requant = (rq_requant){.min = INT32_MIN, .max = INT32_MAX};
@@ -158,9 +163,13 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
   RQ_TRY(rq_expect_quantized(node, output));
   RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
   RQ_TRY(choose_weight_zero_points(node, operands, spec));
+  if (operands->op == RQ_LINEAR_MATMUL && is_per_channel(operands->weights))
+    RQ_TRY(rq_warn(node,
+                   "BATCH_MATMUL gets each channel's own scale here; the runtimes accept such weights, but "
+                   "lose their scales"));
   const bool delegated = is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
-  const rq_rescaling rescaling =
-      delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT} : target_rescaling(node, operands, wide, spec->conv.out_channels);
+  const rq_rescaling rescaling = delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT}
+                                           : target_rescaling(node, operands, wide, spec->conv.out_channels);
   const bool left_to_litert = rq_linear_rules_of[node->target].delegates && !delegated;
   const rq_code_range range = rq_activation_range(bounds, output->dtype, output->scale, output->zero_point,
                                                   left_to_litert ? RQ_TARGET_LITERT : node->target);
@@ -175,7 +184,8 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
 
 static rq_dynamic_mode dynamic_mode(const rq_node *node, const rq_operands *operands, const rq_conv *conv) {
   const rq_linear_rules *target = &rq_linear_rules_of[node->target];
-  if (operands->op == RQ_LINEAR_FULLY_CONNECTED && rq_dtype_in(operands->weights->dtype, target->weight_only)) return RQ_DYNAMIC_NONE;
+  if (operands->op == RQ_LINEAR_FULLY_CONNECTED && rq_dtype_in(operands->weights->dtype, target->weight_only))
+    return RQ_DYNAMIC_NONE;
   if (is_delegated(node, operands)) return RQ_DYNAMIC_ASYMMETRIC_EVEN;
   bool symmetric = false;
   if (operands->op == RQ_LINEAR_CONV) symmetric = has_one_scale(operands->weights) && conv->groups == 1;
@@ -194,7 +204,8 @@ static void split_pixels(rq_conv *conv) {
   conv->rows = conv->cols = rq_matrix_product(0, 0, 0).rows;
 }
 
-static rq_status choose_float(const rq_node *node, const rq_operands *operands, rq_bounds bounds, rq_layer_spec *spec) {
+static rq_status choose_float(const rq_node *node, const rq_operands *operands, rq_bounds bounds,
+                              rq_layer_spec *spec) {
   spec->conv.float_min = bounds.min;
   spec->conv.float_max = bounds.max;
   if (operands->weights->dtype == RQ_FLOAT32) return RQ_OK;

@@ -12,8 +12,8 @@ typedef struct {
   rq_layer layer;
 } volume_plan;
 
-/* From [depth][rows][cols][in][out], or [out][in] if transposed. The 2-D transposed kernel takes no dilation, so
- * there the taps are spread out, with zeros between them. */
+/* From [depth][rows][cols][in][out], or [out][in] if transposed. The 2-D transposed kernel takes no dilation,
+ * so there the taps are spread out, with zeros between them. */
 static void flatten_weights(const rq_layer_spec *spec, size_t matrix, float *values) {
   (void)matrix;
   const rq_conv *conv = &spec->conv;
@@ -45,7 +45,8 @@ static rq_status expect_operands(const rq_node *node, const rq_operands *operand
   if (!rq_count_between(&input->shape, 1, 5)) return rq_invalid(node, input, "its volumes are empty");
   const int32_t channels = weights->shape.dims[operands->channel_axis == 4 ? 3 : 4];
   if (channels == input->shape.dims[4]) return RQ_OK;
-  return rq_invalid(node, weights, "it has %d input channels, but the input has %d", channels, input->shape.dims[4]);
+  return rq_invalid(node, weights, "it has %d input channels, but the input has %d", channels,
+                    input->shape.dims[4]);
 }
 
 /* The windows of the convolution that reads a volume of this shape. */
@@ -64,7 +65,8 @@ static rq_status place_windows(const rq_node *node, const rq_shape *volume, cons
 }
 
 static rq_status plan_volumes(rq_node *node, const rq_operands *operands, const rq_window windows[3]) {
-  const int32_t *in = operands->input->shape.dims, units = operands->weights->shape.dims[operands->channel_axis];
+  const int32_t *in = operands->input->shape.dims,
+                units = operands->weights->shape.dims[operands->channel_axis];
   rq_layer_spec spec = {.conv = {.kind = operands->op == RQ_LINEAR_CONV ? RQ_CONV_DENSE : RQ_CONV_TRANSPOSED,
                                  .batch = 1,
                                  .in_channels = (size_t)windows[0].kernel * (size_t)in[4],
@@ -75,7 +77,8 @@ static rq_status plan_volumes(rq_node *node, const rq_operands *operands, const 
                         .matrices = 1,
                         .to_float = flatten_weights};
   RQ_TRY(rq_choose_arithmetic(node, operands, &spec));
-  RQ_TRY(rq_define_output(node, 0, &(rq_shape){5, {in[0], windows[0].out, windows[1].out, windows[2].out, units}}));
+  RQ_TRY(rq_define_output(node, 0,
+                          &(rq_shape){5, {in[0], windows[0].out, windows[1].out, windows[2].out, units}}));
   volume_plan *plan = node->plan = rq_plan_memory(node, 1, sizeof *plan);
   if (!plan) return RQ_NO_MEMORY;
   if (!rq_output(node, 0)->count) return RQ_OK;
@@ -93,7 +96,7 @@ static rq_status plan_volumes(rq_node *node, const rq_operands *operands, const 
 }
 
 rq_status rq_conv_3d_prepare(rq_node *node) {
-  const rq_operands operands = {RQ_LINEAR_CONV, rq_input(node, 0), rq_input(node, 1), rq_input(node, 2),
+  const rq_operands operands = {RQ_LINEAR_CONV, node->inputs[0], node->inputs[1], rq_input(node, 2),
                                 .channel_axis = 4};
   rq_window windows[3];
   RQ_TRY(expect_operands(node, &operands));
@@ -102,14 +105,15 @@ rq_status rq_conv_3d_prepare(rq_node *node) {
 }
 
 rq_status rq_conv_3d_transpose_prepare(rq_node *node) {
-  const rq_operands operands = {RQ_LINEAR_TRANSPOSED, rq_input(node, 2), rq_input(node, 1), rq_input(node, 3),
+  const rq_operands operands = {RQ_LINEAR_TRANSPOSED, node->inputs[2], node->inputs[1], rq_input(node, 3),
                                 .channel_axis = 3};
   rq_shape output;
   rq_window windows[3];
   RQ_TRY(expect_operands(node, &operands));
   RQ_TRY(rq_read_transposed_shape(node, &operands, &output));
   RQ_TRY(place_windows(node, &output, operands.weights, windows));
-  for (int axis = 0; axis < 3; axis++) RQ_TRY(rq_transpose_window(node, &operands, &output, axis + 1, &windows[axis]));
+  for (int axis = 0; axis < 3; axis++)
+    RQ_TRY(rq_transpose_window(node, &operands, &output, axis + 1, &windows[axis]));
   for (rq_window *window = &windows[1]; window <= &windows[2]; window++) {
     window->kernel = (window->kernel - 1) * window->dilation + 1;
     window->dilation = 1;

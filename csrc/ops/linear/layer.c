@@ -190,7 +190,8 @@ void rq_dequantize_weights(const rq_layer_spec *spec, size_t matrix, float *valu
   /* XNNPACK keeps the scales of blocks in bfloat16. */
   const bool shortened = quantization->block_size && spec->dynamic == RQ_DYNAMIC_ASYMMETRIC_EVEN;
   for (size_t entry = 0; entry < quantization->count; entry++) {
-    const float scale = shortened ? nearest_bfloat16(quantization->scales[entry]) : quantization->scales[entry];
+    const float scale =
+        shortened ? nearest_bfloat16(quantization->scales[entry]) : quantization->scales[entry];
     for (size_t i = entry * run; i < (entry + 1) * run; i++) values[i] = codes[i] * scale;
   }
 }

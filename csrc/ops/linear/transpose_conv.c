@@ -1,5 +1,5 @@
-/* TRANSPOSE_CONV, which is told its output's shape, and MediaPipe's Convolution2DTransposeBias, which works it
- * out. The padding of both is that of the convolution that leads from the output back to the input. */
+/* TRANSPOSE_CONV, which is told its output's shape, and MediaPipe's Convolution2DTransposeBias, which works
+ * it out. The padding of both is that of the convolution that leads from the output back to the input. */
 #include <string.h>
 
 #include "ops/expect.h"
@@ -23,8 +23,8 @@ rq_status rq_read_transposed_shape(rq_node *node, const rq_operands *operands, r
                     rq_shape_text(output).text, batch, channels);
 }
 
-rq_status rq_transpose_window(const rq_node *node, const rq_operands *operands, const rq_shape *output, int axis,
-                              rq_window *window) {
+rq_status rq_transpose_window(const rq_node *node, const rq_operands *operands, const rq_shape *output,
+                              int axis, rq_window *window) {
   const int32_t in = operands->input->shape.dims[axis];
   const bool too_far = (int64_t)in * window->stride + (int64_t)window->kernel * window->dilation > INT32_MAX;
   if (window->out != in && (too_far || rq_linear_rules_of[node->target].checks_transposed_size))
@@ -83,7 +83,8 @@ rq_status rq_transpose_conv_bias_prepare(rq_node *node) {
   for (int axis = 1; axis <= 2; axis++) {
     const int64_t last = operands.input->shape.dims[axis] - 1, kernel = operands.weights->shape.dims[axis];
     const int64_t stride = rq_max(rq_option_int(node, stride_names[axis], 0), 1); /* refused further on */
-    RQ_TRY(rq_append_axis(node, &output, last * stride + (same ? rq_min(kernel, last % stride + 1) : kernel)));
+    RQ_TRY(
+        rq_append_axis(node, &output, last * stride + (same ? rq_min(kernel, last % stride + 1) : kernel)));
   }
   RQ_TRY(rq_append_axis(node, &output, operands.weights->shape.dims[0]));
   return plan_transposed(node, &operands, &output);

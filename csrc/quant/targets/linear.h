@@ -24,16 +24,16 @@ typedef struct {
 /* By the weights: the first two have one scale. */
 typedef struct {
   rq_rescaling uint8, per_tensor, per_channel;
-  bool wide_in_float64; /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64 */
+  bool wide_in_float64;   /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64 */
   size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes RQ_ROUND_DOUBLE */
 } rq_rescaling_rules;
 
 typedef struct {
   rq_rescaling_rules ops[RQ_LINEAR_OP_COUNT];
-  bool delegates;              /* XNNPACK takes the nodes that it can, and `ops` describes the rest */
   rq_dtypes weight_only; /* FULLY_CONNECTED dequantizes such weights, and keeps its activations in float */
+  bool delegates;        /* XNNPACK takes the nodes that it can, and `ops` describes the rest */
   bool ignores_conv_zero_points; /* of signed weights, where others refuse the CONV_2D */
-  bool checks_transposed_size; /* refuses an output shape that does not convolve back to the input's */
+  bool checks_transposed_size;   /* refuses an output shape that does not convolve back to the input's */
 } rq_linear_rules;
 
 extern const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT];

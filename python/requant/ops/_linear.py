@@ -36,12 +36,13 @@ def conv2d(
 ) -> Result:
     """Convolve `x` with `weights` of shape (out_channels, height, width, in_channels / groups).
 
-    `stride` and `dilation` are one number or (height, width), `padding` is "same" or "valid", and `activation`
-    is None, "relu", "relu6" or "relu_n1_to_1".
+    `stride` and `dilation` are one number or (height, width), `padding` is "same" or "valid", and
+    `activation` is None, "relu", "relu6" or "relu_n1_to_1".
 
-    A QArray needs quantized weights and `output`, and gives a QArray. Its bias is a QArray or plain integers, in
-    steps of the input's scale times the weights'. int16 sums have 64 bits unless the bias is an int32 array.
-    A float `x` gives floats; with quantized weights it is quantized on the fly, as in a dynamic-range model.
+    A QArray needs quantized weights and `output`, and gives a QArray. Its bias is a QArray or plain
+    integers, in steps of the input's scale times the weights'. int16 sums have 64 bits unless the bias is
+    an int32 array. A float `x` gives floats; with quantized weights it is quantized on the fly, as in a
+    dynamic-range model.
 
     >>> conv2d(np.ones((1, 2, 3, 1)), np.ones((1, 2, 2, 1)), [0.5], padding="valid").ravel()
     array([4.5, 4.5], dtype=float32)
@@ -82,7 +83,7 @@ def transpose_conv2d(
     output: Quantization | None = None,
     target: Target = "litert",
 ) -> Result:
-    """Spread each pixel of `x` over a window, with `weights` of shape (out_channels, height, width, in_channels).
+    """The transpose of `conv2d`, with `weights` of shape (out_channels, height, width, in_channels).
 
     `output_shape` is (batch, height, width, out_channels). By default each side grows by the stride, and with
     "valid" padding also by as much as the kernel exceeds the stride. The rest is as in `conv2d`.
@@ -104,7 +105,7 @@ def conv3d(
     activation: str | None = None,
     target: Target = "litert",
 ) -> Result:
-    """Convolve float NDHWC volumes with `weights` of shape (depth, height, width, in_channels, out_channels)."""
+    """Convolve float NDHWC volumes with `weights` of shape (depth, height, width, in, out)."""
     options = _volume_window(stride, padding, dilation, activation)
     return run("CONV_3D", [x, weights, bias], Kind(np.float32), target, **options)
 
@@ -121,7 +122,7 @@ def conv3d_transpose(
     activation: str | None = None,
     target: Target = "litert",
 ) -> Result:
-    """The transpose of `conv3d`, with `weights` of shape (depth, height, width, out_channels, in_channels)."""
+    """The transpose of `conv3d`, with `weights` of shape (depth, height, width, out, in)."""
     options = _volume_window(stride, padding, dilation, activation)
     return run("CONV_3D_TRANSPOSE", [output_shape, weights, x, bias], Kind(np.float32), target, **options)
 
@@ -140,9 +141,9 @@ def fully_connected(
 ) -> Result:
     """Return ``x @ weights.T + bias``, with `x` read as rows as long as those of `weights`.
 
-    The result is a matrix, or with `keep_num_dims` has the leading axes of `x`. `dtype` may ask for int16 from
-    8-bit operands. `asymmetric_quantize_inputs` applies to a float `x` with quantized weights. The rest is as in
-    `conv2d`.
+    The result is a matrix, or with `keep_num_dims` has the leading axes of `x`. `dtype` may ask for int16
+    from 8-bit operands. `asymmetric_quantize_inputs` applies to a float `x` with quantized weights. The
+    rest is as in `conv2d`.
     """
     kind = rescaled(x, output)
     return run(
@@ -166,7 +167,7 @@ def batch_matmul(
     output: Quantization | None = None,
     target: Target = "litert",
 ) -> Result:
-    """Return ``a @ b`` over broadcast leading axes. `adj_x` and `adj_y` first swap the last two axes of a side.
+    """Return ``a @ b`` over broadcast leading axes. `adj_x` and `adj_y` first transpose `a` and `b`.
 
     QArrays need `output`. Plain int8 arrays give their exact product as int32. `asymmetric_quantize_inputs`
     applies to a float `a` with a quantized `b`.
@@ -210,7 +211,9 @@ def _dilation(dilation: Pair) -> dict[str, int | str]:
     return {"dilation_h_factor": height, "dilation_w_factor": width}
 
 
-def _volume_window(stride: Triple, padding: str, dilation: Triple, activation: str | None) -> dict[str, int | str]:
+def _volume_window(
+    stride: Triple, padding: str, dilation: Triple, activation: str | None
+) -> dict[str, int | str]:
     strides, dilations = np.broadcast_to(stride, 3).tolist(), np.broadcast_to(dilation, 3).tolist()
     depth = {"stride_d": strides[0], "dilation_d_factor": dilations[0]}
     return _window(strides[1:], padding, activation) | _dilation(dilations[1:]) | depth

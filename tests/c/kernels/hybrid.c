@@ -18,7 +18,8 @@ static float *activations(size_t count) {
     values[0] = check_one_in(2) ? -127 : -128;
     values[count - 1] = 127;
   }
-  if (check_one_in(4)) values[check_int(0, (int64_t)count - 1)] = unusual[check_int(0, RQ_COUNT_OF(unusual) - 1)];
+  if (check_one_in(4))
+    values[check_int(0, (int64_t)count - 1)] = unusual[check_int(0, RQ_COUNT_OF(unusual) - 1)];
   return values;
 }
 
@@ -33,7 +34,8 @@ CHECK(hybrid_quantize) {
   if (range.min != expected_range.min || range.max != expected_range.max) return false;
 
   const rq_dynamic_parameters parameters = rq_choose_dynamic(range, mode);
-  void *expected = check_buffer(count * rq_dtype_size(dtype)), *actual = check_buffer(count * rq_dtype_size(dtype));
+  void *expected = check_buffer(count * rq_dtype_size(dtype)),
+       *actual = check_buffer(count * rq_dtype_size(dtype));
   rq_hybrid_quantize_ref(count, values, &parameters, dtype, expected);
   kernels->quantize(count, values, &parameters, dtype, actual);
   return check_equal(dtype, expected, actual, count);
@@ -42,9 +44,10 @@ CHECK(hybrid_quantize) {
 CHECK(hybrid_scale) {
   const size_t rows = check_size(5), channels = check_size(70), count = rows * channels;
   check_describe("%zu rows of %zu", rows, channels);
-  const rq_hybrid_scaling scaling = {
-      channels, check_values(RQ_FLOAT32, channels), check_one_in(3) ? NULL : check_values(RQ_FLOAT32, channels),
-      (float)check_real(0, 1e-8), check_one_in(2) ? (rq_bounds){-1, 6} : (rq_bounds){-INFINITY, INFINITY}};
+  const rq_hybrid_scaling scaling = {channels, check_values(RQ_FLOAT32, channels),
+                                     check_one_in(3) ? NULL : check_values(RQ_FLOAT32, channels),
+                                     (float)check_real(0, 1e-8),
+                                     check_one_in(2) ? (rq_bounds){-1, 6} : (rq_bounds){-INFINITY, INFINITY}};
   void *expected = check_values(RQ_INT32, count), *actual = check_buffer(count * sizeof(int32_t));
   memcpy(actual, expected, count * sizeof(int32_t));
   rq_hybrid_scale_ref(rows, expected, &scaling);
