@@ -12,7 +12,7 @@
 #include "kernels/conv/float_kernels.h"
 #include "kernels/inline.h"
 
-enum { PANEL_WIDTH = TILE_VECTORS * LANES, MAX_SUMS = 32 };
+enum { PANEL_WIDTH = TILE_VECTORS * LANES, LAST_COLS = PANEL_WIDTH * 3 / 2, SHORT_ROWS = 4, MAX_SUMS = 32 };
 
 /* Vector `v` of a row of weights, which may go on into later panels. */
 RQ_INLINE vector load_weights(const float *w, size_t v, size_t col_size) {
@@ -84,14 +84,24 @@ static void multiply_strip(const rq_float_product *p, size_t row, size_t tiles, 
   }
 }
 
-/* A tile with few sums waits on the latency of each. So rows are shared evenly between tiles, and a lone row
- * takes several panels at once. */
+/* The last panel and a half, in tiles that are shorter and wider. */
+static void multiply_last_columns(const rq_float_product *p) {
+  for (size_t row = 0; row < p->rows; row += SHORT_ROWS)
+    multiply_tile(p, row, p->cols - LAST_COLS, LAST_COLS, SHORT_ROWS, LAST_COLS / LANES);
+}
+
+/* A tile with few sums waits on the latency of each. So rows are shared evenly between tiles, a lone row
+ * takes several panels at once, and half a panel joins the one before. */
 static void multiply(const rq_float_product *p) {
   enum { WIDE = 8 * LANES };
   const size_t tiles = rq_divide_up(p->rows, TILE_ROWS), rows = p->rows / tiles, taller = p->rows % tiles;
-  size_t col = 0;
+  size_t col = 0, end = p->cols;
+  if (end >= LAST_COLS && end % PANEL_WIDTH == PANEL_WIDTH / 2 && p->rows % SHORT_ROWS == 0) {
+    multiply_last_columns(p);
+    end -= LAST_COLS;
+  }
   for (; p->rows == 1 && col + WIDE <= p->cols; col += WIDE) multiply_tile(p, 0, col, WIDE, 1, WIDE / LANES);
-  for (; col < p->cols; col += PANEL_WIDTH) {
+  for (; col < end; col += PANEL_WIDTH) {
     if (taller) multiply_strip(p, 0, taller, col, rows + 1);
     multiply_strip(p, taller * (rows + 1), tiles - taller, col, rows);
   }
@@ -108,6 +118,7 @@ RQ_INLINE void depthwise_block(const rq_float_depthwise_run *run, size_t pixel, 
   for (size_t ky = 0; ky < run->tap_rows; ky++) {
     const float *input = run->input + pixel * run->pixel_step + ky * run->tap_row_step + channel;
     const float *weights = run->weights + ky * run->weight_row_step + channel;
+#pragma GCC unroll 3
     for (size_t kx = 0; kx < run->tap_cols; kx++) {
 #pragma GCC unroll 32
       for (size_t i = 0; i < pixels * vectors; i++) {
@@ -135,9 +146,21 @@ RQ_INLINE void depthwise_pixels(const rq_float_depthwise_run *run, size_t pixel,
   if (c < channels) depthwise_block(run, pixel, c, channels - c, pixels, 1);
 }
 
+/* With three taps in a row at a constant `stride`, neighbouring pixels share their loads. */
+RQ_INLINE size_t depthwise_triples(rq_float_depthwise_run run, size_t stride) {
+  run.tap_cols = 3;
+  run.tap_col_step = run.channels;
+  run.pixel_step = stride * run.channels;
+  size_t pixel = 0;
+  for (; pixel + 4 <= run.pixels; pixel += 4) depthwise_pixels(&run, pixel, 4, 2);
+  return pixel;
+}
+
 static void depthwise(const rq_float_depthwise_run *shared) {
   const rq_float_depthwise_run run = *shared; /* a copy that no store can alias */
   size_t pixel = 0;
+  if (run.tap_cols == 3 && run.tap_col_step == run.channels && run.pixel_step <= 2 * run.channels)
+    pixel = run.pixel_step == run.channels ? depthwise_triples(run, 1) : depthwise_triples(run, 2);
   for (; pixel + 4 <= run.pixels; pixel += 4) depthwise_pixels(&run, pixel, 4, 2);
   for (; pixel < run.pixels; pixel++) depthwise_pixels(&run, pixel, 1, 6);
 }

@@ -61,36 +61,61 @@ static void pack(const rq_conv_plan *plan, void *packed) {
   }
 }
 
-/* A tile, by its first output. */
-typedef struct {
-  size_t image, row, col;
-} position;
-
-static position locate(const winograd *engine, size_t tile) {
-  const size_t line = tile / engine->tile_cols;
-  return (position){line / engine->tile_rows, line % engine->tile_rows * 2, tile % engine->tile_cols * 2};
+/* A tile's outputs are as far apart as the taps, so dilated tiles interleave: `dilation` of them start at
+ * adjacent outputs, and together cover twice as many. */
+static size_t count_tiles(const rq_window *window) {
+  const size_t dilation = window->dilation, out = window->out;
+  return out / (2 * dilation) * dilation + rq_min_size(out % (2 * dilation), dilation);
 }
 
-static void advance(const winograd *engine, position *at) {
-  at->col += 2;
-  if (at->col < 2 * engine->tile_cols) return;
-  *at = (position){at->image, at->row + 2, 0};
-  if (at->row == 2 * engine->tile_rows) *at = (position){at->image + 1, 0, 0};
+/* Where a tile lies along one axis: its first output, and its place among those that it interleaves with. */
+typedef struct {
+  size_t out, turn;
+} place;
+
+typedef struct {
+  size_t image;
+  place row, col;
+} position;
+
+static place place_of(const rq_window *window, size_t tile) {
+  const size_t turn = tile % window->dilation;
+  return (place){2 * tile - turn, turn};
+}
+
+static position locate(const job *j, size_t tile) {
+  const size_t line = tile / j->engine->tile_cols;
+  return (position){line / j->engine->tile_rows, place_of(&j->conv->rows, line % j->engine->tile_rows),
+                    place_of(&j->conv->cols, tile % j->engine->tile_cols)};
+}
+
+/* Moves to the next tile; at the end of the axis, back to the first, and returns true. */
+static inline bool step(const rq_window *window, place *at) {
+  *at = at->turn + 1 < (size_t)window->dilation ? (place){at->out + 1, at->turn + 1}
+                                                : (place){at->out + 1 + window->dilation, 0};
+  if (at->out < (size_t)window->out) return false;
+  *at = (place){0};
+  return true;
+}
+
+static inline void advance(const rq_conv *conv, position *at) {
+  if (step(&conv->cols, &at->col) && step(&conv->rows, &at->row)) at->image++;
 }
 
 static void transform_inputs(const job *j, position at, size_t tiles, float *points) {
   const rq_conv *conv = j->conv;
   const size_t height = conv->rows.in, width = conv->cols.in, channels = conv->in_channels;
   const float *zeros = (const float *)j->buffers->packed + RQ_WINOGRAD_POINTS * j->engine->matrix_size;
-  for (size_t t = 0; t < tiles; t++, advance(j->engine, &at)) {
+  for (size_t t = 0; t < tiles; t++, advance(conv, &at)) {
     const float *image = (const float *)j->buffers->input + at.image * height * width * channels;
-    const size_t top = at.row - conv->rows.pad,
-                 left = at.col - conv->cols.pad; /* these wrap in the padding */
     const float *patch[16];
-    for (size_t y = 0; y < 4; y++)
-      for (size_t x = 0; x < 4; x++)
-        patch[y * 4 + x] =
-            top + y < height && left + x < width ? image + ((top + y) * width + left + x) * channels : zeros;
+    for (size_t i = 0; i < 4; i++) {
+      const size_t y = at.row.out - conv->rows.pad + i * conv->rows.dilation; /* wraps in the padding */
+      for (size_t k = 0; k < 4; k++) {
+        const size_t x = at.col.out - conv->cols.pad + k * conv->cols.dilation;
+        patch[i * 4 + k] = y < height && x < width ? image + (y * width + x) * channels : zeros;
+      }
+    }
     j->engine->kernels->to_points(channels, patch, points + t * j->engine->in_stride,
                                   j->engine->in_point_size);
   }
@@ -99,12 +124,12 @@ static void transform_inputs(const job *j, position at, size_t tiles, float *poi
 static void transform_products(const job *j, position at, size_t tiles, const float *points, float *discard) {
   const rq_conv *conv = j->conv;
   const size_t height = conv->rows.out, width = conv->cols.out, channels = conv->out_channels;
-  for (size_t t = 0; t < tiles; t++, advance(j->engine, &at)) {
-    float *first = (float *)j->buffers->output + ((at.image * height + at.row) * width + at.col) * channels;
-    const bool right = at.col + 1 < width, below = at.row + 1 < height;
-    float *const outputs[4] = {first, right ? first + channels : discard,
-                               below ? first + width * channels : discard,
-                               right && below ? first + (width + 1) * channels : discard};
+  for (size_t t = 0; t < tiles; t++, advance(conv, &at)) {
+    float *image = (float *)j->buffers->output + at.image * height * width * channels, *outputs[4];
+    for (size_t i = 0; i < 4; i++) {
+      const size_t y = at.row.out + i / 2 * conv->rows.dilation, x = at.col.out + i % 2 * conv->cols.dilation;
+      outputs[i] = y < height && x < width ? image + (y * width + x) * channels : discard;
+    }
     j->engine->kernels->from_points(channels, points + t * j->engine->out_stride, j->engine->out_point_size,
                                     outputs, conv->float_min, conv->float_max);
   }
@@ -127,7 +152,7 @@ static void run_tiles(const void *context, size_t begin, size_t end, size_t thre
                               .min = -INFINITY,
                               .max = INFINITY};
   for (size_t tile = begin; tile < end; tile += product.rows) {
-    const position first = locate(engine, tile);
+    const position first = locate(j, tile);
     product.rows = rq_min_size(end - tile, engine->block_tiles);
     transform_inputs(j, first, product.rows, inputs);
     for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) {
@@ -146,17 +171,18 @@ static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
   rq_parallel_for(buffers->pool, j.engine->tiles, j.engine->block_tiles, run_tiles, &j);
 }
 
-static bool is_plain_3(const rq_window *window) {
-  return window->kernel == 3 && window->stride == 1 && window->dilation == 1;
+/* Most tiles must have both their outputs. */
+static bool suits(const rq_window *window) {
+  return window->kernel == 3 && window->stride == 1 && 3 * count_tiles(window) <= 2 * (size_t)window->out;
 }
 
 bool rq_plan_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const rq_conv *conv = &plan->conv;
   winograd engine = {.kernels = rq_choose_float_kernels(cpu),
-                     .tile_rows = rq_divide_up(conv->rows.out, 2),
-                     .tile_cols = rq_divide_up(conv->cols.out, 2)};
+                     .tile_rows = count_tiles(&conv->rows),
+                     .tile_cols = count_tiles(&conv->cols)};
   if (!engine.kernels || conv->input_type != RQ_FLOAT32 || conv->kind != RQ_CONV_DENSE || conv->groups != 1 ||
-      !is_plain_3(&conv->rows) || !is_plain_3(&conv->cols) ||
+      !suits(&conv->rows) || !suits(&conv->cols) ||
       rq_min_size(conv->in_channels, conv->out_channels) < MIN_CHANNELS ||
       engine.tile_rows * engine.tile_cols < MIN_TILES)
     return false;

@@ -21,13 +21,14 @@ static rq_conv matrix_shape(void) {
 
 /* Just large enough for Winograd's method, most of the time. */
 static rq_conv winograd_shape(void) {
-  return (rq_conv){.kind = RQ_CONV_DENSE,
-                   .batch = check_one_in(4) ? 2 : 1,
-                   .groups = 1,
-                   .in_channels = check_int(16, 21),
-                   .out_channels = check_int(16, check_one_in(4) ? 36 : 21),
-                   .rows = check_window(RQ_CONV_DENSE, (int32_t)check_int(7, 10), 3, 1, 1),
-                   .cols = check_window(RQ_CONV_DENSE, (int32_t)check_int(7, 12), 3, 1, 1)};
+  return (rq_conv){
+      .kind = RQ_CONV_DENSE,
+      .batch = check_one_in(4) ? 2 : 1,
+      .groups = 1,
+      .in_channels = check_int(16, 21),
+      .out_channels = check_int(16, check_one_in(4) ? 36 : 21),
+      .rows = check_window(RQ_CONV_DENSE, (int32_t)check_int(7, 10), 3, 1, check_one_in(4) ? 2 : 1),
+      .cols = check_window(RQ_CONV_DENSE, (int32_t)check_int(7, 12), 3, 1, check_one_in(4) ? 3 : 1)};
 }
 
 CHECK(float_dense) { return check_floats(check_conv_shape(RQ_CONV_DENSE), cpu); }
