@@ -1,0 +1,138 @@
+#include "kernels/broadcast.h"
+
+#include <stdalign.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/shape.h"
+
+enum {
+  SPAN_BYTES = 8192,
+  CHUNK_BYTES = 32, /* a repeated value is written in whole chunks, which may overshoot */
+  GRAIN = 16384,    /* elements */
+};
+
+void rq_start_broadcast(rq_broadcast *walk, const rq_shape *shape, size_t output_size) {
+  *walk = (rq_broadcast){.shape = *shape, .output_size = output_size, .span = SPAN_BYTES};
+}
+
+static bool is_dense(const rq_stretch *operand) { return operand->rank == 1 && operand->axes[0].stride; }
+
+/* As long as the buffers allow, and a whole number of the longest period that fits. */
+static size_t choose_span(const rq_broadcast *walk) {
+  size_t span = SPAN_BYTES, period = 1;
+  for (int i = 0; i < walk->operand_count; i++) span = rq_min_size(span, SPAN_BYTES / walk->operands[i].size);
+  for (int i = 0; i < walk->operand_count; i++)
+    if (walk->operands[i].period <= span) period = rq_max_size(period, walk->operands[i].period);
+  return span - span % period;
+}
+
+void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size) {
+  rq_stretch operand = {.size = size, .period = 1};
+  uint32_t stride = 1, covered = 1;
+  for (int back = 0; back < walk->shape.rank; back++) {
+    const uint32_t extent = (uint32_t)rq_extent_from_end(&walk->shape, back);
+    if (extent <= 1) continue;
+    const bool repeats = rq_extent_from_end(shape, back) == 1;
+    if (!operand.rank || repeats != (operand.axes[operand.rank - 1].stride == 0)) {
+      operand.axes[operand.rank].extent = 1;
+      operand.axes[operand.rank++].stride = repeats ? 0 : stride;
+    }
+    operand.axes[operand.rank - 1].extent *= extent;
+    covered *= extent;
+    if (repeats) continue;
+    stride *= extent;
+    operand.period = covered;
+  }
+  if (!operand.rank) operand.axes[0].extent = operand.axes[0].stride = operand.rank = 1;
+  walk->operands[walk->operand_count++] = operand;
+  walk->span = choose_span(walk);
+}
+
+/* Eight bytes of copies of one element. */
+static uint64_t pattern_of(const void *element, size_t size) {
+  uint16_t two;
+  uint32_t four;
+  uint64_t eight;
+  switch (size) {
+    case 1: return *(const uint8_t *)element * UINT64_C(0x0101010101010101);
+    case 2: memcpy(&two, element, sizeof two); return two * UINT64_C(0x0001000100010001);
+    case 4: memcpy(&four, element, sizeof four); return four * UINT64_C(0x0000000100000001);
+    default: memcpy(&eight, element, sizeof eight); return eight;
+  }
+}
+
+static void repeat_element(char *to, const void *element, size_t size, size_t bytes) {
+  const uint64_t pattern = pattern_of(element, size);
+  const uint64_t pair[] = {pattern, pattern};
+  for (size_t at = 0; at < bytes; at += CHUNK_BYTES) {
+    memcpy(to + at, pair, sizeof pair);
+    memcpy(to + at + sizeof pair, pair, sizeof pair);
+  }
+}
+
+/* The operand's values for `count` outputs from `first` on: in place if they lie together, else in `buffer`. */
+static const void *gather(const rq_stretch *operand, const char *data, uint32_t first, size_t count,
+                          char *buffer) {
+  const size_t size = operand->size, row_length = operand->axes[0].extent;
+  const bool repeats = operand->axes[0].stride == 0;
+  uint32_t index[RQ_MAX_RANK] = {0};
+  size_t row = 0;
+  for (int axis = 0; axis < operand->rank; axis++) {
+    index[axis] = first % operand->axes[axis].extent;
+    first /= operand->axes[axis].extent;
+    if (axis) row += index[axis] * operand->axes[axis].stride;
+  }
+  if (!repeats && index[0] + count <= row_length) return data + (row + index[0]) * size;
+
+  for (size_t done = 0, column = index[0]; done < count; column = 0) {
+    const size_t run = rq_min_size(row_length - column, count - done);
+    if (repeats)
+      repeat_element(buffer + done * size, data + row * size, size, run * size);
+    else
+      memcpy(buffer + done * size, data + (row + column) * size, run * size);
+    done += run;
+    for (int axis = 1; axis < operand->rank; axis++) {
+      row += operand->axes[axis].stride;
+      if (++index[axis] < operand->axes[axis].extent) break;
+      row -= index[axis] * operand->axes[axis].stride;
+      index[axis] = 0;
+    }
+  }
+  return buffer;
+}
+
+typedef struct {
+  const rq_broadcast *walk;
+  rq_span_fn *apply;
+  const void *params;
+  const void *const *in;
+  char *out;
+} job;
+
+static void walk_range(const void *context, size_t begin, size_t end, size_t thread) {
+  (void)thread;
+  const job *j = context;
+  const rq_broadcast *walk = j->walk;
+  alignas(RQ_ALIGNMENT) char buffers[RQ_MAX_OPERANDS][SPAN_BYTES + RQ_ALIGNMENT];
+  const void *spans[RQ_MAX_OPERANDS];
+
+  size_t span = end - begin;
+  for (int i = 0; i < walk->operand_count; i++)
+    if (!is_dense(&walk->operands[i])) span = walk->span;
+  for (size_t at = begin; at < end; at += span) {
+    const size_t count = rq_min_size(span, end - at);
+    for (int i = 0; i < walk->operand_count; i++) {
+      const rq_stretch *operand = &walk->operands[i];
+      if (at == begin || span % operand->period)
+        spans[i] = gather(operand, j->in[i], (uint32_t)at, count, buffers[i]);
+    }
+    j->apply(j->params, count, spans, j->out + at * walk->output_size);
+  }
+}
+
+void rq_walk_broadcast(const rq_broadcast *walk, rq_pool *pool, rq_span_fn *apply, const void *params,
+                       const void *const *in, void *out) {
+  const job j = {walk, apply, params, in, out};
+  rq_parallel_for(pool, rq_shape_count(&walk->shape), GRAIN / walk->span * walk->span, walk_range, &j);
+}

@@ -1,0 +1,21 @@
+#include "kernels/loops.h"
+
+#include "kernels/convert.h"
+
+static const rq_loops reference = {"loop ref", 0, rq_math_ref, rq_quantize_ref, rq_dequantize_ref, rq_binary_ref};
+
+static const rq_loops *const choices[] = {
+#if RQ_ARCH_X86_64
+    &rq_loops_avx2,
+#endif
+    &rq_loops_scalar,
+    &reference,
+};
+
+const rq_loops *rq_choose_loops(rq_cpu cpu) {
+  const rq_loops *const *choice = choices;
+  while (!rq_cpu_allows(cpu, (*choice)->needs)) choice++;
+  return *choice;
+}
+
+rq_math_fn *rq_choose_math(rq_cpu cpu) { return rq_choose_loops(cpu)->math; }

@@ -1,0 +1,99 @@
+/* The vector forms of kernels/binary.h. */
+#ifndef RQ_KERNELS_LOOPS_BINARY_H
+#define RQ_KERNELS_LOOPS_BINARY_H
+
+#include "kernels/binary.h"
+#include "kernels/loops/select.h"
+
+RQ_INLINE float float_at(rq_binary_kind kind, float a, float b) {
+  switch (kind) {
+    case RQ_BINARY_ADD: return a + b;
+    case RQ_BINARY_SUB: return a - b;
+    case RQ_BINARY_MUL: return a * b;
+    case RQ_BINARY_DIV: return a / b;
+    case RQ_BINARY_SQUARED_DIFFERENCE: return (a - b) * (a - b);
+    case RQ_BINARY_PRELU: return select_float(a >= 0, a, a * b);
+    case RQ_BINARY_MAXIMUM: return a > b ? a : b;
+    default: return a < b ? a : b;
+  }
+}
+
+RQ_INLINE void float_loop(rq_binary_kind kind, const rq_binary *binary, size_t count, const float *a,
+                          const float *b, float *restrict out) {
+  const float min = binary->float_min, max = binary->float_max;
+  if (isinf(min) && isinf(max))
+    for (size_t i = 0; i < count; i++) out[i] = float_at(kind, a[i], b[i]);
+  else
+    for (size_t i = 0; i < count; i++) out[i] = at_most(at_least(float_at(kind, a[i], b[i]), min), max);
+}
+
+static void combine_floats(const void *params, size_t count, const void *const *in, void *out) {
+  const rq_binary *binary = params;
+  const float *a = in[0], *b = in[1];
+  switch (binary->kind) {
+    case RQ_BINARY_ADD: float_loop(RQ_BINARY_ADD, binary, count, a, b, out); break;
+    case RQ_BINARY_SUB: float_loop(RQ_BINARY_SUB, binary, count, a, b, out); break;
+    case RQ_BINARY_MUL: float_loop(RQ_BINARY_MUL, binary, count, a, b, out); break;
+    case RQ_BINARY_DIV: float_loop(RQ_BINARY_DIV, binary, count, a, b, out); break;
+    case RQ_BINARY_SQUARED_DIFFERENCE: float_loop(RQ_BINARY_SQUARED_DIFFERENCE, binary, count, a, b, out); break;
+    case RQ_BINARY_PRELU: float_loop(RQ_BINARY_PRELU, binary, count, a, b, out); break;
+    case RQ_BINARY_MAXIMUM: float_loop(RQ_BINARY_MAXIMUM, binary, count, a, b, out); break;
+    default: float_loop(RQ_BINARY_MINIMUM, binary, count, a, b, out); break;
+  }
+}
+
+/* One of a sum's operands has the larger scale, so that its steps are only a shift: it `is_plain`. */
+RQ_INLINE int32_t take_steps(const rq_operand_steps *steps, bool is_plain, int32_t x) {
+  if (is_plain) return x * steps->high;
+  const int32_t carry = (x * steps->low + steps->low_offset) >> steps->low_shift;
+  return (x * steps->high + carry + steps->offset - (x >> 31 & steps->away)) >> steps->shift;
+}
+
+RQ_INLINE void code_loop(rq_binary_kind kind, rq_dtype dtype, bool b_is_plain, rq_operand_steps a_steps,
+                         rq_operand_steps b_steps, size_t count, const void *a, const void *b,
+                         int32_t *restrict results) {
+  for (size_t i = 0; i < count; i++) {
+    const int32_t x = (int32_t)rq_load_int(dtype, a, i) - a_steps.zero_point;
+    const int32_t y = kind == RQ_BINARY_FIRST ? 1 : (int32_t)rq_load_int(dtype, b, i) - b_steps.zero_point;
+    if (kind == RQ_BINARY_FIRST || kind == RQ_BINARY_MUL) {
+      results[i] = (int16_t)x * (int16_t)y;
+      continue;
+    }
+    const int32_t u = take_steps(&a_steps, false, x), v = take_steps(&b_steps, b_is_plain, y);
+    results[i] = kind == RQ_BINARY_ADD ? u + v : kind == RQ_BINARY_SUB ? u - v : (int16_t)(u - v) * (int16_t)(u - v);
+  }
+}
+
+static inline bool steps_are_plain(const rq_operand_steps *steps) { return !steps->low && !steps->shift; }
+
+/* For the kinds whose operands may change places. */
+RQ_INLINE void symmetric_loop(rq_binary_kind kind, rq_dtype dtype, const rq_operand_steps steps[2],
+                              size_t count, const void *a, const void *b, int32_t *results) {
+  const bool swap = steps_are_plain(&steps[0]);
+  if (swap || steps_are_plain(&steps[1]))
+    code_loop(kind, dtype, true, steps[swap], steps[!swap], count, swap ? b : a, swap ? a : b, results);
+  else
+    code_loop(kind, dtype, false, steps[0], steps[1], count, a, b, results);
+}
+
+RQ_INLINE void combine_typed(rq_binary_kind kind, rq_dtype dtype, const rq_operand_steps steps[2],
+                             size_t count, const void *a, const void *b, int32_t *results) {
+  switch (kind) {
+    case RQ_BINARY_ADD: symmetric_loop(RQ_BINARY_ADD, dtype, steps, count, a, b, results); break;
+    case RQ_BINARY_SUB: code_loop(RQ_BINARY_SUB, dtype, false, steps[0], steps[1], count, a, b, results); break;
+    case RQ_BINARY_MUL: code_loop(RQ_BINARY_MUL, dtype, false, steps[0], steps[1], count, a, b, results); break;
+    case RQ_BINARY_FIRST: code_loop(RQ_BINARY_FIRST, dtype, false, steps[0], steps[1], count, a, b, results); break;
+    default: symmetric_loop(RQ_BINARY_SQUARED_DIFFERENCE, dtype, steps, count, a, b, results); break;
+  }
+}
+
+static void combine_codes(rq_binary_kind kind, rq_dtype dtype, const rq_operand_steps steps[2], size_t count,
+                          const void *a, const void *b, int32_t *results) {
+  switch (dtype) {
+    case RQ_INT8: combine_typed(kind, RQ_INT8, steps, count, a, b, results); break;
+    case RQ_UINT8: combine_typed(kind, RQ_UINT8, steps, count, a, b, results); break;
+    default: combine_typed(kind, RQ_INT16, steps, count, a, b, results); break;
+  }
+}
+
+#endif

@@ -1,0 +1,125 @@
+/* The vector forms of kernels/float_math.h. The polynomials are minimax fits. */
+#ifndef RQ_KERNELS_LOOPS_FLOAT_MATH_H
+#define RQ_KERNELS_LOOPS_FLOAT_MATH_H
+
+#include "kernels/float_math.h"
+#include "kernels/loops/select.h"
+
+/* Adding this rounds a small float to a whole number, which the sum's low bits then hold. */
+static const float ROUNDER = 0x1.8p23F;
+
+RQ_INLINE float multiply_add(float a, float b, float c) {
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  return fmaf(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+/* Coefficients from the highest power down. */
+RQ_INLINE float polynomial(float x, const float *coefficients, int degree) {
+  float sum = coefficients[0];
+  for (int i = 1; i <= degree; i++) sum = multiply_add(sum, x, coefficients[i]);
+  return sum;
+}
+
+/* 2^n, given n + ROUNDER for n in [-127, 128]. The two ends give 0 and infinity. */
+RQ_INLINE float power_of_two(float biased) { return rq_float_of_bits((rq_bits_of_float(biased) + 127) << 23); }
+
+/* 2^x for x in [-126, 127]. */
+RQ_INLINE float exp2_in_range(float x) {
+  static const float fit[] = {0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1};
+  const float biased = x + ROUNDER;
+  return power_of_two(biased) * polynomial(x - (biased - ROUNDER), fit, 5);
+}
+
+/* exp(x) = 2^n * (1 + rest), with n + ROUNDER in `biased`. */
+typedef struct {
+  float biased, rest;
+} exp_parts;
+
+RQ_INLINE exp_parts split_exp(float x) {
+  static const float fit[] = {0.00139465544F, 0.00836664438F, 0.0416662805F, 0.16666542F, 0.5F};
+  const float log2_e = 1.44269504F, ln2_high = 0.693359375F, ln2_low = -2.12194440e-4F;
+  const float biased = multiply_add(x, log2_e, ROUNDER), n = biased - ROUNDER;
+  const float r = multiply_add(n, -ln2_low, multiply_add(n, -ln2_high, x));
+  return (exp_parts){biased, multiply_add(r * r, polynomial(r, fit, 4), r)};
+}
+
+/* Halves the power and doubles the other factor, since n may be 128 while the result is finite. */
+RQ_INLINE float fast_exp(float x) {
+  const exp_parts parts = split_exp(at_most(at_least(x, -87.3F), 89));
+  return power_of_two(parts.biased - 1) * multiply_add(parts.rest, 2, 2);
+}
+
+/* exp(-x) - 1 for x >= 0. */
+RQ_INLINE float expm1_of_minus(float x) {
+  const exp_parts parts = split_exp(-at_most(x, 20));
+  const float power = power_of_two(parts.biased);
+  return multiply_add(power, parts.rest, power - 1);
+}
+
+RQ_INLINE float fast_logistic(float x) {
+  const exp_parts parts = split_exp(-at_most(fabsf(x), 88));
+  const float power = power_of_two(parts.biased), small = multiply_add(power, parts.rest, power);
+  return select_float(x < 0, small, 1) / (1 + small);
+}
+
+RQ_INLINE float fast_tanh(float x) {
+  const float e = expm1_of_minus(2 * fabsf(x));
+  return copysignf(e / (2 + e), x);
+}
+
+/* max(x, 0) - |x| * Q(|x|), where Q is the normal distribution's tail and the fit is of its logarithm. */
+RQ_INLINE float fast_gelu(float x) {
+  static const float fit[] = {2.92984951e-5F, -7.22975645e-4F, 0.00789981056F, -0.053108003F,
+                              -0.459001094F,  -1.15113032F,    -0.999999523F};
+  const float distance = at_most(fabsf(x), 13);
+  return multiply_add(-distance, exp2_in_range(polynomial(distance, fit, 6)), at_least(x, 0));
+}
+
+RQ_INLINE float fast_math_at(rq_math math, float x) {
+  switch (math.kind) {
+    case RQ_MATH_ABS: return fabsf(x);
+    case RQ_MATH_CLAMP: return at_most(at_least(x, math.min), math.max);
+    case RQ_MATH_ELU: return select_float(x < 0, expm1_of_minus(fabsf(x)), x);
+    case RQ_MATH_EXP: return fast_exp(x);
+    case RQ_MATH_GELU: return fast_gelu(x);
+    case RQ_MATH_GELU_TANH: return x * fast_logistic(x * multiply_add(x * x, 0.0713548163F, 1.59576912F));
+    case RQ_MATH_HARD_SWISH: return x * at_most(at_least(x + 3, 0), 6) * (1.0F / 6);
+    case RQ_MATH_LEAKY_RELU: return select_float(x > 0, x, x * math.slope);
+    case RQ_MATH_LOGISTIC: return fast_logistic(x);
+    case RQ_MATH_NEG: return -x;
+    case RQ_MATH_RSQRT: return 1 / sqrtf(x);
+    case RQ_MATH_SQRT: return sqrtf(x);
+    case RQ_MATH_SQUARE: return x * x;
+    default: return fast_tanh(x);
+  }
+}
+
+RQ_INLINE void math_loop(rq_math_kind kind, const rq_math *given, size_t count, const float *in, float *out) {
+  const rq_math math = {kind, given->min, given->max, given->slope};
+  for (size_t i = 0; i < count; i++) out[i] = fast_math_at(math, in[i]);
+}
+
+static void map_floats(const rq_math *math, size_t count, const float *in, float *out) {
+  switch (math->kind) {
+    case RQ_MATH_ABS: math_loop(RQ_MATH_ABS, math, count, in, out); break;
+    case RQ_MATH_CLAMP: math_loop(RQ_MATH_CLAMP, math, count, in, out); break;
+    case RQ_MATH_ELU: math_loop(RQ_MATH_ELU, math, count, in, out); break;
+    case RQ_MATH_EXP: math_loop(RQ_MATH_EXP, math, count, in, out); break;
+    case RQ_MATH_GELU: math_loop(RQ_MATH_GELU, math, count, in, out); break;
+    case RQ_MATH_GELU_TANH: math_loop(RQ_MATH_GELU_TANH, math, count, in, out); break;
+    case RQ_MATH_HARD_SWISH: math_loop(RQ_MATH_HARD_SWISH, math, count, in, out); break;
+    case RQ_MATH_LEAKY_RELU: math_loop(RQ_MATH_LEAKY_RELU, math, count, in, out); break;
+    case RQ_MATH_LOGISTIC: math_loop(RQ_MATH_LOGISTIC, math, count, in, out); break;
+    case RQ_MATH_NEG: math_loop(RQ_MATH_NEG, math, count, in, out); break;
+    case RQ_MATH_RSQRT: math_loop(RQ_MATH_RSQRT, math, count, in, out); break;
+    case RQ_MATH_SQRT: math_loop(RQ_MATH_SQRT, math, count, in, out); break;
+    case RQ_MATH_SQUARE: math_loop(RQ_MATH_SQUARE, math, count, in, out); break;
+    case RQ_MATH_TANH: math_loop(RQ_MATH_TANH, math, count, in, out); break;
+    default: rq_math_ref(math, count, in, out); break;
+  }
+}
+
+#endif

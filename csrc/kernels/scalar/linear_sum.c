@@ -1,0 +1,7 @@
+#include "kernels/linear_sum.h"
+
+void rq_linear_sum_scalar(const rq_linear_sum *sum, size_t count, const uint8_t *a, const uint8_t *b,
+                          uint8_t *out) {
+  const rq_linear_sum local = *sum; /* which stores to `out` cannot change */
+  for (size_t i = 0; i < count; i++) out[i] = rq_linear_sum_at(&local, a[i], b[i]);
+}

@@ -1,0 +1,9 @@
+#include "kernels/loops.h"
+
+#include "kernels/loops/binary.h"
+#include "kernels/loops/convert.h"
+#include "kernels/loops/float_math.h"
+
+const rq_loops rq_loops_scalar = {
+    "loop scalar", RQ_CPU_SCALAR, map_floats, quantize_floats, dequantize_codes, combine_floats, combine_codes,
+};
