@@ -42,14 +42,14 @@ typedef struct {
   rq_multiplier multiplier;
 } rq_operand;
 
-/* Floats are clamped to [float_min, float_max]. Plain integers wrap; with `clamps` they are then clamped
+/* Floats are clamped to [float_min, float_max]. Plain integers wrap, and are then clamped
  * likewise. Codes become clamp(rescale(result) + zero_point, min, max), and may be of any kind up to PRELU,
  * FIRST, or a comparison. The caller keeps zero divisors and negative exponents away from integers. */
 typedef struct rq_binary {
   rq_binary_kind kind;
   rq_operand a, b;
   rq_dtype output_type;
-  bool quantized, clamps;
+  bool quantized;
   float float_min, float_max;
   rq_multiplier multiplier;
   rq_multiplier negative_multiplier; /* PRELU's, for the product where the first operand is below 0 */

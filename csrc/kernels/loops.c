@@ -2,7 +2,8 @@
 
 #include "kernels/convert.h"
 
-static const rq_loops reference = {"loop ref", 0, rq_math_ref, rq_quantize_ref, rq_dequantize_ref, rq_binary_ref};
+static const rq_loops reference = {"loop ref",   0, rq_math_ref, rq_quantize_ref, rq_dequantize_ref,
+                                   rq_binary_ref};
 
 static const rq_loops *const choices[] = {
 #if RQ_ARCH_X86_64

@@ -35,7 +35,9 @@ static void combine_floats(const void *params, size_t count, const void *const *
     case RQ_BINARY_SUB: float_loop(RQ_BINARY_SUB, binary, count, a, b, out); break;
     case RQ_BINARY_MUL: float_loop(RQ_BINARY_MUL, binary, count, a, b, out); break;
     case RQ_BINARY_DIV: float_loop(RQ_BINARY_DIV, binary, count, a, b, out); break;
-    case RQ_BINARY_SQUARED_DIFFERENCE: float_loop(RQ_BINARY_SQUARED_DIFFERENCE, binary, count, a, b, out); break;
+    case RQ_BINARY_SQUARED_DIFFERENCE:
+      float_loop(RQ_BINARY_SQUARED_DIFFERENCE, binary, count, a, b, out);
+      break;
     case RQ_BINARY_PRELU: float_loop(RQ_BINARY_PRELU, binary, count, a, b, out); break;
     case RQ_BINARY_MAXIMUM: float_loop(RQ_BINARY_MAXIMUM, binary, count, a, b, out); break;
     default: float_loop(RQ_BINARY_MINIMUM, binary, count, a, b, out); break;
@@ -60,7 +62,9 @@ RQ_INLINE void code_loop(rq_binary_kind kind, rq_dtype dtype, bool b_is_plain, r
       continue;
     }
     const int32_t u = take_steps(&a_steps, false, x), v = take_steps(&b_steps, b_is_plain, y);
-    results[i] = kind == RQ_BINARY_ADD ? u + v : kind == RQ_BINARY_SUB ? u - v : (int16_t)(u - v) * (int16_t)(u - v);
+    results[i] = kind == RQ_BINARY_ADD   ? u + v
+                 : kind == RQ_BINARY_SUB ? u - v
+                                         : (int16_t)(u - v) * (int16_t)(u - v);
   }
 }
 
@@ -80,9 +84,15 @@ RQ_INLINE void combine_typed(rq_binary_kind kind, rq_dtype dtype, const rq_opera
                              size_t count, const void *a, const void *b, int32_t *results) {
   switch (kind) {
     case RQ_BINARY_ADD: symmetric_loop(RQ_BINARY_ADD, dtype, steps, count, a, b, results); break;
-    case RQ_BINARY_SUB: code_loop(RQ_BINARY_SUB, dtype, false, steps[0], steps[1], count, a, b, results); break;
-    case RQ_BINARY_MUL: code_loop(RQ_BINARY_MUL, dtype, false, steps[0], steps[1], count, a, b, results); break;
-    case RQ_BINARY_FIRST: code_loop(RQ_BINARY_FIRST, dtype, false, steps[0], steps[1], count, a, b, results); break;
+    case RQ_BINARY_SUB:
+      code_loop(RQ_BINARY_SUB, dtype, false, steps[0], steps[1], count, a, b, results);
+      break;
+    case RQ_BINARY_MUL:
+      code_loop(RQ_BINARY_MUL, dtype, false, steps[0], steps[1], count, a, b, results);
+      break;
+    case RQ_BINARY_FIRST:
+      code_loop(RQ_BINARY_FIRST, dtype, false, steps[0], steps[1], count, a, b, results);
+      break;
     default: symmetric_loop(RQ_BINARY_SQUARED_DIFFERENCE, dtype, steps, count, a, b, results); break;
   }
 }

@@ -16,7 +16,8 @@ RQ_INLINE void quantize_loop(rq_dtype storage, bool by_reciprocal, const rq_conv
   for (size_t i = 0; i < count; i++) {
     const float ratio = by_reciprocal ? in[i] * reciprocal : in[i] / scale;
     const float steps = at_most(select_float(ratio > least, ratio, least), most);
-    const float whole = by_reciprocal ? steps + 0x1.8p23F - 0x1.8p23F : steps + copysignf(0x1.fffffep-2F, steps);
+    const float whole =
+        by_reciprocal ? steps + 0x1.8p23F - 0x1.8p23F : steps + copysignf(0x1.fffffep-2F, steps);
     rq_store_int(storage, out, i, (int32_t)whole + zero_point);
   }
 }
@@ -34,8 +35,8 @@ static void quantize_floats(const void *params, size_t count, const void *const 
     rq_quantize_ref(params, count, in, out);
 }
 
-RQ_INLINE void dequantize_loop(rq_dtype dtype, rq_conversion conversion, size_t count, const void *restrict in,
-                               float *restrict out) {
+RQ_INLINE void dequantize_loop(rq_dtype dtype, rq_conversion conversion, size_t count,
+                               const void *restrict in, float *restrict out) {
   for (size_t i = 0; i < count; i++) {
     if (dtype == RQ_FLOAT16)
       out[i] = rq_float_of_half(((const uint16_t *)in)[i]);

@@ -24,7 +24,9 @@ RQ_INLINE float polynomial(float x, const float *coefficients, int degree) {
 }
 
 /* 2^n, given n + ROUNDER for n in [-127, 128]. The two ends give 0 and infinity. */
-RQ_INLINE float power_of_two(float biased) { return rq_float_of_bits((rq_bits_of_float(biased) + 127) << 23); }
+RQ_INLINE float power_of_two(float biased) {
+  return rq_float_of_bits((rq_bits_of_float(biased) + 127) << 23);
+}
 
 /* 2^x for x in [-126, 127]. */
 RQ_INLINE float exp2_in_range(float x) {

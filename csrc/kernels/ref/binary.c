@@ -133,7 +133,7 @@ static void apply_to_integers(const rq_binary *binary, size_t count, const void 
   for (size_t i = 0; i < count; i++) {
     const int64_t a = rq_load_int(dtype, in[0], i), b = rq_load_int(dtype, in[1], i);
     rq_store_int(binary->output_type, out, i, integer_at(binary->kind, bits, a, b));
-    if (binary->clamps) rq_store_int(dtype, out, i, rq_min(rq_max(rq_load_int(dtype, out, i), min), max));
+    if (min > INT64_MIN) rq_store_int(dtype, out, i, rq_min(rq_max(rq_load_int(dtype, out, i), min), max));
   }
 }
 

@@ -13,7 +13,8 @@ int32_t rq_quantize_at(const rq_conversion *conversion, float x) {
 void rq_quantize_ref(const void *params, size_t count, const void *const *in, void *out) {
   const rq_conversion *conversion = params;
   const float *x = in[0];
-  for (size_t i = 0; i < count; i++) rq_store_int(conversion->dtype, out, i, rq_quantize_at(conversion, x[i]));
+  for (size_t i = 0; i < count; i++)
+    rq_store_int(conversion->dtype, out, i, rq_quantize_at(conversion, x[i]));
 }
 
 void rq_dequantize_ref(const void *params, size_t count, const void *const *in, void *out) {

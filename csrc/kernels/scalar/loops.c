@@ -5,5 +5,6 @@
 #include "kernels/loops/float_math.h"
 
 const rq_loops rq_loops_scalar = {
-    "loop scalar", RQ_CPU_SCALAR, map_floats, quantize_floats, dequantize_codes, combine_floats, combine_codes,
+    "loop scalar",    RQ_CPU_SCALAR,  map_floats,    quantize_floats,
+    dequantize_codes, combine_floats, combine_codes,
 };

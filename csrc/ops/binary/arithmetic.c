@@ -1,0 +1,138 @@
+/* ADD, SUB, MUL, DIV and SQUARED_DIFFERENCE: how each target derives its multipliers. */
+#include <math.h>
+
+#include "ops/binary/binary.h"
+#include "ops/expect.h"
+#include "ops/options.h"
+#include "quant/sigmoid.h"
+#include "quant/targets/binary.h"
+
+typedef struct {
+  float a, b, output;
+} scales;
+
+static bool is_sum(rq_binary_kind kind) { return kind == RQ_BINARY_ADD || kind == RQ_BINARY_SUB; }
+
+/* Brings both operands to twice the larger scale over 2^headroom, and returns that scale. */
+static double align_operands(rq_binary *binary, scales s, int headroom, rq_recipe recipe) {
+  const float larger = fmaxf(s.a, s.b);
+  binary->a.headroom = binary->b.headroom = headroom;
+  binary->a.multiplier = rq_make_multiplier(rq_scale_ratio(s.a, 1, larger, recipe) / 2);
+  binary->b.multiplier = rq_make_multiplier(rq_scale_ratio(s.b, 1, larger, recipe) / 2);
+  return ldexp(larger, 1 - headroom);
+}
+
+/* The targets abort unless this multiplier is below 1. A product in double gives the right answer there. */
+static void scale_result(rq_binary *binary, double real) {
+  binary->multiplier = rq_make_multiplier(real);
+  if (binary->multiplier.exponent > 0) binary->rounding = RQ_ROUND_FLOAT64;
+}
+
+static void derive_sum(rq_binary *binary, scales s, const rq_binary_rules *rules) {
+  const bool adds = binary->kind == RQ_BINARY_ADD;
+  const int headroom = binary->a.dtype != RQ_INT16 ? 20 : adds ? rules->int16_add_headroom : 15;
+  const rq_recipe recipe = adds ? RQ_RECIPE_DOUBLE : rules->sub_recipe;
+  const double real = align_operands(binary, s, headroom, recipe) / s.output;
+  scale_result(binary, recipe == RQ_RECIPE_FLOAT && real < 1 ? (float)real : real);
+}
+
+/* Where all three int16 scales are powers of two, one operand may simply be shifted right to the output's
+ * scale, which the other must have. The targets refuse other powers of two; those take the general way. */
+static bool derive_shifted_sum(rq_binary *binary, scales s) {
+  int a, b, output;
+  if (!rq_is_power_of_two(s.a, &a) || !rq_is_power_of_two(s.b, &b) ||
+      !rq_is_power_of_two(s.output, &output) || rq_max(a, b) != output)
+    return false;
+  binary->a.headroom = binary->b.headroom = 1; /* so that the high multiply, by one half, is exact */
+  binary->a.multiplier = rq_make_multiplier(ldexp(0.5, a - output));
+  binary->b.multiplier = rq_make_multiplier(ldexp(0.5, b - output));
+  binary->multiplier = rq_make_multiplier(1);
+  return true;
+}
+
+static bool is_within(float ratio, float least) { return ratio >= least && ratio < 256; }
+
+/* XNNPACK multiplies by whole factors of up to 21 bits, then shifts once. With this headroom, applying such a
+ * factor as a multiplier rounds nothing. */
+static bool derive_delegated_sum(rq_binary *binary, scales s) {
+  enum { HEADROOM = 22 };
+  const float a = s.a / s.output, b = s.b / s.output;
+  if (!is_within(a, 0x1p-10F) || !is_within(b, 0x1p-10F)) return false;
+  const int shift = 20 - ilogbf(fmaxf(a, b));
+  binary->a.headroom = binary->b.headroom = HEADROOM;
+  binary->a.multiplier = rq_make_multiplier(ldexp(rintf(ldexpf(a, shift)), -HEADROOM));
+  binary->b.multiplier = rq_make_multiplier(ldexp(rintf(ldexpf(b, shift)), -HEADROOM));
+  binary->multiplier = rq_make_multiplier(ldexp(1, -shift));
+  binary->rounding = RQ_ROUND_SINGLE;
+  return true;
+}
+
+static bool derive_delegated(rq_binary *binary, scales s) {
+  if (binary->a.dtype == RQ_INT16) return false;
+  if (is_sum(binary->kind)) return derive_delegated_sum(binary, s);
+  const float ratio = s.a * s.b / s.output;
+  if (binary->kind != RQ_BINARY_MUL || !is_within(ratio, 0x1p-16F)) return false;
+  binary->multiplier = rq_make_multiplier(ratio);
+  binary->rounding = RQ_ROUND_FLOAT32;
+  return true;
+}
+
+static void derive_product(rq_binary *binary, scales s, const rq_binary_rules *rules) {
+  /* From int16 to 8 bits the scales are ignored: 32768ths go in and 128ths come out, rounded at bits 15
+   * and 23. */
+  if (binary->output_type != binary->a.dtype)
+    binary->multiplier = (rq_multiplier){1 << 16, -8, 0x1p-23};
+  else
+    binary->multiplier = rq_make_multiplier(rq_scale_ratio(s.a, s.b, s.output, rules->mul_recipe));
+}
+
+static void derive_squared_difference(rq_binary *binary, scales s) {
+  const double scale = align_operands(binary, s, binary->a.dtype == RQ_INT16 ? 0 : 7, RQ_RECIPE_DOUBLE);
+  scale_result(binary, scale * scale / s.output);
+}
+
+static void derive(const rq_node *node, rq_binary *binary, scales s, const rq_binary_rules *rules) {
+  switch (binary->kind) {
+    case RQ_BINARY_MUL: derive_product(binary, s, rules); break;
+    case RQ_BINARY_DIV: binary->multiplier = rq_make_multiplier(s.a / (s.b * s.output)); break;
+    case RQ_BINARY_SQUARED_DIFFERENCE: derive_squared_difference(binary, s); break;
+    default: {
+      const bool may_shift = binary->a.dtype == RQ_INT16 && rules->shifts_powers_of_two &&
+                             rq_option_flag(node, "pot_scale_int16");
+      if (!may_shift || !derive_shifted_sum(binary, s)) derive_sum(binary, s, rules);
+    }
+  }
+}
+
+static rq_status describe_codes(const rq_node *node, rq_bounds bounds, rq_binary *binary) {
+  const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1), *output = rq_output(node, 0);
+  RQ_TRY(rq_quantize_operand(node, a, &binary->a));
+  RQ_TRY(rq_quantize_operand(node, b, &binary->b));
+  RQ_TRY(rq_quantize_result(node, binary));
+  const scales s = {a->scale, b->scale, output->scale};
+  rq_target target = node->target;
+  if (rq_binary_rules_of[target].delegates && !derive_delegated(binary, s)) target = RQ_TARGET_LITERT;
+  if (!rq_binary_rules_of[target].delegates) derive(node, binary, s, &rq_binary_rules_of[target]);
+  const rq_code_range range =
+      rq_activation_range(bounds, output->dtype, s.output, output->zero_point, target);
+  binary->min = range.min;
+  binary->max = range.max;
+  return RQ_OK;
+}
+
+rq_status rq_arithmetic_prepare(rq_node *node) {
+  const rq_tensor *a = rq_input(node, 0), *output = rq_output(node, 0);
+  const bool may_narrow = node->op->variant == RQ_BINARY_MUL && a->dtype == RQ_INT16;
+  RQ_TRY(rq_expect_same_dtype(node, rq_input(node, 1), a));
+  RQ_TRY(rq_expect_dtype(node, output, may_narrow ? RQ_CODES : 1U << a->dtype));
+  rq_binary binary;
+  rq_bounds bounds;
+  RQ_TRY(rq_start_binary(node, &binary));
+  RQ_TRY(rq_fused_bounds(node, &bounds));
+  binary.float_min = bounds.min;
+  binary.float_max = bounds.max;
+  const bool is_plain_int16 =
+      output->dtype == RQ_INT16 && !rq_has_scale(output) && binary.kind != RQ_BINARY_DIV;
+  if (rq_dtype_in(a->dtype, RQ_CODES) && !is_plain_int16) RQ_TRY(describe_codes(node, bounds, &binary));
+  return rq_finish_binary(node, &binary);
+}

@@ -1,0 +1,112 @@
+/* The steps that the two-input operators share, and the operators that need no more. */
+#include "ops/binary/binary.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/reals.h"
+#include "ops/expect.h"
+
+rq_status rq_start_binary(rq_node *node, rq_binary *binary) {
+  const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1);
+  *binary = (rq_binary){
+      .kind = (rq_binary_kind)node->op->variant,
+      .a.dtype = a->dtype,
+      .b.dtype = b->dtype,
+      .output_type = rq_output(node, 0)->dtype,
+      .float_min = -INFINITY,
+      .float_max = INFINITY,
+  };
+  rq_shape shape;
+  RQ_TRY(rq_broadcast_shapes(node, &a->shape, &b->shape, &shape));
+  return rq_start_elementwise(node, &shape);
+}
+
+rq_status rq_quantize_operand(const rq_node *node, const rq_tensor *tensor, rq_operand *operand) {
+  operand->zero_point = tensor->zero_point;
+  return rq_expect_quantized(node, tensor);
+}
+
+rq_status rq_quantize_result(const rq_node *node, rq_binary *binary) {
+  const rq_tensor *output = rq_output(node, 0);
+  binary->quantized = true;
+  binary->zero_point = output->zero_point;
+  binary->min = rq_dtype_min(output->dtype);
+  binary->max = rq_dtype_max(output->dtype);
+  return rq_expect_quantized(node, output);
+}
+
+static rq_status check_divisors(const rq_node *node) {
+  const rq_tensor *divisor = rq_input(node, 1);
+  const bool is_code = node->op->variant == RQ_BINARY_DIV && rq_dtype_in(divisor->dtype, RQ_CODES);
+  const int32_t zero = is_code ? divisor->zero_point : 0;
+  for (size_t i = 0; i < divisor->count; i++)
+    if (rq_load_int(divisor->dtype, divisor->data, i) == zero)
+      return rq_bad_data(node, divisor, "division by zero, at element %zu", i);
+  return RQ_OK;
+}
+
+static rq_status check_exponents(const rq_node *node) {
+  const rq_tensor *exponents = rq_input(node, 1);
+  for (size_t i = 0; i < exponents->count; i++) {
+    const int64_t exponent = rq_load_int(exponents->dtype, exponents->data, i);
+    if (exponent < 0)
+      return rq_bad_data(node, exponents, "element %zu is %" PRId64 ", but an integer has no negative powers",
+                         i, exponent);
+  }
+  return RQ_OK;
+}
+
+static rq_data_check_fn *data_check_of(const rq_binary *binary) {
+  if (rq_dtype_in(binary->a.dtype, RQ_REALS)) return NULL;
+  switch (binary->kind) {
+    case RQ_BINARY_DIV:
+    case RQ_BINARY_FLOOR_DIV:
+    case RQ_BINARY_FLOOR_MOD: return check_divisors;
+    case RQ_BINARY_POW: return check_exponents;
+    default: return NULL;
+  }
+}
+
+/* With one operand a single known code, the operator is a function of the other. */
+typedef struct {
+  rq_binary binary;
+  size_t known;
+  const void *code;
+} partial_binary;
+
+static int32_t partial_at(const void *params, int32_t code) {
+  const partial_binary *partial = params;
+  const rq_binary *binary = &partial->binary;
+  const uint8_t byte = (uint8_t)code;
+  const void *in[] = {&byte, &byte};
+  in[partial->known] = partial->code;
+  uint8_t result;
+  rq_binary_ref(binary, 1, in, &result);
+  return result;
+}
+
+rq_status rq_finish_binary(rq_node *node, const rq_binary *binary) {
+  rq_set_data_check(node, data_check_of(binary));
+  const bool maps_bytes =
+      rq_dtype_in(binary->a.dtype, RQ_I8 | RQ_U8) && rq_dtype_size(binary->output_type) == 1;
+  for (size_t i = 0; i < 2 && maps_bytes && node->host->cpu; i++) {
+    const rq_tensor *known = rq_input(node, i);
+    if (known->count != 1 || !rq_is_known(known)) continue;
+    const partial_binary partial = {*binary, i, known->data};
+    return rq_plan_code_map(node, rq_input(node, 1 - i), partial_at, &partial, sizeof partial);
+  }
+  for (size_t i = 0; i < 2; i++) rq_add_tensor_operand(node, rq_input(node, i), &rq_input(node, i)->shape);
+  rq_binary_plan plan;
+  rq_plan_binary(binary, node->host->cpu, &plan);
+  node->kernel = plan.kernel;
+  return rq_set_span_function(node, plan.apply, &plan, sizeof plan);
+}
+
+rq_status rq_plain_binary_prepare(rq_node *node) {
+  RQ_TRY(rq_expect_same_dtype(node, rq_input(node, 1), rq_input(node, 0)));
+  RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), rq_input(node, 0)));
+  rq_binary binary;
+  RQ_TRY(rq_start_binary(node, &binary));
+  return rq_finish_binary(node, &binary);
+}

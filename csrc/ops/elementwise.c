@@ -1,0 +1,135 @@
+#include "ops/elementwise.h"
+
+#include "kernels/lookup.h"
+
+enum {
+  WORD_ENTRIES = 1 << 16,
+  WORD_TABLE_KEY = 1,
+  WORD_TABLE_MIN_COUNT = WORD_ENTRIES / 8, /* below this, filling the table takes too many runs to repay */
+};
+
+typedef struct {
+  rq_broadcast walk;
+  const rq_tensor *tensors[RQ_MAX_OPERANDS]; /* NULL for a fixed operand */
+  const void *fixed[RQ_MAX_OPERANDS];
+  rq_span_fn *apply;
+  const void *params;
+  rq_data_check_fn *check;
+} elementwise_plan;
+
+rq_status rq_start_elementwise(rq_node *node, const rq_shape *shape) {
+  return rq_start_reshaped_elementwise(node, shape, shape);
+}
+
+rq_status rq_start_reshaped_elementwise(rq_node *node, const rq_shape *shape, const rq_shape *walked) {
+  RQ_TRY(rq_define_output(node, 0, shape));
+  elementwise_plan plan = {0};
+  rq_start_broadcast(&plan.walk, walked, rq_dtype_size(rq_output(node, 0)->dtype));
+  return rq_store_plan(node, &plan, sizeof plan);
+}
+
+void rq_add_tensor_operand(const rq_node *node, const rq_tensor *tensor, const rq_shape *shape) {
+  elementwise_plan *plan = node->plan;
+  plan->tensors[plan->walk.operand_count] = tensor;
+  rq_add_operand(&plan->walk, shape, rq_dtype_size(tensor->dtype));
+}
+
+void rq_add_fixed_operand(const rq_node *node, const void *values, const rq_shape *shape, size_t size) {
+  elementwise_plan *plan = node->plan;
+  plan->fixed[plan->walk.operand_count] = values;
+  rq_add_operand(&plan->walk, shape, size);
+}
+
+rq_shape rq_channel_shape(const rq_shape *shape, int axis) {
+  rq_shape channels = {.rank = shape->rank};
+  for (int i = 0; i < shape->rank; i++) channels.dims[i] = i == axis ? shape->dims[i] : 1;
+  return channels;
+}
+
+rq_status rq_set_span_function(rq_node *node, rq_span_fn *apply, const void *params, size_t size) {
+  elementwise_plan *plan = node->plan;
+  plan->apply = apply;
+  plan->params = rq_region_copy(&node->memory, params, 1, size);
+  return plan->params ? RQ_OK : RQ_NO_MEMORY;
+}
+
+void rq_set_data_check(const rq_node *node, rq_data_check_fn *check) {
+  ((elementwise_plan *)node->plan)->check = check;
+}
+
+rq_status rq_elementwise_run(const rq_node *node) {
+  const elementwise_plan *plan = node->plan;
+  if (plan->check) RQ_TRY(plan->check(node));
+  const void *in[RQ_MAX_OPERANDS];
+  for (int i = 0; i < RQ_MAX_OPERANDS; i++)
+    in[i] = plan->tensors[i] ? plan->tensors[i]->data : plan->fixed[i];
+  rq_walk_broadcast(&plan->walk, node->host->pool, plan->apply, plan->params, in, rq_output(node, 0)->data);
+  return RQ_OK;
+}
+
+typedef struct {
+  rq_dtype from, to;
+  rq_code_fn *code_at;
+  const void *params;
+} code_map;
+
+static void map_codes(const void *params, size_t count, const void *const *in, void *out) {
+  const code_map *map = params;
+  for (size_t i = 0; i < count; i++)
+    rq_store_int(map->to, out, i, map->code_at(map->params, (int32_t)rq_load_int(map->from, in[0], i)));
+}
+
+/* A table is indexed by a code's bits. */
+static rq_status fill_table(const void *context, void *table) {
+  const code_map *map = context;
+  const int32_t least = rq_dtype_min(map->from), mask = rq_dtype_max(map->from) - least;
+  for (int32_t code = least; code <= least + mask; code++)
+    rq_store_int(map->to, table, (size_t)(code & mask), map->code_at(map->params, code));
+  return RQ_OK;
+}
+
+typedef struct {
+  uint8_t entries[RQ_LOOKUP_ENTRIES];
+  rq_lookup_fn *look_up;
+} byte_table;
+
+static void look_up_bytes(const void *params, size_t count, const void *const *in, void *out) {
+  const byte_table *table = params;
+  table->look_up(table->entries, count, in[0], out);
+}
+
+static void look_up_words(const void *params, size_t count, const void *const *in, void *out) {
+  const uint16_t *table = *(const void *const *)params, *from = in[0];
+  uint16_t *to = out;
+  for (size_t i = 0; i < count; i++) to[i] = table[from[i]];
+}
+
+rq_status rq_plan_code_map(rq_node *node, const rq_tensor *input, rq_code_fn *code_at, const void *params,
+                           size_t size) {
+  const rq_tensor *output = rq_output(node, 0);
+  code_map map = {input->dtype, output->dtype, code_at, params};
+  rq_add_tensor_operand(node, input, &output->shape);
+  if (rq_dtype_in(map.from, RQ_I8 | RQ_U8) && rq_dtype_size(map.to) == 1) {
+    const rq_lookup_kernel *kernel = rq_choose_lookup(node->host->cpu);
+    byte_table table = {.look_up = kernel->run};
+    RQ_TRY(fill_table(&map, table.entries));
+    node->kernel = kernel->name;
+    return rq_set_span_function(node, look_up_bytes, &table, sizeof table);
+  }
+  if (node->host->cpu && map.from == RQ_INT16 && map.to == RQ_INT16 && input->count >= WORD_TABLE_MIN_COUNT) {
+    const void *table;
+    RQ_TRY(rq_shared_block(node, WORD_TABLE_KEY, WORD_ENTRIES * sizeof(int16_t), fill_table, &map, &table));
+    node->kernel = "word lookup scalar";
+    return rq_set_span_function(node, look_up_words, &table, sizeof table);
+  }
+  map.params = rq_region_copy(&node->memory, params, 1, size);
+  return map.params ? rq_set_span_function(node, map_codes, &map, sizeof map) : RQ_NO_MEMORY;
+}
+
+const uint8_t *rq_lookup_table_of(const rq_node *node, const rq_tensor **input) {
+  const elementwise_plan *plan = node->plan;
+  if (node->op->run != rq_elementwise_run || !plan || plan->apply != look_up_bytes || plan->check)
+    return NULL;
+  *input = plan->tensors[0];
+  return ((const byte_table *)plan->params)->entries;
+}

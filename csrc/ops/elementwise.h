@@ -1,0 +1,45 @@
+/* The plan and the `run` that the unary and binary operators share.
+ *
+ * A prepare function starts the plan, adds its operands in the order that its span function takes them, and
+ * names that function. rq_plan_code_map does the last two for a function of one code. */
+#ifndef RQ_OPS_ELEMENTWISE_H
+#define RQ_OPS_ELEMENTWISE_H
+
+#include "kernels/broadcast.h"
+#include "ops/op.h"
+
+/* Defines the output and sets node->plan. */
+rq_status rq_start_elementwise(rq_node *node, const rq_shape *shape);
+
+/* The same, for operands that broadcast to `walked`: another shape of as many elements. */
+rq_status rq_start_reshaped_elementwise(rq_node *node, const rq_shape *shape, const rq_shape *walked);
+
+/* `shape` broadcasts to the output's. For a tensor it is usually its own. */
+void rq_add_tensor_operand(const rq_node *node, const rq_tensor *tensor, const rq_shape *shape);
+void rq_add_fixed_operand(const rq_node *node, const void *values, const rq_shape *shape, size_t size);
+
+/* The shape of an operand that has one value for each index along `axis` of `shape`. */
+rq_shape rq_channel_shape(const rq_shape *shape, int axis);
+
+/* Keeps a copy of the `size` bytes at `params`. */
+rq_status rq_set_span_function(rq_node *node, rq_span_fn *apply, const void *params, size_t size);
+
+/* For an operator that is undefined for some data: each run starts with this. */
+typedef rq_status rq_data_check_fn(const rq_node *node);
+void rq_set_data_check(const rq_node *node, rq_data_check_fn *check);
+
+/* The output code for an input code. It is called for every code, even those that a data check refuses. */
+typedef int32_t rq_code_fn(const void *params, int32_t code);
+
+/* Plans the output as a function of `input`, which holds 8- or 16-bit codes, as many as the output. Where it
+ * pays, and always from 8 bits to 8 bits, the function is tabulated. Keeps a copy of `params` if not. */
+rq_status rq_plan_code_map(rq_node *node, const rq_tensor *input, rq_code_fn *code_at, const void *params,
+                           size_t size);
+
+rq_status rq_elementwise_run(const rq_node *node);
+
+/* If all that a prepared node does is look up the bytes of one input, returns its RQ_LOOKUP_ENTRIES entries
+ * and sets `input`; else NULL. A chain of such nodes can be merged into one. */
+const uint8_t *rq_lookup_table_of(const rq_node *node, const rq_tensor **input);
+
+#endif

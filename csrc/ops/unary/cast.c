@@ -1,0 +1,63 @@
+/* CAST: converts numbers as they stand, whatever their quantization. Integers wrap; floats are truncated and
+ * saturate, with NaN giving 0. */
+#include "base/reals.h"
+#include "kernels/convert.h"
+#include "kernels/loops.h"
+#include "ops/expect.h"
+#include "ops/unary/unary.h"
+
+typedef struct {
+  rq_dtype from, to;
+} cast;
+
+static void store_integer(rq_dtype dtype, void *out, size_t i, int64_t x) {
+  rq_store_int(dtype, out, i, dtype == RQ_BOOL ? x != 0 : dtype == RQ_INT4 ? ((x & 15) ^ 8) - 8 : x);
+}
+
+/* The bits of `x` as the integer type `dtype`. */
+static int64_t saturate(double x, rq_dtype dtype) {
+  if (dtype == RQ_BOOL) return x != 0;
+  if (isnan(x)) return 0;
+  switch (dtype) {
+    case RQ_UINT64: return (int64_t)(x >= 0x1p64 ? UINT64_MAX : (uint64_t)fmax(x, 0));
+    case RQ_INT64: return x >= 0x1p63 ? INT64_MAX : (int64_t)fmax(x, -0x1p63);
+    default:
+      return (int64_t)fmin(fmax(x, rq_dtype_min(dtype)),
+                           dtype == RQ_UINT32 ? UINT32_MAX : (uint32_t)rq_dtype_max(dtype));
+  }
+}
+
+/* Rounds once: a 64-bit integer does not go through double on its way to float32. */
+static double real_of(const cast *c, int64_t x) {
+  if (c->to == RQ_FLOAT64) return c->from == RQ_UINT64 ? (double)(uint64_t)x : (double)x;
+  return c->from == RQ_UINT64 ? (float)(uint64_t)x : (float)x;
+}
+
+static void cast_span(const void *params, size_t count, const void *const *in, void *out) {
+  const cast c = *(const cast *)params;
+  const bool from_real = rq_dtype_in(c.from, RQ_REALS), to_real = rq_dtype_in(c.to, RQ_REALS);
+  for (size_t i = 0; i < count; i++) {
+    if (from_real && to_real)
+      rq_store_real(c.to, out, i, rq_load_real(c.from, in[0], i));
+    else if (from_real)
+      store_integer(c.to, out, i, saturate(rq_load_real(c.from, in[0], i), c.to));
+    else if (to_real)
+      rq_store_real(c.to, out, i, real_of(&c, rq_load_int(c.from, in[0], i)));
+    else
+      store_integer(c.to, out, i, rq_load_int(c.from, in[0], i));
+  }
+}
+
+rq_status rq_cast_prepare(rq_node *node) {
+  const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
+  RQ_TRY(rq_expect_dtype(node, output, RQ_ANY_VALUES));
+  RQ_TRY(rq_start_elementwise(node, &input->shape));
+  rq_add_tensor_operand(node, input, &input->shape);
+  if (output->dtype == RQ_FLOAT32 && rq_dtype_in(input->dtype, RQ_CODES | RQ_I4 | RQ_F16)) {
+    const rq_loops *loops = rq_choose_loops(node->host->cpu);
+    node->kernel = loops->name;
+    return rq_set_span_function(node, loops->dequantize, &(rq_conversion){input->dtype, .scale = 1},
+                                sizeof(rq_conversion));
+  }
+  return rq_set_span_function(node, cast_span, &(cast){input->dtype, output->dtype}, sizeof(cast));
+}

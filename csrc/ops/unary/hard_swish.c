@@ -1,0 +1,47 @@
+/* HARD_SWISH: x times a gate that rises from 0 at -3 to 1 at 3. Codes are worked in 16-bit fixed point. */
+#include "ops/unary/unary.h"
+#include "quant/fixed_point.h"
+
+enum { HEADROOM = 7 };
+
+typedef struct {
+  rq_unary_codes codes;
+  rq_multiplier to_output, to_gate;
+} hard_swish;
+
+static int32_t saturate16(int64_t x) { return rq_clamp(x, INT16_MIN, INT16_MAX); }
+
+/* By the mantissa alone, rounded to 16 bits. */
+static int32_t times_mantissa(int32_t x, rq_multiplier m) {
+  m.exponent = 0;
+  return rq_rescale(x, m, RQ_ROUND_WIDE);
+}
+
+/* From 0 to 32767. The last doubling follows the multiply, so that only results out of range saturate. */
+static int32_t gate_of(int32_t x, rq_multiplier to_gate) {
+  const int exponent = (int)rq_min(to_gate.exponent, 16);
+  const int32_t centred =
+      exponent > 0 ? saturate16(2 * times_mantissa(saturate16(rq_saturating_shift(x, exponent - 1)), to_gate))
+                   : rq_rounding_shift(times_mantissa(x, to_gate), -exponent);
+  return (centred + 32768) >> 1;
+}
+
+static int32_t hard_swish_code(const void *params, int32_t code) {
+  const hard_swish *h = params;
+  const int32_t x = (code - h->codes.input_zero_point) * (1 << HEADROOM);
+  const int32_t gated = gate_of(x, h->to_gate) * times_mantissa(x, h->to_output) / 32768;
+  return rq_output_code(&h->codes, rq_rounding_shift(gated, -h->to_output.exponent));
+}
+
+rq_status rq_hard_swish_prepare(rq_node *node) {
+  if (!rq_takes_codes(node)) return rq_float_function_prepare(node);
+  hard_swish h;
+  RQ_TRY(rq_start_unary_codes(node, &h.codes));
+  const float scale = h.codes.input_scale / (1 << HEADROOM);
+  h.to_output = rq_make_multiplier(scale / h.codes.output_scale);
+  h.to_gate = rq_make_multiplier(scale / (3.0F / 32768));
+  if (h.to_output.exponent > 0)
+    return rq_invalid(node, rq_output(node, 0), "its scale, %g, must be above 1/128 of the input's, %g",
+                      h.codes.output_scale, h.codes.input_scale);
+  return rq_plan_code_map(node, rq_input(node, 0), hard_swish_code, &h, sizeof h);
+}

@@ -1,0 +1,59 @@
+/* RELU, its clamped kin, and LEAKY_RELU. */
+#include <math.h>
+
+#include "ops/options.h"
+#include "ops/unary/unary.h"
+
+/* These operators are named after the fused activations that they equal. */
+rq_status rq_relu_prepare(rq_node *node) {
+  rq_bounds bounds = {0};
+  rq_find_activation(node->op->name, &bounds);
+  if (!rq_takes_codes(node))
+    return rq_plan_float_function(node, &(rq_math){RQ_MATH_CLAMP, bounds.min, bounds.max});
+  rq_unary_codes codes;
+  RQ_TRY(rq_start_unary_codes(node, &codes));
+  if (bounds.max == 6 && codes.dtype != RQ_UINT8 && rq_unary_rules_for(node)->relu6_keeps_codes) {
+    codes.output_scale = codes.input_scale;
+    codes.output_zero_point = codes.input_zero_point;
+  }
+  const rq_code_range range =
+      rq_activation_range(bounds, codes.dtype, codes.output_scale, codes.output_zero_point, RQ_TARGET_LITERT);
+  const rq_multiplier multiplier = rq_make_multiplier(codes.input_scale / codes.output_scale);
+  return rq_plan_rescaling(node, multiplier, RQ_ROUND_DOUBLE, codes.output_zero_point, range);
+}
+
+typedef struct {
+  rq_unary_codes codes;
+  rq_multiplier above, below; /* zero */
+  rq_rounding rounding;
+} two_slopes;
+
+/* The double rounding takes a negative slope by its magnitude, and negates the result. */
+static int32_t leaky_code(const void *params, int32_t code) {
+  const two_slopes *slopes = params;
+  const int32_t x = code - slopes->codes.input_zero_point;
+  rq_multiplier m = x >= 0 ? slopes->above : slopes->below;
+  const int64_t sign = m.mantissa < 0 && slopes->rounding == RQ_ROUND_DOUBLE ? -1 : 1;
+  m.mantissa = rq_wrap32(sign * m.mantissa);
+  return rq_output_code(&slopes->codes, sign * rq_rescale(x, m, slopes->rounding));
+}
+
+rq_status rq_leaky_relu_prepare(rq_node *node) {
+  const float alpha = rq_option_float(node, "alpha", 0);
+  if (!rq_takes_codes(node))
+    return rq_plan_float_function(node, &(rq_math){RQ_MATH_LEAKY_RELU, .slope = alpha});
+  if (!isfinite(alpha)) return rq_invalid(node, NULL, "alpha is %g; it must be finite", alpha);
+  two_slopes slopes = {.rounding = RQ_ROUND_SINGLE};
+  const rq_unary_codes *codes = &slopes.codes;
+  RQ_TRY(rq_start_unary_codes(node, &slopes.codes));
+  const float ratio = codes->input_scale / codes->output_scale;
+  const bool is_coarse = codes->dtype != RQ_INT16 && rq_unary_rules_for(node)->has_coarse_factors &&
+                         rq_coarse_multiplier(ratio, &slopes.above) &&
+                         rq_coarse_multiplier(ratio * alpha, &slopes.below);
+  if (!is_coarse) {
+    slopes.rounding = RQ_ROUND_DOUBLE;
+    slopes.above = rq_make_multiplier(ratio);
+    slopes.below = rq_make_multiplier(codes->input_scale * alpha / codes->output_scale);
+  }
+  return rq_plan_code_map(node, rq_input(node, 0), leaky_code, &slopes, sizeof slopes);
+}

@@ -1,0 +1,28 @@
+/* The logistic function and tanh, as the targets' integer kernels compute them. */
+#ifndef RQ_QUANT_SIGMOID_H
+#define RQ_QUANT_SIGMOID_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In 32-bit fixed point (see quant/fixed_point.h): from `integer_bits` in [0, 11] to Q0. */
+int32_t rq_fixed_logistic(int32_t x, int integer_bits);
+int32_t rq_fixed_tanh(int32_t x, int integer_bits);
+
+/* The table method takes int16 codes to 32768ths. It first brings a code to 12288ths, as
+ * x * multiplier / 2^shift with ties up. So {3, 0} is for codes with 3 integer bits. */
+typedef struct {
+  int32_t multiplier, shift;
+} rq_sigmoid_input;
+
+/* What the LOGISTIC and TANH operators use for a positive `scale`. */
+rq_sigmoid_input rq_logistic_input(float scale);
+rq_sigmoid_input rq_tanh_input(float scale);
+
+int16_t rq_table_logistic(int16_t x, rq_sigmoid_input input);
+int16_t rq_table_tanh(int16_t x, rq_sigmoid_input input);
+
+/* Whether the targets count a positive `scale` as 2^exponent: its logarithm is within 0.001 of that. */
+bool rq_is_power_of_two(float scale, int *exponent);
+
+#endif

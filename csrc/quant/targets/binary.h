@@ -1,0 +1,19 @@
+/* How the targets differ in ADD, SUB, MUL, SQUARED_DIFFERENCE and PRELU of codes. */
+#ifndef RQ_QUANT_TARGETS_BINARY_H
+#define RQ_QUANT_TARGETS_BINARY_H
+
+#include "quant/rescale.h"
+#include "quant/target.h"
+
+typedef struct {
+  rq_recipe sub_recipe, mul_recipe, prelu_recipe;
+  int int16_add_headroom;
+  bool shifts_powers_of_two; /* honours the option "pot_scale_int16" */
+  /* 8-bit ADD and SUB round once, and MUL in float32. A node of another type, or whose ratio of scales is too
+   * large or small for that, follows the `litert` row, clamp included. */
+  bool delegates;
+} rq_binary_rules;
+
+extern const rq_binary_rules rq_binary_rules_of[RQ_TARGET_COUNT];
+
+#endif
