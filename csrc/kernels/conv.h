@@ -61,7 +61,7 @@ struct rq_conv_plan {
   size_t packed_bytes, scratch_bytes; /* SIZE_MAX if too large to count */
   void (*pack)(const rq_conv_plan *plan, void *packed);
   void (*run)(const rq_conv_plan *plan, const rq_conv_buffers *buffers);
-  alignas(16) unsigned char engine[256]; /* private to the chosen engine */
+  alignas(16) unsigned char engine[512]; /* private to the chosen engine */
 };
 
 /* Chooses the fastest engine that `cpu` allows. Integer results are the same bytes whichever it is; float

@@ -68,7 +68,7 @@ typedef struct {
   bool paired;
   size_t max_rows; /* it is the fastest only for problems this short; 0 for any */
   size_t panels;   /* the most that one call takes */
-  double rate;     /* about how many products it sums per cycle */
+  size_t rate;     /* about how many products it sums per cycle */
   rq_stage_fn *stage_bytes;
   rq_row_terms_fn *row_terms;
   rq_gemm_fn *multiply;

@@ -22,7 +22,12 @@ RQ_INLINE void store_bytes(char *to, __m128i bytes, size_t count) {
     to += 8;
   }
   uint64_t rest = (uint64_t)_mm_cvtsi128_si64(bytes);
-  for (size_t i = 0; i < count % 8; i++, rest >>= 8) to[i] = (char)rest;
+  for (size_t size = 4; size; size /= 2) {
+    if (!(count & size)) continue;
+    memcpy(to, &rest, size);
+    rest >>= 8 * size;
+    to += size;
+  }
 }
 
 RQ_INLINE __m256i scaled(const rq_epilogue *block, const job *j, size_t row, size_t lane,
@@ -30,52 +35,62 @@ RQ_INLINE __m256i scaled(const rq_epilogue *block, const job *j, size_t row, siz
   return rq_avx2_scale(block, lane, rq_avx2_load(j->sums + row * RQ_BLOCK + lane), scaling);
 }
 
-/* Rows `a` and `b`, which may be the same. */
-RQ_INLINE void finish_two_rows(const rq_epilogue *block, const job *j, size_t a, size_t b, size_t cols,
+RQ_INLINE void finish_two_rows(const rq_epilogue *block, const job *j, size_t r, size_t cols,
                                rq_avx2_byte_range range, rq_scaling scaling) {
   const __m256i bytes = rq_avx2_order_bytes(
-      rq_avx2_to_bytes(scaled(block, j, a, 0, scaling), scaled(block, j, a, 8, scaling),
-                       scaled(block, j, b, 0, scaling), scaled(block, j, b, 8, scaling), range));
-  store_bytes(j->out + a * j->out_stride, _mm256_castsi256_si128(bytes), cols);
-  store_bytes(j->out + b * j->out_stride, _mm256_extracti128_si256(bytes, 1), cols);
+      rq_avx2_to_bytes(scaled(block, j, r, 0, scaling), scaled(block, j, r, 8, scaling),
+                       scaled(block, j, r + 1, 0, scaling), scaled(block, j, r + 1, 8, scaling), range));
+  store_bytes(j->out + r * j->out_stride, _mm256_castsi256_si128(bytes), cols);
+  store_bytes(j->out + (r + 1) * j->out_stride, _mm256_extracti128_si256(bytes, 1), cols);
 }
 
-RQ_INLINE void finish_four_half_rows(const rq_epilogue *block, const job *j, size_t r,
-                                     rq_avx2_byte_range range, rq_scaling scaling) {
+/* For at most 8 columns. */
+RQ_INLINE void finish_four_rows(const rq_epilogue *block, const job *j, size_t r, size_t cols,
+                                rq_avx2_byte_range range, rq_scaling scaling) {
   const __m256i bytes = rq_avx2_order_bytes(
       rq_avx2_to_bytes(scaled(block, j, r, 0, scaling), scaled(block, j, r + 1, 0, scaling),
                        scaled(block, j, r + 2, 0, scaling), scaled(block, j, r + 3, 0, scaling), range));
-  int64_t rows[4];
-  _mm256_storeu_si256((__m256i *)rows, bytes);
-  for (size_t i = 0; i < 4; i++) memcpy(j->out + (r + i) * j->out_stride, &rows[i], 8);
+  const __m128i halves[2] = {_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)};
+  for (size_t i = 0; i < 4; i++)
+    store_bytes(j->out + (r + i) * j->out_stride, i % 2 ? _mm_srli_si128(halves[i / 2], 8) : halves[i / 2],
+                cols);
 }
 
-RQ_INLINE void finish_bytes(const rq_epilogue *restrict block, const job *j, rq_scaling scaling) {
+RQ_INLINE void finish_bytes(const rq_epilogue *block, const job *j, rq_scaling scaling) {
   const rq_avx2_byte_range range = rq_avx2_byte_range_of(block);
   size_t r = 0;
   if (j->cols == 16)
-    for (; r + 2 <= j->rows; r += 2) finish_two_rows(block, j, r, r + 1, 16, range, scaling);
-  if (j->cols == 8)
-    for (; r + 4 <= j->rows; r += 4) finish_four_half_rows(block, j, r, range, scaling);
-  for (; r < j->rows; r += 2)
-    finish_two_rows(block, j, r, rq_min_size(r + 1, j->rows - 1), j->cols, range, scaling);
+    for (; r + 2 <= j->rows; r += 2) finish_two_rows(block, j, r, 16, range, scaling);
+  else if (j->cols == 8)
+    for (; r + 4 <= j->rows; r += 4) finish_four_rows(block, j, r, 8, range, scaling);
+  else if (j->cols < 8)
+    for (; r + 4 <= j->rows; r += 4) finish_four_rows(block, j, r, j->cols, range, scaling);
+  for (; r < j->rows; r++) {
+    const __m256i low = scaled(block, j, r, 0, scaling), high = scaled(block, j, r, 8, scaling);
+    const __m256i bytes = rq_avx2_order_bytes(rq_avx2_to_bytes(low, high, low, high, range));
+    store_bytes(j->out + r * j->out_stride, _mm256_castsi256_si128(bytes), j->cols);
+  }
 }
 
-RQ_INLINE void finish_words(const rq_epilogue *restrict block, const job *j, rq_scaling scaling) {
-  const bool is_int16 = block->output_type == RQ_INT16;
+/* `cols` columns from `lane` on, at most 8, as codes of 2 or 4 bytes. */
+RQ_INLINE void finish_columns(const rq_epilogue *block, const job *j, size_t lane, size_t cols, size_t size,
+                              rq_scaling scaling) {
+  for (size_t r = 0; r < j->rows; r++) {
+    char *to = j->out + r * j->out_stride + lane * size;
+    const __m256i codes = rq_avx2_to_codes(block, scaled(block, j, r, lane, scaling));
+    const __m128i low = _mm256_castsi256_si128(codes), high = _mm256_extracti128_si256(codes, 1);
+    store_bytes(to, size == 2 ? _mm_packs_epi32(low, high) : low, rq_min_size(cols * size, 16));
+    if (cols * size > 16) store_bytes(to + 16, high, cols * size - 16);
+  }
+}
+
+RQ_INLINE void finish_words(const rq_epilogue *block, const job *j, rq_scaling scaling) {
+  const size_t size = rq_dtype_size(block->output_type);
   for (size_t lane = 0; lane < j->cols; lane += 8) {
-    const size_t count = rq_min_size(j->cols - lane, 8);
-    for (size_t r = 0; r < j->rows; r++) {
-      char *row = j->out + r * j->out_stride;
-      const __m256i codes = rq_avx2_to_codes(block, scaled(block, j, r, lane, scaling));
-      const __m128i low = _mm256_castsi256_si128(codes), high = _mm256_extracti128_si256(codes, 1);
-      if (is_int16) {
-        store_bytes(row + 2 * lane, _mm_packs_epi32(low, high), 2 * count);
-      } else {
-        store_bytes(row + 4 * lane, low, 4 * rq_min_size(count, 4));
-        if (count > 4) store_bytes(row + 4 * lane + 16, high, 4 * (count - 4));
-      }
-    }
+    if (size == 2 && j->cols - lane >= 8)
+      finish_columns(block, j, lane, 8, 2, scaling);
+    else
+      finish_columns(block, j, lane, rq_min_size(j->cols - lane, 8), size, scaling);
   }
 }
 
@@ -88,8 +103,8 @@ RQ_INLINE void finish(const rq_epilogue *block, const job *j, rq_scaling scaling
   rq_avx2_end_scaling(scaling, saved);
 }
 
-void rq_finish_avx2(const rq_epilogue *block, const int32_t *sums, size_t rows, size_t cols, void *out,
-                    size_t out_stride) {
+void rq_finish_avx2(const rq_epilogue *restrict block, const int32_t *sums, size_t rows, size_t cols,
+                    void *restrict out, size_t out_stride) {
   const job j = {sums, rows, cols, out, out_stride};
   switch (block->scaling) {
     case RQ_SCALE_NONE: finish_words(block, &j, RQ_SCALE_NONE); break;

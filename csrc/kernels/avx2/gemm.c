@@ -3,7 +3,7 @@
 
 #include "kernels/avx2/requant.h"
 
-enum { TILE_ROWS = 4 };
+enum { TILE_ROWS = 4, STEP_BYTES = 128, AHEAD_PER_STEP = 32 };
 
 /* Accumulators of type __m256i cost GCC a register copy in each turn of a loop. */
 typedef uint32_t lanes __attribute__((vector_size(32)));
@@ -25,6 +25,7 @@ RQ_INLINE __m256i term_of(__m256i values, bool paired) {
   return _mm256_madd_epi16(values, paired ? _mm256_srli_epi64(values, 32) : _mm256_set1_epi16(1));
 }
 
+/* Paired terms are for the even rows alone. */
 RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
   const size_t whole = a->run_steps / 4, rest = a->run_steps % 4;
   const __m256i rest_mask =
@@ -71,7 +72,8 @@ RQ_INLINE lanes accumulate(lanes sum, __m256i a, __m256i b) {
   return sum;
 }
 
-/* `height` rows from row `r` on, by `width` vectors of 8 channels. */
+/* `height` rows from row `r` on, by `width` vectors of 8 channels. Pairing only the even rows keeps the
+ * multiplier and the adders equally busy on processors that have just one multiplier. */
 RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, int32_t *sums, size_t height,
                     size_t width, bool paired) {
   const char *rows[TILE_ROWS];
@@ -85,6 +87,8 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
     }
   }
   const __m256i *weights = (const __m256i *)w->weights;
+  /* Four tiles in turn fetch the next panel, which follows this one, a quarter each. */
+  const char *ahead = w->weights + a->steps * (STEP_BYTES + r / TILE_ROWS % 4 * AHEAD_PER_STEP);
   size_t s = 0;
   do {
     const size_t at = a->offsets[s];
@@ -96,6 +100,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
                         ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23[j]), _mm256_add_epi16(a23, w01[j]))
                         : accumulate(accumulate(acc[i][j], a01, w01[j]), a23, w23[j]);
     }
+    _mm_prefetch(ahead + s * AHEAD_PER_STEP, _MM_HINT_T1);
     weights += 4;
   } while (++s < a->steps);
   for (size_t i = 0; i < height; i++)
@@ -123,28 +128,41 @@ void rq_gemm_int16_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t 
     tiles(*a, *w, sums, 1, false);
 }
 
-/* One row by one panel of bytes. Widening a quarter of a step leaves each channel in two adjacent lanes. */
-static void row_by_bytes(const rq_gemm_rows *a, size_t r, const rq_gemm_start *start, const char *weights,
-                         int32_t *sums) {
-  lanes acc[4] = {0};
-  for (size_t s = 0; s < a->steps; s++, weights += RQ_GEMM_STEP * RQ_BLOCK) {
-    const __m256i values =
-        _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)(a->rows[r] + a->offsets[s])));
-    for (size_t j = 0; j < 4; j++)
-      acc[j] = accumulate(acc[j], values, _mm256_cvtepi8_epi16(_mm_load_si128((const __m128i *)weights + j)));
+/* Row `r` by `width` panels of bytes. Widening a quarter of a step leaves each channel in two adjacent lanes.
+ */
+RQ_INLINE void row_by_bytes(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, size_t panel,
+                            int32_t *sums, size_t width) {
+  const char *row = a->rows[r], *weights = w->weights + panel * w->stride;
+  const size_t stride = w->stride;
+  lanes acc[2][4] = {0};
+  for (const uint32_t *offset = a->offsets, *end = offset + a->steps; offset < end;
+       offset++, weights += STEP_BYTES / 2) {
+    const __m256i values = _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)(row + *offset)));
+    for (size_t p = 0; p < width; p++) {
+      const __m128i *quarters = (const __m128i *)(weights + p * stride);
+      for (size_t j = 0; j < 4; j++)
+        acc[p][j] = accumulate(acc[p][j], values, _mm256_cvtepi8_epi16(quarters[j]));
+      _mm_prefetch(weights + p * stride + 512, _MM_HINT_T0);
+    }
   }
-  const __m256i term = _mm256_set1_epi32(a->terms ? a->terms[r] : 0);
-  for (size_t j = 0; j < 2; j++) {
-    const __m256i dots =
-        _mm256_permute4x64_epi64(_mm256_hadd_epi32((__m256i)acc[2 * j], (__m256i)acc[2 * j + 1]), 0xd8);
-    const __m256i bias = _mm256_add_epi32(rq_avx2_load(start->bias + 8 * j),
-                                          _mm256_mullo_epi32(term, rq_avx2_load(start->term_factor + 8 * j)));
-    _mm256_store_si256((__m256i *)sums + j, _mm256_add_epi32(dots, bias));
+  for (size_t p = 0; p < width; p++) {
+    const rq_gemm_start *start = rq_gemm_start_of(w, panel + p);
+    for (size_t j = 0; j < 2; j++) {
+      const __m256i mixed = _mm256_hadd_epi32((__m256i)acc[p][2 * j], (__m256i)acc[p][2 * j + 1]);
+      lanes sum = (lanes)_mm256_permute4x64_epi64(mixed, 0xd8) + (lanes)rq_avx2_load(start->bias + 8 * j);
+      if (a->terms) sum += (lanes)rq_avx2_load(start->term_factor + 8 * j) * (uint32_t)a->terms[r];
+      _mm256_store_si256((__m256i *)(sums + ((panel + p) * a->count + r) * RQ_BLOCK) + j, (__m256i)sum);
+    }
   }
 }
 
 void rq_gemm_int8_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
-  for (size_t panel = 0; panel * RQ_BLOCK < w->cols; panel++)
-    for (size_t r = 0; r < a->count; r++, sums += RQ_BLOCK)
-      row_by_bytes(a, r, rq_gemm_start_of(w, panel), w->weights + panel * w->stride, sums);
+  for (size_t panel = 0; panel * RQ_BLOCK < w->cols; panel += 2) {
+    for (size_t r = 0; r < a->count; r++) {
+      if ((panel + 1) * RQ_BLOCK < w->cols)
+        row_by_bytes(a, w, r, panel, sums, 2);
+      else
+        row_by_bytes(a, w, r, panel, sums, 1);
+    }
+  }
 }

@@ -7,24 +7,29 @@
 
 #include "base/dtype.h"
 #include "kernels/conv/panels.h"
+#include "kernels/conv/shares.h"
 
 enum {
   LAYOUT = 0x1000,
   BATCH_ROWS = 48,          /* whole tiles for every microkernel */
   STAGED_BYTES = 96 * 1024, /* where windows overlap; otherwise a block need not outlast its one use */
   POINTWISE_STAGED_BYTES = 12 * 1024,
-  MAX_DEPTH = 1 << 22,   /* packing sums the weights in 32 bits */
-  THREAD_WORK = 1 << 17, /* multiplications that are worth a thread */
-  WIDE_SPAN_STEPS = 63,  /* of int16 values by digits up to 256, in 32 bits */
+  MAX_DEPTH = 1 << 22,  /* packing sums the weights in 32 bits */
+  WIDE_SPAN_STEPS = 63, /* of int16 values by digits up to 256, in 32 bits */
 };
 
+/* Everything that a run would otherwise divide for: the shortest layers take a few hundred cycles. */
 typedef struct {
   rq_grid grid;
+  rq_phase first_phase;
+  rq_staging staging;
   const rq_gemm_kernel *kernel;
+  rq_epilogue_fn *finish;
   rq_cpu cpu;
-  uint32_t offsets_bytes;
-  size_t slices, thread_bytes;
-  bool threaded;
+  bool needs_terms;
+  rq_shares shares;
+  size_t pitch, output_size, group_depth, group_channels, group_panels;
+  size_t offsets_bytes, thread_bytes;
 } engine;
 static_assert(sizeof(engine) <= sizeof((rq_conv_plan){0}.engine), "the plan has room");
 
@@ -41,21 +46,20 @@ typedef struct {
 } workspace;
 
 typedef struct {
-  engine plan;
+  const engine *engine;
   const rq_conv *conv;
   const rq_conv_buffers *buffers;
-  rq_staging staging;
-  rq_epilogue_fn *finish;
-  size_t pitch, output_size, group_depth, group_channels, group_panels;
-  bool needs_terms;
 } job;
 
 /* One phase of one task. */
 typedef struct {
-  const job *job;
+  const engine *engine;
+  const rq_conv *conv;
+  char *output;
   workspace *work;
   uint32_t *offsets;
-  const char *staged, *panels;
+  char *staged;
+  const char *panels;
   rq_grid_block block;
   rq_interval slice, rows, cols;
   size_t row_phase, col_phase;
@@ -63,13 +67,13 @@ typedef struct {
 } pass;
 
 static void list_offsets(const pass *p) {
-  const rq_grid *grid = &p->job->plan.grid;
+  const rq_grid *grid = &p->engine->grid;
   const rq_phase *phase = &p->phase;
-  const size_t size = p->job->staging.staged_size;
+  const size_t size = p->engine->staging.staged_size;
   uint32_t *next = p->offsets;
   for (size_t y = 0; y < phase->rows.count; y++) {
     for (size_t x = 0; x < phase->cols.count; x += phase->run_taps) {
-      const size_t run = (phase->rows.offset + y * grid->rows.dilation) * p->job->pitch +
+      const size_t run = (phase->rows.offset + y * grid->rows.dilation) * p->engine->pitch +
                          (phase->cols.offset + x * grid->cols.dilation) * grid->channels;
       uint32_t offset = (uint32_t)(run * size);
       for (size_t s = 0; s < phase->run_steps; s++, offset += (uint32_t)(RQ_GEMM_STEP * size))
@@ -80,10 +84,10 @@ static void list_offsets(const pass *p) {
 
 /* Points the workspace at `count` positions from (*y, *x) on, in reading order, and moves past them. */
 static void list_rows(const pass *p, size_t *y, size_t *x, size_t count) {
-  const job *j = p->job;
-  const rq_grid *grid = &j->plan.grid;
-  const size_t size = j->staging.staged_size, pixel_bytes = j->conv->out_channels * j->output_size;
-  const size_t line_step = grid->rows.step * j->pitch * size, step = grid->cols.step * grid->channels * size;
+  const engine *e = p->engine;
+  const rq_grid *grid = &e->grid;
+  const size_t size = e->staging.staged_size, pixel_bytes = p->conv->out_channels * e->output_size;
+  const size_t line_step = grid->rows.step * e->pitch * size, step = grid->cols.step * grid->channels * size;
   const char **rows = p->work->rows;
   for (size_t lines = 0, done = 0; done < count;) {
     const size_t taken = rq_min_size(count - done, p->cols.end - *x);
@@ -91,7 +95,7 @@ static void list_rows(const pass *p, size_t *y, size_t *x, size_t count) {
     for (size_t i = 0; i < taken; i++) rows[done + i] = row + i * step;
     if (done == 0 || grid->transposed) {
       const size_t pixel = rq_grid_output(grid, p->block.image, *y, p->row_phase, *x, p->col_phase);
-      p->work->lines[lines].first = (char *)j->buffers->output + pixel * pixel_bytes;
+      p->work->lines[lines].first = p->output + pixel * pixel_bytes;
       p->work->lines[lines++].count = grid->transposed ? taken : count;
     }
     done += taken;
@@ -108,50 +112,50 @@ static void multiply_wide(const pass *p, rq_gemm_rows a, const rq_panel *panel, 
   for (size_t i = 0; i < count; i += RQ_BLOCK) memcpy(totals + i, panel->wide_bias, sizeof panel->wide_bias);
 
   rq_gemm_panels w = {&zeros, (const char *)(panel + 1), cols, 0};
-  for (size_t digit = 0; digit < rq_weight_digits(p->job->conv); digit++) {
+  for (size_t digit = 0; digit < rq_weight_digits(p->conv); digit++) {
     for (size_t s = 0; s < p->phase.steps; s += a.steps, w.weights += a.steps * step_bytes) {
       a.offsets = p->offsets + s;
       a.steps = rq_min_size(p->phase.steps - s, WIDE_SPAN_STEPS);
-      p->job->plan.kernel->multiply(&a, &w, p->work->sums);
+      p->engine->kernel->multiply(&a, &w, p->work->sums);
       for (size_t i = 0; i < count; i++) totals[i] += (uint64_t)sums[i] << (8 * digit);
     }
   }
-  if (!p->job->conv->wide_accumulator)
+  if (!p->conv->wide_accumulator)
     for (size_t i = 0; i < count; i++) totals[i] = (uint64_t)rq_wrap32((int64_t)totals[i]);
 }
 
 /* Writes one panel's outputs from `sums`, or without them from the workspace's wide sums. */
 static void finish(const pass *p, const rq_panel *panel, const int32_t *sums, size_t rows, size_t channel,
                    size_t cols) {
-  const job *j = p->job;
-  const size_t stride = j->plan.grid.cols.phases * j->conv->out_channels * j->output_size;
+  const engine *e = p->engine;
+  const size_t stride = e->grid.cols.phases * p->conv->out_channels * e->output_size;
   for (size_t line = 0, r = 0; r < rows; r += p->work->lines[line++].count) {
-    char *out = p->work->lines[line].first + channel * j->output_size;
+    char *out = p->work->lines[line].first + channel * e->output_size;
     const size_t count = p->work->lines[line].count;
     if (sums)
-      j->finish(&panel->epilogue, sums + r * RQ_BLOCK, count, cols, out, stride);
+      e->finish(&panel->epilogue, sums + r * RQ_BLOCK, count, cols, out, stride);
     else
       rq_finish_wide(&panel->epilogue, p->work->wide_sums + r * RQ_BLOCK, count, cols, out, stride);
   }
 }
 
 static const rq_panel *panel_at(const pass *p, size_t group, size_t index) {
-  return (const rq_panel *)(p->panels + (group * p->job->group_panels + index) * p->phase.panel_bytes);
+  return (const rq_panel *)(p->panels + (group * p->engine->group_panels + index) * p->phase.panel_bytes);
 }
 
 static void multiply_group(const pass *p, size_t group, size_t rows) {
-  const job *j = p->job;
-  const rq_gemm_kernel *kernel = j->plan.kernel;
+  const engine *e = p->engine;
+  const rq_gemm_kernel *kernel = e->kernel;
   rq_gemm_rows a = {p->work->rows, p->offsets, rows, p->phase.steps, p->phase.run_steps, NULL};
-  if (j->needs_terms) {
+  if (e->needs_terms) {
     kernel->row_terms(&a, p->work->terms);
     a.terms = p->work->terms;
   }
   for (size_t index = p->slice.begin; index < p->slice.end;) {
     const rq_panel *panel = panel_at(p, group, index);
-    const size_t channel = group * j->group_channels + index * RQ_BLOCK,
-                 left = j->group_channels - index * RQ_BLOCK;
-    if (rq_panel_is_wide(j->conv, panel)) {
+    const size_t channel = group * e->group_channels + index * RQ_BLOCK,
+                 left = e->group_channels - index * RQ_BLOCK;
+    if (rq_panel_is_wide(p->conv, panel)) {
       multiply_wide(p, a, panel, rq_min_size(left, RQ_BLOCK));
       finish(p, panel, NULL, rows, channel, rq_min_size(left, RQ_BLOCK));
       index++;
@@ -159,7 +163,7 @@ static void multiply_group(const pass *p, size_t group, size_t rows) {
     }
     size_t count = 1;
     while (count < kernel->panels && index + count < p->slice.end &&
-           !rq_panel_is_wide(j->conv, panel_at(p, group, index + count)))
+           !rq_panel_is_wide(p->conv, panel_at(p, group, index + count)))
       count++;
     const rq_gemm_panels w = {&panel->start, (const char *)(panel + 1), rq_min_size(left, count * RQ_BLOCK),
                               p->phase.panel_bytes};
@@ -171,108 +175,111 @@ static void multiply_group(const pass *p, size_t group, size_t rows) {
 }
 
 static void run_pass(const pass *p) {
-  const job *j = p->job;
+  const engine *e = p->engine;
   list_offsets(p);
   size_t y = p->rows.begin, x = p->cols.begin;
   for (size_t left = (p->rows.end - y) * (p->cols.end - x); left;) {
     const size_t rows = left <= RQ_GEMM_MAX_ROWS ? left : BATCH_ROWS;
     list_rows(p, &y, &x, rows);
     multiply_group(p, 0, rows);
-    for (size_t group = 1; group < j->conv->groups; group++) {
-      for (size_t r = 0; r < rows; r++) p->work->rows[r] += j->group_depth * j->staging.staged_size;
+    for (size_t group = 1; group < p->conv->groups; group++) {
+      for (size_t r = 0; r < rows; r++) p->work->rows[r] += e->group_depth * e->staging.staged_size;
       multiply_group(p, group, rows);
     }
     left -= rows;
   }
 }
 
-static void run_tasks(const void *context, size_t begin, size_t end, size_t thread) {
-  const job *j = context;
-  const rq_grid *grid = &j->plan.grid;
-  workspace *work = (workspace *)((char *)j->buffers->scratch + thread * j->plan.thread_bytes);
-  char *staged = (char *)(work + 1) + j->plan.offsets_bytes;
-  pass p = {.job = j, .work = work, .offsets = (uint32_t *)(work + 1), .staged = staged};
-  for (size_t task = begin; task < end; task++) {
-    const size_t slices = j->plan.slices, slice = task % slices;
-    if (task == begin || slice == 0) {
-      p.block = rq_grid_block_at(grid, task / slices);
-      rq_stage_block(grid, &p.block, &j->staging, j->buffers->input, staged);
-    }
-    p.slice = (rq_interval){j->group_panels * slice / slices, j->group_panels * (slice + 1) / slices};
-    p.panels = j->buffers->packed;
-    for (p.row_phase = 0; p.row_phase < grid->rows.phases; p.row_phase++) {
-      for (p.col_phase = 0; p.col_phase < grid->cols.phases; p.col_phase++) {
-        p.phase = rq_phase_of(j->conv, grid, j->plan.kernel, p.row_phase, p.col_phase);
-        p.rows = rq_phase_positions(&grid->rows, p.block.rows, p.row_phase);
-        p.cols = rq_phase_positions(&grid->cols, p.block.cols, p.col_phase);
-        run_pass(&p);
-        p.panels += j->conv->groups * j->group_panels * p.phase.panel_bytes;
-      }
+static void run_phases(pass *p, const char *packed) {
+  const engine *e = p->engine;
+  p->panels = packed;
+  p->phase = e->first_phase;
+  for (p->row_phase = 0; p->row_phase < e->grid.rows.phases; p->row_phase++) {
+    for (p->col_phase = 0; p->col_phase < e->grid.cols.phases; p->col_phase++) {
+      if (p->panels != packed)
+        p->phase = rq_phase_of(p->conv, &e->grid, e->kernel, p->row_phase, p->col_phase);
+      p->rows = rq_phase_positions(&e->grid.rows, p->block.rows, p->row_phase);
+      p->cols = rq_phase_positions(&e->grid.cols, p->block.cols, p->col_phase);
+      run_pass(p);
+      p->panels += p->conv->groups * e->group_panels * p->phase.panel_bytes;
     }
   }
 }
 
+static void run_tasks(const void *context, size_t begin, size_t end, size_t thread) {
+  const job *j = context;
+  const engine *e = j->engine;
+  pass p;
+  p.engine = e;
+  p.conv = j->conv;
+  p.output = j->buffers->output;
+  p.work = (workspace *)((char *)j->buffers->scratch + thread * e->thread_bytes);
+  p.offsets = (uint32_t *)(p.work + 1);
+  p.staged = (char *)p.offsets + e->offsets_bytes;
+  for (size_t task = begin; task < end; task++) {
+    const size_t block = rq_task_of(&e->shares, task, &p.slice);
+    if (task == begin || p.slice.begin == 0) {
+      p.block = rq_grid_block_at(&e->grid, block);
+      rq_stage_block(&e->grid, &p.block, &e->staging, j->buffers->input, p.staged);
+    }
+    run_phases(&p, j->buffers->packed);
+  }
+}
+
 static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
-  const rq_conv *conv = &plan->conv;
-  job j = {.conv = conv,
-           .buffers = buffers,
-           .output_size = rq_dtype_size(conv->output_type),
-           .group_depth = conv->in_channels / conv->groups,
-           .group_channels = conv->out_channels / conv->groups,
-           .group_panels = rq_group_panels(conv)};
-  memcpy(&j.plan, plan->engine, sizeof j.plan);
-  const rq_gemm_kernel *kernel = j.plan.kernel;
-  const bool has_zero_points = conv->weight_zero_points || conv->weight_type == RQ_UINT8;
-  j.needs_terms = kernel->paired || (kernel->weight_type == RQ_INT8 && has_zero_points);
-  j.staging = rq_staging_for(conv, kernel);
-  j.finish = rq_choose_epilogue(j.plan.cpu);
-  j.pitch = rq_staged_pitch(&j.plan.grid);
-  rq_parallel_for(j.plan.threaded ? buffers->pool : NULL, rq_grid_blocks(&j.plan.grid) * j.plan.slices, 1,
-                  run_tasks, &j);
+  const job j = {(const engine *)plan->engine, &plan->conv, buffers};
+  rq_run_shares(&j.engine->shares, buffers->pool, run_tasks, &j);
 }
 
 static void pack(const rq_conv_plan *plan, void *packed) {
-  engine e;
-  memcpy(&e, plan->engine, sizeof e);
-  rq_pack_panels(&plan->conv, &e.grid, e.kernel, e.cpu, packed);
+  const engine *e = (const engine *)plan->engine;
+  rq_pack_panels(&plan->conv, &e->grid, e->kernel, e->cpu, packed);
 }
 
 /* Threads share the positions if there are enough of them, and otherwise the panels. */
 static void divide_work(engine *e, const rq_conv *conv, size_t threads) {
-  const size_t positions = rq_grid_positions(&e->grid), size = rq_dtype_size(e->kernel->input_type);
-  const size_t work = rq_size_product(positions, rq_conv_weight_count(conv));
-  threads = rq_max_size(rq_min_size(threads, work / THREAD_WORK), 1);
-  const size_t bands = rq_max_size(rq_min_size(threads, positions / BATCH_ROWS), 1);
-  const bool overlaps = e->grid.rows.reach * e->grid.cols.reach > 1;
-  const size_t batch_values =
-      rq_size_product(2 * BATCH_ROWS * e->grid.channels, e->grid.rows.step * e->grid.cols.step);
-  rq_cut_grid(&e->grid, rq_max_size((overlaps ? STAGED_BYTES : POINTWISE_STAGED_BYTES) / size, batch_values),
-              bands);
-  e->slices = rq_min_size(rq_divide_up(threads, rq_grid_blocks(&e->grid)), rq_group_panels(conv));
-  e->threaded = threads > 1;
+  rq_grid *grid = &e->grid;
+  const size_t positions = rq_grid_positions(grid);
+  threads = rq_useful_threads(threads, rq_size_product(positions, rq_conv_weight_count(conv)), e->kernel);
+  const size_t bytes = grid->rows.reach * grid->cols.reach > 1 ? STAGED_BYTES : POINTWISE_STAGED_BYTES;
+  const size_t two_batches =
+      rq_size_product(2 * BATCH_ROWS * grid->channels, grid->rows.step * grid->cols.step);
+  rq_cut_grid(grid, rq_max_size(bytes / e->staging.staged_size, two_batches),
+              rq_max_size(rq_min_size(threads, positions / BATCH_ROWS), 1));
+  e->shares = rq_share_out(rq_grid_blocks(grid), e->group_panels, threads);
 }
 
 bool rq_plan_dense(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const rq_conv *conv = &plan->conv;
   if (!cpu || conv->kind == RQ_CONV_DEPTHWISE || conv->input_type == RQ_FLOAT32) return false;
-  engine e = {.cpu = cpu};
+  engine e = {.finish = rq_choose_epilogue(cpu),
+              .cpu = cpu,
+              .output_size = rq_dtype_size(conv->output_type),
+              .group_depth = conv->in_channels / conv->groups,
+              .group_channels = conv->out_channels / conv->groups,
+              .group_panels = rq_group_panels(conv)};
   if (!rq_make_grid(conv, &e.grid) || rq_conv_weight_count(conv) / conv->out_channels > MAX_DEPTH)
     return false;
+
   const bool words = conv->input_type == RQ_INT16 || conv->wide_accumulator;
+  const bool has_zero_points = conv->weight_zero_points || conv->weight_type == RQ_UINT8;
   e.kernel = rq_choose_gemm(cpu, rq_grid_positions(&e.grid), words ? RQ_GEMM_WORDS : RQ_GEMM_BYTES);
+  e.needs_terms = e.kernel->paired || (e.kernel->weight_type == RQ_INT8 && has_zero_points);
+  e.staging = rq_staging_for(conv, e.kernel);
+  e.first_phase = rq_phase_of(conv, &e.grid, e.kernel, 0, 0); /* no other has more steps */
   divide_work(&e, conv, threads);
 
-  const size_t staged_bytes = rq_size_product(rq_staged_values(&e.grid), rq_dtype_size(e.kernel->input_type));
+  const size_t staged_bytes = rq_size_product(rq_staged_values(&e.grid), e.staging.staged_size);
   if (staged_bytes > INT32_MAX) return false; /* offsets have 32 bits */
-  const size_t most_steps = rq_phase_of(conv, &e.grid, e.kernel, 0, 0).steps;
-  e.offsets_bytes = (uint32_t)rq_size_aligned(most_steps * sizeof(uint32_t));
+  e.pitch = rq_staged_pitch(&e.grid);
+  e.offsets_bytes = rq_size_aligned(e.first_phase.steps * sizeof(uint32_t));
   e.thread_bytes = sizeof(workspace) + e.offsets_bytes + rq_size_aligned(staged_bytes + RQ_STAGING_SLACK);
 
   plan->kernel = e.kernel->name;
   plan->layout =
       LAYOUT + 4 * e.kernel->input_type + 2 * (e.kernel->weight_type == RQ_INT8) + e.kernel->paired;
   plan->packed_bytes = rq_panels_bytes(conv, &e.grid, e.kernel);
-  plan->scratch_bytes = rq_size_product(e.thread_bytes, e.threaded ? threads : 1);
+  plan->scratch_bytes = rq_size_product(e.thread_bytes, e.shares.threaded ? threads : 1);
   plan->pack = pack;
   plan->run = run;
   memcpy(plan->engine, &e, sizeof e);

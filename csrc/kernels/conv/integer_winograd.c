@@ -7,9 +7,10 @@
 
 #include "base/dtype.h"
 #include "kernels/conv/panels.h"
+#include "kernels/conv/shares.h"
 #include "kernels/winograd.h"
 
-enum { LAYOUT = 0x2000, MAX_SIDE = 6, MAX_DILATION = 4, THREAD_WORK = 1 << 18 };
+enum { LAYOUT = 0x2000, MAX_SIDE = 6, MAX_DILATION = 4 };
 
 typedef struct {
   const char *name;
@@ -23,39 +24,26 @@ typedef struct {
   rq_tile_output_fn *output;
 } transform;
 
+/* clang-format off */
 static const transform methods[] = {
 #if RQ_ARCH_X86_64
-    {"winograd4_avx2",
-     RQ_CPU_AVX2,
-     4,
-     128,
-     26,
-     {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}},
-     160,
-     260,
-     rq_tile_input4_avx2,
-     rq_tile_output4_avx2},
-    {"winograd2_avx2",
-     RQ_CPU_AVX2,
-     2,
-     255,
-     30,
-     {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}},
-     30,
-     50,
-     rq_tile_input2_avx2,
-     rq_tile_output2_avx2},
+  {"winograd4_avx2", RQ_CPU_AVX2, .m = 4, .largest_weight = 128, .result_bits = 26,
+   {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}},
+   .input_cycles = 160, .output_cycles = 260, rq_tile_input4_avx2, rq_tile_output4_avx2},
+  {"winograd2_avx2", RQ_CPU_AVX2, .m = 2, .largest_weight = 255, .result_bits = 30,
+   {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}},
+   .input_cycles = 40, .output_cycles = 70, rq_tile_input2_avx2, rq_tile_output2_avx2},
 #endif
-    {0},
+  {0},
 };
+/* clang-format on */
 
 typedef struct {
   rq_grid grid;
   const transform *method;
   const rq_gemm_kernel *kernel;
   rq_cpu cpu;
-  uint32_t slices;
-  size_t threads;
+  rq_shares shares;
 } engine;
 static_assert(sizeof(engine) <= sizeof((rq_conv_plan){0}.engine), "the plan has room");
 
@@ -112,10 +100,9 @@ static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel
 
 static void pack(const rq_conv_plan *plan, void *packed) {
   const rq_conv *conv = &plan->conv;
-  engine e;
-  memcpy(&e, plan->engine, sizeof e);
+  const engine *e = (const engine *)plan->engine;
   for (size_t i = 0; i < rq_group_panels(conv); i++)
-    pack_panel(conv, &e, i * RQ_BLOCK, (panel *)((char *)packed + i * panel_bytes(conv, e.method)));
+    pack_panel(conv, e, i * RQ_BLOCK, (panel *)((char *)packed + i * panel_bytes(conv, e->method)));
 }
 
 /* Where the parts of one thread's scratch begin, in bytes. */
@@ -146,7 +133,7 @@ static scratch_map map_scratch(const rq_conv *conv, const engine *e) {
 }
 
 typedef struct {
-  engine plan;
+  const engine *engine;
   const rq_conv *conv;
   const rq_conv_buffers *buffers;
   scratch_map map;
@@ -166,24 +153,25 @@ static rq_gemm_rows rows_at(const task *t, size_t point) {
   const size_t steps = steps_of(t->job->conv);
   const uint32_t *offsets = (const uint32_t *)(t->scratch + t->job->map.offsets) + point * steps;
   const int32_t *terms = (const int32_t *)(t->scratch + t->job->map.terms) + point * RQ_GEMM_MAX_ROWS;
-  return (rq_gemm_rows){t->rows, offsets, t->tiles, steps, steps, t->job->plan.kernel->paired ? terms : NULL};
+  return (rq_gemm_rows){t->rows, offsets, t->tiles,
+                        steps,   steps,   t->job->engine->kernel->paired ? terms : NULL};
 }
 
 static void list_offsets(const task *t) {
   const job *j = t->job;
   uint32_t *next = (uint32_t *)(t->scratch + j->map.offsets);
-  for (size_t point = 0; point < points_of(j->plan.method); point++)
+  for (size_t point = 0; point < points_of(j->engine->method); point++)
     for (size_t k = 0; k < j->conv->in_channels; k += RQ_GEMM_STEP)
       *next++ = (uint32_t)((point * j->map.point_values + k) * sizeof(int16_t));
 }
 
 static void transform_inputs(task *t) {
   const job *j = t->job;
-  const rq_grid *grid = &j->plan.grid;
+  const rq_grid *grid = &j->engine->grid;
   const size_t dy = (size_t)j->conv->rows.dilation, dx = (size_t)j->conv->cols.dilation,
                pitch = rq_staged_pitch(grid);
   const size_t height = (t->block.rows.end - t->block.rows.begin) * grid->rows.step;
-  const rq_staging staging = rq_staging_for(j->conv, j->plan.kernel);
+  const rq_staging staging = rq_staging_for(j->conv, j->engine->kernel);
   const rq_tile_strides strides = {dy * pitch, dx * grid->channels, j->map.point_values};
   int16_t *staged = (int16_t *)(t->scratch + j->map.staged),
           *inputs = (int16_t *)(t->scratch + j->map.inputs);
@@ -195,30 +183,30 @@ static void transform_inputs(task *t) {
     for (size_t left = 0; left < t->width; left += grid->cols.step) {
       for (size_t y = top; y < top + dy; y++) {
         for (size_t x = left; x < left + dx; x++, inputs += j->map.tile_values) {
-          j->plan.method->input(staged + y * pitch + x * grid->channels, j->map.point_values, &strides,
-                                inputs);
+          j->engine->method->input(staged + y * pitch + x * grid->channels, j->map.point_values, &strides,
+                                   inputs);
           t->rows[t->tiles] = (const char *)inputs;
           t->corners[t->tiles++] = (uint32_t)(y * t->width + x);
         }
       }
     }
   }
-  for (size_t point = 0; j->plan.kernel->paired && point < points_of(j->plan.method); point++) {
+  for (size_t point = 0; j->engine->kernel->paired && point < points_of(j->engine->method); point++) {
     const rq_gemm_rows a = rows_at(t, point);
-    j->plan.kernel->row_terms(&a, (int32_t *)(t->scratch + j->map.terms) + point * RQ_GEMM_MAX_ROWS);
+    j->engine->kernel->row_terms(&a, (int32_t *)(t->scratch + j->map.terms) + point * RQ_GEMM_MAX_ROWS);
   }
 }
 
 static void write_outputs(const task *t, const rq_epilogue *epilogue, const int32_t *sums, size_t first,
                           size_t cols) {
   const rq_conv *conv = t->job->conv;
-  const rq_grid *grid = &t->job->plan.grid;
+  const rq_grid *grid = &t->job->engine->grid;
   const size_t size = rq_dtype_size(conv->output_type), stride = conv->out_channels * size;
   const size_t height = (size_t)conv->rows.out, width = (size_t)conv->cols.out;
   const size_t top = t->block.rows.begin * grid->rows.step, left = t->block.cols.begin * grid->cols.step;
   const size_t lines = rq_min_size(t->block.rows.end * grid->rows.step, height) - top;
   const size_t together = t->width == width && left == 0 ? lines : 1;
-  rq_epilogue_fn *finish = rq_choose_epilogue(t->job->plan.cpu);
+  rq_epilogue_fn *finish = rq_choose_epilogue(t->job->engine->cpu);
   for (size_t y = 0; y < lines; y += together) {
     char *out =
         (char *)t->job->buffers->output + ((t->block.image * height + top + y) * width + left) * stride;
@@ -230,7 +218,7 @@ static void write_outputs(const task *t, const rq_epilogue *epilogue, const int3
 static void compute_panel(const task *t, size_t index) {
   const job *j = t->job;
   const rq_conv *conv = j->conv;
-  const transform *method = j->plan.method;
+  const transform *method = j->engine->method;
   const panel *head = (const panel *)((const char *)j->buffers->packed + index * panel_bytes(conv, method));
   const size_t first = index * RQ_BLOCK, cols = rq_min_size(conv->out_channels - first, RQ_BLOCK);
   const rq_tile_strides strides = {conv->rows.dilation * t->width * RQ_BLOCK,
@@ -242,7 +230,7 @@ static void compute_panel(const task *t, size_t index) {
         (const rq_gemm_start *)((const char *)(head + 1) + point * point_bytes(conv));
     const rq_gemm_panels w = {start, (const char *)(start + 1), cols, 0};
     const rq_gemm_rows a = rows_at(t, point);
-    j->plan.kernel->multiply(&a, &w, products + point * strides.point);
+    j->engine->kernel->multiply(&a, &w, products + point * strides.point);
   }
   for (size_t i = 0; i < t->tiles; i++)
     method->output(products + i * RQ_BLOCK, head->bias, &strides, sums + (size_t)t->corners[i] * RQ_BLOCK);
@@ -251,26 +239,23 @@ static void compute_panel(const task *t, size_t index) {
 
 static void run_tasks(const void *context, size_t begin, size_t end, size_t thread) {
   const job *j = context;
-  const size_t slices = j->plan.slices, panels = rq_group_panels(j->conv);
   task t = {.job = j, .scratch = (char *)j->buffers->scratch + thread * j->map.end};
   list_offsets(&t);
   for (size_t i = begin; i < end; i++) {
-    const size_t slice = i % slices;
-    if (i == begin || slice == 0) {
-      t.block = rq_grid_block_at(&j->plan.grid, i / slices);
+    rq_interval panels;
+    const size_t block = rq_task_of(&j->engine->shares, i, &panels);
+    if (i == begin || panels.begin == 0) {
+      t.block = rq_grid_block_at(&j->engine->grid, block);
       transform_inputs(&t);
     }
-    for (size_t index = panels * slice / slices; index < panels * (slice + 1) / slices; index++)
-      compute_panel(&t, index);
+    for (size_t index = panels.begin; index < panels.end; index++) compute_panel(&t, index);
   }
 }
 
 static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
-  job j = {.conv = &plan->conv, .buffers = buffers};
-  memcpy(&j.plan, plan->engine, sizeof j.plan);
-  j.map = map_scratch(j.conv, &j.plan);
-  rq_parallel_for(j.plan.threads > 1 ? buffers->pool : NULL, rq_grid_blocks(&j.plan.grid) * j.plan.slices, 1,
-                  run_tasks, &j);
+  const engine *e = (const engine *)plan->engine;
+  const job j = {e, &plan->conv, buffers, map_scratch(&plan->conv, e)};
+  rq_run_shares(&e->shares, buffers->pool, run_tasks, &j);
 }
 
 static bool suits(const rq_window *window) {
@@ -292,7 +277,7 @@ static rq_window tile_window(const rq_window *window, size_t m) {
 /* Rough times for one image, to choose by. Weights beyond the cache come from memory for every image. */
 static double product_cycles(const rq_conv *conv, const rq_gemm_kernel *kernel, double rows, double taps) {
   const double weights = taps * (double)conv->in_channels * (double)rq_round_up(conv->out_channels, 8);
-  return weights * (rows / kernel->rate + (double)rq_dtype_size(kernel->weight_type) / 8);
+  return weights * (rows / (double)kernel->rate + (double)rq_dtype_size(kernel->weight_type) / 8);
 }
 
 static double cycles(const rq_conv *conv, const transform *method, const rq_gemm_kernel *kernel) {
@@ -325,9 +310,8 @@ static void divide_work(engine *e, const rq_conv *conv, size_t threads) {
   rows->block = rq_divide_up(rows->positions, rq_divide_up(rows->positions, positions / cols->block));
 
   const size_t work = rq_size_product(conv->batch * conv->rows.out * conv->cols.out, weights);
-  const size_t blocks = rq_grid_blocks(&e->grid);
-  e->threads = rq_max_size(rq_min_size(threads, work / THREAD_WORK), 1);
-  e->slices = (uint32_t)rq_min_size(rq_divide_up(e->threads, blocks), rq_group_panels(conv));
+  e->shares = rq_share_out(rq_grid_blocks(&e->grid), rq_group_panels(conv),
+                           rq_useful_threads(threads, work / 2, e->kernel));
 }
 
 bool rq_plan_integer_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
@@ -347,7 +331,7 @@ bool rq_plan_integer_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   plan->kernel = e.method->name;
   plan->layout = LAYOUT + (uint32_t)e.method->m;
   plan->packed_bytes = rq_size_product(rq_group_panels(conv), panel_bytes(conv, e.method));
-  plan->scratch_bytes = map_scratch(conv, &e).end * (e.threads > 1 ? threads : 1);
+  plan->scratch_bytes = map_scratch(conv, &e).end * (e.shares.threaded ? threads : 1);
   plan->pack = pack;
   plan->run = run;
   memcpy(plan->engine, &e, sizeof e);
