@@ -8,7 +8,7 @@
 
 enum {
   TILE_CELLS = 256,        /* and as many sums */
-  TILE_WIDTH = 20,         /* in cells; near square, a tile shares the least with its neighbours */
+  TILE_WIDTH = 32,         /* in cells; the epilogue wants long rows, but flat tiles overlap more */
   MAX_WINDOW = 1 << 14,    /* positions, gaps included; a sparser window would mostly fill unused cells */
   GRAIN_PRODUCTS = 1 << 16 /* a few microseconds */
 };

@@ -186,8 +186,12 @@ static void divide_work(const rq_conv *conv, size_t threads, dense *engine) {
       threads, rq_divide_up(rq_size_product(positions, rq_conv_weight_count(conv)), THREAD_PRODUCTS));
   const size_t batch_values =
       rq_size_product(2 * BATCH_ROWS * grid->channels, grid->rows.step * grid->cols.step);
-  rq_cut_grid(grid, rq_max_size(STAGED_VALUES, batch_values),
-              rq_min_size(sharers, rq_divide_up(positions, MAX_ROWS)));
+  const size_t bands = rq_min_size(sharers, rq_divide_up(positions, MAX_ROWS));
+  rq_cut_grid(grid, rq_max_size(STAGED_VALUES, batch_values), bands);
+  if (grid->cols.positions == positions) { /* tiles come in every height, so one line can be shared evenly */
+    const size_t pieces = rq_round_up(rq_divide_up(positions, grid->cols.block), bands);
+    grid->cols.block = rq_divide_up(positions, pieces);
+  }
   engine->slices = rq_min_size(rq_divide_up(sharers, rq_grid_blocks(grid)),
                                packed_cols(conv, engine) / engine->kernels->panel_width);
   engine->threaded = sharers > 1;

@@ -19,9 +19,16 @@ RQ_INLINE vector load_weights(const float *w, size_t v, size_t col_size) {
   return load(w + v / TILE_VECTORS * PANEL_WIDTH * col_size + v % TILE_VECTORS * LANES, LANES);
 }
 
+/* A panel's first tile uses weights faster than main memory can supply them. So the tiles of
+ * each panel prefetch the next one between them, `step` bytes at each value of the depth. */
+typedef struct {
+  const char *next;
+  size_t step;
+} lookahead;
+
 /* `rows` rows from `row` on, by `vectors` vectors from `col` on, of which `width` lanes exist. */
 RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, size_t width, size_t rows,
-                             size_t vectors) {
+                             size_t vectors, lookahead *ahead) {
   const size_t depth = p->run_depth, col_size = p->run_count * depth + 1;
   const size_t *a_rows = p->a_rows + row, *c_rows = p->c_rows + row;
   const float *w = p->panels + col * col_size;
@@ -36,6 +43,7 @@ RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, 
     size_t k = *run;
     do {
       w += PANEL_WIDTH;
+      if (ahead) __builtin_prefetch(ahead->next += ahead->step, 0, 2);
 #pragma GCC unroll 32
       for (size_t i = 0; i < rows * vectors; i++)
         sums[i] = multiply_add(splat(a[i / vectors][k]), load_weights(w, i % vectors, col_size), sums[i]);
@@ -57,37 +65,38 @@ RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, 
 
 /* `tiles` tiles of `rows` rows, down the panel at `col`. */
 RQ_INLINE void multiply_tiles(const rq_float_product *shared, size_t row, size_t tiles, size_t col,
-                              size_t rows) {
+                              size_t rows, lookahead ahead) {
   const rq_float_product copy = *shared, *p = &copy; /* which no store can alias */
   const size_t width = p->cols - col, end = row + tiles * rows;
   if (rows > TILE_ROWS) return;
   if (width >= PANEL_WIDTH)
-    for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH, rows, TILE_VECTORS);
+    for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH, rows, TILE_VECTORS, &ahead);
   else if (width == PANEL_WIDTH / 2)
-    for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH / 2, rows, TILE_VECTORS / 2);
+    for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH / 2, rows, TILE_VECTORS / 2, NULL);
   else if (width > PANEL_WIDTH / 2)
-    for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS);
+    for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS, NULL);
   else
-    for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS / 2);
+    for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS / 2, NULL);
 }
 
-static void multiply_strip(const rq_float_product *p, size_t row, size_t tiles, size_t col, size_t rows) {
+static void multiply_strip(const rq_float_product *p, size_t row, size_t tiles, size_t col, size_t rows,
+                           lookahead ahead) {
   switch (rows) {
-    case 1: multiply_tiles(p, row, tiles, col, 1); break;
-    case 2: multiply_tiles(p, row, tiles, col, 2); break;
-    case 3: multiply_tiles(p, row, tiles, col, 3); break;
-    case 4: multiply_tiles(p, row, tiles, col, 4); break;
-    case 5: multiply_tiles(p, row, tiles, col, 5); break;
-    case 6: multiply_tiles(p, row, tiles, col, 6); break;
-    case 7: multiply_tiles(p, row, tiles, col, 7); break;
-    default: multiply_tiles(p, row, tiles, col, 8); break;
+    case 1: multiply_tiles(p, row, tiles, col, 1, ahead); break;
+    case 2: multiply_tiles(p, row, tiles, col, 2, ahead); break;
+    case 3: multiply_tiles(p, row, tiles, col, 3, ahead); break;
+    case 4: multiply_tiles(p, row, tiles, col, 4, ahead); break;
+    case 5: multiply_tiles(p, row, tiles, col, 5, ahead); break;
+    case 6: multiply_tiles(p, row, tiles, col, 6, ahead); break;
+    case 7: multiply_tiles(p, row, tiles, col, 7, ahead); break;
+    default: multiply_tiles(p, row, tiles, col, 8, ahead); break;
   }
 }
 
 /* The last panel and a half, in tiles that are shorter and wider. */
 static void multiply_last_columns(const rq_float_product *p) {
   for (size_t row = 0; row < p->rows; row += SHORT_ROWS)
-    multiply_tile(p, row, p->cols - LAST_COLS, LAST_COLS, SHORT_ROWS, LAST_COLS / LANES);
+    multiply_tile(p, row, p->cols - LAST_COLS, LAST_COLS, SHORT_ROWS, LAST_COLS / LANES, NULL);
 }
 
 /* A tile with few sums waits on the latency of each. So rows are shared evenly between tiles, a lone row
@@ -95,15 +104,21 @@ static void multiply_last_columns(const rq_float_product *p) {
 static void multiply(const rq_float_product *p) {
   enum { WIDE = 8 * LANES };
   const size_t tiles = rq_divide_up(p->rows, TILE_ROWS), rows = p->rows / tiles, taller = p->rows % tiles;
+  const size_t depth = p->run_count * p->run_depth, step = PANEL_WIDTH * sizeof(float) / tiles;
   size_t col = 0, end = p->cols;
   if (end >= LAST_COLS && end % PANEL_WIDTH == PANEL_WIDTH / 2 && p->rows % SHORT_ROWS == 0) {
     multiply_last_columns(p);
     end -= LAST_COLS;
   }
-  for (; p->rows == 1 && col + WIDE <= p->cols; col += WIDE) multiply_tile(p, 0, col, WIDE, 1, WIDE / LANES);
+  for (; p->rows == 1 && col + WIDE <= p->cols; col += WIDE)
+    multiply_tile(p, 0, col, WIDE, 1, WIDE / LANES, NULL);
   for (; col < end; col += PANEL_WIDTH) {
-    if (taller) multiply_strip(p, 0, taller, col, rows + 1);
-    multiply_strip(p, taller * (rows + 1), tiles - taller, col, rows);
+    const bool last = col + PANEL_WIDTH >= p->cols;
+    lookahead ahead = {(const char *)(p->panels + (last ? 0 : col + PANEL_WIDTH) * (depth + 1)),
+                       last ? 0 : step};
+    if (taller) multiply_strip(p, 0, taller, col, rows + 1, ahead);
+    ahead.next += taller * depth * ahead.step;
+    multiply_strip(p, taller * (rows + 1), tiles - taller, col, rows, ahead);
   }
 }
 
