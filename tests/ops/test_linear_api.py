@@ -98,11 +98,12 @@ def test_a_channel_with_a_scale_of_zero_gives_the_zero_point(rng):
     assert rq.Interpreter(model).invoke(*layer.inputs(rng))[0].flat[0] == layer.y.quantization.zero_point
 
 
-def test_ignored_zero_points_are_reported(rng):
-    layer = pointwise_layer(rng, DEPTHWISE, "int8", 4)
+@pytest.mark.parametrize(("op", "form"), [(DEPTHWISE, "int8"), (CONV, "hybrid-uint8")])
+def test_ignored_zero_points_are_reported(rng, op, form):
+    layer = pointwise_layer(rng, op, form, 4)
     model = replace(layer, weights=const(layer.weights.data, (layer.weights.quantization.scale, 9))).model()
     inputs = layer.inputs(rng)
-    with pytest.warns(Warning, match="ignores the zero points"):
+    with pytest.warns(rq.TargetWarning, match=r"ignores the\w* zero points"):
         (y,) = rq.Interpreter(model).invoke(*inputs)
     assert_same(y, oracle.run(model.to_bytes(), [inputs])[0][0])
 

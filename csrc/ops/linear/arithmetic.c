@@ -11,15 +11,6 @@ static bool is_matrix_product(rq_linear_op op) {
   return op == RQ_LINEAR_FULLY_CONNECTED || op == RQ_LINEAR_MATMUL;
 }
 
-static bool is_per_channel(const rq_tensor *weights) { return weights->spec->quantization.count > 1; }
-
-static bool has_zero_points(const rq_tensor *weights) {
-  const rq_quantization *quantization = &weights->spec->quantization;
-  for (size_t i = 0; i < quantization->count; i++)
-    if (quantization->zero_points[i]) return true;
-  return false;
-}
-
 static bool has_one_scale(const rq_tensor *weights) {
   const rq_quantization *quantization = &weights->spec->quantization;
   for (size_t i = 1; i < quantization->count; i++)
@@ -79,8 +70,8 @@ static rq_status expect_weight_scales(const rq_node *node, const rq_operands *op
 static rq_status choose_weight_zero_points(const rq_node *node, const rq_operands *operands,
                                            rq_layer_spec *spec) {
   const rq_tensor *weights = operands->weights;
-  if (!has_zero_points(weights)) return RQ_OK;
-  if (weights->dtype != RQ_UINT8 && (!is_matrix_product(operands->op) || is_per_channel(weights))) {
+  if (!rq_has_zero_points(weights)) return RQ_OK;
+  if (weights->dtype != RQ_UINT8 && (!is_matrix_product(operands->op) || rq_is_per_channel(weights))) {
     if (operands->op == RQ_LINEAR_CONV && !rq_linear_rules_of[node->target].ignores_conv_zero_points)
       return rq_invalid(node, weights, "signed weights must have zero points of 0");
     return rq_warn(node, "%s ignores the zero points of its signed weights", node->op->name);
@@ -106,43 +97,11 @@ static bool has_wide_accumulator(const rq_node *node, const rq_operands *operand
   return strcmp(type, "int32") != 0;
 }
 
-static bool is_constant(const rq_tensor *tensor) { return !tensor || tensor->origin == RQ_CONSTANT; }
-
-static bool xnnpack_takes_weights(const rq_operands *operands) {
-  const rq_tensor *weights = operands->weights;
-  const rq_quantization *quantization = &weights->spec->quantization;
-  const bool hybrid = operands->input->dtype == RQ_FLOAT32;
-  if (weights->dtype == RQ_UINT8) return !hybrid && !is_per_channel(weights) && !quantization->axis;
-  if (is_per_channel(weights) && !quantization->block_size && quantization->axis != operands->channel_axis)
-    return false;
-  if (weights->dtype == RQ_INT4)
-    return operands->op == RQ_LINEAR_FULLY_CONNECTED && weights->shape.dims[1] % 2 == 0;
-  return hybrid ? operands->op != RQ_LINEAR_DEPTHWISE : !has_zero_points(weights);
-}
-
-static bool xnnpack_takes_transposed(const rq_node *node, const rq_operands *operands) {
-  /* Only a call of rq.ops has a constant input. It feeds the output's shape, which in a model is constant. */
-  if (!is_constant(node->inputs[0]) && !is_constant(operands->input)) return false;
-  const int32_t *kernel = operands->weights->shape.dims;
-  return strcmp(rq_option_text(node, "padding", "SAME"), "VALID") == 0 ||
-         (kernel[1] >= rq_option_int(node, "stride_h", 0) && kernel[2] >= rq_option_int(node, "stride_w", 0));
-}
-
-static bool is_delegated(const rq_node *node, const rq_operands *operands) {
-  const rq_tensor *input = operands->input;
-  if (!rq_linear_rules_of[node->target].delegates) return false;
-  if (input->dtype == RQ_INT16 || rq_output(node, 0)->dtype != input->dtype) return false;
-  if (operands->op != RQ_LINEAR_MATMUL && !(is_constant(operands->weights) && is_constant(operands->bias)))
-    return false;
-  if (operands->op == RQ_LINEAR_TRANSPOSED && !xnnpack_takes_transposed(node, operands)) return false;
-  return xnnpack_takes_weights(operands);
-}
-
 static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *operands, bool wide,
                                      size_t channels) {
   const rq_rescaling_rules *rules = &rq_linear_rules_of[node->target].ops[operands->op];
   const rq_tensor *weights = operands->weights;
-  rq_rescaling rescaling = is_per_channel(weights)      ? rules->per_channel
+  rq_rescaling rescaling = rq_is_per_channel(weights)   ? rules->per_channel
                            : weights->dtype == RQ_UINT8 ? rules->uint8
                                                         : rules->per_tensor;
   if (channels < rules->vector_channels) rescaling.rounding = RQ_ROUND_DOUBLE;
@@ -163,11 +122,11 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
   RQ_TRY(rq_expect_quantized(node, output));
   RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
   RQ_TRY(choose_weight_zero_points(node, operands, spec));
-  if (operands->op == RQ_LINEAR_MATMUL && is_per_channel(operands->weights))
+  if (operands->op == RQ_LINEAR_MATMUL && rq_is_per_channel(operands->weights))
     RQ_TRY(rq_warn(node,
                    "BATCH_MATMUL gets each channel's own scale here; the runtimes accept such weights, but "
                    "lose their scales"));
-  const bool delegated = is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
+  const bool delegated = rq_is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
   const rq_rescaling rescaling = delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT}
                                            : target_rescaling(node, operands, wide, spec->conv.out_channels);
   const bool left_to_litert = rq_linear_rules_of[node->target].delegates && !delegated;
@@ -186,7 +145,7 @@ static rq_dynamic_mode dynamic_mode(const rq_node *node, const rq_operands *oper
   const rq_linear_rules *target = &rq_linear_rules_of[node->target];
   if (operands->op == RQ_LINEAR_FULLY_CONNECTED && rq_dtype_in(operands->weights->dtype, target->weight_only))
     return RQ_DYNAMIC_NONE;
-  if (is_delegated(node, operands)) return RQ_DYNAMIC_ASYMMETRIC_EVEN;
+  if (rq_is_delegated(node, operands)) return RQ_DYNAMIC_ASYMMETRIC_EVEN;
   bool symmetric = false;
   if (operands->op == RQ_LINEAR_CONV) symmetric = has_one_scale(operands->weights) && conv->groups == 1;
   if (is_matrix_product(operands->op))
@@ -210,6 +169,9 @@ static rq_status choose_float(const rq_node *node, const rq_operands *operands, 
   spec->conv.float_max = bounds.max;
   if (operands->weights->dtype == RQ_FLOAT32) return RQ_OK;
   RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
+  if (rq_has_zero_points(operands->weights))
+    RQ_TRY(rq_warn(node, "%s on float32 reads its weights as int8, and ignores their zero points",
+                   node->op->name));
   spec->dynamic = dynamic_mode(node, operands, &spec->conv);
   if (spec->dynamic == RQ_DYNAMIC_ASYMMETRIC_EVEN) split_pixels(&spec->conv);
   if (!spec->dynamic || operands->weights->spec->quantization.block_size)

@@ -2,8 +2,7 @@
  *
  * Consecutive left matrices that meet the same right one are stacked into one product. With enough products,
  * each thread takes whole ones, so that packing a right side that changes is shared out too. */
-#include <string.h>
-
+#include "kernels/copy.h"
 #include "ops/expect.h"
 #include "ops/linear/linear.h"
 #include "ops/options.h"
@@ -15,6 +14,7 @@ typedef struct {
   rq_shape batches, left_batches, right_batches; /* the leading axes that are not stacked */
   size_t products, stacked, rows, depth;
   bool transpose_left;
+  rq_copy transposition;
   size_t left_bytes, output_bytes, scratch_bytes; /* of one product */
   rq_layer layer;
 } matmul_plan;
@@ -35,9 +35,20 @@ static void stack_left_matrices(matmul_plan *plan) {
   plan->products = rq_shape_count(&plan->batches);
 }
 
+static void plan_transposition(matmul_plan *plan, rq_dtype dtype) {
+  const ptrdiff_t rows = (ptrdiff_t)plan->rows, depth = (ptrdiff_t)plan->depth;
+  rq_copy *copy = &plan->transposition;
+  *copy = (rq_copy){.element = rq_dtype_size(dtype)};
+  rq_copy_add_axis(copy, plan->stacked, rows * depth, rows * depth);
+  rq_copy_add_axis(copy, plan->rows, 1, depth);
+  rq_copy_add_axis(copy, plan->depth, rows, 1);
+  rq_copy_finish(copy);
+}
+
 static rq_status plan_products(rq_node *node, rq_layer_spec *spec, matmul_plan *plan) {
   const size_t threads = rq_pool_threads(node->host->pool);
   stack_left_matrices(plan);
+  if (plan->transpose_left) plan_transposition(plan, spec->conv.input_type);
   spec->conv.batch = plan->stacked * plan->rows;
   spec->matrices = rq_shape_count(&plan->right_batches);
   spec->serial = plan->products >= threads;
@@ -96,28 +107,20 @@ static size_t broadcast_source(const rq_shape *batches, size_t position, const r
   return source;
 }
 
-static void transpose_left(const matmul_plan *plan, const char *from, char *to) {
-  const size_t size = rq_dtype_size(plan->layer.spec.conv.input_type);
-  for (size_t matrix = 0; matrix < plan->stacked; matrix++, from += plan->rows * plan->depth * size)
-    for (size_t row = 0; row < plan->rows; row++)
-      for (size_t i = 0; i < plan->depth; i++, to += size)
-        memcpy(to, from + (i * plan->rows + row) * size, size);
-}
-
 static void multiply(const void *context, size_t begin, size_t end, size_t thread) {
   const rq_node *node = context;
   const matmul_plan *plan = node->plan;
+  rq_pool *pool = plan->layer.spec.serial ? NULL : node->host->pool;
   char *scratch = (char *)rq_scratch(node) + thread * plan->scratch_bytes;
   for (size_t product = begin; product < end; product++) {
     const char *left = (const char *)rq_input(node, LEFT)->data +
                        broadcast_source(&plan->batches, product, &plan->left_batches) * plan->left_bytes;
     if (plan->transpose_left) {
-      transpose_left(plan, left, scratch + plan->layer.scratch_bytes);
+      rq_copy_strided(&plan->transposition, left, scratch + plan->layer.scratch_bytes, pool);
       left = scratch + plan->layer.scratch_bytes;
     }
     rq_run_layer(&plan->layer, broadcast_source(&plan->batches, product, &plan->right_batches), left,
-                 (char *)rq_output(node, 0)->data + product * plan->output_bytes, scratch,
-                 plan->layer.spec.serial ? NULL : node->host->pool);
+                 (char *)rq_output(node, 0)->data + product * plan->output_bytes, scratch, pool);
   }
 }
 

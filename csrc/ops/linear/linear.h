@@ -11,6 +11,20 @@ typedef struct {
   int channel_axis; /* of the weights */
 } rq_operands;
 
+static inline bool rq_is_per_channel(const rq_tensor *weights) {
+  return weights->spec->quantization.count > 1;
+}
+
+static inline bool rq_has_zero_points(const rq_tensor *weights) {
+  const rq_quantization *quantization = &weights->spec->quantization;
+  for (size_t i = 0; i < quantization->count; i++)
+    if (quantization->zero_points[i]) return true;
+  return false;
+}
+
+/* Whether the target hands this node, whose weights are quantized, to XNNPACK. */
+bool rq_is_delegated(const rq_node *node, const rq_operands *operands);
+
 /* Checks the types and quantization of the operands and of output 0, and adds the target's arithmetic to
  * `spec`, which has the geometry. */
 rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec);
@@ -25,8 +39,8 @@ typedef struct {
   int32_t top, bottom, left, right;
 } rq_margins;
 
-/* For CONV_2D and DEPTHWISE_CONV_2D. With margins, none negative, this stands for a PAD and the convolution.
- */
+/* For CONV_2D and DEPTHWISE_CONV_2D. With margins this stands for a PAD and the convolution after it; then
+ * no margin may be negative, nor the input empty. */
 rq_status rq_conv_prepare_padded(rq_node *node, rq_margins margins);
 
 /* For the transposed convolutions: the output's shape, which input 0 holds. May defer the node. */
