@@ -35,6 +35,14 @@ RQ_INLINE __m256i scaled(const rq_epilogue *block, const job *j, size_t row, siz
   return rq_avx2_scale(block, lane, rq_avx2_load(j->sums + row * RQ_BLOCK + lane), scaling);
 }
 
+RQ_INLINE void finish_row(const rq_epilogue *block, const job *j, size_t r, rq_avx2_byte_range range,
+                          rq_scaling scaling) {
+  const __m256i low = scaled(block, j, r, 0, scaling), high = scaled(block, j, r, 8, scaling);
+  const __m256i bytes = rq_avx2_to_bytes(low, high, low, high, range);
+  store_bytes(j->out + r * j->out_stride,
+              _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)), j->cols);
+}
+
 RQ_INLINE void finish_two_rows(const rq_epilogue *block, const job *j, size_t r, size_t cols,
                                rq_avx2_byte_range range, rq_scaling scaling) {
   const __m256i bytes = rq_avx2_order_bytes(
@@ -65,11 +73,7 @@ RQ_INLINE void finish_bytes(const rq_epilogue *block, const job *j, rq_scaling s
     for (; r + 4 <= j->rows; r += 4) finish_four_rows(block, j, r, 8, range, scaling);
   else if (j->cols < 8)
     for (; r + 4 <= j->rows; r += 4) finish_four_rows(block, j, r, j->cols, range, scaling);
-  for (; r < j->rows; r++) {
-    const __m256i low = scaled(block, j, r, 0, scaling), high = scaled(block, j, r, 8, scaling);
-    const __m256i bytes = rq_avx2_order_bytes(rq_avx2_to_bytes(low, high, low, high, range));
-    store_bytes(j->out + r * j->out_stride, _mm256_castsi256_si128(bytes), j->cols);
-  }
+  for (; r < j->rows; r++) finish_row(block, j, r, range, scaling);
 }
 
 /* `cols` columns from `lane` on, at most 8, as codes of 2 or 4 bytes. */
@@ -103,8 +107,9 @@ RQ_INLINE void finish(const rq_epilogue *block, const job *j, rq_scaling scaling
   rq_avx2_end_scaling(scaling, saved);
 }
 
-void rq_finish_avx2(const rq_epilogue *restrict block, const int32_t *sums, size_t rows, size_t cols,
-                    void *restrict out, size_t out_stride) {
+__attribute__((noinline)) static void finish_rows(const rq_epilogue *restrict block, const int32_t *sums,
+                                                  size_t rows, size_t cols, void *restrict out,
+                                                  size_t out_stride) {
   const job j = {sums, rows, cols, out, out_stride};
   switch (block->scaling) {
     case RQ_SCALE_NONE: finish_words(block, &j, RQ_SCALE_NONE); break;
@@ -117,4 +122,17 @@ void rq_finish_avx2(const rq_epilogue *restrict block, const int32_t *sums, size
     case RQ_SCALE_FLOAT64: finish(block, &j, RQ_SCALE_FLOAT64); break;
     case RQ_SCALE_ANY: rq_finish_any(block, sums, rows, cols, out, out_stride); break;
   }
+}
+
+/* A fully connected layer has one row, which takes less time than setting up the loops. */
+void rq_finish_avx2(const rq_epilogue *block, const int32_t *sums, size_t rows, size_t cols, void *out,
+                    size_t out_stride) {
+  const rq_scaling scaling = block->scaling;
+  if (rows != 1 || scaling == RQ_SCALE_ANY || rq_dtype_size(block->output_type) > 1) {
+    finish_rows(block, sums, rows, cols, out, out_stride);
+    return;
+  }
+  const unsigned saved = rq_avx2_begin_scaling(scaling);
+  finish_row(block, &(job){sums, 1, cols, out, 0}, 0, rq_avx2_byte_range_of(block), scaling);
+  rq_avx2_end_scaling(scaling, saved);
 }

@@ -28,10 +28,16 @@ typedef struct {
   rq_cpu cpu;
   bool needs_terms;
   rq_shares shares;
-  size_t pitch, output_size, group_depth, group_channels, group_panels;
+  size_t pitch, output_size, output_stride, group_depth, group_channels, group_panels;
   size_t offsets_bytes, thread_bytes;
 } engine;
 static_assert(sizeof(engine) <= sizeof((rq_conv_plan){0}.engine), "the plan has room");
+
+/* Where some consecutive rows go, `output_stride` bytes apart. */
+typedef struct {
+  char *first;
+  size_t count;
+} line;
 
 /* One thread's scratch. The offsets of the steps follow, and then the staged block. */
 typedef struct {
@@ -39,10 +45,7 @@ typedef struct {
   int64_t wide_sums[RQ_GEMM_MAX_ROWS * RQ_BLOCK];
   int32_t terms[RQ_GEMM_MAX_ROWS];
   const char *rows[RQ_GEMM_MAX_ROWS];
-  struct {
-    char *first;
-    size_t count;
-  } lines[RQ_GEMM_MAX_ROWS]; /* where the rows go: evenly spaced within each of these */
+  line lines[RQ_GEMM_MAX_ROWS];
 } workspace;
 
 typedef struct {
@@ -59,12 +62,16 @@ typedef struct {
   workspace *work;
   uint32_t *offsets;
   char *staged;
-  const char *panels;
+  const rq_panel *panels;
   rq_grid_block block;
   rq_interval slice, rows, cols;
   size_t row_phase, col_phase;
   rq_phase phase;
 } pass;
+
+static const rq_panel *next_panel(const pass *p, const rq_panel *panel, size_t count) {
+  return (const rq_panel *)((const char *)panel + count * p->phase.panel_bytes);
+}
 
 static void list_offsets(const pass *p) {
   const rq_grid *grid = &p->engine->grid;
@@ -124,53 +131,49 @@ static void multiply_wide(const pass *p, rq_gemm_rows a, const rq_panel *panel, 
     for (size_t i = 0; i < count; i++) totals[i] = (uint64_t)rq_wrap32((int64_t)totals[i]);
 }
 
-/* Writes one panel's outputs from `sums`, or without them from the workspace's wide sums. */
-static void finish(const pass *p, const rq_panel *panel, const int32_t *sums, size_t rows, size_t channel,
-                   size_t cols) {
-  const engine *e = p->engine;
-  const size_t stride = e->grid.cols.phases * p->conv->out_channels * e->output_size;
-  for (size_t line = 0, r = 0; r < rows; r += p->work->lines[line++].count) {
-    char *out = p->work->lines[line].first + channel * e->output_size;
-    const size_t count = p->work->lines[line].count;
-    if (sums)
-      e->finish(&panel->epilogue, sums + r * RQ_BLOCK, count, cols, out, stride);
-    else
-      rq_finish_wide(&panel->epilogue, p->work->wide_sums + r * RQ_BLOCK, count, cols, out, stride);
-  }
+static void finish_wide(const pass *p, const rq_panel *panel, size_t rows, size_t channel, size_t cols) {
+  const line *to = p->work->lines;
+  for (size_t r = 0; r < rows; r += to++->count)
+    rq_finish_wide(&panel->epilogue, p->work->wide_sums + r * RQ_BLOCK, to->count, cols,
+                   to->first + channel * p->engine->output_size, p->engine->output_stride);
 }
 
-static const rq_panel *panel_at(const pass *p, size_t group, size_t index) {
-  return (const rq_panel *)(p->panels + (group * p->engine->group_panels + index) * p->phase.panel_bytes);
+/* Computes `cols` channels from `channel` on, whose panels begin at `panel`. */
+static void multiply_narrow(const pass *p, const rq_gemm_rows *a, const rq_panel *panel, size_t channel,
+                            size_t cols) {
+  const engine *e = p->engine;
+  const rq_gemm_panels w = {&panel->start, (const char *)(panel + 1), cols, p->phase.panel_bytes};
+  const int32_t *sums = p->work->sums;
+  e->kernel->multiply(a, &w, p->work->sums);
+  for (size_t c = 0; c < cols; c += RQ_BLOCK, panel = next_panel(p, panel, 1)) {
+    const line *to = p->work->lines;
+    for (const int32_t *end = sums + a->count * RQ_BLOCK; sums < end; sums += to++->count * RQ_BLOCK)
+      e->finish(&panel->epilogue, sums, to->count, rq_min_size(cols - c, RQ_BLOCK),
+                to->first + (channel + c) * e->output_size, e->output_stride);
+  }
 }
 
 static void multiply_group(const pass *p, size_t group, size_t rows) {
   const engine *e = p->engine;
-  const rq_gemm_kernel *kernel = e->kernel;
   rq_gemm_rows a = {p->work->rows, p->offsets, rows, p->phase.steps, p->phase.run_steps, NULL};
   if (e->needs_terms) {
-    kernel->row_terms(&a, p->work->terms);
+    e->kernel->row_terms(&a, p->work->terms);
     a.terms = p->work->terms;
   }
-  for (size_t index = p->slice.begin; index < p->slice.end;) {
-    const rq_panel *panel = panel_at(p, group, index);
+  const rq_panel *panel = next_panel(p, p->panels, group * e->group_panels + p->slice.begin);
+  for (size_t index = p->slice.begin, count; index < p->slice.end;
+       index += count, panel = next_panel(p, panel, count)) {
     const size_t channel = group * e->group_channels + index * RQ_BLOCK,
                  left = e->group_channels - index * RQ_BLOCK;
-    if (rq_panel_is_wide(p->conv, panel)) {
+    const size_t most = rq_min_size(e->kernel->panels, p->slice.end - index);
+    for (count = 0; count < most && !rq_panel_is_wide(p->conv, next_panel(p, panel, count));) count++;
+    if (count) {
+      multiply_narrow(p, &a, panel, channel, rq_min_size(left, count * RQ_BLOCK));
+    } else {
       multiply_wide(p, a, panel, rq_min_size(left, RQ_BLOCK));
-      finish(p, panel, NULL, rows, channel, rq_min_size(left, RQ_BLOCK));
-      index++;
-      continue;
+      finish_wide(p, panel, rows, channel, rq_min_size(left, RQ_BLOCK));
+      count = 1;
     }
-    size_t count = 1;
-    while (count < kernel->panels && index + count < p->slice.end &&
-           !rq_panel_is_wide(p->conv, panel_at(p, group, index + count)))
-      count++;
-    const rq_gemm_panels w = {&panel->start, (const char *)(panel + 1), rq_min_size(left, count * RQ_BLOCK),
-                              p->phase.panel_bytes};
-    kernel->multiply(&a, &w, p->work->sums);
-    for (size_t c = 0; c < w.cols; c += RQ_BLOCK, index++)
-      finish(p, panel_at(p, group, index), p->work->sums + c * rows, rows, channel + c,
-             rq_min_size(w.cols - c, RQ_BLOCK));
   }
 }
 
@@ -190,7 +193,7 @@ static void run_pass(const pass *p) {
   }
 }
 
-static void run_phases(pass *p, const char *packed) {
+static void run_phases(pass *p, const rq_panel *packed) {
   const engine *e = p->engine;
   p->panels = packed;
   p->phase = e->first_phase;
@@ -201,7 +204,7 @@ static void run_phases(pass *p, const char *packed) {
       p->rows = rq_phase_positions(&e->grid.rows, p->block.rows, p->row_phase);
       p->cols = rq_phase_positions(&e->grid.cols, p->block.cols, p->col_phase);
       run_pass(p);
-      p->panels += p->conv->groups * e->group_panels * p->phase.panel_bytes;
+      p->panels = next_panel(p, p->panels, p->conv->groups * e->group_panels);
     }
   }
 }
@@ -271,6 +274,7 @@ bool rq_plan_dense(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
 
   const size_t staged_bytes = rq_size_product(rq_staged_values(&e.grid), e.staging.staged_size);
   if (staged_bytes > INT32_MAX) return false; /* offsets have 32 bits */
+  e.output_stride = e.grid.cols.phases * conv->out_channels * e.output_size;
   e.pitch = rq_staged_pitch(&e.grid);
   e.offsets_bytes = rq_size_aligned(e.first_phase.steps * sizeof(uint32_t));
   e.thread_bytes = sizeof(workspace) + e.offsets_bytes + rq_size_aligned(staged_bytes + RQ_STAGING_SLACK);
