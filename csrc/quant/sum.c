@@ -37,11 +37,6 @@ void rq_derive_sum_scaling(rq_sum_scaling *scaling) {
   }
 }
 
-/* The targets overflow beyond 32 bits; there the plain product stands in. */
-static int64_t rescale(int64_t x, rq_multiplier m) {
-  return x == rq_wrap32(x) ? rq_rescale_double((int32_t)x, m) : rq_rescale(x, m, RQ_ROUND_FLOAT64);
-}
-
 static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
   const int64_t length = scaling->length, zero_point = scaling->output_zero_point;
   switch (scaling->method) {
@@ -51,13 +46,13 @@ static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
       return rq_saturate32(roundf(value * scaling->factor + scaling->offset)) + zero_point;
     }
     case RQ_SUM_BIASED:
-      return rescale(sum, scaling->multiplier) + rq_saturate32(scaling->offset) + zero_point;
+      return rq_rescale_sum(sum, scaling->multiplier) + rq_saturate32(scaling->offset) + zero_point;
     case RQ_SUM_TRUNCATED: return sum / length;
     case RQ_SUM_THEN_DIVIDED: {
-      const int64_t scaled = rescale(sum - length * scaling->input_zero_point, scaling->multiplier);
+      const int64_t scaled = rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier);
       return rq_max(rq_rounding_divide(scaled, length) + zero_point, -rq_dtype_max(scaling->dtype));
     }
-    default: return rescale(sum - length * scaling->input_zero_point, scaling->multiplier) + zero_point;
+    default: return rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier) + zero_point;
   }
 }
 

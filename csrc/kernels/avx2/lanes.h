@@ -4,6 +4,7 @@
 #define RQ_KERNELS_AVX2_LANES_H
 
 #include <immintrin.h>
+#include <string.h>
 
 #include "kernels/inline.h"
 #include "kernels/values.h"
@@ -26,6 +27,13 @@ RQ_INLINE void rq_avx2_narrow(rq_dtype dtype, void *to, __m256i lanes) {
     case RQ_INT16: _mm_storeu_si128(to, words); break;
     default: _mm256_storeu_si256(to, lanes); break;
   }
+}
+
+/* Stores only the first `count` values, fewer than 8. */
+RQ_INLINE void rq_avx2_narrow_some(rq_dtype dtype, void *to, __m256i lanes, size_t count) {
+  int32_t all[8];
+  rq_avx2_narrow(dtype, all, lanes);
+  memcpy(to, all, count * rq_dtype_size(dtype));
 }
 
 /* All ones in the first `count` lanes, for a count of at most 8. */

@@ -27,6 +27,12 @@ static rq_groups groups_of(const rq_shape *shape, uint32_t axes) {
 
 rq_groups rq_groups_along(const rq_shape *shape, int axis) { return groups_of(shape, 1U << axis); }
 
+rq_status rq_read_one_axis(rq_node *node, int *axis) {
+  int64_t given;
+  RQ_TRY(rq_read_int(node, rq_input(node, 1), &given));
+  return rq_resolve_axis(node, rq_input(node, 1), given, rq_input(node, 0)->shape.rank, axis);
+}
+
 /* Axes may repeat, and a scalar ignores them. */
 static rq_status read_axes(rq_node *node, int rank, uint32_t *axes) {
   const rq_tensor *given = rq_input(node, 1);

@@ -12,6 +12,9 @@ enum { RQ_REDUCE_MAX, RQ_REDUCE_MIN };
 rq_status rq_extreme_prepare(rq_node *node);
 rq_status rq_extreme_run(const rq_node *node);
 
+rq_status rq_arg_extreme_prepare(rq_node *node);
+rq_status rq_arg_extreme_run(const rq_node *node);
+
 rq_status rq_product_prepare(rq_node *node);
 rq_status rq_product_run(const rq_node *node);
 
@@ -20,5 +23,26 @@ rq_status rq_softmax_run(const rq_node *node);
 
 rq_status rq_log_softmax_prepare(rq_node *node);
 rq_status rq_log_softmax_run(const rq_node *node);
+
+rq_status rq_cumsum_prepare(rq_node *node);
+rq_status rq_cumsum_run(const rq_node *node);
+
+rq_status rq_segment_sum_prepare(rq_node *node);
+rq_status rq_segment_sum_run(const rq_node *node);
+
+rq_status rq_top_k_prepare(rq_node *node);
+rq_status rq_top_k_run(const rq_node *node);
+
+rq_status rq_l2_normalization_prepare(rq_node *node);
+rq_status rq_l2_normalization_run(const rq_node *node);
+
+rq_status rq_local_response_prepare(rq_node *node);
+rq_status rq_local_response_run(const rq_node *node);
+
+rq_status rq_instance_norm_prepare(rq_node *node);
+rq_status rq_instance_norm_run(const rq_node *node);
+
+rq_status rq_rms_norm_prepare(rq_node *node);
+rq_status rq_rms_norm_run(const rq_node *node);
 
 #endif

@@ -126,7 +126,7 @@ static void sum_groups(const void *context, size_t begin, size_t end, size_t thr
   for (size_t i = begin, count; i < end; i += count) {
     const void *first = rq_value_at(dtype, job->in, rq_group_start(&plan->groups, i));
     void *out = rq_place_at(dtype, job->out, i);
-    count = rq_min_size(end - i, inner == 1 ? TILE : rq_min_size(TILE, inner - i % inner));
+    count = rq_evenly_spaced_groups(&plan->groups, i, rq_min_size(end - i, TILE));
     if (dtype == RQ_FLOAT32) {
       sum_floats(plan, first, count, out);
     } else if (rq_dtype_in(dtype, RQ_INDICES)) {

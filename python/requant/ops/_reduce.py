@@ -1,1 +1,208 @@
-__all__: list[str] = []
+"""Reductions, searches and normalizations."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from requant._model import Quantization
+from requant._model.dtypes import type_name
+from requant._qarray import QArray
+from requant.ops._run import Kind, Operand, Result, Target, enum, like, operand, rescaled, run, run_many
+
+__all__ = [
+    "arg_max",
+    "arg_min",
+    "cumsum",
+    "instance_norm",
+    "l2_normalization",
+    "local_response_normalization",
+    "log_softmax",
+    "mean",
+    "reduce_all",
+    "reduce_any",
+    "reduce_max",
+    "reduce_min",
+    "reduce_prod",
+    "rms_norm",
+    "segment_sum",
+    "softmax",
+    "sum",
+    "topk_v2",
+]
+
+Axes: TypeAlias = int | Sequence[int] | None
+
+
+def mean(
+    x: Operand,
+    axis: Axes = None,
+    *,
+    keepdims: bool = False,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Return the mean over `axis`, by default all axes. A QArray keeps its quantization unless given `output`.
+
+    The mean of plain integers is rounded toward zero.
+
+    >>> mean([[1.0, 2.0], [3.0, 6.0]], axis=0)
+    array([2., 4.], dtype=float32)
+    """
+    return _reduce("MEAN", x, axis, keepdims, like(x, output), target)
+
+
+def sum(
+    x: Operand,
+    axis: Axes = None,
+    *,
+    keepdims: bool = False,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Return the sum over `axis`, by default all axes. A QArray needs `output`; plain integers wrap."""
+    return _reduce("SUM", x, axis, keepdims, rescaled(x, output), target)
+
+
+def reduce_prod(
+    x: Operand,
+    axis: Axes = None,
+    *,
+    keepdims: bool = False,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Return the product over `axis`, by default all axes. A QArray needs `output`; plain integers wrap."""
+    return _reduce("REDUCE_PROD", x, axis, keepdims, rescaled(x, output), target)
+
+
+def reduce_max(x: Operand, axis: Axes = None, *, keepdims: bool = False, target: Target = "litert") -> Result:
+    """Return the greatest value over `axis`, by default all axes. NaN is passed over."""
+    return _reduce("REDUCE_MAX", x, axis, keepdims, like(x), target)
+
+
+def reduce_min(x: Operand, axis: Axes = None, *, keepdims: bool = False, target: Target = "litert") -> Result:
+    """Return the least value over `axis`, by default all axes. NaN is passed over."""
+    return _reduce("REDUCE_MIN", x, axis, keepdims, like(x), target)
+
+
+def reduce_any(x: Operand, axis: Axes = None, *, keepdims: bool = False, target: Target = "litert") -> Result:
+    """Return whether any of the booleans over `axis`, by default all axes, is true."""
+    return _reduce("REDUCE_ANY", x, axis, keepdims, like(x), target)
+
+
+def reduce_all(x: Operand, axis: Axes = None, *, keepdims: bool = False, target: Target = "litert") -> Result:
+    """Return whether all of the booleans over `axis`, by default all axes, are true."""
+    return _reduce("REDUCE_ALL", x, axis, keepdims, like(x), target)
+
+
+def cumsum(
+    x: Operand,
+    axis: int = -1,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
+    """Return the running sums along `axis`, each without its own value if `exclusive`.
+
+    An int8 QArray needs `output`.
+
+    >>> cumsum([1, 2, 3], reverse=True)
+    array([6, 5, 3], dtype=int32)
+    """
+    return run("CUMSUM", [x, axis], rescaled(x, output), target, exclusive=exclusive, reverse=reverse)
+
+
+def segment_sum(x: Operand, segment_ids: Operand, *, target: Target = "litert") -> Result:
+    """Add up the rows of `x` that have the same id. The ids are sorted int32, one for each row."""
+    return run("SEGMENT_SUM", [x, segment_ids], like(x), target)
+
+
+def arg_max(x: Operand, axis: int = -1, *, dtype: DTypeLike = np.int64, target: Target = "litert") -> Result:
+    """Return the first position of the greatest value along `axis`, as int32 or int64."""
+    return run("ARG_MAX", [x, axis], Kind(dtype), target, output_type=enum(type_name(dtype)))
+
+
+def arg_min(x: Operand, axis: int = -1, *, dtype: DTypeLike = np.int64, target: Target = "litert") -> Result:
+    """Return the first position of the least value along `axis`, as int32 or int64."""
+    return run("ARG_MIN", [x, axis], Kind(dtype), target, output_type=enum(type_name(dtype)))
+
+
+def topk_v2(x: Operand, k: int, *, target: Target = "litert") -> tuple[Result, Result]:
+    """Return the `k` greatest values along the last axis, greatest first, and their positions.
+
+    >>> topk_v2([3, 9, 9, 5], 3)
+    (array([9, 9, 5], dtype=int32), array([1, 2, 3], dtype=int32))
+    """
+    values, positions = run_many("TOPK_V2", [x, k], [like(x), Kind(np.int32)], target)
+    return values, positions
+
+
+def softmax(x: Operand, *, beta: float = 1.0, target: Target = "litert") -> Result:
+    """Return the softmax of ``beta * x`` along the last axis.
+
+    A quantized result counts 256ths up from the least code, or for int16 32768ths from 0.
+    """
+    fixed = {"int8": (2**-8, -128), "uint8": (2**-8, 0), "int16": (2**-15, 0)}
+    return run("SOFTMAX", [x], _fixed(x, fixed), target, beta=beta)
+
+
+def log_softmax(x: Operand, *, target: Target = "litert") -> Result:
+    """Return the logarithm of `softmax`. A quantized result counts 16ths down from the greatest code."""
+    return run("LOG_SOFTMAX", [x], _fixed(x, {"int8": (1 / 16, 127), "uint8": (1 / 16, 255)}), target)
+
+
+def l2_normalization(x: Operand, *, target: Target = "litert") -> Result:
+    """Scale each row of the last axis to length 1. A quantized result counts 128ths from the middle code."""
+    return run("L2_NORMALIZATION", [x], _fixed(x, {"int8": (1 / 128, 0), "uint8": (1 / 128, 128)}), target)
+
+
+def local_response_normalization(
+    x: Operand,
+    *,
+    radius: int = 5,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+    target: Target = "litert",
+) -> Result:
+    """Return ``x / (bias + alpha * s) ** beta``, where s sums the squares within `radius` on the last axis."""
+    options = {"radius": radius, "bias": bias, "alpha": alpha, "beta": beta}
+    return run("LOCAL_RESPONSE_NORMALIZATION", [x], like(x), target, **options)
+
+
+def instance_norm(
+    x: Operand,
+    gamma: Operand = 1.0,
+    beta: Operand = 0.0,
+    *,
+    epsilon: float = 1e-5,
+    activation: str | None = None,
+    target: Target = "luci",
+) -> Result:
+    """Give each channel of each sample the deviation `gamma` and the mean `beta`.
+
+    `x` is NHWC or (batch, channels, steps). `gamma` and `beta` have one value, or one for each channel.
+    """
+    options = {"epsilon": epsilon, "fused_activation_function": enum(activation)}
+    return run("INSTANCE_NORM", [x, gamma, beta], like(x), target, **options)
+
+
+def rms_norm(x: Operand, gamma: Operand = 1.0, *, epsilon: float = 1e-6, target: Target = "luci") -> Result:
+    """Divide each row of the last axis by its root mean square, and multiply by `gamma`."""
+    return run("RMS_NORM", [x, gamma], like(x), target, epsilon=epsilon)
+
+
+def _reduce(op: str, x: Operand, axis: Axes, keepdims: bool, kind: Kind, target: Target) -> Result:
+    axes = range(len(operand(x).shape)) if axis is None else np.ravel(axis).tolist()
+    return run(op, [x, list(axes) or np.empty(0, np.int32)], kind, target, keep_dims=keepdims)
+
+
+def _fixed(x: Operand, quantizations: dict[str, tuple[float, int]]) -> Kind:
+    """The type of a result whose quantization follows from its dtype."""
+    if isinstance(x, QArray) and x.dtype.name in quantizations:
+        return Kind(x.dtype, Quantization(*quantizations[x.dtype.name]))
+    return like(x)

@@ -1,0 +1,58 @@
+/* Searches 8-bit codes. A mask turns every case into a search for the least unsigned byte, and a last vector
+ * overlaps the one before it. */
+#include "kernels/search.h"
+
+#include <immintrin.h>
+
+#include "base/dtype.h"
+#include "base/numbers.h"
+
+static inline __m128i keys_at(const uint8_t *at, __m128i flip) {
+  return _mm_xor_si128(_mm_loadu_si128((const __m128i *)at), flip);
+}
+
+/* Finds the least key, then where it first is. */
+static inline int32_t search_adjacent(size_t length, const uint8_t *run, __m128i flip) {
+  const __m128i last = keys_at(run + length - 16, flip);
+  __m128i least = last;
+  for (size_t i = 0; i + 16 < length; i += 16) least = _mm_min_epu8(least, keys_at(run + i, flip));
+  least = _mm_broadcastb_epi8(_mm_minpos_epu16(_mm_min_epu8(least, _mm_srli_epi16(least, 8))));
+
+  size_t position = length - 16 + (size_t)__builtin_ctz(_mm_movemask_epi8(_mm_cmpeq_epi8(last, least)) | 1 << 16);
+  for (size_t i = 0; i + 16 < length; i += 16) {
+    const unsigned hits = (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(keys_at(run + i, flip), least));
+    position = rq_min_size(position, (i + (size_t)__builtin_ctz(hits | 1 << 16)) | -(size_t)!hits);
+  }
+  return (int32_t)position;
+}
+
+/* 16 runs that lie side by side, each in a lane with its key above its position. */
+static void search_abreast(const rq_search *search, const uint8_t *first, __m128i flip, int32_t *positions) {
+  __m256i least[2] = {_mm256_set1_epi32(-1), _mm256_set1_epi32(-1)};
+  for (size_t i = 0; i < search->length; i++) {
+    const __m128i keys = keys_at(first + i * search->stride, flip), halves[2] = {keys, _mm_srli_si128(keys, 8)};
+    for (size_t half = 0; half < 2; half++) {
+      const __m256i above = _mm256_slli_epi32(_mm256_cvtepu8_epi32(halves[half]), 24);
+      least[half] = _mm256_min_epu32(least[half], _mm256_or_si256(above, _mm256_set1_epi32((int32_t)i)));
+    }
+  }
+  for (size_t half = 0; half < 2; half++)
+    _mm256_storeu_si256((__m256i *)positions + half, _mm256_and_si256(least[half], _mm256_set1_epi32(0xffffff)));
+}
+
+void rq_search_avx2(const rq_search *search, const void *in, int32_t *positions) {
+  const bool is_bytes = rq_dtype_in(search->dtype, RQ_I8 | RQ_U8);
+  const __m128i flip = _mm_set1_epi8((char)((search->dtype == RQ_INT8 ? 0x80 : 0) ^ (search->least ? 0 : 0xff)));
+  const size_t count = search->count, length = search->length, step = search->step;
+  if (is_bytes && search->stride == 1 && length >= 16) {
+    for (size_t run = 0; run < count; run++)
+      positions[run] = search_adjacent(length, (const uint8_t *)in + run * step, flip);
+  } else if (is_bytes && step == 1 && count >= 16 && length <= 1 << 24) {
+    for (size_t next = 0; next < count; next += 16) {
+      const size_t run = rq_min_size(next, count - 16);
+      search_abreast(search, (const uint8_t *)in + run, flip, positions + run);
+    }
+  } else {
+    rq_search_scalar(search, in, positions);
+  }
+}

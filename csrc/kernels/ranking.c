@@ -1,0 +1,39 @@
+#include "kernels/ranking.h"
+
+#include <math.h>
+#include <string.h>
+
+int64_t rq_float_key(float value) {
+  int32_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  if (isnan(value)) return INT64_MIN;
+  return bits < 0 ? -(bits & INT32_MAX) : bits;
+}
+
+static bool is_better(rq_candidate a, rq_candidate b) { return a.key != b.key ? a.key > b.key : a.index < b.index; }
+
+/* Puts `candidate` at `at` or below, moving better ones up. */
+static void sink(rq_ranking *ranking, size_t at, rq_candidate candidate) {
+  rq_candidate *heap = ranking->candidates;
+  for (size_t child = 2 * at + 1; child < ranking->count; at = child, child = 2 * at + 1) {
+    child += child + 1 < ranking->count && is_better(heap[child + 1], heap[child]);
+    if (!is_better(heap[child], candidate)) break;
+    heap[at] = heap[child];
+  }
+  heap[at] = candidate;
+}
+
+void rq_rank(rq_ranking *ranking) {
+  for (size_t at = ranking->count / 2; at--;) sink(ranking, at, ranking->candidates[at]);
+}
+
+int32_t rq_take_best(rq_ranking *ranking) {
+  const int32_t best = ranking->candidates[0].index;
+  ranking->count--;
+  sink(ranking, 0, ranking->candidates[ranking->count]);
+  return best;
+}
+
+void rq_demote_best(rq_ranking *ranking, int64_t key) {
+  sink(ranking, 0, (rq_candidate){key, ranking->candidates[0].index});
+}

@@ -1,0 +1,7 @@
+#include "kernels/ref/bilinear.h"
+
+void rq_bilinear_ref(const rq_bilinear *bilinear, rq_tap row, const void *top, const void *bottom, void *out,
+                     void *scratch) {
+  (void)scratch;
+  rq_interpolate_row(bilinear->method, bilinear->dtype, bilinear, row, top, bottom, out);
+}
