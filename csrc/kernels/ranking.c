@@ -10,7 +10,9 @@ int64_t rq_float_key(float value) {
   return bits < 0 ? -(bits & INT32_MAX) : bits;
 }
 
-static bool is_better(rq_candidate a, rq_candidate b) { return a.key != b.key ? a.key > b.key : a.index < b.index; }
+static bool is_better(rq_candidate a, rq_candidate b) {
+  return a.key != b.key ? a.key > b.key : a.index < b.index;
+}
 
 /* Puts `candidate` at `at` or below, moving better ones up. */
 static void sink(rq_ranking *ranking, size_t at, rq_candidate candidate) {

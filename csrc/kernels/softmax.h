@@ -5,6 +5,7 @@
 #define RQ_KERNELS_SOFTMAX_H
 
 #include "base/cpu.h"
+#include "kernels/float_math.h"
 #include "quant/softmax.h"
 
 /* From int8 or uint8 to the same type or int16. The least code stands for probability 0. */
@@ -14,7 +15,9 @@ typedef void rq_softmax8_fn(const rq_softmax8 *softmax, size_t length, rq_dtype 
 typedef void rq_softmax16_fn(const rq_softmax16 *softmax, size_t length, const int16_t *in, int16_t *out,
                              int32_t *weights);
 
-typedef void rq_softmax_f32_fn(float beta, size_t length, const float *in, float *out);
+/* Takes its exponentials from `math`. */
+typedef void rq_softmax_f32_fn(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
+                               float *weights);
 
 typedef struct {
   const char *name;

@@ -46,13 +46,15 @@ static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
       return rq_saturate32(roundf(value * scaling->factor + scaling->offset)) + zero_point;
     }
     case RQ_SUM_BIASED:
-      return rq_rescale_sum(sum, scaling->multiplier) + rq_saturate32(scaling->offset) + zero_point;
+      return zero_point + rq_rescale(sum, scaling->multiplier, RQ_ROUND_DOUBLE_UP) +
+             rq_saturate32(scaling->offset);
     case RQ_SUM_TRUNCATED: return sum / length;
     case RQ_SUM_THEN_DIVIDED: {
       const int64_t scaled = rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier);
       return rq_max(rq_rounding_divide(scaled, length) + zero_point, -rq_dtype_max(scaling->dtype));
     }
-    default: return rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier) + zero_point;
+    default:
+      return rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier) + zero_point;
   }
 }
 

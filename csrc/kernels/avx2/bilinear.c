@@ -7,8 +7,8 @@
 #include "kernels/avx2/lanes.h"
 
 /* Floats keep the rows apart, one after the other, because the order of their sum is fixed. */
-RQ_INLINE void weigh_rows(rq_bilinear_method method, rq_dtype dtype, size_t count, rq_tap row, const void *top,
-                          const void *bottom, void *restrict scratch) {
+RQ_INLINE void weigh_rows(rq_bilinear_method method, rq_dtype dtype, size_t count, rq_tap row,
+                          const void *top, const void *bottom, void *restrict scratch) {
   const int32_t whole = 1 << rq_weight_bits(method);
   for (size_t i = 0; i < count; i++) {
     if (method == RQ_BILINEAR_FLOAT) {
@@ -22,7 +22,8 @@ RQ_INLINE void weigh_rows(rq_bilinear_method method, rq_dtype dtype, size_t coun
   memset((int32_t *)scratch + (method == RQ_BILINEAR_FLOAT ? 2 * count : count), 0, sizeof(__m256i));
 }
 
-RQ_INLINE __m256i mix_floats(rq_dtype dtype, const float *left, const float *right, size_t below, float fraction) {
+RQ_INLINE __m256i mix_floats(rq_dtype dtype, const float *left, const float *right, size_t below,
+                             float fraction) {
   const __m256 of_right = _mm256_set1_ps(fraction), of_left = _mm256_set1_ps(1 - fraction);
   __m256 sum = _mm256_mul_ps(_mm256_loadu_ps(left), of_left);
   sum = _mm256_add_ps(sum, _mm256_mul_ps(_mm256_loadu_ps(left + below), of_left));
@@ -48,8 +49,8 @@ static inline __m256i mix_int16(__m256i left, __m256i rise, __m256i weight) {
   return _mm256_srai_epi32(_mm256_add_epi32(_mm256_add_epi32(upper, carry), _mm256_set1_epi32(512)), 10);
 }
 
-RQ_INLINE __m256i mix(rq_bilinear_method method, rq_dtype dtype, const void *left, const void *right, size_t below,
-                      rq_tap col) {
+RQ_INLINE __m256i mix(rq_bilinear_method method, rq_dtype dtype, const void *left, const void *right,
+                      size_t below, rq_tap col) {
   if (method == RQ_BILINEAR_FLOAT) return mix_floats(dtype, left, right, below, col.fraction);
   const __m256i start = _mm256_loadu_si256(left), rise = _mm256_sub_epi32(_mm256_loadu_si256(right), start);
   const __m256i weight = _mm256_set1_epi32(col.weight);
@@ -63,7 +64,8 @@ RQ_INLINE void resize_row(rq_bilinear_method method, rq_dtype dtype, rq_bilinear
   weigh_rows(method, dtype, in_count, row, top, bottom, scratch);
   for (size_t x = 0; x < bilinear.out_width; x++) {
     const rq_tap col = bilinear.cols[x];
-    const int32_t *left = scratch + (size_t)col.low * channels, *right = scratch + (size_t)col.high * channels;
+    const int32_t *left = scratch + (size_t)col.low * channels,
+                  *right = scratch + (size_t)col.high * channels;
     for (size_t channel = 0; channel < channels; channel += 8) {
       const __m256i values = mix(method, dtype, left + channel, right + channel, in_count, col);
       const size_t i = x * channels + channel;

@@ -18,7 +18,8 @@ static inline int32_t search_adjacent(size_t length, const uint8_t *run, __m128i
   for (size_t i = 0; i + 16 < length; i += 16) least = _mm_min_epu8(least, keys_at(run + i, flip));
   least = _mm_broadcastb_epi8(_mm_minpos_epu16(_mm_min_epu8(least, _mm_srli_epi16(least, 8))));
 
-  size_t position = length - 16 + (size_t)__builtin_ctz(_mm_movemask_epi8(_mm_cmpeq_epi8(last, least)) | 1 << 16);
+  size_t position =
+      length - 16 + (size_t)__builtin_ctz(_mm_movemask_epi8(_mm_cmpeq_epi8(last, least)) | 1 << 16);
   for (size_t i = 0; i + 16 < length; i += 16) {
     const unsigned hits = (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(keys_at(run + i, flip), least));
     position = rq_min_size(position, (i + (size_t)__builtin_ctz(hits | 1 << 16)) | -(size_t)!hits);
@@ -30,19 +31,22 @@ static inline int32_t search_adjacent(size_t length, const uint8_t *run, __m128i
 static void search_abreast(const rq_search *search, const uint8_t *first, __m128i flip, int32_t *positions) {
   __m256i least[2] = {_mm256_set1_epi32(-1), _mm256_set1_epi32(-1)};
   for (size_t i = 0; i < search->length; i++) {
-    const __m128i keys = keys_at(first + i * search->stride, flip), halves[2] = {keys, _mm_srli_si128(keys, 8)};
+    const __m128i keys = keys_at(first + i * search->stride, flip),
+                  halves[2] = {keys, _mm_srli_si128(keys, 8)};
     for (size_t half = 0; half < 2; half++) {
       const __m256i above = _mm256_slli_epi32(_mm256_cvtepu8_epi32(halves[half]), 24);
       least[half] = _mm256_min_epu32(least[half], _mm256_or_si256(above, _mm256_set1_epi32((int32_t)i)));
     }
   }
   for (size_t half = 0; half < 2; half++)
-    _mm256_storeu_si256((__m256i *)positions + half, _mm256_and_si256(least[half], _mm256_set1_epi32(0xffffff)));
+    _mm256_storeu_si256((__m256i *)positions + half,
+                        _mm256_and_si256(least[half], _mm256_set1_epi32(0xffffff)));
 }
 
 void rq_search_avx2(const rq_search *search, const void *in, int32_t *positions) {
   const bool is_bytes = rq_dtype_in(search->dtype, RQ_I8 | RQ_U8);
-  const __m128i flip = _mm_set1_epi8((char)((search->dtype == RQ_INT8 ? 0x80 : 0) ^ (search->least ? 0 : 0xff)));
+  const __m128i flip =
+      _mm_set1_epi8((char)((search->dtype == RQ_INT8 ? 0x80 : 0) ^ (search->least ? 0 : 0xff)));
   const size_t count = search->count, length = search->length, step = search->step;
   if (is_bytes && search->stride == 1 && length >= 16) {
     for (size_t run = 0; run < count; run++)

@@ -2,12 +2,14 @@
  * the one before it; rows shorter than a vector go to the reference kernels. */
 #include "kernels/softmax.h"
 
+#include <float.h>
+
 #include "kernels/avx2/lanes.h"
 
 /* This many weights of at most 2^19 are added in 32 bits before the sum is widened. */
 enum { SAFE_RUN = 1 << 11 };
 
-/* Leaves the greatest value in the first bytes of the result. The row has at least 32 bytes. */
+/* Leaves the greatest value in the first bytes of every lane. The row has at least 32 bytes. */
 RQ_INLINE __m256i greatest(rq_dtype dtype, size_t length, const void *in, __m256i best) {
   const size_t size = rq_dtype_size(dtype), bytes = length * size;
   for (size_t at = 0; at < bytes; at += 32)
@@ -118,4 +120,32 @@ void rq_softmax16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t
     rq_avx2_narrow(RQ_INT32, weights + i, interpolate(&softmax->exp, position));
   }
   share_out(rq_softmax16_share(softmax, sum_weights(length, weights, 0)), length, weights, 0, RQ_INT16, out);
+}
+
+/* The overlapping last vector has a place of its own in `weights`, and its repeats are left out of the sum.
+ */
+void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
+                         float *weights) {
+  if (length < 8) {
+    rq_softmax_f32_ref(math, beta, length, in, out, weights);
+    return;
+  }
+  const __m256i lowest = _mm256_castps_si256(_mm256_set1_ps(-FLT_MAX));
+  const __m256 top = _mm256_castsi256_ps(greatest(RQ_FLOAT32, length, in, lowest)),
+               slope = _mm256_set1_ps(beta);
+  const size_t last = (length - 1) / 8 * 8;
+  for (size_t i = 0; i <= last; i += 8) {
+    const __m256 values = _mm256_loadu_ps(in + rq_min_size(i, length - 8));
+    _mm256_store_ps(weights + i, _mm256_mul_ps(_mm256_sub_ps(values, top), slope));
+  }
+  math(&(rq_math){RQ_MATH_EXP}, last + 8, weights, weights);
+
+  __m256i sum =
+      _mm256_andnot_si256(rq_avx2_first_lanes(last + 8 - length), rq_avx2_widen(RQ_FLOAT32, weights + last));
+  for (size_t i = 0; i < last; i += 8)
+    sum = rq_avx2_add(RQ_FLOAT32, sum, rq_avx2_widen(RQ_FLOAT32, weights + i));
+  const __m256 share =
+      _mm256_div_ps(_mm256_set1_ps(1), _mm256_castsi256_ps(rq_avx2_add_across(RQ_FLOAT32, sum)));
+  for (size_t i = 0; i <= last; i += 8)
+    _mm256_storeu_ps(out + rq_min_size(i, length - 8), _mm256_mul_ps(_mm256_load_ps(weights + i), share));
 }

@@ -23,13 +23,14 @@ RQ_INLINE int32_t rq_interpolate_fixed(rq_bilinear_method method, rq_dtype dtype
                                        const void *top, const void *bottom, size_t left, size_t right) {
   const int32_t bits = rq_weight_bits(method), whole = 1 << bits, y = row.weight, x = col.weight;
   const int32_t at_left = rq_load_int(dtype, top, left) * (whole - y) + rq_load_int(dtype, bottom, left) * y;
-  const int32_t at_right = rq_load_int(dtype, top, right) * (whole - y) + rq_load_int(dtype, bottom, right) * y;
+  const int32_t at_right =
+      rq_load_int(dtype, top, right) * (whole - y) + rq_load_int(dtype, bottom, right) * y;
   const int64_t sum = (int64_t)at_left * (whole - x) + (int64_t)at_right * x;
   return (int32_t)((sum + whole * whole / 2 - (method == RQ_BILINEAR_Q10 && sum < 0)) >> 2 * bits);
 }
 
-RQ_INLINE void rq_interpolate_row(rq_bilinear_method method, rq_dtype dtype, const rq_bilinear *bilinear, rq_tap row,
-                                  const void *top, const void *bottom, void *restrict out) {
+RQ_INLINE void rq_interpolate_row(rq_bilinear_method method, rq_dtype dtype, const rq_bilinear *bilinear,
+                                  rq_tap row, const void *top, const void *bottom, void *restrict out) {
   const size_t channels = bilinear->channels;
   for (size_t x = 0; x < bilinear->out_width; x++) {
     const rq_tap col = bilinear->cols[x];
@@ -39,7 +40,8 @@ RQ_INLINE void rq_interpolate_row(rq_bilinear_method method, rq_dtype dtype, con
       if (method == RQ_BILINEAR_Q10 || method == RQ_BILINEAR_Q11)
         rq_store_int(dtype, out, i, rq_interpolate_fixed(method, dtype, row, col, top, bottom, left, right));
       else
-        rq_store_value(dtype, out, i, rq_interpolate_float(method, dtype, row, col, top, bottom, left, right));
+        rq_store_value(dtype, out, i,
+                       rq_interpolate_float(method, dtype, row, col, top, bottom, left, right));
     }
   }
 }

@@ -1,7 +1,6 @@
 #include "kernels/softmax.h"
 
 #include <float.h>
-#include <math.h>
 
 int32_t rq_greatest_code(rq_dtype dtype, size_t length, const void *codes) {
   int64_t top = INT32_MIN;
@@ -49,12 +48,12 @@ void rq_softmax16_ref(const rq_softmax16 *softmax, size_t length, const int16_t 
     out[i] = (int16_t)rq_min(rq_take_share(share, (uint32_t)weights[i]), INT16_MAX);
 }
 
-void rq_softmax_f32_ref(float beta, size_t length, const float *in, float *out) {
+void rq_softmax_f32_ref(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
+                        float *weights) {
   float top = -FLT_MAX, sum = 0;
   for (size_t i = 0; i < length; i++) top = in[i] > top ? in[i] : top;
-  for (size_t i = 0; i < length; i++) {
-    out[i] = expf((in[i] - top) * beta);
-    sum += out[i];
-  }
-  for (size_t i = 0; i < length; i++) out[i] /= sum;
+  for (size_t i = 0; i < length; i++) weights[i] = (in[i] - top) * beta;
+  math(&(rq_math){RQ_MATH_EXP}, length, weights, weights);
+  for (size_t i = 0; i < length; i++) sum += weights[i];
+  for (size_t i = 0; i < length; i++) out[i] = weights[i] / sum;
 }

@@ -1,7 +1,7 @@
 #include "kernels/ref/bilinear.h"
 
-void rq_bilinear_scalar(const rq_bilinear *bilinear, rq_tap row, const void *top, const void *bottom, void *out,
-                        void *scratch) {
+void rq_bilinear_scalar(const rq_bilinear *bilinear, rq_tap row, const void *top, const void *bottom,
+                        void *out, void *scratch) {
   if (bilinear->dtype == RQ_FLOAT32)
     rq_interpolate_row(RQ_BILINEAR_FLOAT, RQ_FLOAT32, bilinear, row, top, bottom, out);
   else if (bilinear->dtype == RQ_INT16)

@@ -11,7 +11,8 @@ RQ_INLINE void search_codes(rq_dtype dtype, const rq_search *search, const void 
   for (size_t run = 0; run < search->count; run++) {
     int64_t best = INT64_MIN;
     for (size_t i = 0; i < search->length; i++)
-      best = rq_max(best, rq_load_int(dtype, in, run * search->step + i * search->stride) * unit - (int64_t)i);
+      best =
+          rq_max(best, rq_load_int(dtype, in, run * search->step + i * search->stride) * unit - (int64_t)i);
     positions[run] = rq_wrap32(-best);
   }
 }

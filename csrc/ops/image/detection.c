@@ -45,7 +45,8 @@ static rq_status check_tensors(const rq_node *node) {
   RQ_TRY(rq_expect_rank(node, encodings, 3, 3));
   RQ_TRY(rq_expect_rank(node, predictions, 3, 3));
   const int32_t *dims = encodings->shape.dims;
-  RQ_TRY(rq_expect_shape(node, encodings, &(rq_shape){3, {1, dims[1], (int32_t)rq_max(dims[2], COORDINATES)}}));
+  RQ_TRY(
+      rq_expect_shape(node, encodings, &(rq_shape){3, {1, dims[1], (int32_t)rq_max(dims[2], COORDINATES)}}));
   RQ_TRY(rq_expect_shape(node, predictions, &(rq_shape){3, {1, dims[1], predictions->shape.dims[2]}}));
   return rq_expect_shape(node, rq_input(node, ANCHORS), &(rq_shape){2, {dims[1], COORDINATES}});
 }
@@ -76,7 +77,8 @@ static rq_status read_options(const rq_node *node, detection_plan *plan) {
 rq_status rq_detection_prepare(rq_node *node) {
   RQ_TRY(check_tensors(node));
   const rq_tensor *predictions = rq_input(node, PREDICTIONS);
-  detection_plan plan = {.boxes = (size_t)predictions->shape.dims[1], .search = rq_choose_search(node->host->cpu)->search};
+  detection_plan plan = {.boxes = (size_t)predictions->shape.dims[1],
+                         .search = rq_choose_search(node->host->cpu)->search};
   RQ_TRY(read_options(node, &plan));
   plan.background = (size_t)predictions->shape.dims[2] - plan.classes;
   if (plan.background > 1)
@@ -106,7 +108,8 @@ static float real_value(const rq_tensor *tensor, size_t i) {
 
 static float score_of(const rq_node *node, size_t box, size_t label) {
   const detection_plan *plan = node->plan;
-  return real_value(rq_input(node, PREDICTIONS), box * (plan->background + plan->classes) + plan->background + label);
+  return real_value(rq_input(node, PREDICTIONS),
+                    box * (plan->background + plan->classes) + plan->background + label);
 }
 
 /* An encoding shifts its anchor's centre in units of its size, and holds the logarithm of the new size. */
@@ -118,14 +121,16 @@ static rq_box decode_box(const rq_node *node, size_t box) {
     change[i] = (double)real_value(encodings, box * (size_t)encodings->shape.dims[2] + i) / plan->scales[i];
     anchor[i] = real_value(rq_input(node, ANCHORS), box * COORDINATES + i);
   }
-  const float y = (float)(change[Y] * anchor[HEIGHT] + anchor[Y]), x = (float)(change[X] * anchor[WIDTH] + anchor[X]);
+  const float y = (float)(change[Y] * anchor[HEIGHT] + anchor[Y]),
+              x = (float)(change[X] * anchor[WIDTH] + anchor[X]);
   const float half_height = (float)(exp(change[HEIGHT]) / 2 * anchor[HEIGHT]);
   const float half_width = (float)(exp(change[WIDTH]) / 2 * anchor[WIDTH]);
   return (rq_box){y - half_height, x - half_width, y + half_height, x + half_width};
 }
 
 static void nominate(const detection_plan *plan, rq_ranking *ranking, size_t index, float score) {
-  if (score >= plan->min_score) ranking->candidates[ranking->count++] = (rq_candidate){rq_float_key(score), (int32_t)index};
+  if (score >= plan->min_score)
+    ranking->candidates[ranking->count++] = (rq_candidate){rq_float_key(score), (int32_t)index};
 }
 
 /* Fills plan->picks from the nominated boxes, and returns how many there are. */
@@ -154,11 +159,12 @@ static size_t detect_fast(const rq_node *node) {
   const detection_plan *plan = node->plan;
   const rq_tensor *predictions = rq_input(node, PREDICTIONS);
   int32_t *best_labels = plan->picks;
-  const rq_search search = {predictions->dtype, .count = plan->boxes, .step = plan->background + plan->classes,
-                            .length = plan->classes, .stride = 1};
+  const rq_search search = {predictions->dtype, .count = plan->boxes,
+                            .step = plan->background + plan->classes, .length = plan->classes, .stride = 1};
   plan->search(&search, rq_value_at(predictions->dtype, predictions->data, plan->background), best_labels);
   rq_ranking boxes = {plan->candidates};
-  for (size_t box = 0; box < plan->boxes; box++) nominate(plan, &boxes, box, score_of(node, box, (size_t)best_labels[box]));
+  for (size_t box = 0; box < plan->boxes; box++)
+    nominate(plan, &boxes, box, score_of(node, box, (size_t)best_labels[box]));
 
   const size_t picked = suppress(node, &boxes);
   for (size_t pick = 0; pick < picked; pick++) {
@@ -196,8 +202,10 @@ static size_t detect_regular(const rq_node *node) {
 
 rq_status rq_detection_run(const rq_node *node) {
   const detection_plan *plan = node->plan;
-  for (size_t i = 0; i < node->output_count; i++) memset(rq_output(node, i)->data, 0, rq_bytes(rq_output(node, i)));
+  for (size_t i = 0; i < node->output_count; i++)
+    memset(rq_output(node, i)->data, 0, rq_bytes(rq_output(node, i)));
   if (plan->boxes)
-    *(float *)rq_output(node, COUNT)->data = (float)(plan->regular ? detect_regular(node) : detect_fast(node));
+    *(float *)rq_output(node, COUNT)->data =
+        (float)(plan->regular ? detect_regular(node) : detect_fast(node));
   return RQ_OK;
 }

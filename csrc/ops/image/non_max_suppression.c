@@ -1,5 +1,5 @@
-/* NON_MAX_SUPPRESSION_V4 and V5: picks boxes by falling score, dropping those that overlap an earlier pick too
- * much. With a sigma above 0, V5 also lowers the scores of those that overlap less. Of equal scores the
+/* NON_MAX_SUPPRESSION_V4 and V5: picks boxes by falling score, dropping those that overlap an earlier pick
+ * too much. With a sigma above 0, V5 also lowers the scores of those that overlap less. Of equal scores the
  * earliest box comes first, and no box is picked twice. Unused outputs are 0. */
 #include <math.h>
 #include <string.h>
@@ -62,7 +62,8 @@ static bool survives(const rq_node *node, int32_t box, standing *state, const in
 
 rq_status rq_non_max_suppression_run(const rq_node *node) {
   if (scalar(node, SIGMA) < 0)
-    return rq_bad_data(node, rq_input(node, SIGMA), "sigma is %g; it cannot be negative", scalar(node, SIGMA));
+    return rq_bad_data(node, rq_input(node, SIGMA), "sigma is %g; it cannot be negative",
+                       scalar(node, SIGMA));
   const rq_tensor *scores = rq_input(node, SCORES);
   rq_ranking ranking = {rq_scratch(node)};
   standing *states = (standing *)(ranking.candidates + scores->count);
@@ -73,7 +74,8 @@ rq_status rq_non_max_suppression_run(const rq_node *node) {
   }
   rq_rank(&ranking);
 
-  for (size_t i = 0; i < node->output_count; i++) memset(rq_output(node, i)->data, 0, rq_bytes(rq_output(node, i)));
+  for (size_t i = 0; i < node->output_count; i++)
+    memset(rq_output(node, i)->data, 0, rq_bytes(rq_output(node, i)));
   int32_t *picks = rq_output(node, 0)->data;
   size_t picked = 0;
   while (ranking.count && picked < rq_output(node, 0)->count) {

@@ -35,7 +35,9 @@ static float float_step(const axis *along) {
 }
 
 /* Rounded steps can add up to a position past the end, where the targets read outside the row. */
-static int32_t cell(const axis *along, double whole) { return rq_clamp(rq_saturate32(whole), 0, along->in - 1); }
+static int32_t cell(const axis *along, double whole) {
+  return rq_clamp(rq_saturate32(whole), 0, along->in - 1);
+}
 
 static rq_tap nearest_tap(const axis *along, int32_t output) {
   const float position = ((float)output + (along->half_pixel_centers ? 0.5F : 0)) * float_step(along);
@@ -49,7 +51,8 @@ static rq_tap nearest_q16_tap(const axis *along, int32_t output) {
 
 static rq_tap float_tap(const axis *along, int32_t output) {
   const float step = float_step(along);
-  const float position = along->half_pixel_centers ? ((float)output + 0.5F) * step - 0.5F : (float)output * step;
+  const float position =
+      along->half_pixel_centers ? ((float)output + 0.5F) * step - 0.5F : (float)output * step;
   const int32_t low = cell(along, floorf(position));
   return (rq_tap){low, cell(along, ceilf(position)), .fraction = fminf(position - (float)low, 1)};
 }
@@ -65,7 +68,8 @@ static rq_tap q10_tap(const axis *along, int32_t output) {
 static rq_tap q11_tap(const axis *along, int32_t output) {
   const float step = float_step(along), offset = along->half_pixel_centers ? 0.5F * step - 0.5F : 0;
   const float position = fmaxf((float)output * step + offset, 0), whole = floorf(position);
-  return (rq_tap){cell(along, whole), cell(along, whole + 1.0), .weight = (int32_t)rintf((position - whole) * 2048)};
+  return (rq_tap){cell(along, whole), cell(along, whole + 1.0),
+                  .weight = (int32_t)rintf((position - whole) * 2048)};
 }
 
 static rq_status place_taps(rq_node *node, int dimension, tap_fn *tap, const rq_tap **placed) {
@@ -99,8 +103,9 @@ static rq_status prepare_resize(rq_node *node, tap_fn *tap, resize_plan *plan) {
 }
 
 rq_status rq_resize_nearest_prepare(rq_node *node) {
-  const bool in_q16 = rq_dtype_in(rq_input(node, IMAGE)->dtype, rq_image_rules_of[node->target].nearest_in_q16) &&
-                      !rq_option_flag(node, "align_corners") && !rq_option_flag(node, "half_pixel_centers");
+  const bool in_q16 =
+      rq_dtype_in(rq_input(node, IMAGE)->dtype, rq_image_rules_of[node->target].nearest_in_q16) &&
+      !rq_option_flag(node, "align_corners") && !rq_option_flag(node, "half_pixel_centers");
   resize_plan plan = {0};
   RQ_TRY(prepare_resize(node, in_q16 ? nearest_q16_tap : nearest_tap, &plan));
   return rq_store_plan(node, &plan, sizeof plan);
@@ -129,7 +134,8 @@ rq_status rq_resize_bilinear_prepare(rq_node *node) {
                                 .in_width = (size_t)image->shape.dims[2],
                                 .out_width = (size_t)output->shape.dims[2],
                                 .cols = plan.cols};
-  if (output->count) rq_need_scratch(node, rq_bilinear_scratch(&plan.bilinear) * rq_pool_threads(node->host->pool));
+  if (output->count)
+    rq_need_scratch(node, rq_bilinear_scratch(&plan.bilinear) * rq_pool_threads(node->host->pool));
   node->kernel = plan.kernel->name;
   return rq_store_plan(node, &plan, sizeof plan);
 }
@@ -167,7 +173,8 @@ static void repeat_rows(const void *context, size_t begin, size_t end, size_t th
     if (row > begin && y && plan->rows[y].low == plan->rows[y - 1].low)
       memcpy(to, to - width * pixel, width * pixel);
     else
-      for (size_t x = 0; x < width; x++) memcpy(to + x * pixel, from + (size_t)plan->cols[x].low * pixel, pixel);
+      for (size_t x = 0; x < width; x++)
+        memcpy(to + x * pixel, from + (size_t)plan->cols[x].low * pixel, pixel);
   }
 }
 

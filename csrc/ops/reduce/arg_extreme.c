@@ -42,7 +42,8 @@ static void search_groups(const void *context, size_t begin, size_t end, size_t 
   for (size_t i = begin; i < end; i += search.count) {
     int32_t positions[TILE];
     search.count = rq_evenly_spaced_groups(groups, i, rq_min_size(end - i, TILE));
-    plan->kernel->search(&search, rq_value_at(input->dtype, input->data, rq_group_start(groups, i)), positions);
+    plan->kernel->search(&search, rq_value_at(input->dtype, input->data, rq_group_start(groups, i)),
+                         positions);
     if (output->dtype == RQ_INT32)
       memcpy((int32_t *)output->data + i, positions, search.count * sizeof *positions);
     else

@@ -1,5 +1,5 @@
-/* L2_NORMALIZATION: divides each row of the last axis by its length. A quantized output counts 128ths from the
- * middle of its type. */
+/* L2_NORMALIZATION: divides each row of the last axis by its length. A quantized output counts 128ths from
+ * the middle of its type. */
 #include <math.h>
 
 #include "ops/expect.h"
@@ -13,7 +13,8 @@ enum { STEPS_PER_UNIT = 128 };
 rq_status rq_l2_normalization_prepare(rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
   int activation;
-  RQ_TRY(rq_option_choice(node, "fused_activation_function", (const char *const[]){"NONE", NULL}, &activation));
+  RQ_TRY(
+      rq_option_choice(node, "fused_activation_function", (const char *const[]){"NONE", NULL}, &activation));
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), input));
   if (input->dtype != RQ_FLOAT32) {
     RQ_TRY(rq_expect_quantized(node, input));
@@ -49,7 +50,8 @@ static void quantized_row(const rq_node *node, size_t length, const void *in, vo
   const int32_t factor = dtype == RQ_INT8 ? 1 : STEPS_PER_UNIT;
   if (dtype == RQ_INT8) inverse.exponent += 7;
   for (size_t i = 0; i < length; i++) {
-    const int32_t steps = rq_rescale_double(((int32_t)rq_load_int(dtype, in, i) - zero_point) * factor, inverse);
+    const int32_t steps =
+        rq_rescale_double(((int32_t)rq_load_int(dtype, in, i) - zero_point) * factor, inverse);
     rq_store_int(dtype, out, i, rq_clamp(steps + min + STEPS_PER_UNIT, min, rq_dtype_max(dtype)));
   }
 }

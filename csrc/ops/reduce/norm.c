@@ -72,7 +72,8 @@ rq_status rq_instance_norm_run(const rq_node *node) {
 /* Only the first versions of the operator have a beta. */
 rq_status rq_rms_norm_prepare(rq_node *node) {
   RQ_TRY(rq_prepare_rows(node));
-  return plan_norm(node, &(norm_plan){.channels = (size_t)rq_extent_from_end(&rq_input(node, INPUT)->shape, 0)});
+  return plan_norm(node,
+                   &(norm_plan){.channels = (size_t)rq_extent_from_end(&rq_input(node, INPUT)->shape, 0)});
 }
 
 static void rms_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {

@@ -15,6 +15,7 @@ typedef struct {
   rq_row_fn *row;
   float beta;
   union {
+    rq_math_fn *math;
     rq_softmax8 fixed8;
     rq_softmax16 fixed16;
     float weights[RQ_DISTANCES];
@@ -22,9 +23,8 @@ typedef struct {
 } softmax_plan;
 
 static void float_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
-  (void)scratch;
   const softmax_plan *plan = node->plan;
-  plan->kernel->of_floats(plan->beta, length, in, out);
+  plan->kernel->of_floats(plan->math, plan->beta, length, in, out, scratch);
 }
 
 static void fixed8_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
@@ -118,6 +118,7 @@ rq_status rq_softmax_prepare(rq_node *node) {
   plan->beta = rq_option_float(node, "beta", 0);
   if (input->dtype == RQ_FLOAT32) {
     plan->row = float_row;
+    plan->math = rq_choose_math(node->host->cpu);
     node->kernel = plan->kernel->name;
     return rq_expect_same_dtype(node, rq_output(node, 0), input);
   }

@@ -2,7 +2,11 @@
 
 #include "ops/reduce/reduce.h"
 
-enum { PLAIN = RQ_F32 | RQ_I32 | RQ_I64, NUMBERS = PLAIN | RQ_CODES, FLOAT_OR_BYTES = RQ_F32 | RQ_I8 | RQ_U8 };
+enum {
+  PLAIN = RQ_F32 | RQ_I32 | RQ_I64,
+  NUMBERS = PLAIN | RQ_CODES,
+  FLOAT_OR_BYTES = RQ_F32 | RQ_I8 | RQ_U8
+};
 
 /* clang-format off */
 const rq_op rq_reduce_ops[] = {

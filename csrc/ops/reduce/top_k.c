@@ -11,7 +11,8 @@
 enum { VALUES, POSITIONS };
 
 rq_status rq_top_k_prepare(rq_node *node) {
-  const rq_tensor *input = rq_input(node, 0), *wanted = rq_input(node, 1), *positions = rq_output(node, POSITIONS);
+  const rq_tensor *input = rq_input(node, 0), *wanted = rq_input(node, 1),
+                  *positions = rq_output(node, POSITIONS);
   RQ_TRY(rq_expect_rank(node, input, 1, RQ_MAX_RANK));
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, VALUES), input));
   RQ_TRY(rq_expect_dtype(node, positions, RQ_I16 | RQ_INDICES));
@@ -35,12 +36,14 @@ rq_status rq_top_k_run(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0), *values = rq_output(node, VALUES);
   const rq_tensor *positions = rq_output(node, POSITIONS);
   const rq_dtype dtype = input->dtype;
-  const size_t length = (size_t)rq_extent_from_end(&input->shape, 0), k = (size_t)rq_extent_from_end(&values->shape, 0);
+  const size_t length = (size_t)rq_extent_from_end(&input->shape, 0),
+               k = (size_t)rq_extent_from_end(&values->shape, 0);
   for (size_t row = 0; row < input->count / length; row++) {
     const void *in = rq_value_at(dtype, input->data, row * length);
     rq_ranking ranking = {rq_scratch(node), length};
     for (size_t i = 0; i < length; i++) {
-      const int64_t key = dtype == RQ_FLOAT32 ? rq_float_key(((const float *)in)[i]) : rq_load_int(dtype, in, i);
+      const int64_t key =
+          dtype == RQ_FLOAT32 ? rq_float_key(((const float *)in)[i]) : rq_load_int(dtype, in, i);
       ranking.candidates[i] = (rq_candidate){key, (int32_t)i};
     }
     rq_rank(&ranking);

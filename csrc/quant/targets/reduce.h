@@ -11,7 +11,7 @@ typedef enum {
   RQ_SUM_AFFINE,       /* even(S c + b) in float32, with all constants gathered in c and b */
   RQ_SUM_FLOAT,        /* away(S r - z r n), or for a mean away(S / n * r - z r), in float32 */
   RQ_SUM_DEQUANTIZED,  /* add up real values in float32, then quantize */
-  RQ_SUM_BIASED,       /* means only: rescale S by r / n, then subtract away(z r) */
+  RQ_SUM_BIASED,       /* means only: rescale S by r / n with ties up, then subtract away(z r) */
   RQ_SUM_TRUNCATED,    /* means only: S / n toward zero, where the quantization does not change */
   RQ_SUM_THEN_DIVIDED, /* means only: rescale S by r, then divide by n; the least code is not used */
 } rq_sum_method;

@@ -165,7 +165,11 @@ def detection_postprocess(
         **dict(zip(("y_scale", "x_scale", "h_scale", "w_scale"), scales, strict=True)),
     }
     boxes, classes, scores, count = run_many(
-        "TFLite_Detection_PostProcess", [encodings, predictions, anchors], [Kind(np.float32)] * 4, target, options
+        "TFLite_Detection_PostProcess",
+        [encodings, predictions, anchors],
+        [Kind(np.float32)] * 4,
+        target,
+        options,
     )
     return boxes, classes, scores, count
 
@@ -176,4 +180,6 @@ def _pool(
     height, width = pair(size, "size")
     stride_h, stride_w = pair(size if stride is None else stride, "stride")
     window = {"filter_height": height, "filter_width": width, "stride_h": stride_h, "stride_w": stride_w}
-    return run(op, [x], like(x), target, padding=enum(padding), fused_activation_function=enum(activation), **window)
+    return run(
+        op, [x], like(x), target, padding=enum(padding), fused_activation_function=enum(activation), **window
+    )

@@ -123,12 +123,12 @@ def segment_sum(x: Operand, segment_ids: Operand, *, target: Target = "litert") 
 
 def arg_max(x: Operand, axis: int = -1, *, dtype: DTypeLike = np.int64, target: Target = "litert") -> Result:
     """Return the first position of the greatest value along `axis`, as int32 or int64."""
-    return run("ARG_MAX", [x, axis], Kind(dtype), target, output_type=enum(type_name(dtype)))
+    return run("ARG_MAX", [x, axis], Kind(dtype), target, output_type=type_name(dtype))
 
 
 def arg_min(x: Operand, axis: int = -1, *, dtype: DTypeLike = np.int64, target: Target = "litert") -> Result:
     """Return the first position of the least value along `axis`, as int32 or int64."""
-    return run("ARG_MIN", [x, axis], Kind(dtype), target, output_type=enum(type_name(dtype)))
+    return run("ARG_MIN", [x, axis], Kind(dtype), target, output_type=type_name(dtype))
 
 
 def topk_v2(x: Operand, k: int, *, target: Target = "litert") -> tuple[Result, Result]:

@@ -6,7 +6,9 @@
 #include "base/numbers.h"
 #include "checker.h"
 
-static rq_dtype draw_dtype(void) { return (rq_dtype[]){RQ_FLOAT32, RQ_INT8, RQ_UINT8, RQ_INT16}[check_int(0, 3)]; }
+static rq_dtype draw_dtype(void) {
+  return (rq_dtype[]){RQ_FLOAT32, RQ_INT8, RQ_UINT8, RQ_INT16}[check_int(0, 3)];
+}
 
 static void draw_limits(rq_dtype dtype, float *min, float *max) {
   const bool is_float = dtype == RQ_FLOAT32;
@@ -23,9 +25,10 @@ static const void *draw_patches(rq_patches *patches) {
   patches->col_stride = patches->channels + (size_t)check_int(0, 2);
   patches->row_stride = patches->col_stride * check_size(12);
   patches->step = patches->col_stride * check_size(3);
-  check_describe("%s, %zu windows of %zu x %zu x %zu", rq_dtype_name(patches->dtype), patches->count, patches->rows,
-                 patches->cols, patches->channels);
-  return check_values(patches->dtype, (patches->count - 1) * patches->step + (patches->rows - 1) * patches->row_stride +
+  check_describe("%s, %zu windows of %zu x %zu x %zu", rq_dtype_name(patches->dtype), patches->count,
+                 patches->rows, patches->cols, patches->channels);
+  return check_values(patches->dtype, (patches->count - 1) * patches->step +
+                                          (patches->rows - 1) * patches->row_stride +
                                           (patches->cols - 1) * patches->col_stride + patches->channels);
 }
 
@@ -64,7 +67,8 @@ CHECK(pool_divide) {
   }
   float min, max;
   draw_limits(dtype, &min, &max);
-  void *expected = check_buffer(count * rq_dtype_size(dtype)), *actual = check_buffer(count * rq_dtype_size(dtype));
+  void *expected = check_buffer(count * rq_dtype_size(dtype)),
+       *actual = check_buffer(count * rq_dtype_size(dtype));
   rq_pool_divide_ref(dtype, count, sums, divisor, min, max, expected);
   rq_choose_pooling(cpu)->divide(dtype, count, sums, divisor, min, max, actual);
   return check_equal(dtype, expected, actual, count);
@@ -78,5 +82,6 @@ CHECK(sum_rows) {
   void *expected = check_buffer(rows * sizeof(int32_t)), *actual = check_buffer(rows * sizeof(int32_t));
   rq_sum_rows_ref(dtype, rows, length, stride, in, expected);
   rq_choose_pooling(cpu)->sum_rows(dtype, rows, length, stride, in, actual);
-  return dtype == RQ_FLOAT32 ? check_close(expected, actual, rows, 1e-4) : check_equal(RQ_INT32, expected, actual, rows);
+  return dtype == RQ_FLOAT32 ? check_close(expected, actual, rows, 1e-4)
+                             : check_equal(RQ_INT32, expected, actual, rows);
 }

@@ -6,8 +6,8 @@
 #include "checker.h"
 
 CHECK(search_runs) {
-  rq_search search = {(rq_dtype[]){RQ_FLOAT32, RQ_INT8, RQ_UINT8, RQ_INT16}[check_int(0, 3)], .count = check_size(40),
-                      .length = check_size(100), .least = check_one_in(2)};
+  rq_search search = {(rq_dtype[]){RQ_FLOAT32, RQ_INT8, RQ_UINT8, RQ_INT16}[check_int(0, 3)],
+                      .count = check_size(40), .length = check_size(100), .least = check_one_in(2)};
   const bool abreast = check_one_in(2);
   search.step = abreast ? 1 : search.length + (size_t)check_int(0, 1);
   search.stride = abreast ? search.count + (size_t)check_int(0, 1) : 1;

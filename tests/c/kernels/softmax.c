@@ -6,7 +6,9 @@
 
 static size_t draw_length(void) { return check_size(check_one_in(16) ? 9000 : 100); }
 
-static int32_t *weights_for(size_t length) { return check_aligned_buffer(rq_round_up(length, 8) * sizeof(int32_t)); }
+static void *weights_for(size_t length) {
+  return check_aligned_buffer(rq_round_up(length, 8) * sizeof(int32_t));
+}
 
 CHECK(softmax8) {
   const rq_dtype from = check_one_in(2) ? RQ_INT8 : RQ_UINT8, to = check_one_in(3) ? RQ_INT16 : from;
@@ -16,7 +18,8 @@ CHECK(softmax8) {
   rq_softmax8 softmax;
   rq_derive_softmax8(step, &softmax);
   const void *in = check_values(from, length);
-  void *expected = check_buffer(length * rq_dtype_size(to)), *actual = check_buffer(length * rq_dtype_size(to));
+  void *expected = check_buffer(length * rq_dtype_size(to)),
+       *actual = check_buffer(length * rq_dtype_size(to));
   rq_softmax8_ref(&softmax, length, from, in, to, expected, weights_for(length));
   rq_choose_softmax(cpu)->of_bytes(&softmax, length, from, in, to, actual, weights_for(length));
   return check_equal(to, expected, actual, length);
@@ -43,7 +46,7 @@ CHECK(softmax_f32) {
   float *in = check_values(RQ_FLOAT32, length);
   if (length > 1 && check_one_in(2)) in[check_int(0, (int64_t)length - 1)] = -INFINITY;
   float *expected = check_buffer(length * sizeof *in), *actual = check_buffer(length * sizeof *in);
-  rq_softmax_f32_ref(beta, length, in, expected);
-  rq_choose_softmax(cpu)->of_floats(beta, length, in, actual);
+  rq_softmax_f32_ref(rq_math_ref, beta, length, in, expected, weights_for(length));
+  rq_choose_softmax(cpu)->of_floats(rq_choose_math(cpu), beta, length, in, actual, weights_for(length));
   return check_close(expected, actual, length, 1e-5);
 }
