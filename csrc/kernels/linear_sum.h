@@ -33,7 +33,7 @@ bool rq_fit_linear_sum(const struct rq_binary *binary, rq_linear_sum *sum);
 typedef void rq_linear_sum_fn(const rq_linear_sum *sum, size_t count, const uint8_t *a, const uint8_t *b,
                               uint8_t *out);
 
-rq_linear_sum_fn rq_linear_sum_scalar, rq_linear_sum_avx2, rq_linear_sum_avx512, rq_linear_sum_neon;
+rq_linear_sum_fn rq_linear_sum_scalar, rq_linear_sum_avx2, rq_linear_sum_avx512;
 
 typedef struct {
   const char *name;

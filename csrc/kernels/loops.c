@@ -7,6 +7,7 @@ static const rq_loops reference = {"loop ref",   0, rq_math_ref, rq_quantize_ref
 
 static const rq_loops *const choices[] = {
 #if RQ_ARCH_X86_64
+    &rq_loops_avx512,
     &rq_loops_avx2,
 #endif
     &rq_loops_scalar,

@@ -1,0 +1,9 @@
+#include "kernels/loops.h"
+
+#include "kernels/loops/binary.h"
+#include "kernels/loops/convert.h"
+#include "kernels/loops/float_math.h"
+
+const rq_loops rq_loops_avx512 = {
+    "loop avx512", RQ_CPU_AVX512, map_floats, quantize_floats, dequantize_codes, combine_floats, combine_codes,
+};

@@ -1,0 +1,147 @@
+/* The broadcast walker and the kernels of two operands. */
+#include "kernels/binary.h"
+
+#include <math.h>
+
+#include "base/dtype.h"
+#include "base/shape.h"
+#include "checker.h"
+
+static void copy_span(const void *params, size_t count, const void *const *in, void *out) {
+  const rq_dtype dtype = *(const rq_dtype *)params;
+  for (size_t i = 0; i < count; i++) rq_store_int(dtype, out, i, rq_load_int(dtype, in[1], i));
+}
+
+static rq_shape random_operand_shape(const rq_shape *shape) {
+  rq_shape operand = {.rank = check_one_in(2) ? shape->rank : (int)check_int(0, shape->rank)};
+  for (int back = 0; back < operand.rank; back++)
+    operand.dims[operand.rank - 1 - back] = check_one_in(2) ? 1 : rq_extent_from_end(shape, back);
+  return operand;
+}
+
+static size_t source_of(size_t position, const rq_shape *shape, const rq_shape *operand) {
+  size_t source = 0, stride = 1;
+  for (int back = 0; back < operand->rank; back++) {
+    const size_t extent = (size_t)rq_extent_from_end(operand, back);
+    source += position % extent * stride;
+    stride *= extent;
+    position /= (size_t)rq_extent_from_end(shape, back);
+  }
+  return source;
+}
+
+CHECK(broadcast) {
+  (void)cpu;
+  static const rq_dtype dtypes[] = {RQ_UINT8, RQ_INT16, RQ_INT32, RQ_INT64};
+  const rq_dtype dtype = dtypes[check_int(0, 3)];
+  const size_t size = rq_dtype_size(dtype);
+  rq_shape shape = {(int)check_int(0, RQ_MAX_RANK), {1, 1, 1, 1, 1, 1, 1, 1}};
+  for (int i = 0; i < 2 * shape.rank; i++) {
+    int32_t *extent = &shape.dims[check_int(0, shape.rank - 1)];
+    *extent *= (int32_t)check_int(1, rq_min(check_one_in(4) ? 3000 : 5, 20000 / (int64_t)rq_shape_count(&shape)));
+  }
+  const rq_shape shapes[] = {random_operand_shape(&shape), random_operand_shape(&shape)};
+  check_describe("%s %s to %s", rq_dtype_name(dtype), rq_shape_text(&shapes[1]).text, rq_shape_text(&shape).text);
+
+  rq_broadcast walk;
+  rq_start_broadcast(&walk, &shape, size);
+  const void *in[2];
+  for (int i = 0; i < 2; i++) {
+    rq_add_operand(&walk, &shapes[i], size);
+    in[i] = check_values(dtype, rq_shape_count(&shapes[i]));
+  }
+  const size_t count = rq_shape_count(&shape);
+  void *expected = check_buffer(count * size), *actual = check_buffer(count * size);
+  for (size_t i = 0; i < count; i++)
+    rq_store_int(dtype, expected, i, rq_load_int(dtype, in[1], source_of(i, &shape, &shapes[1])));
+  rq_walk_broadcast(&walk, NULL, copy_span, &dtype, in, actual);
+  return check_equal(dtype, expected, actual, count);
+}
+
+static bool plan_matches(const rq_binary *binary, rq_cpu cpu, size_t count, const void *a, const void *b) {
+  const size_t bytes = count * rq_dtype_size(binary->output_type);
+  const void *in[] = {a, b};
+  void *expected = check_buffer(bytes), *actual = check_buffer(bytes);
+  rq_binary_plan plan;
+  rq_plan_binary(binary, cpu, &plan);
+  check_describe("%s, kind %d of %zu %s, multipliers %.17g, %.17g and %.17g, rounding %d", plan.kernel, binary->kind,
+                 count, rq_dtype_name(binary->a.dtype), binary->a.multiplier.real, binary->b.multiplier.real,
+                 binary->multiplier.real, binary->rounding);
+  rq_binary_ref(binary, count, in, expected);
+  plan.apply(&plan, count, in, actual);
+  return check_equal(binary->quantized ? binary->output_type : RQ_UINT32, expected, actual, count);
+}
+
+CHECK(binary_floats) {
+  const bool clamps = check_one_in(2);
+  const rq_binary binary = {
+      .kind = (rq_binary_kind)check_int(0, RQ_BINARY_MINIMUM),
+      .a.dtype = RQ_FLOAT32,
+      .b.dtype = RQ_FLOAT32,
+      .output_type = RQ_FLOAT32,
+      .float_min = clamps ? -0.25F : -INFINITY,
+      .float_max = clamps ? 0.5F : INFINITY,
+  };
+  const size_t count = check_size(200);
+  return plan_matches(&binary, cpu, count, check_values(RQ_FLOAT32, count), check_values(RQ_FLOAT32, count));
+}
+
+/* In (0, 1]. Simple fractions put many results on ties. */
+static double random_ratio(void) {
+  return check_one_in(3) ? (double)check_int(1, 8) / 8 : exp2(check_real(check_one_in(4) ? -24 : -3, 0));
+}
+
+static rq_operand random_operand(rq_dtype dtype, int headroom, double ratio) {
+  const int64_t zero_point = dtype == RQ_INT16 ? 0 : check_int(rq_dtype_min(dtype), rq_dtype_max(dtype));
+  return (rq_operand){dtype, (int32_t)zero_point, headroom, rq_make_multiplier(ratio / 2)};
+}
+
+/* `unit` is the multiplier at which the results about fill the output's range. */
+static rq_binary random_codes(rq_binary_kind kind, rq_dtype dtype, int headroom, double unit) {
+  const int larger = (int)check_int(0, 2);
+  rq_binary binary = {
+      .kind = kind,
+      .a = random_operand(dtype, headroom, larger == 0 ? 1 : random_ratio()),
+      .b = random_operand(dtype, headroom, larger == 1 ? 1 : random_ratio()),
+      .output_type = dtype,
+      .quantized = true,
+      .multiplier = rq_make_multiplier(ldexp(unit * random_ratio(), (int)check_int(0, 3))),
+      .rounding = check_one_in(4) ? RQ_ROUND_SINGLE : RQ_ROUND_DOUBLE,
+      .zero_point = random_operand(dtype, 0, 1).zero_point,
+      .min = rq_dtype_min(dtype),
+      .max = rq_dtype_max(dtype),
+  };
+  if (check_one_in(3)) binary.min = binary.zero_point;
+  if (check_one_in(3)) binary.max = (int32_t)check_int(binary.min, binary.max);
+  return binary;
+}
+
+CHECK(binary_codes) {
+  static const rq_dtype dtypes[] = {RQ_INT8, RQ_UINT8, RQ_INT16};
+  const rq_dtype dtype = dtypes[check_int(0, 2)];
+  const bool is_wide = dtype == RQ_INT16;
+  const int headroom = is_wide ? (int)check_int(12, 15) : (int)check_int(20, 22);
+  rq_binary binary;
+  switch (check_int(0, 4)) {
+    case 0: binary = random_codes(RQ_BINARY_ADD, dtype, headroom, ldexp(1, -headroom)); break;
+    case 1: binary = random_codes(RQ_BINARY_SUB, dtype, headroom, ldexp(1, -headroom)); break;
+    case 2: binary = random_codes(RQ_BINARY_MUL, dtype, 0, is_wide ? 0x1p-15 : 0x1p-7); break;
+    case 3: binary = random_codes(RQ_BINARY_SQUARED_DIFFERENCE, dtype, is_wide ? 0 : 7, is_wide ? 0x1p-15 : 0x1p-20); break;
+    default: binary = random_codes(RQ_BINARY_FIRST, dtype, 0, 1); break;
+  }
+  const size_t count = check_size(2500);
+  return plan_matches(&binary, cpu, count, check_values(dtype, count), check_values(dtype, count));
+}
+
+/* A linear sum that was fitted wrongly errs at only a pair or two, so every pair is tried. */
+CHECK(binary_sum_of_all_pairs) {
+  enum { PAIRS = 1 << 16 };
+  const rq_binary binary = random_codes(check_one_in(2) ? RQ_BINARY_ADD : RQ_BINARY_SUB,
+                                        check_one_in(2) ? RQ_INT8 : RQ_UINT8, 20, 0x1p-20);
+  uint8_t *a = check_buffer(PAIRS), *b = check_buffer(PAIRS);
+  for (size_t i = 0; i < PAIRS; i++) {
+    a[i] = (uint8_t)i;
+    b[i] = (uint8_t)(i >> 8);
+  }
+  return plan_matches(&binary, cpu, PAIRS, a, b);
+}

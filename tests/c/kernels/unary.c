@@ -1,0 +1,89 @@
+/* The look-up, the float functions, and the conversions between floats and codes. */
+#include <math.h>
+#include <string.h>
+
+#include "base/reals.h"
+#include "checker.h"
+#include "kernels/convert.h"
+#include "kernels/lookup.h"
+#include "kernels/loops.h"
+
+CHECK(lookup) {
+  const size_t count = check_size(600);
+  const uint8_t *table = check_buffer(RQ_LOOKUP_ENTRIES), *in = check_values(RQ_UINT8, count);
+  for (size_t i = 0; i < RQ_LOOKUP_ENTRIES; i++) ((uint8_t *)table)[i] = (uint8_t)check_int(0, 255);
+  uint8_t *expected = check_buffer(count), *actual = check_buffer(count);
+  for (size_t i = 0; i < count; i++) expected[i] = table[in[i]];
+  if (check_one_in(2)) in = memcpy(actual, in, count);
+  check_describe("%zu bytes", count);
+  rq_choose_lookup(cpu)->run(table, count, in, actual);
+  return check_equal(RQ_UINT8, expected, actual, count);
+}
+
+static float random_float(void) {
+  static const float special[] = {0, -0.0F, INFINITY, -INFINITY, NAN, 88.7F, 88.8F, -87, -104, 3e38F, -3e38F};
+  if (check_one_in(20)) return special[check_int(0, RQ_COUNT_OF(special) - 1)];
+  return (float)ldexp(check_real(-1, 1), (int)check_int(check_one_in(4) ? -30 : 0, 7));
+}
+
+static bool keeps_contract(rq_math_kind kind, float x, float expected, float actual) {
+  if (isnan(x)) return isnan(actual);
+  const bool is_gated = kind == RQ_MATH_GELU || kind == RQ_MATH_GELU_TANH || kind == RQ_MATH_HARD_SWISH;
+  if (is_gated && !(fabsf(x) < 1e37F)) return true; /* the reference itself overflows */
+  if (!isfinite(expected)) return isnan(expected) ? isnan(actual) : actual == expected;
+  return fabs((double)actual - expected) <= 2e-6 * fabsf(is_gated ? x : expected) + 1e-30;
+}
+
+CHECK(float_math) {
+  const rq_math math = {(rq_math_kind)check_int(0, RQ_MATH_COUNT - 1), -1, 6, (float)check_real(-1, 1)};
+  const size_t count = check_size(200);
+  float *in = check_buffer(count * sizeof *in), *actual = check_buffer(count * sizeof *actual);
+  for (size_t i = 0; i < count; i++) actual[i] = in[i] = random_float();
+  rq_choose_math(cpu)(&math, count, check_one_in(2) ? actual : in, actual);
+  for (size_t i = 0; i < count; i++) {
+    const float expected = rq_math_at(&math, in[i]);
+    float alone;
+    rq_choose_math(cpu)(&math, 1, &in[i], &alone);
+    if (keeps_contract(math.kind, in[i], expected, actual[i]) && (alone == actual[i] || isnan(alone))) continue;
+    check_describe("function %d of %.9g is %.9g, or %.9g alone, not %.9g", math.kind, in[i], actual[i], alone, expected);
+    return false;
+  }
+  return true;
+}
+
+static rq_conversion random_conversion(void) {
+  static const rq_dtype dtypes[] = {RQ_INT4, RQ_INT8, RQ_UINT8, RQ_INT16};
+  const rq_dtype dtype = dtypes[check_int(0, RQ_COUNT_OF(dtypes) - 1)];
+  const rq_conversion conversion = {dtype, check_one_in(2) ? 0.25F : (float)check_real(1e-4, 2),
+                                    (int32_t)check_int(rq_dtype_min(dtype), rq_dtype_max(dtype)), check_one_in(2)};
+  check_describe("%s, scale %.9g, zero point %d", rq_dtype_name(dtype), conversion.scale, conversion.zero_point);
+  return conversion;
+}
+
+CHECK(quantize) {
+  const rq_conversion conversion = random_conversion();
+  const size_t count = check_size(300), bytes = count * rq_dtype_size(conversion.dtype);
+  float *values = check_buffer(count * sizeof *values);
+  for (size_t i = 0; i < count; i++) {
+    const float tie = ((float)(check_int(-300, 300) >> check_int(0, 9)) + 0.5F) * conversion.scale;
+    values[i] = check_one_in(2) ? random_float() : nextafterf(tie, tie * (float)check_int(0, 2));
+  }
+  void *expected = check_buffer(bytes), *actual = check_buffer(bytes);
+  const void *in = values;
+  rq_quantize_ref(&conversion, count, &in, expected);
+  rq_choose_loops(cpu)->quantize(&conversion, count, &in, actual);
+  return check_equal(conversion.dtype, expected, actual, count);
+}
+
+CHECK(dequantize) {
+  rq_conversion conversion = random_conversion();
+  const size_t count = check_size(300);
+  const void *in = check_values(conversion.dtype, count);
+  if (conversion.dtype == RQ_INT16 && check_one_in(2)) conversion.dtype = RQ_FLOAT16;
+  float *expected = check_buffer(count * sizeof *expected), *actual = check_buffer(count * sizeof *actual);
+  rq_dequantize_ref(&conversion, count, &in, expected);
+  rq_choose_loops(cpu)->dequantize(&conversion, count, &in, actual);
+  for (size_t i = 0; i < count; i++)
+    if (isnan(expected[i]) && isnan(actual[i])) expected[i] = actual[i] = 0;
+  return check_equal(RQ_UINT32, expected, actual, count);
+}
