@@ -11,7 +11,7 @@ typedef struct {
   __m256i upper[3];                                 /* rows 0 and 1 of each column */
   __m256i none_col_0, cols_12, cols_01, col_2_none; /* row 2 */
   vector bias;
-} filter;
+} paired_filter;
 
 /* Sums for the windows that end in the first and second column of a step. Stride 2 has only the second. */
 typedef struct {
@@ -28,16 +28,16 @@ RQ_INLINE __m256i pair(__m256i low, __m256i high) { return _mm256_blend_epi16(lo
 RQ_INLINE __m256i down(__m256i x) { return _mm256_srli_epi32(x, 16); }
 RQ_INLINE __m256i up(__m256i x) { return _mm256_slli_epi32(x, 16); }
 
-/* In the block, each row has the cells (0, column 0) and (column 1, column 2). */
-RQ_INLINE filter make_filter(const rq_depthwise_block *block, size_t half) {
+/* In the filter, each row has the cells (0, column 0) and (column 1, column 2). */
+RQ_INLINE paired_filter pair_filter(const rq_depthwise_filter *filter, size_t half) {
   __m256i w[6];
-  for (size_t i = 0; i < 6; i++) w[i] = ((const __m256i *)(block->weights + i))[half];
-  return (filter){{pair(down(w[0]), w[2]), pair(w[1], up(w[3])), pair(down(w[1]), w[3])},
-                  w[4],
-                  w[5],
-                  pair(down(w[4]), up(w[5])),
-                  down(w[5]),
-                  load_sums(block->bias + half * LANES)};
+  for (size_t i = 0; i < 6; i++) w[i] = ((const __m256i *)(filter->weights + i))[half];
+  return (paired_filter){{pair(down(w[0]), w[2]), pair(w[1], up(w[3])), pair(down(w[1]), w[3])},
+                         w[4],
+                         w[5],
+                         pair(down(w[4]), up(w[5])),
+                         down(w[5]),
+                         load_sums(filter->bias + half * LANES)};
 }
 
 RQ_INLINE void read_column(cursor *at, bool inside, const void *padding, rq_dtype type, __m256i column[3]) {
@@ -62,7 +62,7 @@ typedef struct {
 
 /* Takes columns x and x + 1, which may be padding only if `edge`. The first step of a row completes no
  * window. */
-RQ_INLINE void step(const rq_depthwise_tile *tile, const filter f[2], cursor *at, size_t x, bool edge,
+RQ_INLINE void step(const rq_depthwise_tile *tile, const paired_filter f[2], cursor *at, size_t x, bool edge,
                     windows *open, int32_t *out, variant v) {
   __m256i a[3], b[3];
   read_column(at, !edge || x - tile->cols.before < tile->cols.inside, tile->padding, v.type, a);
@@ -82,8 +82,8 @@ RQ_INLINE void step(const rq_depthwise_tile *tile, const filter f[2], cursor *at
   }
 }
 
-RQ_INLINE void sum_rows(const rq_depthwise_tile *shared, const filter f[2], size_t channel, int32_t *sums,
-                        variant v) {
+RQ_INLINE void sum_rows(const rq_depthwise_tile *shared, const paired_filter f[2], size_t channel,
+                        int32_t *sums, variant v) {
   const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
   const size_t end = tile.cols.before + tile.cols.inside, width = end + tile.cols.after;
   const size_t unpadded_end = tile.cols.before > 2 ? 0 : end, advance = 2 / v.stride * RQ_BLOCK;
@@ -106,7 +106,7 @@ RQ_INLINE void sum_rows(const rq_depthwise_tile *shared, const filter f[2], size
   }
 }
 
-RQ_INLINE void sum_type(const rq_depthwise_tile *tile, const filter f[2], size_t channel, size_t count,
+RQ_INLINE void sum_type(const rq_depthwise_tile *tile, const paired_filter f[2], size_t channel, size_t count,
                         int32_t *sums, rq_dtype type) {
   if (tile->halved)
     sum_rows(tile, f, channel, sums, (variant){type, 2, 2});
@@ -116,9 +116,9 @@ RQ_INLINE void sum_type(const rq_depthwise_tile *tile, const filter f[2], size_t
     sum_rows(tile, f, channel, sums, (variant){type, 1, 1});
 }
 
-static void sum(const rq_depthwise_tile *tile, const rq_depthwise_block *block, size_t channel, size_t count,
-                int32_t *sums) {
-  const filter f[2] = {make_filter(block, 0), make_filter(block, 1)};
+static void sum(const rq_depthwise_tile *tile, const rq_depthwise_filter *filter, size_t channel,
+                size_t count, int32_t *sums) {
+  const paired_filter f[2] = {pair_filter(filter, 0), pair_filter(filter, 1)};
   switch (tile->input_type) {
     case RQ_INT8: sum_type(tile, f, channel, count, sums, RQ_INT8); break;
     case RQ_UINT8: sum_type(tile, f, channel, count, sums, RQ_UINT8); break;

@@ -68,24 +68,16 @@ static void list_windows(const rq_conv *conv, const depthwise *engine, region r,
   memset(windows, 0, (RQ_DEPTHWISE_PIXELS - 1) * sizeof *windows);
 }
 
-/* The 64-bit sums of a wide block at one pixel, from the input itself. */
-static void sum_wide(const job *j, const rq_depthwise_block *block, size_t channel, size_t count, region at,
-                     int64_t *sums) {
-  const rq_conv *conv = j->conv;
-  const int16_t *weights = (const int16_t *)block->weights;
-  memcpy(sums, block->wide_bias, sizeof block->wide_bias);
-  for (size_t ky = 0; ky < (size_t)conv->rows.kernel; ky++) {
-    for (size_t kx = 0; kx < (size_t)conv->cols.kernel; kx++, weights += RQ_BLOCK) {
-      const size_t y = at.row * conv->rows.stride - conv->rows.pad + ky * conv->rows.dilation;
-      const size_t x = at.col * conv->cols.stride - conv->cols.pad + kx * conv->cols.dilation;
-      if (y >= (size_t)conv->rows.in || x >= (size_t)conv->cols.in) continue; /* negatives have wrapped */
-      const size_t first =
-          ((at.image * conv->rows.in + y) * conv->cols.in + x) * conv->out_channels + channel;
-      for (size_t i = 0; i < count; i++) {
-        const int64_t input = rq_load_int(conv->input_type, j->input, first + i) - conv->input_zero_point;
-        sums[i] = (int64_t)((uint64_t)sums[i] + (uint64_t)(input * weights[i]));
-      }
-    }
+/* Adds up the digits of a wide block. The totals go in `sums`, and after them each digit's sums in turn. */
+static void sum_wide(const rq_depthwise_layout *layout, const rq_depthwise_tile *tile,
+                     const rq_depthwise_block *block, size_t channel, size_t count, void *sums) {
+  const size_t values = tile->rows.outputs * tile->cols.outputs * RQ_BLOCK;
+  uint64_t *totals = sums;
+  int32_t *parts = (int32_t *)(totals + values);
+  for (size_t i = 0; i < values; i += RQ_BLOCK) memcpy(totals + i, block->wide_bias, sizeof block->wide_bias);
+  for (size_t digit = 0; digit < layout->digits; digit++) {
+    layout->kernel->sum(tile, rq_filter_of(layout, block, digit), channel, count, parts);
+    for (size_t i = 0; i < values; i++) totals[i] += (uint64_t)parts[i] << 8 * digit;
   }
 }
 
@@ -98,20 +90,20 @@ static void run_block(const job *j, const rq_depthwise_tile *tile, region r, siz
   const size_t size = rq_dtype_size(conv->output_type), pixel_bytes = conv->out_channels * size;
   char *output = (char *)j->buffers->output +
                  ((r.image * conv->rows.out + r.row) * width + r.col) * pixel_bytes + channel * size;
-  if (block->wide) {
-    for (size_t y = 0; y < r.rows; y++) {
-      for (size_t x = 0; x < r.cols; x++)
-        sum_wide(j, block, channel, count, (region){r.image, r.row + y, r.col + x},
-                 (int64_t *)sums + x * RQ_BLOCK);
-      rq_finish_wide(&block->epilogue, sums, r.cols, count, output + y * width * pixel_bytes, pixel_bytes);
-    }
-    return;
+  if (block->wide)
+    sum_wide(layout, tile, block, channel, count, sums);
+  else
+    layout->kernel->sum(tile, rq_filter_of(layout, block, 0), channel, count, sums);
+
+  const size_t adjacent_rows = r.cols == width ? r.rows : 1, pixels = adjacent_rows * r.cols;
+  for (size_t y = 0; y < r.rows; y += adjacent_rows) {
+    const size_t first = y * r.cols * RQ_BLOCK;
+    char *line = output + y * width * pixel_bytes;
+    if (block->wide)
+      rq_finish_wide(&block->epilogue, (int64_t *)sums + first, pixels, count, line, pixel_bytes);
+    else
+      j->engine->finish(&block->epilogue, (int32_t *)sums + first, pixels, count, line, pixel_bytes);
   }
-  layout->kernel->sum(tile, block, channel, count, sums);
-  const size_t adjacent_rows = r.cols == width ? r.rows : 1;
-  for (size_t y = 0; y < r.rows; y += adjacent_rows)
-    j->engine->finish(&block->epilogue, (int32_t *)sums + y * r.cols * RQ_BLOCK, adjacent_rows * r.cols,
-                      count, output + y * width * pixel_bytes, pixel_bytes);
 }
 
 static void run_tile(const job *j, rq_depthwise_tile *tile, region r, void *sums) {
@@ -223,7 +215,7 @@ static void plan_scratch(const rq_conv *conv, depthwise *engine) {
         rq_size_aligned(rq_size_sum(rq_max_size(engine->input_bytes, input_size(conv)), RQ_ALIGNMENT));
 
   const size_t pixels = engine->tile_rows * engine->tile_cols + RQ_DEPTHWISE_PIXELS - 1;
-  const size_t sums = rq_max_size(pixels * sizeof(int32_t), engine->tile_cols * sizeof(int64_t)) * RQ_BLOCK;
+  const size_t sums = pixels * RQ_BLOCK * (sizeof(int32_t) + (conv->wide_accumulator ? sizeof(int64_t) : 0));
   engine->sums_at = extent(&conv->rows, engine->tile_rows) * engine->pitch * sizeof(rq_cell);
   engine->windows_at = engine->sums_at + sums;
   engine->taps_at = engine->windows_at + pixels * sizeof(size_t);

@@ -18,16 +18,11 @@ typedef union {
   int16_t words[RQ_BLOCK * 2];
 } rq_cell;
 
-/* The packed form of 16 channels. */
+/* What a microkernel needs of 16 channels. */
 typedef struct {
-  rq_epilogue epilogue;
-  alignas(RQ_ALIGNMENT) union {
-    int32_t bias[RQ_BLOCK];
-    int64_t wide_bias[RQ_BLOCK];
-  };
-  bool wide;         /* sums may not fit 32 bits, so no microkernel takes the block */
-  rq_cell weights[]; /* for each cell of a window; if wide, int16_t [tap][channel] */
-} rq_depthwise_block;
+  int32_t bias[RQ_BLOCK];
+  rq_cell weights[]; /* for each cell of a window */
+} rq_depthwise_filter;
 
 /* One axis of a tile. For its outputs it reads padding, pixels of the input, then padding again. */
 typedef struct {
@@ -49,9 +44,9 @@ typedef struct {
   const size_t *windows; /* each output's offset from those, in bytes; then zeros to a multiple of 4 */
 } rq_depthwise_tile;
 
-/* Writes bias + sum(input * weight), modulo 2^32, for `count` channels of `block`, 1 to 16, the first of
+/* Writes bias + sum(input * weight), modulo 2^32, for `count` channels of `filter`, 1 to 16, the first of
  * which is `channel`. `sums` is aligned and takes 16 values for each output of the tile, and for 3 more. */
-typedef void rq_depthwise_sum_fn(const rq_depthwise_tile *tile, const rq_depthwise_block *block,
+typedef void rq_depthwise_sum_fn(const rq_depthwise_tile *tile, const rq_depthwise_filter *filter,
                                  size_t channel, size_t count, int32_t *sums);
 
 typedef struct {

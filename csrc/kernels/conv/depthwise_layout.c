@@ -8,7 +8,10 @@
 #include "base/dtype.h"
 #include "base/status.h"
 
-enum { MIN_3X3_WIDTH = 4 }; /* shorter rows of outputs are mostly start-up for a kernel without cells */
+enum {
+  MIN_3X3_WIDTH = 4,   /* shorter rows of outputs are mostly start-up for a kernel without cells */
+  MAX_WIDE_TAPS = 256, /* of int16 inputs by digits up to 255, in 32 bits */
+};
 
 /* Fastest first. */
 static const struct {
@@ -54,12 +57,13 @@ static size_t tap_count(const rq_conv *conv) { return (size_t)conv->rows.kernel 
 bool rq_choose_depthwise_layout(const rq_conv *conv, rq_cpu cpu, rq_depthwise_layout *layout) {
   *layout = (rq_depthwise_layout){.kernel = choose_kernel(conv, cpu), .cpu = cpu};
   if (!layout->kernel) return false;
+  if (conv->wide_accumulator && conv->input_type == RQ_INT16 && tap_count(conv) > MAX_WIDE_TAPS) return false;
   layout->cell_taps = conv->cols.dilation == 1 ? layout->kernel->group : 1;
   layout->row_cells = rq_divide_up(conv->cols.kernel, layout->cell_taps);
-  const size_t wide_bytes = conv->wide_accumulator ? tap_count(conv) * RQ_BLOCK * sizeof(int16_t) : 0;
-  layout->block_bytes =
-      sizeof(rq_depthwise_block) +
-      rq_max_size(conv->rows.kernel * layout->row_cells * sizeof(rq_cell), rq_size_aligned(wide_bytes));
+  layout->digits = conv->wide_accumulator ? rq_dtype_size(conv->weight_type) : 1;
+  layout->filter_bytes =
+      sizeof(rq_depthwise_filter) + conv->rows.kernel * layout->row_cells * sizeof(rq_cell);
+  layout->block_bytes = sizeof(rq_depthwise_block) + layout->digits * layout->filter_bytes;
   return true;
 }
 
@@ -69,19 +73,20 @@ static int32_t weight_at(const rq_conv *conv, size_t tap, size_t channel) {
 }
 
 /* A row's last cell lies at its last tap, so the slots left over are the oldest of its first cell. */
-static void pack_weights(const rq_conv *conv, const rq_depthwise_layout *layout, size_t channel,
+static void pack_weights(const rq_conv *conv, const rq_depthwise_layout *layout, size_t first, size_t count,
                          rq_depthwise_block *block) {
-  const size_t group = layout->kernel->group, width = conv->cols.kernel, lane = channel % RQ_BLOCK;
-  for (size_t kx = 0; kx < width; kx++) {
-    const size_t back = width - 1 - kx, slot = lane * group + group - 1 - back % layout->cell_taps;
-    const size_t col = layout->row_cells - 1 - back / layout->cell_taps;
-    for (size_t ky = 0; ky < (size_t)conv->rows.kernel; ky++) {
-      const int32_t weight = weight_at(conv, ky * width + kx, channel);
-      if (block->wide)
-        ((int16_t *)block->weights)[(ky * width + kx) * RQ_BLOCK + lane] = (int16_t)weight;
-      else
-        rq_store_int(group == 4 ? RQ_INT8 : RQ_INT16, block->weights + ky * layout->row_cells + col, slot,
-                     weight);
+  const size_t group = layout->kernel->group, width = conv->cols.kernel,
+               digits = block->wide ? layout->digits : 1;
+  for (size_t tap = 0; tap < tap_count(conv); tap++) {
+    const size_t back = width - 1 - tap % width, slot = group - 1 - back % layout->cell_taps;
+    const size_t cell = (tap / width + 1) * layout->row_cells - 1 - back / layout->cell_taps;
+    for (size_t digit = 0; digit < digits; digit++) {
+      rq_cell *weights = rq_filter_of(layout, block, digit)->weights + cell;
+      for (size_t i = 0; i < count; i++) {
+        const int32_t rest = weight_at(conv, tap, first + i) >> 8 * digit;
+        rq_store_int(group == 4 ? RQ_INT8 : RQ_INT16, weights, i * group + slot,
+                     digit + 1 < digits ? rest & 255 : rest);
+      }
     }
   }
 }
@@ -110,12 +115,10 @@ static void pack_block(const rq_conv *conv, const rq_depthwise_layout *layout, s
   if (bound >= limit) bound = block->wide ? UINT64_MAX : limit;
   rq_pack_epilogue(&block->epilogue, &conv->requant, conv->output_type, first, count, bound, layout->cpu);
   for (size_t i = 0; i < count; i++) {
-    if (block->wide)
-      block->wide_bias[i] = biases[i];
-    else
-      block->bias[i] = rq_wrap32(rq_wrap32(biases[i]) - totals[i] * origin);
-    pack_weights(conv, layout, first + i, block);
+    block->wide_bias[i] = (int64_t)((uint64_t)biases[i] - (uint64_t)(totals[i] * origin));
+    if (!block->wide) rq_filter_of(layout, block, 0)->bias[i] = rq_wrap32(block->wide_bias[i]);
   }
+  pack_weights(conv, layout, first, count, block);
 }
 
 void rq_pack_depthwise(const rq_conv *conv, const rq_depthwise_layout *layout, void *packed) {

@@ -69,20 +69,20 @@ static void fill_cells(const rq_depthwise_tile *tile, size_t channel) {
 }
 
 /* The first `vectors` vectors of a block. */
-RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_block *block, int32_t *out,
+RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_filter *filter, int32_t *out,
                            size_t vectors) {
   const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
   const size_t *end = tile.windows + tile.rows.outputs * tile.cols.outputs;
   for (const size_t *windows = tile.windows; windows < end; windows += PIXELS, out += PIXELS * RQ_BLOCK) {
     vector sums[VECTORS * PIXELS];
 #pragma GCC unroll 16
-    for (size_t i = 0; i < vectors * PIXELS; i++) sums[i] = load_sums(block->bias + i / PIXELS * LANES);
+    for (size_t i = 0; i < vectors * PIXELS; i++) sums[i] = load_sums(filter->bias + i / PIXELS * LANES);
     size_t t = 0;
     do {
 #pragma GCC unroll 16
       for (size_t i = 0; i < vectors * PIXELS; i++)
         sums[i] =
-            accumulate(sums[i], tile.taps[t] + windows[i % PIXELS], block->weights + t, i / PIXELS * LANES);
+            accumulate(sums[i], tile.taps[t] + windows[i % PIXELS], filter->weights + t, i / PIXELS * LANES);
     } while (++t < tile.tap_count);
 #pragma GCC unroll 16
     for (size_t i = 0; i < vectors * PIXELS; i++)
@@ -90,11 +90,11 @@ RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_b
   }
 }
 
-static void sum(const rq_depthwise_tile *tile, const rq_depthwise_block *block, size_t channel, size_t count,
-                int32_t *sums) {
+static void sum(const rq_depthwise_tile *tile, const rq_depthwise_filter *filter, size_t channel,
+                size_t count, int32_t *sums) {
   fill_cells(tile, channel);
   if (VECTORS > 1 && count <= RQ_BLOCK / 2)
-    sum_vectors(tile, block, sums, VECTORS / 2);
+    sum_vectors(tile, filter, sums, VECTORS / 2);
   else
-    sum_vectors(tile, block, sums, VECTORS);
+    sum_vectors(tile, filter, sums, VECTORS);
 }
