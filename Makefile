@@ -1,0 +1,62 @@
+# Needs Python 3.11 or later, make and a C compiler. Everything else goes into the virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+export PATH := $(BIN):$(PATH)
+
+# CI turns warnings into errors; a user's newer compiler must not stop the build.
+WERROR := $(if $(CI),ON,OFF)
+C_FILES = $(shell find csrc tests benchmarks examples -name '*.[ch]')
+
+.PHONY: demo test test-slow bench install lint format clean
+
+demo: install
+	requant demo
+
+test: install $(VENV)/.test
+	ctest --test-dir build/core --output-on-failure --parallel 2
+	pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# Also asks TensorFlow and TFLite Micro live, where `test` replays their recorded answers.
+test-slow: install $(VENV)/.test $(VENV)-slow/.ready
+	REQUANT_SLOW_ORACLE_PYTHON=$(abspath $(VENV))-slow/bin/python pytest -q --slow $(PYTEST_ARGS)
+
+bench: install $(VENV)/.test
+	python -m benchmarks
+
+# Editable, and incremental: run it again after changing C.
+install: $(VENV)/.ready
+	$(PIP) --no-build-isolation --editable . -Cbuild-dir=build/core \
+	  -Ccmake.define.RQ_TESTS=$(if $(filter test,$(MAKECMDGOALS)),ON,OFF) \
+	  -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=$(WERROR)
+
+# Needs clang-format and clang-tidy, and the compile commands that `make test` leaves.
+lint: $(VENV)/.test $(VENV)/.lint
+	ruff check .
+	ruff format --check .
+	mypy
+	python -m mypy.stubtest requant._core
+	clang-format --dry-run --Werror $(C_FILES)
+	run-clang-tidy -quiet -p build/core > build/clang-tidy.log 2>&1 || { grep -A3 'error:' build/clang-tidy.log; false; }
+
+format: $(VENV)/.lint
+	ruff format .
+	clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build $(VENV) $(VENV)-slow
+
+$(VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) 'pip>=25.1' && $(PIP) --group build
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.ready
+	$(PIP) --group $*
+	touch $@
+
+$(VENV)-slow/.ready: $(VENV)/.ready
+	$(PYTHON) -m venv $(VENV)-slow
+	$(BIN)/python -m pip --python $(VENV)-slow/bin/python install --quiet --group slow-oracles
+	touch $@
