@@ -1,0 +1,54 @@
+"""Cuts one node out of a model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from requant._model.graph import Subgraph
+from requant._model.model import Model
+
+
+def single_node(model: Model, index: int, values: Mapping[int, NDArray[Any]]) -> tuple[Model, list[int]]:
+    """Return a model of node `index` alone, and which tensors of `model` are its inputs.
+
+    `values` gives the tensors as they were in one call. They settle the shapes, and those that the model
+    computes from constants alone, such as dequantized weights, become constants.
+    """
+    node = model.nodes[index]
+    varying = _varying_tensors(model)
+    used = [i for i in dict.fromkeys((*node.inputs, *node.outputs, *node.intermediates)) if i >= 0]
+    renumbered = {old: new for new, old in enumerate(used)} | {-1: -1}
+    tensors, fed = [], []
+    for old in used:
+        tensor = model.tensors[old]
+        if old in values and tensor.data is None:
+            folded = old in node.inputs and old not in varying
+            data = values[old] if folded else None
+            tensor = replace(tensor, shape=values[old].shape, shape_signature=None, data=data)
+        if old in node.inputs and tensor.data is None and not tensor.is_variable and 0 not in tensor.shape:
+            fed.append(old)
+        tensors.append(replace(tensor, index=renumbered[old]))
+
+    def renumber(indices: tuple[int, ...] | list[int]) -> tuple[int, ...]:
+        return tuple(renumbered[i] for i in indices)
+
+    alone = replace(
+        node,
+        index=0,
+        inputs=renumber(node.inputs),
+        outputs=renumber(node.outputs),
+        intermediates=renumber(node.intermediates),
+    )
+    subgraph = Subgraph(tuple(tensors), (alone,), renumber(fed), alone.outputs)
+    return Model((subgraph,), format=model.format), fed
+
+
+def _varying_tensors(model: Model) -> set[int]:
+    """Return the tensors that depend on an input or on state."""
+    varying = {tensor.index for tensor in model.tensors if tensor.is_variable} | set(model.subgraphs[0].inputs)
+    for node in model.nodes:
+        if not node.inputs or not varying.isdisjoint(node.inputs):
+            varying.update(node.outputs)
+    return varying
