@@ -197,17 +197,17 @@ static PyObject *profile(rq_py_interpreter *self, PyObject *arguments) {
   return result;
 }
 
-static PyObject *reset(rq_py_interpreter *self, PyObject *unused) {
-  (void)unused;
-  if (!rq_py_begin(self, NULL)) return NULL;
-  rq_reset(self->core);
+static PyObject *reset(rq_py_interpreter *self, PyObject *arguments) {
+  int resources_too;
+  if (!PyArg_ParseTuple(arguments, "p", &resources_too) || !rq_py_begin(self, NULL)) return NULL;
+  (resources_too ? rq_worker_reset : rq_worker_reset_variable_tensors)(self->core->main);
   return rq_py_end(self, NULL, RQ_OK) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyMethodDef methods[] = {
     {"prepare", (PyCFunction)prepare, METH_VARARGS}, {"invoke", (PyCFunction)invoke, METH_VARARGS},
     {"predict", (PyCFunction)predict, METH_VARARGS}, {"profile", (PyCFunction)profile, METH_VARARGS},
-    {"reset", (PyCFunction)reset, METH_NOARGS},      {0},
+    {"reset", (PyCFunction)reset, METH_VARARGS},      {0},
 };
 
 static PyType_Slot slots[] = {

@@ -106,8 +106,12 @@ static void reset_variables(const rq_subgraph *subgraph, void **variables) {
 }
 
 void rq_worker_reset(rq_worker *worker) {
-  const rq_graph *graph = worker->interpreter->graph;
   rq_reset_resources(&worker->resources);
+  rq_worker_reset_variable_tensors(worker);
+}
+
+void rq_worker_reset_variable_tensors(rq_worker *worker) {
+  const rq_graph *graph = worker->interpreter->graph;
   for (size_t i = 0; i < graph->subgraph_count; i++)
     if (worker->subgraphs[i].variables)
       reset_variables(rq_subgraph_at(graph, i), worker->subgraphs[i].variables);

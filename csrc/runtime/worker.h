@@ -29,6 +29,9 @@ rq_status rq_worker_create(rq_interpreter *interpreter, rq_pool *pool, rq_worker
 void rq_worker_destroy(rq_worker *worker);
 void rq_worker_reset(rq_worker *worker);
 
+/* Leaves resource variables as they are, like LiteRT's own reset. */
+void rq_worker_reset_variable_tensors(rq_worker *worker);
+
 /* The frame for a call from outside, made on first use. */
 rq_status rq_worker_frame(rq_worker *worker, size_t subgraph, rq_frame_mode mode, rq_frame **frame);
 

@@ -155,7 +155,7 @@ class Interpreter:
     def reset(self) -> None:
         """Return the model's variables to their initial values."""
         with self._lock:
-            self._core.reset()
+            self._core.reset(True)
 
     def _entry(self, signature: str | None) -> Entry:
         if signature not in self._entries:

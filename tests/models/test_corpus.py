@@ -12,13 +12,14 @@ from support.shared import shared, shared_files
 
 MLPERF_TINY = ["resnet8_int8", "vww_mobilenet_int8", "kws_dscnn_int8", "anomaly_autoencoder_int8"]
 
-# LiteRT refuses these, each for the reason given. All have tests of their own below.
+# LiteRT's reference kernels refuse these, each for the reason given.
 REFUSED = {
     "person_detect_int8": "quantized_dimension must be in range",
     "audio_preprocessor_custom_ops": "unresolved custom op",
+    "selfie_segmentation_f16": "unresolved custom op",
 }
 STATE = {"VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE"}
-MODELS = shared_files("corpus/models/*.tflite", "corpus/models/single_op/*.tflite", "bench/*.tflite")
+MODELS = shared_files("corpus/models/*.tflite", "bench/*.tflite")
 
 
 def corpus(name):
@@ -113,6 +114,20 @@ def test_person_detect_gives_what_tflite_micro_gives(rng):
     calls = [random_inputs(rng, model) for _ in range(2)]
     assert_matches(model, calls, "tflm")
     assert rq.Interpreter(model).invoke(*calls[0])[0].shape == (1, 2)
+
+
+def test_selfie_segmentation_gives_what_the_default_engine_gives(rng):
+    model = corpus("selfie_segmentation_f16")
+    assert_matches(model, random_inputs(rng, model), oracle="xnnpack")
+
+
+@pytest.mark.parametrize("name", shared_files("corpus/models/single_op/*.npz"))
+def test_a_seanet_layer_gives_its_recorded_output(name, isa):
+    vectors = np.load(shared(name))
+    inputs = [vectors[key] for key in sorted(vectors) if key.startswith("x")]
+    model = rq.load(shared(name).with_suffix(".tflite"))
+    assert_same(rq.Interpreter(model, "tflm").invoke(*inputs)[0], vectors["y"])
+    assert_matches(model, inputs)
 
 
 def test_custom_operators_are_all_named():

@@ -33,7 +33,7 @@ def unpack(packed):
 def readable_tensors(indices, read):
     tensors = {}
     for index in indices:
-        with contextlib.suppress(ValueError, RuntimeError):  # resources and unallocated tensors
+        with contextlib.suppress(ValueError, RuntimeError):  # unallocated tensors
             tensors[index] = pack(read(index))
     return tensors
 
@@ -58,7 +58,8 @@ def run_litert(interpreter_class, resolver, model, calls, keep_tensors):
         net.invoke()
         details = {d["index"]: d for d in net.get_output_details()}
         outputs = [read_litert(net, details[d["index"]]) for d in net.get_output_details()]
-        indices = [d["index"] for d in net.get_tensor_details()] if keep_tensors else []
+        # Reading a resource, whose dtype is object, crashes.
+        indices = [d["index"] for d in net.get_tensor_details() if keep_tensors and d["dtype"] != np.object_]
         yield [pack(y) for y in outputs], readable_tensors(indices, net.get_tensor)
 
 
