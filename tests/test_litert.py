@@ -54,21 +54,41 @@ def digits():
 def test_the_constructor_and_methods_are_litert_s():
     for name, function in inspect.getmembers(theirs.Interpreter, inspect.isfunction):
         if name == "__init__" or not name.startswith("_"):
-            expected, actual = (inspect.signature(f).parameters for f in (function, getattr(ours.Interpreter, name)))
+            expected, actual = (
+                inspect.signature(f).parameters for f in (function, getattr(ours.Interpreter, name))
+            )
             assert list(actual) == list(expected), name
 
 
 @pytest.mark.parametrize(
     "name",
-    ["resnet8_int8", "resnet8_f32", "kws_dscnn_hybrid", "mobilenet_v1_025_128_uint8", "face_detection_sparse_f16", "wakeword_stateful_int8"],
+    [
+        "resnet8_int8",
+        "resnet8_f32",
+        "kws_dscnn_hybrid",
+        "mobilenet_v1_025_128_uint8",
+        "face_detection_sparse_f16",
+        "wakeword_stateful_int8",
+    ],
 )
 def test_details_are_equal_key_for_key(name):
     path = shared(f"corpus/models/{name}.tflite")
 
     def script(net, rng):
-        before = net.get_input_details(), net.get_output_details(), net.get_tensor_details(), net._get_ops_details()
+        before = (
+            net.get_input_details(),
+            net.get_output_details(),
+            net.get_tensor_details(),
+            net._get_ops_details(),
+        )
         net.allocate_tensors()
-        return before, net.get_input_details(), net.get_output_details(), net.get_signature_list(), net.num_subgraphs()
+        return (
+            before,
+            net.get_input_details(),
+            net.get_output_details(),
+            net.get_signature_list(),
+            net.num_subgraphs(),
+        )
 
     on_both(script, path)
 
@@ -163,6 +183,8 @@ def test_mistakes_raise_the_exception_that_litert_raises(digits, mistake):
 
 def test_what_cannot_be_reproduced_is_said(digits):
     with pytest.warns(rq.TargetWarning, match="optimized kernels"):
-        ours.Interpreter(digits, experimental_op_resolver_type=theirs.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
+        ours.Interpreter(
+            digits, experimental_op_resolver_type=theirs.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        )
     with pytest.raises(ValueError, match="loads no delegates"):
         ours.Interpreter(digits, experimental_delegates=[object()])

@@ -207,7 +207,7 @@ static PyObject *reset(rq_py_interpreter *self, PyObject *arguments) {
 static PyMethodDef methods[] = {
     {"prepare", (PyCFunction)prepare, METH_VARARGS}, {"invoke", (PyCFunction)invoke, METH_VARARGS},
     {"predict", (PyCFunction)predict, METH_VARARGS}, {"profile", (PyCFunction)profile, METH_VARARGS},
-    {"reset", (PyCFunction)reset, METH_VARARGS},      {0},
+    {"reset", (PyCFunction)reset, METH_VARARGS},     {0},
 };
 
 static PyType_Slot slots[] = {

@@ -70,7 +70,9 @@ def assert_each_tensor_matches(model, trace, expected):
         for tensor in (model.tensors[i] for i in node.outputs if i in expected):
             if node.op == "DEQUANTIZE" or tensor.dtype.kind != "f" or tensor in model.outputs:
                 min_db = np.inf if node.op == "DEQUANTIZE" else 80
-                assert_same(raw(trace[tensor]), expected[tensor.index], min_db, f"{node}: tensor {tensor.index}")
+                assert_same(
+                    raw(trace[tensor]), expected[tensor.index], min_db, f"{node}: tensor {tensor.index}"
+                )
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -94,7 +96,9 @@ def test_a_model_gives_what_litert_gives(rng, name):
         for inputs, expected in zip(calls, results, strict=True):
             trace = traced.trace(*inputs)
             for output, same in zip(saved.invoke(*inputs), trace.outputs, strict=True):
-                assert_same(output, raw(same), np.inf, f"on {isa}, an output after saving and without tracing")
+                assert_same(
+                    output, raw(same), np.inf, f"on {isa}, an output after saving and without tracing"
+                )
             if not quantizes_inside(model):
                 assert_each_tensor_matches(model, trace, expected.tensors)
 
@@ -146,7 +150,9 @@ def test_a_target_gives_what_its_runtime_gives(rng, name, target):
     model = corpus(name)
     calls = [random_inputs(rng, model) for _ in range(20 if name in MLPERF_TINY else 3)]
     net = rq.Interpreter(model, target)
-    for inputs, expected in zip(calls, oracle.run(model.to_bytes(), calls, target, digests=True), strict=True):
+    for inputs, expected in zip(
+        calls, oracle.run(model.to_bytes(), calls, target, digests=True), strict=True
+    ):
         assert_same(net.invoke(*inputs)[0], expected[0])
 
 

@@ -52,7 +52,12 @@ def test_reshape_of_nothing(rng):
 @pytest.mark.parametrize("dtype", ALL)
 def test_transpose(rng, dtype):
     for rank in range(1, 7):
-        check(rng, "TRANSPOSE", [of(dtype, random_shape(rng, rank)), rng.permutation(rank).tolist()], [of(dtype)])
+        check(
+            rng,
+            "TRANSPOSE",
+            [of(dtype, random_shape(rng, rank)), rng.permutation(rank).tolist()],
+            [of(dtype)],
+        )
     check(rng, "TRANSPOSE", [of(dtype, (2, 37, 3, 19)), [0, -2, -1, 1]], [of(dtype)])
 
 
@@ -65,7 +70,9 @@ def test_large_and_rank_8_moves_equal_numpy(rng, dtype):
         np.testing.assert_array_equal(rq.ops.transpose(x, order), x.transpose(order), strict=True)
         np.testing.assert_array_equal(rq.ops.tile(x, twos), np.tile(x, twos), strict=True)
         np.testing.assert_array_equal(rq.ops.reverse_v2(x, order[:2]), np.flip(x, order[:2]), strict=True)
-        np.testing.assert_array_equal(rq.ops.pad(x, margins, 3), np.pad(x, margins, constant_values=3), strict=True)
+        np.testing.assert_array_equal(
+            rq.ops.pad(x, margins, 3), np.pad(x, margins, constant_values=3), strict=True
+        )
 
 
 @pytest.mark.parametrize("dtype", ALL)
@@ -75,7 +82,9 @@ def test_slice(rng, dtype):
         begin = rng.integers(0, shape)
         size = np.where(rng.random(rank) < 0.3, -1, rng.integers(0, shape - begin, endpoint=True))
         index_type = np.int64 if rank % 2 else np.int32
-        check(rng, "SLICE", [of(dtype, shape), begin.astype(index_type), size.astype(index_type)], [of(dtype)])
+        check(
+            rng, "SLICE", [of(dtype, shape), begin.astype(index_type), size.astype(index_type)], [of(dtype)]
+        )
 
 
 def random_index(rng, shape):
@@ -83,7 +92,11 @@ def random_index(rng, shape):
     index = []
     for size in shape:
         ends = [None if rng.random() < 0.3 else int(rng.integers(-size - 2, size + 3)) for _ in "be"]
-        index.append(int(rng.integers(-size, size)) if rng.random() < 0.25 else slice(*ends, int(rng.choice([1, 1, 2, 3, -1, -2]))))
+        index.append(
+            int(rng.integers(-size, size))
+            if rng.random() < 0.25
+            else slice(*ends, int(rng.choice([1, 1, 2, 3, -1, -2])))
+        )
     if rng.random() < 0.4:
         first = int(rng.integers(len(index)))
         index[first : first + int(rng.integers(1, 3))] = [...]
@@ -94,16 +107,24 @@ def random_index(rng, shape):
         return sum(1 << i for i, entry in enumerate(index) if holds(entry))
 
     rows = [
-        (e.start or 0, e.stop or 0, e.step) if isinstance(e, slice) else (e, e + 1, 1) if isinstance(e, int) else (0, 0, 1)
+        (e.start or 0, e.stop or 0, e.step)
+        if isinstance(e, slice)
+        else (e, e + 1, 1)
+        if isinstance(e, int)
+        else (0, 0, 1)
         for e in index
     ]
-    return tuple(index), [list(column) for column in zip(*rows, strict=True)], {
-        "begin_mask": mask(lambda e: isinstance(e, slice) and e.start is None),
-        "end_mask": mask(lambda e: isinstance(e, slice) and e.stop is None),
-        "ellipsis_mask": mask(lambda e: e is ...),
-        "new_axis_mask": mask(lambda e: e is None),
-        "shrink_axis_mask": mask(lambda e: isinstance(e, int)),
-    }
+    return (
+        tuple(index),
+        [list(column) for column in zip(*rows, strict=True)],
+        {
+            "begin_mask": mask(lambda e: isinstance(e, slice) and e.start is None),
+            "end_mask": mask(lambda e: isinstance(e, slice) and e.stop is None),
+            "ellipsis_mask": mask(lambda e: e is ...),
+            "new_axis_mask": mask(lambda e: e is None),
+            "shrink_axis_mask": mask(lambda e: isinstance(e, int)),
+        },
+    )
 
 
 @pytest.mark.parametrize("dtype", ALL)
@@ -142,7 +163,13 @@ def test_joins_and_cuts(rng, dtype):
 def test_concatenation_rescales_uint8(rng):
     for _ in range(20):
         a, b, out = [(rng.uniform(0.01, 0.1), int(rng.integers(256))) for _ in range(3)]
-        check(rng, "CONCATENATION", [var("uint8", (40, 9), q) for q in (a, out, b)], [var("uint8", (), out)], axis=-1)
+        check(
+            rng,
+            "CONCATENATION",
+            [var("uint8", (40, 9), q) for q in (a, out, b)],
+            [var("uint8", (), out)],
+            axis=-1,
+        )
 
 
 @pytest.mark.parametrize("dtype", NUMBERS)
@@ -177,9 +204,16 @@ def test_dilation_written_as_batch_moves_equals_a_dilated_convolution(rng):
     by_moves = rq.ops.batch_to_space_nd(images, [2, 2], [[0, 1], [0, 1]])
     dilated = one_op(
         "CONV_2D",
-        [var("int8", x.shape, x.quantization), const(weights.codes, weights.quantization), const(bias, (0.0005, 0))],
+        [
+            var("int8", x.shape, x.quantization),
+            const(weights.codes, weights.quantization),
+            const(bias, (0.0005, 0)),
+        ],
         [var("int8", (), output)],
-        stride_h=1, stride_w=1, dilation_h_factor=2, dilation_w_factor=2,
+        stride_h=1,
+        stride_w=1,
+        dilation_h_factor=2,
+        dilation_w_factor=2,
     )
     assert_same(by_moves.codes, assert_matches(dilated, x.codes)[0])
 
@@ -194,7 +228,14 @@ def test_repeats_and_reversals(rng, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "uint8", "int16", "int32", "int64"])
 def test_reverse_sequence(rng, dtype):
     for time, batch in ((1, 0), (0, 2), (2, 1)):
-        check(rng, "REVERSE_SEQUENCE", [of(dtype, (4, 4, 4, 2)), [0, 4, 3, 1]], [of(dtype)], seq_dim=time, batch_dim=batch)
+        check(
+            rng,
+            "REVERSE_SEQUENCE",
+            [of(dtype, (4, 4, 4, 2)), [0, 4, 3, 1]],
+            [of(dtype)],
+            seq_dim=time,
+            batch_dim=batch,
+        )
 
 
 @pytest.mark.parametrize("dtype", ALL)
@@ -205,7 +246,9 @@ def test_gathers(rng, dtype, index_type):
     check(rng, "GATHER", [x, index_type(1)], [of(dtype)], axis=-1)
     check(rng, "GATHER", [x, rng.integers(0, 5, (3, 6), index_type)], [of(dtype)], axis=2, batch_dims=1)
     for length in (1, 2, 4):
-        check(rng, "GATHER_ND", [x, rng.integers(0, x.shape[:length], (2, 3, length), index_type)], [of(dtype)])
+        check(
+            rng, "GATHER_ND", [x, rng.integers(0, x.shape[:length], (2, 3, length), index_type)], [of(dtype)]
+        )
 
 
 @pytest.mark.parametrize(
@@ -228,12 +271,20 @@ def test_embedding_lookup(rng, table_type, quantization, output):
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int32", "int64"])
 def test_scatters(rng, dtype):
     check(rng, "SCATTER_ND", [[[1, 0], [2, 1], [1, 0]], var(dtype, (3, 4)), [3, 2, 4]], [var(dtype, ())])
-    check(rng, "SPARSE_TO_DENSE", [[[0, 1], [2, 0]], [3, 2], var(dtype, (2,)), var(dtype, ())], [var(dtype, ())])
+    check(
+        rng, "SPARSE_TO_DENSE", [[[0, 1], [2, 0]], [3, 2], var(dtype, (2,)), var(dtype, ())], [var(dtype, ())]
+    )
     check(rng, "SPARSE_TO_DENSE", [[1, 3], [5], var(dtype, ()), var(dtype, ())], [var(dtype, ())])
     if dtype != "uint8":
         check(rng, "DYNAMIC_UPDATE_SLICE", [var(dtype, (4, 5)), var(dtype, (2, 3)), [1, 9]], [var(dtype, ())])
     for axis in (0, 1, -1):
-        check(rng, "ONE_HOT", [[[0, 3], [-1, 9], [2, 2]], 4, var(dtype, ()), var(dtype, ())], [var(dtype, ())], axis=axis)
+        check(
+            rng,
+            "ONE_HOT",
+            [[[0, 3], [-1, 9], [2, 2]], 4, var(dtype, ()), var(dtype, ())],
+            [var(dtype, ())],
+            axis=axis,
+        )
 
 
 def test_generated_tensors(rng):
@@ -258,7 +309,9 @@ def test_other_targets_pad_and_join_alike(rng, target, dtype):
     x = of(dtype, (1, 3, 4, 2))
     for model in (
         one_op("PAD", [x, [[0, 0], [1, 2], [2, 0], [0, 1]]], [of(dtype, (1, 6, 6, 3))]),
-        one_op("MIRROR_PAD", [x, [[0, 0], [1, 2], [2, 0], [0, 1]]], [of(dtype, (1, 6, 6, 3))], mode="REFLECT"),
+        one_op(
+            "MIRROR_PAD", [x, [[0, 0], [1, 2], [2, 0], [0, 1]]], [of(dtype, (1, 6, 6, 3))], mode="REFLECT"
+        ),
         one_op("CONCATENATION", [x, x], [of(dtype, (1, 3, 8, 2))], axis=-2),
         one_op("TRANSPOSE", [x, [0, 3, 1, 2]], [of(dtype, (1, 2, 3, 4))]),
         one_op("STRIDED_SLICE", [x, [0, 2, 0, 0], [1, 0, 4, 2], [1, -1, 3, 1]], [of(dtype, (1, 2, 2, 2))]),
@@ -336,7 +389,10 @@ IMAGE = X[None]
         (lambda: rq.ops.strided_slice(X, [0, 0], [1, 1], ellipsis_mask=3), "more than one ellipsis"),
         (lambda: rq.ops.concatenation([X, X[:, 1:]], 0), r"input 1.*shape must be \[2,3,4\]"),
         (lambda: rq.ops.concatenation([]), "at least one"),
-        (lambda: rq.ops.concatenation([rq.QArray(np.int8([1]), rq.Quantization(s)) for s in (1, 2)]), "quantize it to those"),
+        (
+            lambda: rq.ops.concatenation([rq.QArray(np.int8([1]), rq.Quantization(s)) for s in (1, 2)]),
+            "quantize it to those",
+        ),
         (lambda: rq.ops.split(X, 2, 1), "2 equal parts"),
         (lambda: rq.ops.split_v(X, [1, 1], 1), "must add up to 3"),
         (lambda: rq.ops.pad(X, [[0, 0], [0, -1], [0, 0]]), "axis 1 cannot be padded by 0 and -1"),

@@ -23,7 +23,10 @@ def graph(*nodes, outputs=(1,)):
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (graph(("ADD", [0, 2], [1]), ("ADD", [0, 1], [2])), r'node 0 \(ADD\): input tensor 2 "t2" has no data.*cyclic'),
+        (
+            graph(("ADD", [0, 2], [1]), ("ADD", [0, 1], [2])),
+            r'node 0 \(ADD\): input tensor 2 "t2" has no data.*cyclic',
+        ),
         (graph(("ADD", [0, 1], [1])), "no earlier node produces it"),
         (graph(("ADD", [0, 0], [0])), "already has a source"),
         (graph(("ADD", [0, 0], [1]), ("ADD", [0, 0], [1])), "already has a source"),
@@ -54,7 +57,9 @@ def test_everything_unsupported_is_listed_at_once():
     assert riddle == r"  \x1b[2JRiddle, at node 3"
 
 
-@pytest.mark.parametrize(("tensor", "cause"), [(var("string", (1,)), "type string"), (var("int8", (1,) * 9), "rank above 8")])
+@pytest.mark.parametrize(
+    ("tensor", "cause"), [(var("string", (1,)), "type string"), (var("int8", (1,) * 9), "rank above 8")]
+)
 def test_tensors_beyond_the_core_are_unsupported(tensor, cause):
     with pytest.raises(rq.UnsupportedError, match=f"(?s){cause}.*Mystery"):
         rq.Interpreter(one_op("Mystery", [tensor], [tensor]))

@@ -22,7 +22,7 @@ static rq_status plan_depth_move(rq_node *node, const int64_t extents[4], rq_sha
 }
 
 rq_status rq_space_to_depth_prepare(rq_node *node) {
-  const int32_t *in = rq_input(node, INPUT)->shape.dims;
+  const int32_t *in = node->inputs[INPUT]->shape.dims;
   int32_t block;
   RQ_TRY(read_block_size(node, &block));
   if (in[1] % block || in[2] % block)
@@ -33,7 +33,7 @@ rq_status rq_space_to_depth_prepare(rq_node *node) {
 }
 
 rq_status rq_depth_to_space_prepare(rq_node *node) {
-  const int32_t *in = rq_input(node, INPUT)->shape.dims;
+  const int32_t *in = node->inputs[INPUT]->shape.dims;
   int32_t block;
   RQ_TRY(read_block_size(node, &block));
   if (in[3] % (block * block))

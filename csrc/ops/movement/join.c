@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "kernels/lookup.h"
 #include "ops/movement/movement.h"
 #include "ops/movement/moves.h"
 #include "ops/options.h"
@@ -48,10 +49,10 @@ static rq_status plan_rescale(rq_node *node, const rq_tensor *input, uint8_t **t
   const rq_tensor *output = rq_output(node, 0);
   RQ_TRY(rq_expect_quantized(node, input));
   RQ_TRY(rq_expect_quantized(node, output));
-  *table = rq_plan_memory(node, 256, 1);
+  *table = rq_plan_memory(node, RQ_LOOKUP_ENTRIES, 1);
   if (!*table) return RQ_NO_MEMORY;
   const float factor = input->scale * (1 / output->scale), offset = (float)-input->zero_point * factor;
-  for (int code = 0; code < 256; code++)
+  for (int code = 0; code < RQ_LOOKUP_ENTRIES; code++)
     (*table)[code] = (uint8_t)rq_clamp(
         (int64_t)rq_saturate32(roundf((float)code * factor + offset)) + output->zero_point, 0, 255);
   rq_need_scratch(node, input->count);
@@ -102,8 +103,8 @@ rq_status rq_concatenation_run(const rq_node *node) {
   const concatenation_plan *plan = node->plan;
   for (size_t i = 0; i < node->input_count; i++) {
     const rq_tensor *input = rq_input(node, i);
-    for (size_t k = 0; plan->tables[i] && k < input->count; k++)
-      ((uint8_t *)rq_scratch(node))[k] = plan->tables[i][((const uint8_t *)input->data)[k]];
+    if (plan->tables[i])
+      rq_choose_lookup(node->host->cpu)->run(plan->tables[i], input->count, input->data, rq_scratch(node));
     rq_run_move(node, &plan->moves->at[i]);
   }
   return RQ_OK;

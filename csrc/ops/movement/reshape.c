@@ -33,7 +33,7 @@ static rq_status requested_shape(rq_node *node, rq_shape *shape) {
 static size_t product_without_zeros(const rq_shape *shape) {
   size_t product = 1;
   for (int axis = 0; axis < shape->rank; axis++) product *= (size_t)rq_max(shape->dims[axis], 1);
-  return product;
+  return rq_max_size(product, 1);
 }
 
 rq_status rq_reshape_prepare(rq_node *node) {

@@ -87,7 +87,7 @@ static rq_status apply_entry(const rq_node *node, const entry *slice, int axis, 
 
 rq_status rq_strided_slice_prepare(rq_node *node) {
   const rq_tensor *input = rq_input(node, INPUT);
-  entry entries[MAX_ENTRIES];
+  entry entries[MAX_ENTRIES] = {0};
   RQ_TRY(read_entries(node, entries));
   const size_t count = rq_input(node, BEGIN)->count;
   int unnamed = input->shape.rank, ellipses = 0;

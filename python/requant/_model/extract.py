@@ -47,7 +47,9 @@ def single_node(model: Model, index: int, values: Mapping[int, NDArray[Any]]) ->
 
 def _varying_tensors(model: Model) -> set[int]:
     """Return the tensors that depend on an input or on state."""
-    varying = {tensor.index for tensor in model.tensors if tensor.is_variable} | set(model.subgraphs[0].inputs)
+    varying = {tensor.index for tensor in model.tensors if tensor.is_variable} | set(
+        model.subgraphs[0].inputs
+    )
     for node in model.nodes:
         if not node.inputs or not varying.isdisjoint(node.inputs):
             varying.update(node.outputs)

@@ -29,18 +29,19 @@ def _quantization_parameters(tensor: Tensor) -> dict[str, Any]:
 def _sparse_dimension(dimension: Mapping[str, Any]) -> dict[str, Any]:
     if dimension["format"] == "DENSE":
         return {"format": 0, "dense_size": dimension["dense_size"]}
-    return {"format": 1} | {key: _int32(dimension[key][1]["values"]) for key in ("array_segments", "array_indices")}
+    return {"format": 1} | {
+        key: _int32(dimension[key][1]["values"]) for key in ("array_segments", "array_indices")
+    }
 
 
 def _sparsity_parameters(tensor: Tensor) -> dict[str, Any]:
     sparsity = tensor.storage and tensor.storage.sparsity
     if not sparsity:
         return {}
-    return {
-        "traversal_order": _int32(sparsity["traversal_order"]),
-        "block_map": _int32(sparsity.get("block_map", ())),
-        "dim_metadata": [_sparse_dimension(dimension) for dimension in sparsity["dim_metadata"]],
+    axes = {
+        key: _int32(sparsity[key]) for key in ("traversal_order", "block_map") if len(sparsity.get(key, ()))
     }
+    return axes | {"dim_metadata": [_sparse_dimension(dimension) for dimension in sparsity["dim_metadata"]]}
 
 
 def tensor_details(tensor: Tensor, shape: tuple[int, ...]) -> dict[str, Any]:
@@ -53,7 +54,9 @@ def tensor_details(tensor: Tensor, shape: tuple[int, ...]) -> dict[str, Any]:
         "shape": _int32(shape),
         "shape_signature": _int32(tensor.shape_signature or shape),
         "dtype": _scalar_type(tensor),
-        "quantization": (quantization.scale, quantization.zero_point) if quantization and per_tensor else (0.0, 0),
+        "quantization": (quantization.scale, quantization.zero_point)
+        if quantization and per_tensor
+        else (0.0, 0),
         "quantization_parameters": _quantization_parameters(tensor),
         "sparsity_parameters": _sparsity_parameters(tensor),
     }

@@ -44,7 +44,9 @@ class SignatureRunner:
         """Run the signature, resizing it to the inputs' shapes."""
         workspace, indices = self._workspace, self._signature.inputs
         if inputs.keys() != indices.keys():
-            raise ValueError(f"signature {self._signature.key!r} takes {sorted(indices)}, not {sorted(inputs)}")
+            raise ValueError(
+                f"signature {self._signature.key!r} takes {sorted(indices)}, not {sorted(inputs)}"
+            )
         for name, value in inputs.items():
             workspace.resize(indices[name], np.shape(value), strict=False)
         workspace.allocate()
@@ -90,7 +92,9 @@ class Interpreter:
         if not source or (model_path and model_content):
             raise ValueError("give either model_path or model_content")
         if experimental_delegates:
-            raise ValueError("requant loads no delegates; for the DSP use requant.Interpreter(model, 'hexagon')")
+            raise ValueError(
+                "requant loads no delegates; for the DSP use requant.Interpreter(model, 'hexagon')"
+            )
         if num_threads is not None and not isinstance(num_threads, int):
             raise ValueError(f"num_threads must be an int, not {type(num_threads).__name__}")
         try:

@@ -30,8 +30,12 @@ class Workspace:
         if min(shape, default=0) < 0:
             raise ValueError(f"input {tensor.name!r} cannot have the shape {list(shape)}")
         pattern = tensor.shape_signature or tensor.shape
-        if strict and (len(shape) != len(pattern) or any(p not in (-1, n) for p, n in zip(pattern, shape, strict=True))):
-            raise RuntimeError(f"with strict=True, only a -1 in {list(pattern)} can be resized, not to {list(shape)}")
+        if strict and (
+            len(shape) != len(pattern) or any(p not in (-1, n) for p, n in zip(pattern, shape, strict=True))
+        ):
+            raise RuntimeError(
+                f"with strict=True, only a -1 in {list(pattern)} can be resized, not to {list(shape)}"
+            )
         if shape != self._shapes[tensor.index]:
             self._shapes[tensor.index] = shape
             self._allocated = False
@@ -41,7 +45,9 @@ class Workspace:
             return
         tensors, inputs = self.subgraph.tensors, self.subgraph.inputs
         with self._net._lock:
-            shapes = self._net._core.prepare(self._index, tuple((tensors[i].type, self._shapes[i]) for i in inputs))
+            shapes = self._net._core.prepare(
+                self._index, tuple((tensors[i].type, self._shapes[i]) for i in inputs)
+            )
         self._shapes = [old if new is None else new for old, new in zip(self._shapes, shapes, strict=True)]
         visible = [i for i in inputs + self.subgraph.outputs if tensors[i].data is None or i in inputs]
         self._values = {i: np.zeros(self._shapes[i], tensors[i].dtype) for i in visible}
@@ -57,7 +63,9 @@ class Workspace:
         tensor, array = self._input(index), np.asarray(value)
         buffer = self.view(index)
         if array.dtype != buffer.dtype:
-            raise ValueError(f"Cannot set tensor: input {tensor.name!r} must be {buffer.dtype}, not {array.dtype}")
+            raise ValueError(
+                f"Cannot set tensor: input {tensor.name!r} must be {buffer.dtype}, not {array.dtype}"
+            )
         if array.shape != buffer.shape:
             raise ValueError(
                 f"Cannot set tensor: Dimension mismatch. Input {tensor.name!r} has shape {list(buffer.shape)}, "
@@ -84,7 +92,9 @@ class Workspace:
             raise RuntimeError("the interpreter is not ready; call allocate_tensors() before invoke()")
         inputs = self.subgraph.inputs
         with self._net._lock:
-            results = self._net._core.invoke(self._index, tuple(self._values[i] for i in inputs), self._keep_tensors)
+            results = self._net._core.invoke(
+                self._index, tuple(self._values[i] for i in inputs), self._keep_tensors
+            )
         indices = range(len(results)) if self._keep_tensors else self.subgraph.outputs
         for index, values in zip(indices, results, strict=True):
             if values is not None and index not in inputs:
@@ -92,11 +102,15 @@ class Workspace:
 
     def _tensor(self, index: int) -> Tensor:
         if not 0 <= operator.index(index) < len(self.subgraph.tensors):
-            raise ValueError(f"Invalid tensor index {index}; the subgraph has {len(self.subgraph.tensors)} tensors")
+            raise ValueError(
+                f"Invalid tensor index {index}; the subgraph has {len(self.subgraph.tensors)} tensors"
+            )
         return self.subgraph.tensors[index]
 
     def _input(self, index: int) -> Tensor:
         tensor = self._tensor(index)
         if tensor.index not in self.subgraph.inputs:
-            raise ValueError(f"tensor {index} {tensor.name!r} is not an input; the inputs are {list(self.subgraph.inputs)}")
+            raise ValueError(
+                f"tensor {index} {tensor.name!r} is not an input; the inputs are {list(self.subgraph.inputs)}"
+            )
         return tensor

@@ -155,7 +155,9 @@ def strided_slice(
     )
 
 
-def dynamic_update_slice(x: Operand, update: Operand, start: ArrayLike, *, target: Target = "litert") -> Result:
+def dynamic_update_slice(
+    x: Operand, update: Operand, start: ArrayLike, *, target: Target = "litert"
+) -> Result:
     """Return `x` with `update` written at `start`, which is moved if the update would not fit there."""
     return run("DYNAMIC_UPDATE_SLICE", [x, update, _vector(start)], like(x), target)
 
@@ -190,14 +192,18 @@ def split_v(x: Operand, sizes: Sequence[int], axis: int = 0, *, target: Target =
     return run_many("SPLIT_V", [x, _vector(sizes), axis], [like(x)] * parts, target, {"num_splits": parts})
 
 
-def pad(x: Operand, paddings: ArrayLike, value: Operand | None = None, *, target: Target = "litert") -> Result:
-    """Return `x` with (before, after) values added on each axis: zero, or `value`, a code if `x` is a QArray."""
+def pad(
+    x: Operand, paddings: ArrayLike, value: Operand | None = None, *, target: Target = "litert"
+) -> Result:
+    """Return `x` with (before, after) values added on each axis: zero, or else `value`, taken as a code."""
     if value is None:
         return run("PAD", [x, paddings], like(x), target)
     return run("PADV2", [x, paddings, _scalar_like(value, x)], like(x), target)
 
 
-def mirror_pad(x: Operand, paddings: ArrayLike, mode: str = "reflect", *, target: Target = "litert") -> Result:
+def mirror_pad(
+    x: Operand, paddings: ArrayLike, mode: str = "reflect", *, target: Target = "litert"
+) -> Result:
     """Return `x` padded with its mirror image. `mode` is "reflect" or "symmetric", as in `numpy.pad`."""
     return run("MIRROR_PAD", [x, paddings], like(x), target, mode=enum(mode))
 
@@ -219,12 +225,16 @@ def space_to_batch_nd(
     return run("SPACE_TO_BATCH_ND", [x, _vector(block_shape), paddings], like(x), target)
 
 
-def batch_to_space_nd(x: Operand, block_shape: ArrayLike, crops: ArrayLike, *, target: Target = "litert") -> Result:
+def batch_to_space_nd(
+    x: Operand, block_shape: ArrayLike, crops: ArrayLike, *, target: Target = "litert"
+) -> Result:
     """Return the images of `x` interleaved into blocks, and cropped."""
     return run("BATCH_TO_SPACE_ND", [x, _vector(block_shape), crops], like(x), target)
 
 
-def gather(x: Operand, indices: ArrayLike, axis: int = 0, *, batch_dims: int = 0, target: Target = "litert") -> Result:
+def gather(
+    x: Operand, indices: ArrayLike, axis: int = 0, *, batch_dims: int = 0, target: Target = "litert"
+) -> Result:
     """Return the slices of `x` along `axis` that `indices` names. The first `batch_dims` axes are shared."""
     return run("GATHER", [x, indices], like(x), target, axis=axis, batch_dims=batch_dims)
 
@@ -234,12 +244,16 @@ def gather_nd(x: Operand, indices: ArrayLike, *, target: Target = "litert") -> R
     return run("GATHER_ND", [x, indices], like(x), target)
 
 
-def embedding_lookup(ids: ArrayLike, table: Operand, *, dequantize: bool = False, target: Target = "litert") -> Result:
+def embedding_lookup(
+    ids: ArrayLike, table: Operand, *, dequantize: bool = False, target: Target = "litert"
+) -> Result:
     """Return the rows `ids` of `table`; with `dequantize`, the real values of a symmetric 8-bit table."""
     return run("EMBEDDING_LOOKUP", [ids, table], Kind(np.float32) if dequantize else like(table), target)
 
 
-def scatter_nd(indices: ArrayLike, updates: Operand, shape: ArrayLike, *, target: Target = "litert") -> Result:
+def scatter_nd(
+    indices: ArrayLike, updates: Operand, shape: ArrayLike, *, target: Target = "litert"
+) -> Result:
     """Return zeros of `shape`, with `updates` added at the tuples along the last axis of `indices`."""
     return run("SCATTER_ND", [indices, updates, _vector(shape)], like(updates), target)
 
@@ -253,7 +267,13 @@ def sparse_to_dense(
 
 
 def one_hot(
-    indices: ArrayLike, depth: int, on: Operand = 1.0, off: Operand = 0, axis: int = -1, *, target: Target = "litert"
+    indices: ArrayLike,
+    depth: int,
+    on: Operand = 1.0,
+    off: Operand = 0,
+    axis: int = -1,
+    *,
+    target: Target = "litert",
 ) -> Result:
     """Return an array with a new axis of size `depth` that is `on` at each index and `off` elsewhere."""
     return run("ONE_HOT", [indices, depth, on, _scalar_like(off, on)], like(on), target, axis=axis)
@@ -285,6 +305,6 @@ def zeros_like(x: Operand, *, target: Target = "litert") -> Result:
 
 
 def range(start: float, limit: float, delta: float = 1, *, target: Target = "litert") -> Result:
-    """Return the values from `start` up to, but not including, `limit`: float32 if any argument is a float."""
+    """Return the values from `start` up to, but without, `limit`: float32 if any argument is a float."""
     bounds = np.asarray(operand([start, limit, delta]))
     return run("RANGE", list(bounds), Kind(bounds.dtype), target)

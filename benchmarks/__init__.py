@@ -1,0 +1,1 @@
+"""requant's benchmarks. `python -m benchmarks --help` lists them."""
