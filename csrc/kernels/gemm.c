@@ -1,28 +1,37 @@
 #include "kernels/gemm.h"
 
-/* Fastest first. The last row takes everything. With a row or two, reading the weights takes the time, so on
- * AVX2 they then stay bytes. */
+#if RQ_ARCH_X86_64
+/* With a row or two, reading the weights takes the time, so they should stay bytes. */
+static bool is_short(const rq_gemm_shape *shape) { return shape->rows <= 2; }
+
+/* Pairing has to earn back the row terms. */
+static bool is_deep(const rq_gemm_shape *shape) {
+  return shape->depth >= 24 && shape->depth * shape->cols >= 1024;
+}
+#endif
+
+/* Fastest first. The last row takes everything. */
 /* clang-format off */
 static const rq_gemm_kernel kernels[] = {
-  /* name              needs          input     weights   paired rows panels rate */
+  /* name               needs          input     weights   paired suits     panels rate */
 #if RQ_ARCH_X86_64
-  {"gemm_avx512",      RQ_CPU_AVX512, RQ_UINT8, RQ_INT8,  false, 0,   4,     100,
+  {"gemm_avx512",       RQ_CPU_AVX512, RQ_UINT8, RQ_INT8,  false, NULL,     4,     100,
    rq_flip_avx512, rq_row_sums_avx512, rq_gemm_int8_avx512},
-  {"gemm_int16_avx512",RQ_CPU_AVX512, RQ_INT16, RQ_INT16, false, 0,   4,     45,
+  {"gemm_int16_avx512", RQ_CPU_AVX512, RQ_INT16, RQ_INT16, false, NULL,     4,     45,
    rq_widen_avx2, NULL, rq_gemm_int16_avx512},
-  {"gemv_avx2",        RQ_CPU_AVX2,   RQ_INT16, RQ_INT8,  false, 2,   4,     12,
+  {"gemv_avx2",         RQ_CPU_AVX2,   RQ_INT16, RQ_INT8,  false, is_short, 4,     13,
    rq_widen_avx2, rq_row_sums_avx2, rq_gemm_int8_avx2},
-  {"gemm_paired_avx2", RQ_CPU_AVX2,   RQ_INT16, RQ_INT16, true,  0,   1,     19,
+  {"gemm_paired_avx2",  RQ_CPU_AVX2,   RQ_INT16, RQ_INT16, true,  is_deep,  1,     19,
    rq_widen_avx2, rq_pair_terms_avx2, rq_gemm_paired_avx2},
-  {"gemm_int16_avx2",  RQ_CPU_AVX2,   RQ_INT16, RQ_INT16, false, 0,   1,     15,
+  {"gemm_int16_avx2",   RQ_CPU_AVX2,   RQ_INT16, RQ_INT16, false, NULL,     1,     15,
    rq_widen_avx2, NULL, rq_gemm_int16_avx2},
 #elif RQ_ARCH_ARM64
-  {"gemm_neon",        RQ_CPU_NEON,   RQ_INT8,  RQ_INT8,  false, 0,   1,     30,
+  {"gemm_neon",         RQ_CPU_NEON,   RQ_INT8,  RQ_INT8,  false, NULL,     1,     30,
    rq_flip_scalar, rq_row_sums_neon, rq_gemm_int8_neon},
-  {"gemm_int16_neon",  RQ_CPU_NEON,   RQ_INT16, RQ_INT16, false, 0,   1,     7,
+  {"gemm_int16_neon",   RQ_CPU_NEON,   RQ_INT16, RQ_INT16, false, NULL,     1,     7,
    rq_widen_scalar, NULL, rq_gemm_int16_neon},
 #endif
-  {"gemm_scalar",      0,             RQ_INT16, RQ_INT16, false, 0,   1,     3,
+  {"gemm_scalar",       0,             RQ_INT16, RQ_INT16, false, NULL,     1,     3,
    rq_widen_scalar, NULL, rq_gemm_int16_scalar},
 };
 /* clang-format on */
@@ -32,10 +41,10 @@ static bool takes(const rq_gemm_kernel *kernel, rq_gemm_operands operands) {
   return kernel->weight_type == RQ_INT16 && (operands == RQ_GEMM_SMALL_WORDS || !kernel->paired);
 }
 
-const rq_gemm_kernel *rq_choose_gemm(rq_cpu cpu, size_t rows, rq_gemm_operands operands) {
+const rq_gemm_kernel *rq_choose_gemm(rq_cpu cpu, rq_gemm_shape shape, rq_gemm_operands operands) {
   const rq_gemm_kernel *kernel = kernels;
   while (!rq_cpu_allows(cpu, kernel->needs) || !takes(kernel, operands) ||
-         (kernel->max_rows && rows > kernel->max_rows))
+         (kernel->suits && !kernel->suits(&shape)))
     kernel++;
   return kernel;
 }

@@ -27,10 +27,7 @@ typedef struct {
 /* What precedes a panel's weights. */
 typedef struct {
   alignas(RQ_ALIGNMENT) int32_t bias[RQ_BLOCK];
-  union {
-    int32_t term_factor[RQ_BLOCK];
-    int32_t paired_bias[RQ_BLOCK];
-  };
+  int32_t term_factor[RQ_BLOCK];
 } rq_gemm_start;
 
 /* Consecutive panels, `stride` bytes apart, with `cols` channels between them. All is aligned to
@@ -53,8 +50,8 @@ static inline const rq_gemm_start *rq_gemm_start_of(const rq_gemm_panels *w, siz
  *
  *   a0 w0 + a2 w2 = (a0 + w2) (a2 + w0) - a0 a2 - w0 w2      and the same for values 1 and 3 of a step,
  *
- * whose factors must fit int16. Its row terms are the sums of a0 a2, and `paired_bias` is the bias less the
- * sum of w0 w2. */
+ * whose factors must fit int16. Its row terms are the sums of a0 a2, which it subtracts whatever
+ * `term_factor` says; packing takes the sum of w0 w2 off the bias. */
 typedef void rq_gemm_fn(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums);
 
 /* Writes at most RQ_GEMM_MAX_ROWS terms. Unless the kernel is paired they are the sums of each row's values,
@@ -62,13 +59,17 @@ typedef void rq_gemm_fn(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t 
 typedef void rq_row_terms_fn(const rq_gemm_rows *a, int32_t *terms);
 
 typedef struct {
+  size_t rows, depth, cols; /* of a whole product */
+} rq_gemm_shape;
+
+typedef struct {
   const char *name;
   rq_cpu needs;
   rq_dtype input_type, weight_type; /* as staged and as packed */
   bool paired;
-  size_t max_rows; /* it is the fastest only for problems this short; 0 for any */
-  size_t panels;   /* the most that one call takes */
-  size_t rate;     /* about how many products it sums per cycle */
+  bool (*suits)(const rq_gemm_shape *shape); /* whether it beats the rows below; NULL if always */
+  size_t panels;                             /* the most that one call takes */
+  size_t rate;                               /* about how many products it sums per cycle */
   rq_stage_fn *stage_bytes;
   rq_row_terms_fn *row_terms;
   rq_gemm_fn *multiply;
@@ -80,8 +81,7 @@ typedef enum {
   RQ_GEMM_WORDS,       /* any int16 inputs and weights */
 } rq_gemm_operands;
 
-/* The fastest kernel for `rows` rows in all. */
-const rq_gemm_kernel *rq_choose_gemm(rq_cpu cpu, size_t rows, rq_gemm_operands operands);
+const rq_gemm_kernel *rq_choose_gemm(rq_cpu cpu, rq_gemm_shape shape, rq_gemm_operands operands);
 
 rq_stage_fn rq_widen_scalar, rq_flip_scalar, rq_widen_avx2, rq_flip_avx512;
 rq_row_terms_fn rq_pair_terms_avx2, rq_row_sums_avx2, rq_row_sums_avx512, rq_row_sums_neon;

@@ -25,17 +25,15 @@ RQ_INLINE __m256i term_of(__m256i values, bool paired) {
   return _mm256_madd_epi16(values, paired ? _mm256_srli_epi64(values, 32) : _mm256_set1_epi16(1));
 }
 
-/* Paired terms are for the even rows alone. */
 RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
   const size_t whole = a->run_steps / 4, rest = a->run_steps % 4;
   const __m256i rest_mask =
       _mm256_cmpgt_epi64(_mm256_set1_epi64x((int64_t)rest), _mm256_setr_epi64x(0, 1, 2, 3));
-  const size_t spacing = paired ? 2 : 1;
-  for (size_t r = 0; r < a->count; r += 4 * spacing, terms += 4) {
+  for (size_t r = 0; r < a->count; r += 4, terms += 4) {
     const char *rows[4];
     __m256i sums[4];
     for (size_t i = 0; i < 4; i++) {
-      rows[i] = a->rows[rq_min_size(r + i * spacing, a->count - 1)];
+      rows[i] = a->rows[rq_min_size(r + i, a->count - 1)];
       sums[i] = _mm256_setzero_si256();
     }
     for (size_t s = 0; s < a->steps; s += a->run_steps) {
@@ -72,19 +70,15 @@ RQ_INLINE lanes accumulate(lanes sum, __m256i a, __m256i b) {
   return sum;
 }
 
-/* `height` rows from row `r` on, by `width` vectors of 8 channels. Pairing only the even rows keeps the
- * multiplier and the adders equally busy on processors that have just one multiplier. */
+/* `height` rows from row `r` on, by `width` vectors of 8 channels. */
 RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, int32_t *sums, size_t height,
                     size_t width, bool paired) {
   const char *rows[TILE_ROWS];
   lanes acc[TILE_ROWS][2];
   for (size_t i = 0; i < height; i++) {
     rows[i] = a->rows[r + i];
-    for (size_t j = 0; j < width; j++) {
-      acc[i][j] = paired && i % 2 == 0
-                      ? (lanes)rq_avx2_load(w->start->paired_bias + 8 * j) - (uint32_t)a->terms[r / 2 + i / 2]
-                      : (lanes)rq_avx2_load(w->start->bias + 8 * j);
-    }
+    for (size_t j = 0; j < width; j++)
+      acc[i][j] = (lanes)rq_avx2_load(w->start->bias + 8 * j) - (uint32_t)(paired ? a->terms[r + i] : 0);
   }
   const __m256i *weights = (const __m256i *)w->weights;
   /* Four tiles in turn fetch the next panel, which follows this one, a quarter each. */
@@ -96,7 +90,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
     for (size_t i = 0; i < height; i++) {
       const __m256i a01 = broadcast_pair(rows[i] + at), a23 = broadcast_pair(rows[i] + at + 4);
       for (size_t j = 0; j < width; j++)
-        acc[i][j] = paired && i % 2 == 0
+        acc[i][j] = paired
                         ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23[j]), _mm256_add_epi16(a23, w01[j]))
                         : accumulate(accumulate(acc[i][j], a01, w01[j]), a23, w23[j]);
     }
@@ -111,7 +105,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
 RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t width, bool paired) {
   size_t r = 0;
   for (; r + TILE_ROWS <= a.count; r += TILE_ROWS) tile(&a, &w, r, sums, TILE_ROWS, width, paired);
-  for (; r < a.count; r++) tile(&a, &w, r, sums, 1, width, false);
+  for (; r < a.count; r++) tile(&a, &w, r, sums, 1, width, paired);
 }
 
 void rq_gemm_paired_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {

@@ -83,8 +83,11 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
     rows[i] = a->rows[r + i];
     for (size_t j = 0; j < width; j++) acc[i][j] = (lanes)_mm512_load_si512(rq_gemm_start_of(w, j)->bias);
   }
+  /* The tiles in turn fetch the panels that follow these, one each. */
+  const size_t ahead = (width + r / height % width) * w->stride;
   const uint32_t *offset = a->offsets, *end = offset + a->steps;
   do {
+    if (width > 1) __builtin_prefetch(weights + ahead, 0, 2);
     multiply_add(acc, rows, *offset, weights, w->stride, height, width, words);
     if (words) multiply_add(acc, rows, (size_t)*offset + 4, weights + 64, w->stride, height, width, words);
     weights += words ? 128 : 64;

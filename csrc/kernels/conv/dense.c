@@ -261,12 +261,14 @@ bool rq_plan_dense(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
               .group_depth = conv->in_channels / conv->groups,
               .group_channels = conv->out_channels / conv->groups,
               .group_panels = rq_group_panels(conv)};
-  if (!rq_make_grid(conv, &e.grid) || rq_conv_weight_count(conv) / conv->out_channels > MAX_DEPTH)
-    return false;
+  const size_t depth = rq_conv_weight_count(conv) / conv->out_channels;
+  if (!rq_make_grid(conv, &e.grid) || depth > MAX_DEPTH) return false;
 
   const bool words = conv->input_type == RQ_INT16 || conv->wide_accumulator;
   const bool has_zero_points = conv->weight_zero_points || conv->weight_type == RQ_UINT8;
-  e.kernel = rq_choose_gemm(cpu, rq_grid_positions(&e.grid), words ? RQ_GEMM_WORDS : RQ_GEMM_BYTES);
+  const rq_gemm_shape shape = {rq_grid_positions(&e.grid), depth / (e.grid.rows.phases * e.grid.cols.phases),
+                               e.group_channels};
+  e.kernel = rq_choose_gemm(cpu, shape, words ? RQ_GEMM_WORDS : RQ_GEMM_BYTES);
   e.needs_terms = e.kernel->paired || (e.kernel->weight_type == RQ_INT8 && has_zero_points);
   e.staging = rq_staging_for(conv, e.kernel);
   e.first_phase = rq_phase_of(conv, &e.grid, e.kernel, 0, 0); /* no other has more steps */

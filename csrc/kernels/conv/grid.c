@@ -2,10 +2,7 @@
 
 #include <string.h>
 
-enum {
-  MAX_WASTE = 64,     /* staged values or phases, for each that is used */
-  LINE_MULTIPLE = 24, /* of positions in a piece of a line: whole tiles for every microkernel */
-};
+enum { MAX_WASTE = 64 }; /* staged values or phases, for each that is used */
 
 static rq_grid_axis dense_axis(const rq_window *window) {
   return (rq_grid_axis){.positions = (size_t)window->out,
@@ -68,6 +65,12 @@ static size_t pieces_spanning(const rq_grid_axis *axis, size_t span) {
   return rq_divide_up(axis->positions, rq_max_size(own / axis->step, 1));
 }
 
+/* Rounds up to whole tiles: for every microkernel if that leaves the pieces about even, else for most. */
+static size_t whole_tiles(size_t positions) {
+  const size_t generous = rq_round_up(positions, 24);
+  return generous - positions <= positions / 10 ? generous : rq_round_up(positions, 4);
+}
+
 void rq_cut_grid(rq_grid *grid, size_t staged_values, size_t least) {
   rq_grid_axis *rows = &grid->rows, *cols = &grid->cols;
   const size_t wanted = rq_divide_up(least, grid->images);
@@ -77,8 +80,7 @@ void rq_cut_grid(rq_grid *grid, size_t staged_values, size_t least) {
 
   const size_t span = staged_values / grid->channels / rows->reach;
   const size_t pieces = rq_round_up(pieces_spanning(cols, span), rq_divide_up(wanted, rows->positions));
-  cols->block =
-      rq_min_size(rq_round_up(rq_divide_up(cols->positions, pieces), LINE_MULTIPLE), cols->positions);
+  cols->block = rq_min_size(whole_tiles(rq_divide_up(cols->positions, pieces)), cols->positions);
 }
 
 static size_t blocks_along(const rq_grid_axis *axis) { return rq_divide_up(axis->positions, axis->block); }

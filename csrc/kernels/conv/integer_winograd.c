@@ -90,8 +90,9 @@ static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel
   }
   for (size_t point = 0; point < side * side; point++) {
     rq_gemm_start *start = (rq_gemm_start *)(points + point * stride);
-    for (size_t c = 0; c < RQ_BLOCK; c++)
-      start->bias[c] = 0, start->paired_bias[c] = rq_paired_bias(0, &pairs[point], c);
+    *start = (rq_gemm_start){0};
+    for (size_t c = 0; e->kernel->paired && c < RQ_BLOCK; c++)
+      start->bias[c] = rq_paired_bias(0, &pairs[point], c);
   }
   int64_t bias[RQ_BLOCK];
   rq_finish_packer(&packer, rq_staging_for(conv, e->kernel).padding, e->cpu, &head->epilogue, bias);
@@ -290,7 +291,8 @@ static double cycles(const rq_conv *conv, const transform *method, const rq_gemm
 
 static const transform *choose_method(const rq_conv *conv, rq_cpu cpu, const rq_gemm_kernel *kernel) {
   const double pixels = (double)conv->rows.out * conv->cols.out;
-  double least = 0.9 * product_cycles(conv, rq_choose_gemm(cpu, SIZE_MAX, RQ_GEMM_BYTES), pixels, 9);
+  const rq_gemm_shape direct = {SIZE_MAX, 9 * conv->in_channels, conv->out_channels};
+  double least = 0.9 * product_cycles(conv, rq_choose_gemm(cpu, direct, RQ_GEMM_BYTES), pixels, 9);
   const transform *best = NULL;
   for (const transform *candidate = methods; candidate->name; candidate++) {
     if (!rq_cpu_allows(cpu, candidate->needs) || !is_exact(conv, candidate)) continue;
@@ -319,7 +321,8 @@ bool rq_plan_integer_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   if (conv->kind != RQ_CONV_DENSE || conv->groups > 1 || !suits(&conv->rows) || !suits(&conv->cols))
     return false;
   if (!rq_dtype_in(conv->input_type, RQ_I8 | RQ_U8) || conv->wide_accumulator) return false;
-  engine e = {.cpu = cpu, .kernel = rq_choose_gemm(cpu, SIZE_MAX, RQ_GEMM_SMALL_WORDS)};
+  const rq_gemm_shape point = {SIZE_MAX, conv->in_channels, conv->out_channels};
+  engine e = {.cpu = cpu, .kernel = rq_choose_gemm(cpu, point, RQ_GEMM_SMALL_WORDS)};
   e.method = choose_method(conv, cpu, e.kernel);
   if (!e.method) return false;
   rq_conv tiled = *conv;

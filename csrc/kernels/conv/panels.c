@@ -72,11 +72,9 @@ static void pack_panel(rq_packer *packer, const rq_phase *phase, const rq_gemm_k
     return;
   }
   for (size_t c = 0; c < RQ_BLOCK; c++) {
-    panel->start.bias[c] = rq_wrap32(bias[c]);
-    if (kernel->paired)
-      panel->start.paired_bias[c] = rq_paired_bias(rq_wrap32(bias[c]), &pairs, c);
-    else
-      panel->start.term_factor[c] = rq_term_factor(packer, c);
+    panel->start.bias[c] =
+        kernel->paired ? rq_paired_bias(rq_wrap32(bias[c]), &pairs, c) : rq_wrap32(bias[c]);
+    panel->start.term_factor[c] = rq_term_factor(packer, c);
   }
 }
 

@@ -6,9 +6,21 @@ static bool check_integers(rq_conv conv, rq_cpu cpu) {
   return check_conv(&conv, cpu);
 }
 
-CHECK(conv_dense) { return check_integers(check_conv_shape(RQ_CONV_DENSE), cpu); }
+/* Now and then stretches a problem until it takes several blocks and threads. */
+static rq_conv sometimes_large(rq_conv conv) {
+  if (!check_one_in(12)) return conv;
+  const int64_t products = conv.kind == RQ_CONV_TRANSPOSED ? 500000 : 2000000;
+  const int64_t pixels = rq_clamp(products / (int64_t)(conv.batch * rq_conv_weight_count(&conv)), 1, 12000);
+  const int64_t rows = check_one_in(2) ? check_int(1, 3) : check_int(1, rq_min(pixels, 200));
+  const rq_window y = conv.rows, x = conv.cols;
+  conv.rows = check_window(conv.kind, (int32_t)rows, y.kernel, y.stride, y.dilation);
+  conv.cols = check_window(conv.kind, (int32_t)(pixels / rows + 1), x.kernel, x.stride, x.dilation);
+  return conv;
+}
 
-CHECK(conv_transposed) { return check_integers(check_conv_shape(RQ_CONV_TRANSPOSED), cpu); }
+CHECK(conv_dense) { return check_integers(sometimes_large(check_conv_shape(RQ_CONV_DENSE)), cpu); }
+
+CHECK(conv_transposed) { return check_integers(sometimes_large(check_conv_shape(RQ_CONV_TRANSPOSED)), cpu); }
 
 /* Deep enough to overflow 32 bits with int16 inputs. */
 CHECK(conv_matrix) {
