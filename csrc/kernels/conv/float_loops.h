@@ -19,6 +19,16 @@ RQ_INLINE vector load_weights(const float *w, size_t v, size_t col_size) {
   return load(w + v / TILE_VECTORS * PANEL_WIDTH * col_size + v % TILE_VECTORS * LANES, LANES);
 }
 
+/* Kept out of line: in every tile it would double the code. */
+__attribute__((noinline)) static void store_narrow_tile(const vector *sums, size_t rows, size_t vectors,
+                                                        size_t width, float *c, const size_t *c_rows,
+                                                        float min, float max) {
+  for (size_t lane = 0; lane < width; lane += LANES, sums++)
+    for (size_t r = 0; r < rows; r++)
+      store(c + c_rows[r] + lane, clamp(sums[r * vectors], splat(min), splat(max)),
+            rq_min_size(width - lane, LANES));
+}
+
 /* A panel's first tile uses weights faster than main memory can supply them. So the tiles of
  * each panel prefetch the next one between them, `step` bytes at each value of the depth. */
 typedef struct {
@@ -50,16 +60,20 @@ RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, 
     } while (++k != *run + depth);
   }
 
+  if (width < vectors * LANES) {
+    vector spilled[MAX_SUMS];
+#pragma GCC unroll 32
+    for (size_t i = 0; i < rows * vectors; i++) spilled[i] = sums[i];
+    store_narrow_tile(spilled, rows, vectors, width, p->c + col, c_rows, p->min, p->max);
+    return;
+  }
   const vector min = splat(p->min), max = splat(p->max);
-
-  float *c = p->c + col;
 #pragma GCC unroll 8
   for (size_t r = 0; r < rows; r++) {
-    float *out = c + c_rows[r];
+    float *out = p->c + col + c_rows[r];
 #pragma GCC unroll 8
     for (size_t v = 0; v < vectors; v++)
-      if (v * LANES < width)
-        store(out + v * LANES, clamp(sums[r * vectors + v], min, max), rq_min_size(width - v * LANES, LANES));
+      store(out + v * LANES, clamp(sums[r * vectors + v], min, max), LANES);
   }
 }
 
@@ -69,12 +83,8 @@ RQ_INLINE void multiply_tiles(const rq_float_product *shared, size_t row, size_t
   const rq_float_product copy = *shared, *p = &copy; /* which no store can alias */
   const size_t width = p->cols - col, end = row + tiles * rows;
   if (rows > TILE_ROWS) return;
-  if (width >= PANEL_WIDTH)
-    for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH, rows, TILE_VECTORS, &ahead);
-  else if (width == PANEL_WIDTH / 2)
-    for (; row < end; row += rows) multiply_tile(p, row, col, PANEL_WIDTH / 2, rows, TILE_VECTORS / 2, NULL);
-  else if (width > PANEL_WIDTH / 2)
-    for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS, NULL);
+  if (width > PANEL_WIDTH / 2)
+    for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS, &ahead);
   else
     for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS / 2, NULL);
 }
@@ -133,7 +143,6 @@ RQ_INLINE void depthwise_block(const rq_float_depthwise_run *run, size_t pixel, 
   for (size_t ky = 0; ky < run->tap_rows; ky++) {
     const float *input = run->input + pixel * run->pixel_step + ky * run->tap_row_step + channel;
     const float *weights = run->weights + ky * run->weight_row_step + channel;
-#pragma GCC unroll 3
     for (size_t kx = 0; kx < run->tap_cols; kx++) {
 #pragma GCC unroll 32
       for (size_t i = 0; i < pixels * vectors; i++) {
