@@ -21,7 +21,7 @@ CANCELLED = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 _SHIM_SOURCES = (
     "base/*.c",
     "hexagon/nn.c",
-    "hexagon/drivers/*.c",
+    *(f"hexagon/drivers/{name}.c" for name in ("emulator", "host", "process", "vendor")),
     "hexagon/executor/*.c",
     "kernels/hvx/conv.c",
     "kernels/hvx/scalar.c",

@@ -4,11 +4,6 @@
 #include "hexagon/executor/executor.h"
 #include "requant/requant.h"
 
-rq_hvx_kernels rq_nn_choose_kernels(rq_cpu cpu) {
-  (void)cpu;
-  return rq_hvx_scalar_kernels;
-}
-
 /* The executor's message is its log. */
 static rq_status reported(const char *action, rq_status status) {
   return status == RQ_DEVICE_FAILED ? rq_nn_report("host", action, rq_error_message()) : status;

@@ -28,15 +28,22 @@ static size_t clip(const rq_window *window, size_t out, size_t *count) {
   return (size_t)first;
 }
 
-/* The input under an output pixel; `line` counts the rows of all images. */
-static rq_hvx_patch patch_at(const rq_nn_node *node, size_t line, size_t col) {
+/* The windows of one shape from output column `col` on; `line` counts the rows of all images. Returns the
+ * first one's input. */
+static const uint8_t *find_patches(const rq_nn_node *node, size_t line, size_t col, rq_patches *patches) {
   const pool_plan *plan = node->plan;
-  rq_hvx_patch patch = {.depth = plan->depth, .row_stride = plan->cols.in * plan->depth};
-  const size_t y =
-      line / plan->rows.out * plan->rows.in + clip(&plan->rows, line % plan->rows.out, &patch.rows);
-  const size_t x = clip(&plan->cols, col, &patch.cols);
-  patch.first = (const uint8_t *)node->inputs[X]->data + y * patch.row_stride + x * plan->depth;
-  return patch;
+  const rq_window *rows = &plan->rows, *cols = &plan->cols;
+  *patches = (rq_patches){.dtype = RQ_UINT8,
+                          .channels = plan->depth,
+                          .row_stride = cols->in * plan->depth,
+                          .col_stride = plan->depth,
+                          .count = 1,
+                          .step = rq_min_size(cols->stride, cols->in) * plan->depth};
+  const size_t y = line / rows->out * rows->in + clip(rows, line % rows->out, &patches->rows);
+  const size_t x = clip(cols, col, &patches->cols);
+  if (patches->cols == (size_t)cols->kernel)
+    patches->count = rq_min_size((cols->in - x - cols->kernel) / cols->stride + 1, cols->out - col);
+  return (const uint8_t *)node->inputs[X]->data + y * patches->row_stride + x * plan->depth;
 }
 
 static void run_lines(const rq_nn_node *node, rq_range_fn *work) {
@@ -50,10 +57,11 @@ static void max_lines(const void *context, size_t begin, size_t end, size_t thre
   const rq_nn_node *node = context;
   const pool_plan *plan = node->plan;
   uint8_t *out = (uint8_t *)node->outputs[0].data + begin * plan->cols.out * plan->depth;
+  rq_patches patches;
   for (size_t line = begin; line < end; line++)
-    for (size_t col = 0; col < (size_t)plan->cols.out; col++, out += plan->depth) {
-      const rq_hvx_patch patch = patch_at(node, line, col);
-      node->context->kernels.max_pool(&patch, out);
+    for (size_t col = 0; col < (size_t)plan->cols.out; col += patches.count, out += patches.count * plan->depth) {
+      const uint8_t *in = find_patches(node, line, col, &patches);
+      node->context->kernels.max_pool(&patches, in, 0, 255, out);
     }
 }
 
@@ -73,9 +81,9 @@ static rq_status prepare_avg_pool(rq_nn_node *node) {
     RQ_TRY(rq_nn_check_range(node, rq_nn_range_at(node, X_RANGE)));
     rq_nn_defer_range(node);
   }
-  const size_t rows_of_sums = is_global(plan) ? plan->pixels : node->context->settings.threads;
+  const size_t pixels = is_global(plan) ? plan->pixels : node->context->settings.threads * plan->cols.out;
   return rq_nn_reserve_scratch(node,
-                               rq_size_product(rows_of_sums, rq_size_product(plan->depth, sizeof(int32_t))));
+                               rq_size_product(pixels, rq_size_product(plan->depth, sizeof(int32_t))));
 }
 
 /* The sum is brought to 15 bits, multiplied by a 15-bit reciprocal, and rounded from six fraction bits. */
@@ -92,13 +100,14 @@ static void divide(const int32_t *sums, size_t count, uint32_t area, uint8_t *ou
 static void average_lines(const void *context, size_t begin, size_t end, size_t thread) {
   const rq_nn_node *node = context;
   const pool_plan *plan = node->plan;
-  int32_t *sums = (int32_t *)node->context->scratch.data + thread * plan->depth;
+  int32_t *sums = (int32_t *)node->context->scratch.data + thread * plan->cols.out * plan->depth;
   uint8_t *out = (uint8_t *)node->outputs[0].data + begin * plan->cols.out * plan->depth;
+  rq_patches patches;
   for (size_t line = begin; line < end; line++)
-    for (size_t col = 0; col < (size_t)plan->cols.out; col++, out += plan->depth) {
-      const rq_hvx_patch patch = patch_at(node, line, col);
-      node->context->kernels.sum_pool(&patch, sums);
-      divide(sums, plan->depth, (uint32_t)(patch.rows * patch.cols), out);
+    for (size_t col = 0; col < (size_t)plan->cols.out; col += patches.count, out += patches.count * plan->depth) {
+      const uint8_t *in = find_patches(node, line, col, &patches);
+      node->context->kernels.sum_pool(&patches, in, sums);
+      divide(sums, patches.count * plan->depth, (uint32_t)(patches.rows * patches.cols), out);
     }
 }
 
@@ -120,10 +129,10 @@ static rq_nn_range fit_range(const int32_t *sums, size_t count, float zero, floa
 static void average_globally(const rq_nn_node *node) {
   const pool_plan *plan = node->plan;
   int32_t *sums = node->context->scratch.data;
-  rq_hvx_patch patch = {0};
+  rq_patches patch = {0};
   for (size_t image = 0; image < plan->pixels; image++) {
-    patch = patch_at(node, image, 0);
-    node->context->kernels.sum_pool(&patch, sums + image * plan->depth);
+    const uint8_t *pixels = find_patches(node, image, 0, &patch);
+    node->context->kernels.sum_pool(&patch, pixels, sums + image * plan->depth);
   }
   const size_t count = node->outputs[0].bytes;
   const rq_nn_range in = rq_nn_range_at(node, X_RANGE);

@@ -6,8 +6,7 @@
 #ifndef RQ_KERNELS_HVX_MICROKERNELS_H
 #define RQ_KERNELS_HVX_MICROKERNELS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "kernels/pooling.h"
 
 enum {
   RQ_HVX_BYTES = 128, /* in a vector */
@@ -26,12 +25,6 @@ typedef struct {
 typedef struct {
   int32_t before, mantissa, shift, after;
 } rq_hvx_gain;
-
-/* A block of rows x cols pixels, each `depth` codes long. */
-typedef struct {
-  const uint8_t *first;
-  size_t rows, cols, depth, row_stride;
-} rq_hvx_patch;
 
 /* How the sums of RQ_HVX_WORDS channels become codes: clamp(rq_high_multiply((sum + bias) << shift,
  * mantissa)). No mantissa is negative, and shifts are in [0, 31]. */
@@ -64,9 +57,9 @@ typedef struct {
   void (*add)(size_t count, const uint8_t *a, const uint8_t *b, const rq_hvx_sum *sum, uint8_t *out);
   void (*requantize)(size_t count, const int32_t *in, const rq_hvx_gain *gain, uint8_t *out);
 
-  /* One result per channel of the patch. */
-  void (*max_pool)(const rq_hvx_patch *patch, uint8_t *out);
-  void (*sum_pool)(const rq_hvx_patch *patch, int32_t *out);
+  /* For uint8 alone, and with a clamp of 0 to 255. */
+  rq_pool_max_fn *max_pool;
+  rq_pool_sum_fn *sum_pool;
 
   /* A whole tile times a panel, [RQ_HVX_TILE_ROWS][RQ_HVX_WORDS], as codes or as sums with their bias. */
   void (*gemm)(const rq_hvx_tile *tile, const rq_hvx_panel *panel, uint8_t *out);
@@ -77,6 +70,10 @@ typedef struct {
   void (*depthwise)(size_t taps, const uint8_t *const *pixels, size_t first, size_t count,
                     const rq_hvx_filter *filter, uint8_t *out);
 } rq_hvx_kernels;
+
+static inline const uint8_t *rq_hvx_pixel(const rq_patches *patches, const uint8_t *in, size_t window, size_t row, size_t col) {
+  return in + window * patches->step + row * patches->row_stride + col * patches->col_stride;
+}
 
 extern const rq_hvx_kernels rq_hvx_scalar_kernels;
 extern const rq_hvx_kernels rq_hvx_vector_kernels; /* only in a build for Hexagon */

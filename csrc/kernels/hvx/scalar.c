@@ -25,24 +25,27 @@ static void requantize(size_t count, const int32_t *in, const rq_hvx_gain *gain,
   }
 }
 
-static void max_pool(const rq_hvx_patch *patch, uint8_t *restrict out) {
-  const rq_hvx_patch p = *patch;
-  memset(out, 0, p.depth);
-  for (size_t row = 0; row < p.rows; row++)
-    for (size_t col = 0; col < p.cols; col++) {
-      const uint8_t *pixel = p.first + row * p.row_stride + col * p.depth;
-      for (size_t c = 0; c < p.depth; c++) out[c] = pixel[c] > out[c] ? pixel[c] : out[c];
-    }
+static void max_pool(const rq_patches *patches, const void *in, float min, float max, void *out) {
+  (void)min, (void)max;
+  const rq_patches p = *patches;
+  uint8_t *greatest = memset(out, 0, p.count * p.channels);
+  for (size_t i = 0; i < p.count; i++, greatest += p.channels)
+    for (size_t row = 0; row < p.rows; row++)
+      for (size_t col = 0; col < p.cols; col++) {
+        const uint8_t *pixel = rq_hvx_pixel(&p, in, i, row, col);
+        for (size_t c = 0; c < p.channels; c++) greatest[c] = pixel[c] > greatest[c] ? pixel[c] : greatest[c];
+      }
 }
 
-static void sum_pool(const rq_hvx_patch *patch, int32_t *restrict out) {
-  const rq_hvx_patch p = *patch;
-  memset(out, 0, p.depth * sizeof *out);
-  for (size_t row = 0; row < p.rows; row++)
-    for (size_t col = 0; col < p.cols; col++) {
-      const uint8_t *pixel = p.first + row * p.row_stride + col * p.depth;
-      for (size_t c = 0; c < p.depth; c++) out[c] = (int32_t)((uint32_t)out[c] + pixel[c]);
-    }
+static void sum_pool(const rq_patches *patches, const void *in, void *out) {
+  const rq_patches p = *patches;
+  uint32_t *sums = memset(out, 0, p.count * p.channels * sizeof *sums);
+  for (size_t i = 0; i < p.count; i++, sums += p.channels)
+    for (size_t row = 0; row < p.rows; row++)
+      for (size_t col = 0; col < p.cols; col++) {
+        const uint8_t *pixel = rq_hvx_pixel(&p, in, i, row, col);
+        for (size_t c = 0; c < p.channels; c++) sums[c] += pixel[c];
+      }
 }
 
 static uint8_t finish(int32_t biased_sum, const rq_hvx_channels *channels, size_t c) {

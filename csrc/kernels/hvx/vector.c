@@ -98,34 +98,36 @@ static void requantize(size_t count, const int32_t *in, const rq_hvx_gain *gain,
   }
 }
 
-static inline vector load_pixel(const rq_hvx_patch *patch, size_t row, size_t col, size_t c) {
-  return load_some(patch->first + row * patch->row_stride + col * patch->depth + c, patch->depth - c);
+static void max_pool(const rq_patches *patches, const void *in, float min, float max, void *out) {
+  (void)min, (void)max;
+  const rq_patches p = *patches;
+  for (size_t i = 0; i < p.count; i++)
+    for (size_t c = 0; c < p.channels; c += RQ_HVX_BYTES) {
+      vector greatest = Q6_V_vzero();
+      for (size_t row = 0; row < p.rows; row++)
+        for (size_t col = 0; col < p.cols; col++)
+          greatest = Q6_Vub_vmax_VubVub(greatest, load_some(rq_hvx_pixel(&p, in, i, row, col) + c, p.channels - c));
+      store_some((uint8_t *)out + i * p.channels + c, greatest, p.channels - c);
+    }
 }
 
-static void max_pool(const rq_hvx_patch *patch, uint8_t *out) {
-  for (size_t c = 0; c < patch->depth; c += RQ_HVX_BYTES) {
-    vector greatest = Q6_V_vzero();
-    for (size_t row = 0; row < patch->rows; row++)
-      for (size_t col = 0; col < patch->cols; col++)
-        greatest = Q6_Vub_vmax_VubVub(greatest, load_pixel(patch, row, col, c));
-    store_some(out + c, greatest, patch->depth - c);
-  }
-}
-
-static void sum_pool(const rq_hvx_patch *patch, int32_t *out) {
+static void sum_pool(const rq_patches *patches, const void *in, void *out) {
+  const rq_patches p = *patches;
   const vector ones = Q6_Vh_vsplat_R(1);
-  for (size_t c = 0; c < patch->depth; c += 2 * RQ_HVX_WORDS) {
-    pair sums = Q6_W_vcombine_VV(Q6_V_vzero(), Q6_V_vzero());
-    for (size_t row = 0; row < patch->rows; row++)
-      for (size_t col = 0; col < patch->cols; col++)
-        sums =
-            Q6_Ww_vmpyacc_WwVhVh(sums, Q6_V_lo_W(Q6_Wuh_vunpack_Vub(load_pixel(patch, row, col, c))), ones);
-    sums = in_order(sums);
-    const size_t left = patch->depth - c;
-    store_some(out + c, Q6_V_lo_W(sums), left * sizeof *out);
-    if (left > RQ_HVX_WORDS)
-      store_some(out + c + RQ_HVX_WORDS, Q6_V_hi_W(sums), (left - RQ_HVX_WORDS) * sizeof *out);
-  }
+  for (size_t i = 0; i < p.count; i++)
+    for (size_t c = 0; c < p.channels; c += 2 * RQ_HVX_WORDS) {
+      const size_t left = p.channels - c;
+      pair sums = Q6_W_vcombine_VV(Q6_V_vzero(), Q6_V_vzero());
+      for (size_t row = 0; row < p.rows; row++)
+        for (size_t col = 0; col < p.cols; col++) {
+          const pair codes = Q6_Wuh_vunpack_Vub(load_some(rq_hvx_pixel(&p, in, i, row, col) + c, left));
+          sums = Q6_Ww_vmpyacc_WwVhVh(sums, Q6_V_lo_W(codes), ones);
+        }
+      sums = in_order(sums);
+      int32_t *to = (int32_t *)out + i * p.channels + c;
+      store_some(to, Q6_V_lo_W(sums), left * sizeof *to);
+      if (left > RQ_HVX_WORDS) store_some(to + RQ_HVX_WORDS, Q6_V_hi_W(sums), (left - RQ_HVX_WORDS) * sizeof *to);
+    }
 }
 
 static inline vector finish(vector biased_sums, const rq_hvx_channels *channels) {

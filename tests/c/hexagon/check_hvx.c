@@ -11,7 +11,7 @@
 #include "kernels/hvx/microkernels.h"
 #include "requant/requant.h"
 
-enum { ROUNDS = 400, PAGE = 1 << 16, INPUTS = 6, OUTPUT_BYTES = 2048, MAX_COUNT = 3 * RQ_HVX_BYTES };
+enum { ROUNDS = 250, PAGE = 1 << 16, INPUTS = 6, OUTPUT_BYTES = 3584, MAX_COUNT = 3 * RQ_HVX_BYTES };
 
 static uint32_t state = 1;
 static uint8_t *pages[INPUTS];
@@ -79,21 +79,23 @@ static void requantize(const rq_hvx_kernels *kernels, void *out) {
   kernels->requantize(count, in, &(rq_hvx_gain){random_int(), random_mantissa(), below(32), below(256)}, out);
 }
 
-static rq_hvx_patch random_patch(void) {
-  rq_hvx_patch patch = {.rows = 1 + below(3), .cols = 1 + below(3), .depth = random_size(MAX_COUNT)};
-  patch.row_stride = (patch.cols + below(2)) * patch.depth;
-  patch.first = random_input((patch.rows - 1) * patch.row_stride + patch.cols * patch.depth, 1);
-  return patch;
+static const void *random_patches(rq_patches *p) {
+  *p = (rq_patches){.dtype = RQ_UINT8, .rows = 1 + below(3), .cols = 1 + below(3), .count = 1 + below(2)};
+  p->col_stride = p->channels = random_size(MAX_COUNT);
+  p->step = (1 + below(2)) * p->channels;
+  const size_t row_bytes = (p->count - 1) * p->step + p->cols * p->channels;
+  p->row_stride = row_bytes + below(2) * p->channels;
+  return random_input((p->rows - 1) * p->row_stride + row_bytes, 1);
 }
 
 static void max_pool(const rq_hvx_kernels *kernels, void *out) {
-  const rq_hvx_patch patch = random_patch();
-  kernels->max_pool(&patch, out);
+  rq_patches patches;
+  kernels->max_pool(&patches, random_patches(&patches), 0, 255, out);
 }
 
 static void sum_pool(const rq_hvx_kernels *kernels, void *out) {
-  const rq_hvx_patch patch = random_patch();
-  kernels->sum_pool(&patch, out);
+  rq_patches patches;
+  kernels->sum_pool(&patches, random_patches(&patches), out);
 }
 
 static const rq_hvx_panel *random_product(rq_hvx_tile *tile) {

@@ -1,10 +1,10 @@
 /* Lets the Python tests reach a driver through ctypes. The functions are shaped like Qualcomm's, but take a
- * session where those take a graph's id. Convolutions run on the DSP's engine, with its scalar kernels. */
+ * session where those take a graph's id. The host driver gets the DSP's scalar kernels and its convolution engine. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/status.h"
-#include "hexagon/driver.h"
+#include "hexagon/executor/executor.h"
 #include "kernels/hvx/conv.h"
 #include "requant/requant.h"
 
@@ -14,6 +14,11 @@ typedef struct {
   rq_budget budget;
   rq_nn_call call;
 } session;
+
+rq_hvx_kernels rq_nn_choose_kernels(rq_cpu cpu) {
+  (void)cpu;
+  return rq_hvx_scalar_kernels;
+}
 
 void rq_plan_conv(const rq_conv *conv, rq_cpu cpu, size_t threads, rq_conv_plan *plan) {
   (void)cpu, (void)threads;
