@@ -1,0 +1,23 @@
+/* Turns a group of a frame's nodes into one Hexagon NN graph. */
+#ifndef RQ_HEXAGON_LOWER_LOWER_H
+#define RQ_HEXAGON_LOWER_LOWER_H
+
+#include "hexagon/listing.h"
+#include "runtime/frame.h"
+
+/* Tables over the tensors of one frame, so that lowering a group costs only as much as the group is large. */
+typedef struct {
+  rq_frame *frame;
+  struct rq_tensor_use *uses;
+  rq_nn_input *wires;
+} rq_lowering;
+
+/* Lasts until the frame is next prepared. */
+rq_status rq_start_lowering(rq_frame *frame, rq_lowering *lowering);
+
+/* The nodes are in running order, and the delegate takes each. The graph's outputs are the tensors that are
+ * read elsewhere, or with `keep_tensors` all that the nodes make. Inputs and outputs go by tensor number. */
+rq_status rq_lower(const rq_lowering *lowering, rq_node *const *nodes, size_t count, bool keep_tensors,
+                   rq_listing *listing);
+
+#endif
