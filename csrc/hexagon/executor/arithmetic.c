@@ -120,7 +120,7 @@ static void add_single_value(const rq_nn_node *node, size_t many) {
   }
   uint8_t table[256];
   for (int32_t i = 0; i < 256; i++) table[i] = rq_nn_saturate(rq_nn_shift(i * scale + offset * 256, 15));
-  node->context->kernels.lookup(node->outputs[0].bytes, node->inputs[many]->data, table,
+  node->context->kernels.lookup(table, node->outputs[0].bytes, node->inputs[many]->data,
                                 node->outputs[0].data);
   rq_nn_set_range(node, out);
 }

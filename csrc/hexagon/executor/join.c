@@ -129,7 +129,7 @@ static rq_status run_join(const rq_nn_node *node) {
     const uint8_t *in = tensor->data;
     if (plan->parts[i].recoded) {
       /* Runs may be a few bytes long, so the whole tensor is recoded first. */
-      node->context->kernels.lookup(tensor->bytes, in, plan->parts[i].table, node->context->scratch.data);
+      node->context->kernels.lookup(plan->parts[i].table, tensor->bytes, in, node->context->scratch.data);
       in = node->context->scratch.data;
     }
     const size_t bytes = tensor->bytes / plan->rows;

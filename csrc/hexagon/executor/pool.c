@@ -59,7 +59,8 @@ static void max_lines(const void *context, size_t begin, size_t end, size_t thre
   uint8_t *out = (uint8_t *)node->outputs[0].data + begin * plan->cols.out * plan->depth;
   rq_patches patches;
   for (size_t line = begin; line < end; line++)
-    for (size_t col = 0; col < (size_t)plan->cols.out; col += patches.count, out += patches.count * plan->depth) {
+    for (size_t col = 0; col < (size_t)plan->cols.out;
+         col += patches.count, out += patches.count * plan->depth) {
       const uint8_t *in = find_patches(node, line, col, &patches);
       node->context->kernels.max_pool(&patches, in, 0, 255, out);
     }
@@ -82,8 +83,7 @@ static rq_status prepare_avg_pool(rq_nn_node *node) {
     rq_nn_defer_range(node);
   }
   const size_t pixels = is_global(plan) ? plan->pixels : node->context->settings.threads * plan->cols.out;
-  return rq_nn_reserve_scratch(node,
-                               rq_size_product(pixels, rq_size_product(plan->depth, sizeof(int32_t))));
+  return rq_nn_reserve_scratch(node, rq_size_product(pixels, rq_size_product(plan->depth, sizeof(int32_t))));
 }
 
 /* The sum is brought to 15 bits, multiplied by a 15-bit reciprocal, and rounded from six fraction bits. */
@@ -104,7 +104,8 @@ static void average_lines(const void *context, size_t begin, size_t end, size_t 
   uint8_t *out = (uint8_t *)node->outputs[0].data + begin * plan->cols.out * plan->depth;
   rq_patches patches;
   for (size_t line = begin; line < end; line++)
-    for (size_t col = 0; col < (size_t)plan->cols.out; col += patches.count, out += patches.count * plan->depth) {
+    for (size_t col = 0; col < (size_t)plan->cols.out;
+         col += patches.count, out += patches.count * plan->depth) {
       const uint8_t *in = find_patches(node, line, col, &patches);
       node->context->kernels.sum_pool(&patches, in, sums);
       divide(sums, patches.count * plan->depth, (uint32_t)(patches.rows * patches.cols), out);

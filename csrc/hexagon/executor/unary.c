@@ -25,7 +25,7 @@ static rq_status finish_table(rq_nn_node *node, rq_nn_range out) {
 static void look_up(const void *context, size_t begin, size_t end, size_t thread) {
   (void)thread;
   const rq_nn_node *node = context;
-  node->context->kernels.lookup(end - begin, (const uint8_t *)node->inputs[X]->data + begin, node->plan,
+  node->context->kernels.lookup(node->plan, end - begin, (const uint8_t *)node->inputs[X]->data + begin,
                                 (uint8_t *)node->outputs[0].data + begin);
 }
 

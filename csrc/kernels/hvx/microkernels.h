@@ -6,6 +6,7 @@
 #ifndef RQ_KERNELS_HVX_MICROKERNELS_H
 #define RQ_KERNELS_HVX_MICROKERNELS_H
 
+#include "kernels/lookup.h"
 #include "kernels/pooling.h"
 
 enum {
@@ -53,7 +54,7 @@ typedef struct {
 
 typedef struct {
   const char *name;
-  void (*lookup)(size_t count, const uint8_t *in, const uint8_t table[256], uint8_t *out);
+  rq_lookup_fn *lookup;
   void (*add)(size_t count, const uint8_t *a, const uint8_t *b, const rq_hvx_sum *sum, uint8_t *out);
   void (*requantize)(size_t count, const int32_t *in, const rq_hvx_gain *gain, uint8_t *out);
 
@@ -71,7 +72,8 @@ typedef struct {
                     const rq_hvx_filter *filter, uint8_t *out);
 } rq_hvx_kernels;
 
-static inline const uint8_t *rq_hvx_pixel(const rq_patches *patches, const uint8_t *in, size_t window, size_t row, size_t col) {
+static inline const uint8_t *rq_hvx_pixel(const rq_patches *patches, const uint8_t *in, size_t window,
+                                          size_t row, size_t col) {
   return in + window * patches->step + row * patches->row_stride + col * patches->col_stride;
 }
 

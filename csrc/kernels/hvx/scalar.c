@@ -6,7 +6,7 @@
 
 static uint8_t to_code(int32_t x) { return x < 0 ? 0 : x > 255 ? 255 : x; }
 
-static void lookup(size_t count, const uint8_t *in, const uint8_t table[256], uint8_t *out) {
+static void lookup(const uint8_t *table, size_t count, const uint8_t *in, uint8_t *out) {
   for (size_t i = 0; i < count; i++) out[i] = table[in[i]];
 }
 

@@ -47,7 +47,7 @@ static inline vector to_codes(vector a, vector b, vector c, vector d) {
 static inline pair in_order(pair words) { return Q6_W_vshuff_VVR(Q6_V_hi_W(words), Q6_V_lo_W(words), -4); }
 
 /* Each vlut32 serves the 32 entries that its selector names, from a table whose halves are interleaved. */
-static void lookup(size_t count, const uint8_t *in, const uint8_t table[256], uint8_t *out) {
+static void lookup(const uint8_t *table, size_t count, const uint8_t *in, uint8_t *out) {
   const vector low = Q6_Vb_vshuff_Vb(load(table)), high = Q6_Vb_vshuff_Vb(load(table + RQ_HVX_BYTES));
   for (size_t i = 0; i < count; i += RQ_HVX_BYTES) {
     const vector codes = load_some(in + i, count - i);
@@ -106,7 +106,8 @@ static void max_pool(const rq_patches *patches, const void *in, float min, float
       vector greatest = Q6_V_vzero();
       for (size_t row = 0; row < p.rows; row++)
         for (size_t col = 0; col < p.cols; col++)
-          greatest = Q6_Vub_vmax_VubVub(greatest, load_some(rq_hvx_pixel(&p, in, i, row, col) + c, p.channels - c));
+          greatest =
+              Q6_Vub_vmax_VubVub(greatest, load_some(rq_hvx_pixel(&p, in, i, row, col) + c, p.channels - c));
       store_some((uint8_t *)out + i * p.channels + c, greatest, p.channels - c);
     }
 }
@@ -126,7 +127,8 @@ static void sum_pool(const rq_patches *patches, const void *in, void *out) {
       sums = in_order(sums);
       int32_t *to = (int32_t *)out + i * p.channels + c;
       store_some(to, Q6_V_lo_W(sums), left * sizeof *to);
-      if (left > RQ_HVX_WORDS) store_some(to + RQ_HVX_WORDS, Q6_V_hi_W(sums), (left - RQ_HVX_WORDS) * sizeof *to);
+      if (left > RQ_HVX_WORDS)
+        store_some(to + RQ_HVX_WORDS, Q6_V_hi_W(sums), (left - RQ_HVX_WORDS) * sizeof *to);
     }
 }
 

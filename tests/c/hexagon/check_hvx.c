@@ -62,7 +62,7 @@ static void randomize_channels(rq_hvx_channels *channels, int bits) {
 /* Each draws a problem and runs it with `kernels`. The same state gives the same problem. */
 static void lookup(const rq_hvx_kernels *kernels, void *out) {
   const size_t count = random_size(MAX_COUNT);
-  kernels->lookup(count, random_input(count, 1), random_input(256, 1), out);
+  kernels->lookup(random_input(256, 1), count, random_input(count, 1), out);
 }
 
 static void add(const rq_hvx_kernels *kernels, void *out) {

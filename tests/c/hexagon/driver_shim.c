@@ -1,5 +1,6 @@
 /* Lets the Python tests reach a driver through ctypes. The functions are shaped like Qualcomm's, but take a
- * session where those take a graph's id. The host driver gets the DSP's scalar kernels and its convolution engine. */
+ * session where those take a graph's id. The host driver gets the DSP's scalar kernels and its convolution
+ * engine. */
 #include <stdio.h>
 #include <stdlib.h>
 
