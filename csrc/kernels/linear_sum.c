@@ -18,6 +18,9 @@ enum { CODES = 256, FACTOR_BITS = 30, MAX_SLOPE = 32, MARGIN_BITS = 14, NONE = -
 /* The reference errs by at most 3 * 2^exponent, which must be below the margin. */
 enum { MAX_EXPONENT = -MARGIN_BITS - 2 };
 
+/* Scales in a simple ratio put thousands of pairs on ties, which would take longer than they could save. */
+enum { MAX_CLOSE_PAIRS = 1024 };
+
 static const double STEEPENINGS[] = {0, 0x1p-28, 0x1p-26, -0x1p-26, 0x1p-24, -0x1p-24};
 enum { CANDIDATES = RQ_COUNT_OF(STEEPENINGS) };
 
@@ -78,7 +81,7 @@ static void require_pair(search *s, int32_t a_code, int32_t b_code) {
 /* The fractional part, in units of 2^-32. */
 static uint32_t fraction_of(double x) { return (uint32_t)(int64_t)(x * 0x1p32); }
 
-static void require_close_pairs(search *s) {
+static bool require_close_pairs(search *s) {
   const rq_binary *binary = s->binary;
   const int32_t least = rq_dtype_min(binary->a.dtype);
   const uint32_t margin = (1U << (32 - MARGIN_BITS)) + 2;
@@ -90,13 +93,18 @@ static void require_close_pairs(search *s) {
     next[b] = first[fractions[b] >> 24];
     first[fractions[b] >> 24] = (int16_t)b;
   }
+  int pairs = 0;
   for (int a = 0; a < CODES; a++) {
     const uint32_t from = fraction_of(0.5 - s->slopes[0] * (least + a - binary->a.zero_point)) - margin;
     const uint32_t buckets[] = {from >> 24, (from + 2 * margin) >> 24};
     for (int i = 0; i <= (buckets[0] != buckets[1]); i++)
-      for (int b = first[buckets[i]]; b != NONE; b = next[b])
-        if (fractions[b] - from <= 2 * margin) require_pair(s, least + a, least + b);
+      for (int b = first[buckets[i]]; b != NONE; b = next[b]) {
+        if (fractions[b] - from > 2 * margin) continue;
+        if (++pairs > MAX_CLOSE_PAIRS) return false;
+        require_pair(s, least + a, least + b);
+      }
   }
+  return true;
 }
 
 static rq_linear_sum sum_of(const search *s, const candidate *c) {
@@ -125,7 +133,7 @@ bool rq_fit_linear_sum(const rq_binary *binary, rq_linear_sum *sum) {
   while (ldexp(fmax(s.slopes[0], s.slopes[1]), s.shift - FACTOR_BITS) > 1 - 0x1p-20) s.shift--;
   if (binary->kind == RQ_BINARY_SUB) s.slopes[1] = -s.slopes[1];
   start_candidates(&s);
-  require_close_pairs(&s);
+  if (!require_close_pairs(&s)) return false;
   for (int i = 0; i < CANDIDATES; i++) {
     if (s.candidates[i].least_constant > s.candidates[i].most_constant) continue;
     *sum = sum_of(&s, &s.candidates[i]);

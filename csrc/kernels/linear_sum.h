@@ -25,7 +25,7 @@ static inline uint8_t rq_linear_sum_at(const rq_linear_sum *sum, uint8_t a_byte,
 }
 
 /* Looks for a form that equals `binary` on all 65536 pairs of codes. Takes a few microseconds, and fails for
- * anything but an 8-bit ADD or SUB, and for about one of those in a hundred. */
+ * anything but an 8-bit ADD or SUB, and for about one in 200 of those. */
 struct rq_binary;
 bool rq_fit_linear_sum(const struct rq_binary *binary, rq_linear_sum *sum);
 

@@ -27,7 +27,7 @@ bool rq_is_power_of_two(float scale, int *exponent) {
 static rq_sigmoid_input input_of(float scale, int max_exponent) {
   int exponent;
   if (rq_is_power_of_two(scale, &exponent) && exponent >= -12 && exponent <= max_exponent)
-    return (rq_sigmoid_input){3 << (exponent + 12), 0};
+    return (rq_sigmoid_input){3 << (exponent + 12), 0, exponent + 15};
   int shift = 0;
   while (ldexp(scale * 12288.0, shift) <= INT16_MAX / 2.0 && shift < 31) shift++;
   return (rq_sigmoid_input){rq_saturate32(trunc(ldexp(scale * 12288.0, shift))), shift};

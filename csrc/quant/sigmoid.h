@@ -9,10 +9,15 @@
 int32_t rq_fixed_logistic(int32_t x, int integer_bits);
 int32_t rq_fixed_tanh(int32_t x, int integer_bits);
 
+/* The same in 16-bit fixed point, which is up to a dozen steps less accurate. `integer_bits` is in [0, 4]. */
+int16_t rq_short_logistic(int16_t x, int integer_bits);
+int16_t rq_short_tanh(int16_t x, int integer_bits);
+
 /* The table method takes int16 codes to 32768ths. It first brings a code to 12288ths, as
  * x * multiplier / 2^shift with ties up. So {3, 0} is for codes with 3 integer bits. */
 typedef struct {
   int32_t multiplier, shift;
+  int integer_bits; /* if the scale is one of the powers of two that the operator singles out; else 0 */
 } rq_sigmoid_input;
 
 /* What the LOGISTIC and TANH operators use for a positive `scale`. */

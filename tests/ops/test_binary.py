@@ -13,11 +13,19 @@ ACTIVATIONS = ["NONE", "RELU", "RELU6", "RELU_N1_TO_1"]
 OUTPUT_SPANS = {"ADD": 16, "SUB": 16, "MUL": 40, "DIV": 30, "SQUARED_DIFFERENCE": 100, "PRELU": 20}
 
 QUANTIZED = {
-    "litert": dict.fromkeys(["ADD", "SUB", "MUL", "DIV", "PRELU"], "int8 uint8 int16") | {"SQUARED_DIFFERENCE": "int8"},
-    "xnnpack": dict.fromkeys(["ADD", "SUB", "MUL", "DIV", "PRELU"], "int8 uint8 int16") | {"SQUARED_DIFFERENCE": "int8"},
-    "tflite": dict.fromkeys(["ADD", "SUB", "MUL"], "int8 uint8 int16") | {"DIV": "uint8", "PRELU": "int8 uint8", "SQUARED_DIFFERENCE": "int8"},
-    "tflm": dict.fromkeys(["ADD", "SUB", "MUL", "PRELU", "SQUARED_DIFFERENCE"], "int8 int16") | {"DIV": "int8"},
+    "litert": dict.fromkeys(["ADD", "SUB", "MUL", "DIV", "PRELU"], "int8 uint8 int16")
+    | {"SQUARED_DIFFERENCE": "int8"},
+    "xnnpack": dict.fromkeys(["ADD", "SUB", "MUL", "DIV", "PRELU"], "int8 uint8 int16")
+    | {"SQUARED_DIFFERENCE": "int8"},
+    "tflite": dict.fromkeys(["ADD", "SUB", "MUL"], "int8 uint8 int16")
+    | {"DIV": "uint8", "PRELU": "int8 uint8", "SQUARED_DIFFERENCE": "int8"},
+    "tflm": dict.fromkeys(["ADD", "SUB", "MUL", "PRELU", "SQUARED_DIFFERENCE"], "int8 int16")
+    | {"DIV": "int8"},
 }
+
+
+def real(codes, q):
+    return (codes.astype(np.float64) - q[1]) * q[0]
 
 
 @pytest.mark.parametrize(
@@ -29,11 +37,16 @@ def test_codes(rng, target, op, dtype):
         a, b = code_pairs(rng, dtype)
         if op == "PRELU" and dtype == "int16":
             b = b.astype(np.int8)
-        qa, qb, output = random_q(rng, dtype, 12), random_q(rng, b.dtype, 8), random_q(rng, dtype, OUTPUT_SPANS[op])
+        qa, qb, output = (
+            random_q(rng, dtype, 12),
+            random_q(rng, b.dtype, 8),
+            random_q(rng, dtype, OUTPUT_SPANS[op]),
+        )
         options = {} if op in ("PRELU", "SQUARED_DIFFERENCE") else {"fused_activation_function": activation}
-        if op == "DIV":  # the runtimes shift by more than 31 bits for a small dividend
+        if op == "DIV":  # the runtimes shift by over 31 bits where the quotient is less than a step
             b[b == qb[1]] += 1
-            a[np.abs(a.astype(int) - qa[1]) < (8 if a.itemsize == 1 else 64)] = np.iinfo(dtype).max
+            large = np.abs(real(a, qa) / real(b, qb)) >= output[0]
+            a, b = a[large], b[large]
         assert_matches(*binary_case(op, a, b, qa, qb, output, **options), target)
 
 
@@ -64,6 +77,15 @@ def test_int16_powers_of_two(rng, target, op):
 def test_mul_from_int16_to_8_bits(rng, dtype, zero_point):
     q = (2**-15, 0)
     assert_matches(*binary_case("MUL", *code_pairs(rng, "int16"), q, q, (2**-7, zero_point), dtype))
+
+
+def test_quotients_below_a_step_are_right_where_litert_overshifts(rng):
+    a, b = code_pairs(rng, "int8")
+    b[b == 0] = 1
+    q = (0.01, 3), (0.05, 0), (0.1, -5)
+    model, inputs = binary_case("DIV", a, b, *q)
+    exact = np.clip(real(a, q[0]) / real(b, q[1]) / 0.1 - 5, -128, 127)
+    assert np.abs(rq.Interpreter(model).invoke(*inputs)[0] - exact).max() < 0.501
 
 
 def test_a_sum_whose_multiplier_aborts_litert_saturates(isa):
@@ -206,10 +228,15 @@ def test_select(rng, dtype, op, shapes, result):
 
 @pytest.mark.parametrize(("dtype", "target"), [("float32", "litert"), ("int32", "litert"), ("int8", "tflm")])
 def test_add_n(rng, dtype, target):
-    q, output = (random_q(rng, dtype, span) if dtype == "int8" else None for span in (4, 9))
+    q, output = ((0.0173, 0), (0.0391, -9)) if dtype == "int8" else (None, None)
     terms = [var(dtype, (3, 500), q)] * 4
     model = one_op("ADD_N", terms, [var(dtype, (3, 500), output)])
     assert_matches(model, [random_values(rng, term) for term in terms], target)
+
+
+def test_add_n_counts_each_zero_point_once_unlike_tflm():
+    terms = [rq.QArray(np.int8([10, 11, -5]), rq.Quantization(0.5, 10))] * 3
+    assert rq.ops.add_n(terms, output=rq.Quantization(0.5, 1), target="tflm").codes.tolist() == [1, 4, -44]
 
 
 @pytest.mark.parametrize(

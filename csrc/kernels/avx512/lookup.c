@@ -10,7 +10,8 @@ static inline __m512i look_up_low_bytes(const __m512i quarters[4], __m512i bytes
   const __m512i words = _mm512_mask_blend_epi16(_mm512_test_epi16_mask(bytes, _mm512_set1_epi16(0x80)),
                                                 _mm512_permutex2var_epi16(quarters[0], pairs, quarters[1]),
                                                 _mm512_permutex2var_epi16(quarters[2], pairs, quarters[3]));
-  return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(bytes, _mm512_set1_epi16(1)), words, _mm512_srli_epi16(words, 8));
+  return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(bytes, _mm512_set1_epi16(1)), words,
+                                 _mm512_srli_epi16(words, 8));
 }
 
 void rq_lookup_avx512(const uint8_t *table, size_t count, const uint8_t *in, uint8_t *out) {

@@ -5,5 +5,6 @@
 #include "kernels/loops/float_math.h"
 
 const rq_loops rq_loops_avx512 = {
-    "loop avx512", RQ_CPU_AVX512, map_floats, quantize_floats, dequantize_codes, combine_floats, combine_codes,
+    "loop avx512",    RQ_CPU_AVX512,  map_floats,    quantize_floats,
+    dequantize_codes, combine_floats, combine_codes,
 };

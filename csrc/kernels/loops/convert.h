@@ -29,7 +29,9 @@ static void quantize_floats(const void *params, size_t count, const void *const 
     quantize_loop(RQ_UINT8, true, conversion, count, in[0], out);
   else if (size == 1)
     quantize_loop(RQ_UINT8, false, conversion, count, in[0], out);
-  else if (size == 2 && !conversion->by_reciprocal)
+  else if (size == 2 && conversion->by_reciprocal)
+    quantize_loop(RQ_UINT16, true, conversion, count, in[0], out);
+  else if (size == 2)
     quantize_loop(RQ_UINT16, false, conversion, count, in[0], out);
   else
     rq_quantize_ref(params, count, in, out);

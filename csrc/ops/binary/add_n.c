@@ -6,7 +6,7 @@
 
 enum { HEADROOM = 20 };
 
-/* Only TFLM has the int8 form. It takes every input to be quantized like the first. */
+/* Only TFLM has the int8 form. It takes off one zero point too many, which this does not. */
 typedef struct {
   rq_multiplier to_output;
 } add_n_plan;

@@ -14,11 +14,11 @@ typedef struct {
 static bool is_sum(rq_binary_kind kind) { return kind == RQ_BINARY_ADD || kind == RQ_BINARY_SUB; }
 
 /* Brings both operands to twice the larger scale over 2^headroom, and returns that scale. */
-static double align_operands(rq_binary *binary, scales s, int headroom, rq_recipe recipe) {
-  const float larger = fmaxf(s.a, s.b);
+static double align_operands(rq_binary *binary, scales s, int headroom) {
+  const double larger = fmaxf(s.a, s.b);
   binary->a.headroom = binary->b.headroom = headroom;
-  binary->a.multiplier = rq_make_multiplier(rq_scale_ratio(s.a, 1, larger, recipe) / 2);
-  binary->b.multiplier = rq_make_multiplier(rq_scale_ratio(s.b, 1, larger, recipe) / 2);
+  binary->a.multiplier = rq_make_multiplier(s.a / larger / 2);
+  binary->b.multiplier = rq_make_multiplier(s.b / larger / 2);
   return ldexp(larger, 1 - headroom);
 }
 
@@ -31,9 +31,7 @@ static void scale_result(rq_binary *binary, double real) {
 static void derive_sum(rq_binary *binary, scales s, const rq_binary_rules *rules) {
   const bool adds = binary->kind == RQ_BINARY_ADD;
   const int headroom = binary->a.dtype != RQ_INT16 ? 20 : adds ? rules->int16_add_headroom : 15;
-  const rq_recipe recipe = adds ? RQ_RECIPE_DOUBLE : rules->sub_recipe;
-  const double real = align_operands(binary, s, headroom, recipe) / s.output;
-  scale_result(binary, recipe == RQ_RECIPE_FLOAT && real < 1 ? (float)real : real);
+  scale_result(binary, align_operands(binary, s, headroom) / s.output);
 }
 
 /* Where all three int16 scales are powers of two, one operand may simply be shifted right to the output's
@@ -86,20 +84,43 @@ static void derive_product(rq_binary *binary, scales s, const rq_binary_rules *r
     binary->multiplier = rq_make_multiplier(rq_scale_ratio(s.a, s.b, s.output, rules->mul_recipe));
 }
 
+static double quotient_scale(scales s, rq_recipe recipe) {
+  return recipe == RQ_RECIPE_FLOAT ? s.a / (s.b * s.output) : s.a / ((double)s.b * s.output);
+}
+
 static void derive_squared_difference(rq_binary *binary, scales s) {
-  const double scale = align_operands(binary, s, binary->a.dtype == RQ_INT16 ? 0 : 7, RQ_RECIPE_DOUBLE);
+  const double scale = align_operands(binary, s, binary->a.dtype == RQ_INT16 ? 0 : 7);
   scale_result(binary, scale * scale / s.output);
+}
+
+/* Shifts left by less instead of shifting right afterwards, and so rounds once. */
+static void merge_shifts(rq_operand *operand) {
+  const int shift = (int)rq_min(-operand->multiplier.exponent, operand->headroom);
+  operand->headroom -= shift;
+  operand->multiplier.exponent += shift;
+}
+
+/* LiteRT's optimized int16 ADD, which merges shifts, takes what XNNPACK leaves unless it broadcasts. */
+static bool adds_in_vectors(const rq_node *node) {
+  const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1);
+  return rq_binary_rules_of[node->target].delegates && node->op->variant == RQ_BINARY_ADD &&
+         a->dtype == RQ_INT16 && a->count == b->count && a->count == rq_output(node, 0)->count;
 }
 
 static void derive(const rq_node *node, rq_binary *binary, scales s, const rq_binary_rules *rules) {
   switch (binary->kind) {
     case RQ_BINARY_MUL: derive_product(binary, s, rules); break;
-    case RQ_BINARY_DIV: binary->multiplier = rq_make_multiplier(s.a / (s.b * s.output)); break;
+    case RQ_BINARY_DIV: binary->multiplier = rq_make_multiplier(quotient_scale(s, rules->div_recipe)); break;
     case RQ_BINARY_SQUARED_DIFFERENCE: derive_squared_difference(binary, s); break;
     default: {
       const bool may_shift = binary->a.dtype == RQ_INT16 && rules->shifts_powers_of_two &&
                              rq_option_flag(node, "pot_scale_int16");
-      if (!may_shift || !derive_shifted_sum(binary, s)) derive_sum(binary, s, rules);
+      if (may_shift && derive_shifted_sum(binary, s)) break;
+      derive_sum(binary, s, rules);
+      if (adds_in_vectors(node)) {
+        merge_shifts(&binary->a);
+        merge_shifts(&binary->b);
+      }
     }
   }
 }
@@ -120,6 +141,30 @@ static rq_status describe_codes(const rq_node *node, rq_bounds bounds, rq_binary
   return RQ_OK;
 }
 
+typedef struct {
+  scales s;
+  int32_t a_zero_point, b_zero_point, zero_point;
+} float_square;
+
+static void square_in_float(const void *params, size_t count, const void *const *in, void *out) {
+  const float_square f = *(const float_square *)params;
+  const int8_t *a = in[0], *b = in[1];
+  int8_t *y = out;
+  for (size_t i = 0; i < count; i++) {
+    const float difference = (float)(a[i] - f.a_zero_point) * f.s.a - (float)(b[i] - f.b_zero_point) * f.s.b;
+    y[i] = (int8_t)fminf(difference * difference / f.s.output + (float)f.zero_point, INT8_MAX);
+  }
+}
+
+static rq_status plan_float_square(rq_node *node) {
+  const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1), *output = rq_output(node, 0);
+  const float_square f = {
+      {a->scale, b->scale, output->scale}, a->zero_point, b->zero_point, output->zero_point};
+  rq_add_tensor_operand(node, a, &a->shape);
+  rq_add_tensor_operand(node, b, &b->shape);
+  return rq_set_span_function(node, square_in_float, &f, sizeof f);
+}
+
 rq_status rq_arithmetic_prepare(rq_node *node) {
   const rq_tensor *a = rq_input(node, 0), *output = rq_output(node, 0);
   const bool may_narrow = node->op->variant == RQ_BINARY_MUL && a->dtype == RQ_INT16;
@@ -134,5 +179,8 @@ rq_status rq_arithmetic_prepare(rq_node *node) {
   const bool is_plain_int16 =
       output->dtype == RQ_INT16 && !rq_has_scale(output) && binary.kind != RQ_BINARY_DIV;
   if (rq_dtype_in(a->dtype, RQ_CODES) && !is_plain_int16) RQ_TRY(describe_codes(node, bounds, &binary));
+  if (binary.kind == RQ_BINARY_SQUARED_DIFFERENCE && a->dtype == RQ_INT8 &&
+      rq_binary_rules_of[node->target].squares_in_float)
+    return plan_float_square(node);
   return rq_finish_binary(node, &binary);
 }

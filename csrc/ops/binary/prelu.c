@@ -5,10 +5,9 @@
 
 enum { INPUT, SLOPES };
 
-static rq_multiplier multiplier_for(const rq_node *node, float slope_scale) {
-  return rq_make_multiplier(rq_scale_ratio(rq_input(node, INPUT)->scale, slope_scale,
-                                           rq_output(node, 0)->scale,
-                                           rq_binary_rules_of[node->target].prelu_recipe));
+static rq_multiplier multiplier_for(const rq_node *node, float slope_scale, rq_recipe recipe) {
+  return rq_make_multiplier(
+      rq_scale_ratio(rq_input(node, INPUT)->scale, slope_scale, rq_output(node, 0)->scale, recipe));
 }
 
 /* The third operand points each element to its channel's description. */
@@ -22,6 +21,7 @@ static void apply_per_channel(const void *params, size_t count, const void *cons
   }
 }
 
+/* Only luci has this form, so its recipe serves every target. */
 static rq_status plan_per_channel(rq_node *node, const rq_binary *binary) {
   const rq_tensor *input = rq_input(node, INPUT), *slopes = rq_input(node, SLOPES);
   const rq_quantization *quantization = &slopes->spec->quantization;
@@ -33,7 +33,7 @@ static rq_status plan_per_channel(rq_node *node, const rq_binary *binary) {
     numbers[c] = c;
     channels[c] = *binary;
     channels[c].b.zero_point = quantization->zero_points[c];
-    channels[c].negative_multiplier = multiplier_for(node, quantization->scales[c]);
+    channels[c].negative_multiplier = multiplier_for(node, quantization->scales[c], RQ_RECIPE_FLOAT_PRODUCT);
   }
   const rq_shape shape = rq_channel_shape(&slopes->shape, quantization->axis);
   rq_add_tensor_operand(node, input, &input->shape);
@@ -53,9 +53,10 @@ rq_status rq_prelu_prepare(rq_node *node) {
 
   RQ_TRY(rq_quantize_operand(node, input, &binary.a));
   RQ_TRY(rq_quantize_result(node, &binary));
-  binary.multiplier = multiplier_for(node, 1);
+  const rq_binary_rules *rules = &rq_binary_rules_of[node->target];
+  binary.multiplier = multiplier_for(node, 1, rules->prelu_recipe);
   if (slopes->spec->quantization.count > 1) return plan_per_channel(node, &binary);
   RQ_TRY(rq_quantize_operand(node, slopes, &binary.b));
-  binary.negative_multiplier = multiplier_for(node, slopes->scale);
+  binary.negative_multiplier = multiplier_for(node, slopes->scale, rules->prelu_recipe);
   return rq_finish_binary(node, &binary);
 }

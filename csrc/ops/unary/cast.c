@@ -1,5 +1,5 @@
 /* CAST: converts numbers as they stand, whatever their quantization. Integers wrap; floats are truncated and
- * saturate, with NaN giving 0. */
+ * saturate, with NaN giving the greatest value, as in LiteRT. */
 #include "base/reals.h"
 #include "kernels/convert.h"
 #include "kernels/loops.h"
@@ -17,7 +17,7 @@ static void store_integer(rq_dtype dtype, void *out, size_t i, int64_t x) {
 /* The bits of `x` as the integer type `dtype`. */
 static int64_t saturate(double x, rq_dtype dtype) {
   if (dtype == RQ_BOOL) return x != 0;
-  if (isnan(x)) return 0;
+  if (isnan(x)) x = INFINITY;
   switch (dtype) {
     case RQ_UINT64: return (int64_t)(x >= 0x1p64 ? UINT64_MAX : (uint64_t)fmax(x, 0));
     case RQ_INT64: return x >= 0x1p63 ? INT64_MAX : (int64_t)fmax(x, -0x1p63);

@@ -21,10 +21,15 @@ static float curve_at(const void *context, float x) {
 
 static int32_t curve_code(const void *params, int32_t code) {
   const curve *c = params;
-  const float steps = curve_at(c, rq_real_input(&c->codes, code)) * (1 / c->codes.output_scale);
-  const float zero_point = (float)c->codes.output_zero_point;
-  const float whole = c->method == RQ_CURVE_OFFSET ? rintf(steps + zero_point) - zero_point : roundf(steps);
-  return rq_output_code(&c->codes, rq_saturate32(whole));
+  const float y = curve_at(c, rq_real_input(&c->codes, code));
+  const float scale = c->codes.output_scale, zero_point = (float)c->codes.output_zero_point;
+  float steps;
+  switch (c->method) {
+    case RQ_CURVE_OFFSET: steps = rintf(y * (1 / scale) + zero_point) - zero_point; break;
+    case RQ_CURVE_TRUNCATED: steps = truncf(y / scale + zero_point) - zero_point; break;
+    default: steps = roundf(y * (1 / scale)); break;
+  }
+  return rq_output_code(&c->codes, rq_saturate32(steps));
 }
 
 typedef struct {

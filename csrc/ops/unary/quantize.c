@@ -94,7 +94,7 @@ static rq_status plan_from_floats(rq_node *node) {
   if (output->spec->quantization.count > 1) return plan_several_scales(node, output, quantize_each);
   RQ_TRY(rq_expect_quantized(node, output));
   const bool by_reciprocal =
-      rq_unary_rules_for(node)->quantizes_by_reciprocal && rq_dtype_in(output->dtype, RQ_I8 | RQ_U8);
+      rq_unary_rules_for(node)->quantizes_by_reciprocal && rq_dtype_in(output->dtype, RQ_CODES);
   return plan_one_scale(
       node, &(rq_conversion){output->dtype, output->scale, output->zero_point, by_reciprocal}, true);
 }
@@ -109,9 +109,12 @@ rq_status rq_quantize_prepare(rq_node *node) {
   RQ_TRY(rq_start_elementwise(node, &input->shape));
   const rq_code_range range = {rq_dtype_min(output->dtype), rq_dtype_max(output->dtype)};
   rq_multiplier multiplier = rq_make_multiplier((double)input->scale / output->scale);
-  const bool is_coarse = rq_unary_rules_for(node)->has_coarse_factors && input->dtype == output->dtype &&
-                         rq_dtype_size(input->dtype) == 1 &&
-                         rq_coarse_multiplier(input->scale / output->scale, &multiplier);
-  return rq_plan_rescaling(node, multiplier, is_coarse ? RQ_ROUND_SINGLE : RQ_ROUND_DOUBLE,
-                           output->zero_point, range);
+  const rq_unary_rules *rules = rq_unary_rules_for(node);
+  rq_rounding rounding = RQ_ROUND_DOUBLE;
+  if (rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1) {
+    const bool is_coarse = rules->has_coarse_factors && input->dtype == output->dtype &&
+                           rq_coarse_multiplier(input->scale / output->scale, &multiplier);
+    rounding = is_coarse ? RQ_ROUND_SINGLE : rules->byte_rounding;
+  }
+  return rq_plan_rescaling(node, multiplier, rounding, output->zero_point, range);
 }

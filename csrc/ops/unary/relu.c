@@ -18,7 +18,7 @@ rq_status rq_relu_prepare(rq_node *node) {
   }
   const rq_code_range range =
       rq_activation_range(bounds, codes.dtype, codes.output_scale, codes.output_zero_point, RQ_TARGET_LITERT);
-  const rq_multiplier multiplier = rq_make_multiplier(codes.input_scale / codes.output_scale);
+  const rq_multiplier multiplier = rq_slope_multiplier(node, &codes, 1);
   return rq_plan_rescaling(node, multiplier, RQ_ROUND_DOUBLE, codes.output_zero_point, range);
 }
 
@@ -52,8 +52,8 @@ rq_status rq_leaky_relu_prepare(rq_node *node) {
                          rq_coarse_multiplier(ratio * alpha, &slopes.below);
   if (!is_coarse) {
     slopes.rounding = RQ_ROUND_DOUBLE;
-    slopes.above = rq_make_multiplier(ratio);
-    slopes.below = rq_make_multiplier(codes->input_scale * alpha / codes->output_scale);
+    slopes.above = rq_slope_multiplier(node, codes, 1);
+    slopes.below = rq_slope_multiplier(node, codes, alpha);
   }
   return rq_plan_code_map(node, rq_input(node, 0), leaky_code, &slopes, sizeof slopes);
 }

@@ -60,12 +60,20 @@ static float sampled_rsqrt(const void *context, float x) {
 
 rq_status rq_rsqrt_prepare(rq_node *node) {
   if (!rq_takes_codes(node)) return rq_float_function_prepare(node);
+  const rq_unary_rules *rules = rq_unary_rules_for(node);
+  if (rq_input(node, 0)->dtype == RQ_INT8 && rules->truncates_int8_rsqrt) {
+    RQ_TRY(rq_plan_curve(node, RQ_MATH_RSQRT, RQ_CURVE_TRUNCATED));
+    rq_set_data_check(node, check_not_negative);
+    return RQ_OK;
+  }
   iterated_rsqrt rsqrt;
   const rq_unary_codes *codes = &rsqrt.codes;
   RQ_TRY(start_root(node, &rsqrt.codes));
-  if (codes->dtype == RQ_INT16 && !rq_unary_rules_for(node)->iterates_int16_rsqrt)
+  if (codes->dtype == RQ_INT16 && !rules->iterates_int16_rsqrt)
     return rq_plan_interpolation(node, codes, sampled_rsqrt, codes);
-  const float unit = sqrtf(codes->input_scale) * codes->output_scale;
+  const double unit = rules->recipe == RQ_RECIPE_FLOAT
+                          ? sqrtf(codes->input_scale) * codes->output_scale
+                          : sqrt((double)codes->input_scale) * codes->output_scale;
   rsqrt.to_output = rq_make_multiplier(ldexp(1.0 / unit, -FRACTION_BITS));
   return rq_plan_code_map(node, rq_input(node, 0), iterated_code, &rsqrt, sizeof rsqrt);
 }

@@ -41,6 +41,16 @@ static int32_t tanh_code(const void *input, int32_t code) {
   return rq_table_tanh((int16_t)code, *(const rq_sigmoid_input *)input);
 }
 
+static int32_t short_logistic_code(const void *input, int32_t code) {
+  return rq_short_logistic((int16_t)code, ((const rq_sigmoid_input *)input)->integer_bits);
+}
+
+/* Codes with 4 integer bits are first doubled into 3, saturating. */
+static int32_t short_tanh_code(const void *input, int32_t code) {
+  const int32_t factor = 1 << (((const rq_sigmoid_input *)input)->integer_bits - 3);
+  return rq_short_tanh((int16_t)rq_clamp(code * factor, INT16_MIN, INT16_MAX), 3);
+}
+
 static rq_status plan_int16(rq_node *node, const rq_unary_codes *codes, bool is_tanh) {
   int exponent;
   if (codes->input_zero_point) return rq_invalid(node, rq_input(node, 0), "its zero point must be 0");
@@ -48,16 +58,22 @@ static rq_status plan_int16(rq_node *node, const rq_unary_codes *codes, bool is_
     return rq_invalid(node, rq_output(node, 0), "its scale must be 1/32768 and its zero point 0");
   const rq_sigmoid_input input =
       is_tanh ? rq_tanh_input(codes->input_scale) : rq_logistic_input(codes->input_scale);
-  return rq_plan_code_map(node, rq_input(node, 0), is_tanh ? tanh_code : logistic_code, &input, sizeof input);
+  rq_code_fn *code_at = is_tanh ? tanh_code : logistic_code;
+  if (input.integer_bits && rq_unary_rules_for(node)->has_short_sigmoids)
+    code_at = is_tanh ? short_tanh_code : short_logistic_code;
+  return rq_plan_code_map(node, rq_input(node, 0), code_at, &input, sizeof input);
 }
 
 rq_status rq_sigmoid_prepare(rq_node *node) {
   const rq_math_kind kind = (rq_math_kind)node->op->variant;
   const rq_dtype dtype = rq_input(node, 0)->dtype;
   const rq_unary_rules *rules = rq_unary_rules_for(node);
-  const rq_curve_method method = dtype == RQ_INT8 ? rules->int8_sigmoids : rules->uint8_sigmoids;
+  const bool is_tanh = kind == RQ_MATH_TANH;
+  const rq_curve_method method = dtype != RQ_INT8 ? rules->uint8_sigmoids
+                                 : is_tanh        ? rules->int8_tanh
+                                                  : rules->int8_logistic;
   if (dtype != RQ_INT16 && method != RQ_CURVE_FIXED_POINT) return rq_plan_curve(node, kind, method);
   rq_unary_codes codes;
   RQ_TRY(rq_start_unary_codes(node, &codes));
-  return (dtype == RQ_INT16 ? plan_int16 : plan_fixed_point)(node, &codes, kind == RQ_MATH_TANH);
+  return (dtype == RQ_INT16 ? plan_int16 : plan_fixed_point)(node, &codes, is_tanh);
 }

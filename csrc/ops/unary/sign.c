@@ -58,7 +58,7 @@ rq_status rq_abs_prepare(rq_node *node) {
   if (!rq_takes_codes(node) || input->scale == 0) return plan_typed(node, abs_span);
   rescaled_abs r;
   RQ_TRY(rq_start_unary_codes(node, &r.codes));
-  r.multiplier = rq_make_multiplier(r.codes.input_scale / r.codes.output_scale);
+  r.multiplier = rq_slope_multiplier(node, &r.codes, 1);
   return rq_plan_code_map(node, input, abs_code, &r, sizeof r);
 }
 

@@ -46,6 +46,13 @@ static inline const rq_unary_rules *rq_unary_rules_for(const rq_node *node) {
   return &rq_unary_rules_of[node->target];
 }
 
+/* From the input's codes, times `slope`, to the output's. */
+static inline rq_multiplier rq_slope_multiplier(const rq_node *node, const rq_unary_codes *codes,
+                                                float slope) {
+  return rq_make_multiplier(
+      rq_scale_ratio(codes->input_scale, slope, codes->output_scale, rq_unary_rules_for(node)->recipe));
+}
+
 static inline bool rq_takes_codes(const rq_node *node) {
   return rq_dtype_in(rq_input(node, 0)->dtype, RQ_CODES);
 }

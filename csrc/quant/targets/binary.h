@@ -1,4 +1,4 @@
-/* How the targets differ in ADD, SUB, MUL, SQUARED_DIFFERENCE and PRELU of codes. */
+/* How the targets differ in the arithmetic of two codes. */
 #ifndef RQ_QUANT_TARGETS_BINARY_H
 #define RQ_QUANT_TARGETS_BINARY_H
 
@@ -6,12 +6,13 @@
 #include "quant/target.h"
 
 typedef struct {
-  rq_recipe sub_recipe, mul_recipe, prelu_recipe;
+  rq_recipe mul_recipe, div_recipe, prelu_recipe;
   int int16_add_headroom;
   bool shifts_powers_of_two; /* honours the option "pot_scale_int16" */
   /* 8-bit ADD and SUB round once, and MUL in float32. A node of another type, or whose ratio of scales is too
    * large or small for that, follows the `litert` row, clamp included. */
   bool delegates;
+  bool squares_in_float; /* int8 SQUARED_DIFFERENCE is dequantized, and its result truncated */
 } rq_binary_rules;
 
 extern const rq_binary_rules rq_binary_rules_of[RQ_TARGET_COUNT];

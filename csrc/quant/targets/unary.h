@@ -2,22 +2,28 @@
 #ifndef RQ_QUANT_TARGETS_UNARY_H
 #define RQ_QUANT_TARGETS_UNARY_H
 
+#include "quant/rescale.h"
 #include "quant/target.h"
 
-/* How an 8-bit table is filled from a real function f, with s and z the output's scale and zero point. */
+/* How a function f of 8-bit codes is tabulated, with s and z the output's scale and zero point. */
 typedef enum {
   RQ_CURVE_ROUNDED,     /* f * (1 / s) with ties away from zero, plus z */
   RQ_CURVE_OFFSET,      /* f * (1 / s) + z with ties to even */
+  RQ_CURVE_TRUNCATED,   /* f / s + z, toward zero */
   RQ_CURVE_FIXED_POINT, /* LOGISTIC and TANH only: no floats, and s and z are taken for granted */
 } rq_curve_method;
 
+/* A row of zeros is LiteRT's. */
 typedef struct {
-  rq_curve_method int8_sigmoids, uint8_sigmoids; /* LOGISTIC and TANH */
-  rq_curve_method elu;
-  bool iterates_int16_rsqrt;    /* by Newton's method, as for int8, not from a table */
+  rq_recipe recipe; /* of the RELU family, ABS and RSQRT */
+  rq_curve_method int8_logistic, int8_tanh, uint8_sigmoids, elu;
+  bool truncates_int8_rsqrt;    /* by RQ_CURVE_TRUNCATED, not by Newton's method */
+  bool iterates_int16_rsqrt;    /* by Newton's method, not from a table */
+  bool has_short_sigmoids;      /* int16 codes with a power-of-two scale go through 16-bit fixed point */
   bool relu6_keeps_codes;       /* clamps by the input's quantization and ignores the output's */
-  bool quantizes_by_reciprocal; /* floats to 8 bits; see rq_conversion */
+  bool quantizes_by_reciprocal; /* see rq_conversion */
   bool has_coarse_factors;      /* 8-bit QUANTIZE and LEAKY_RELU multiply by 256ths, where that is in range */
+  rq_rounding byte_rounding;    /* of any other QUANTIZE from 8 bits to 8 bits */
 } rq_unary_rules;
 
 extern const rq_unary_rules rq_unary_rules_of[RQ_TARGET_COUNT];

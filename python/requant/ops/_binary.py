@@ -37,7 +37,14 @@ __all__ = [
 ]
 
 
-def add(a: Operand, b: Operand, *, activation: str | None = None, output: Quantization | None = None, target: Target = "litert") -> Result:
+def add(
+    a: Operand,
+    b: Operand,
+    *,
+    activation: str | None = None,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
     """Return ``a + b``. QArrays need `output`; plain integers wrap.
 
     `activation` is None, "relu", "relu6" or "relu_n1_to_1".
@@ -49,17 +56,38 @@ def add(a: Operand, b: Operand, *, activation: str | None = None, output: Quanti
     return run("ADD", _alike(a, b), rescaled(a, output), target, fused_activation_function=enum(activation))
 
 
-def sub(a: Operand, b: Operand, *, activation: str | None = None, output: Quantization | None = None, target: Target = "litert") -> Result:
+def sub(
+    a: Operand,
+    b: Operand,
+    *,
+    activation: str | None = None,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
     """Return ``a - b``, with the arguments of `add`."""
     return run("SUB", _alike(a, b), rescaled(a, output), target, fused_activation_function=enum(activation))
 
 
-def mul(a: Operand, b: Operand, *, activation: str | None = None, output: Quantization | None = None, target: Target = "litert") -> Result:
+def mul(
+    a: Operand,
+    b: Operand,
+    *,
+    activation: str | None = None,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
     """Return ``a * b``, with the arguments of `add`."""
     return run("MUL", _alike(a, b), rescaled(a, output), target, fused_activation_function=enum(activation))
 
 
-def div(a: Operand, b: Operand, *, activation: str | None = None, output: Quantization | None = None, target: Target = "litert") -> Result:
+def div(
+    a: Operand,
+    b: Operand,
+    *,
+    activation: str | None = None,
+    output: Quantization | None = None,
+    target: Target = "litert",
+) -> Result:
     """Return ``a / b``, with the arguments of `add`.
 
     Integers are truncated toward zero. An integer or quantized divisor of zero raises `ValueError`.
@@ -67,12 +95,16 @@ def div(a: Operand, b: Operand, *, activation: str | None = None, output: Quanti
     return run("DIV", _alike(a, b), rescaled(a, output), target, fused_activation_function=enum(activation))
 
 
-def squared_difference(a: Operand, b: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
+def squared_difference(
+    a: Operand, b: Operand, *, output: Quantization | None = None, target: Target = "litert"
+) -> Result:
     """Return ``(a - b) ** 2``. QArrays need `output`."""
     return run("SQUARED_DIFFERENCE", _alike(a, b), rescaled(a, output), target)
 
 
-def prelu(x: Operand, alpha: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
+def prelu(
+    x: Operand, alpha: Operand, *, output: Quantization | None = None, target: Target = "litert"
+) -> Result:
     """Return `x`, times `alpha` where it is negative.
 
     A QArray needs `output` and a quantized `alpha`, which may have a scale per channel.
@@ -173,7 +205,9 @@ def select_v2(condition: Operand, a: Operand, b: Operand, *, target: Target = "l
     return run("SELECT_V2", [condition, *_alike(a, b)], like(a), target)
 
 
-def add_n(terms: Sequence[Operand], *, output: Quantization | None = None, target: Target = "litert") -> Result:
+def add_n(
+    terms: Sequence[Operand], *, output: Quantization | None = None, target: Target = "litert"
+) -> Result:
     """Return the sum of `terms`, which have one shape. int8 QArrays, all quantized alike, need `output`."""
     if len(terms) == 0:
         raise ValueError("add_n needs at least one term")

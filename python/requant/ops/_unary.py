@@ -42,7 +42,9 @@ _LOGISTIC_OUTPUTS = {"int8": (1 / 256, -128), "uint8": (1 / 256, 0), "int16": (1
 _TANH_OUTPUTS = {"int8": (1 / 128, 0), "uint8": (1 / 128, 128), "int16": (1 / 32768, 0)}
 
 
-def quantize(x: Operand, output: Quantization, *, dtype: DTypeLike = np.int8, target: Target = "litert") -> Result:
+def quantize(
+    x: Operand, output: Quantization, *, dtype: DTypeLike = np.int8, target: Target = "litert"
+) -> Result:
     """Return floats as a QArray of `dtype`, or a QArray on another scale.
 
     `output` may be per channel for floats. Values out of range saturate, and NaN gives the least code. Ties
@@ -64,12 +66,29 @@ def cast(x: Operand, dtype: DTypeLike, *, target: Target = "litert") -> Result:
     return run("CAST", [x], Kind(dtype), target)
 
 
-def fake_quant(x: Operand, min: float, max: float, *, num_bits: int = 8, narrow_range: bool = False, target: Target = "litert") -> Result:
+def fake_quant(
+    x: Operand,
+    min: float,
+    max: float,
+    *,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    target: Target = "litert",
+) -> Result:
     """Round floats to ``2 ** num_bits`` even steps from `min` to `max`, moved slightly so that 0 is one.
 
     `narrow_range` leaves out one step.
     """
-    return run("FAKE_QUANT", [x], like(x), target, min=float(min), max=float(max), num_bits=num_bits, narrow_range=narrow_range)
+    return run(
+        "FAKE_QUANT",
+        [x],
+        like(x),
+        target,
+        min=float(min),
+        max=float(max),
+        num_bits=num_bits,
+        narrow_range=narrow_range,
+    )
 
 
 def relu(x: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
@@ -97,7 +116,9 @@ def abs(x: Operand, *, output: Quantization | None = None, target: Target = "lit
     return run("ABS", [x], like(x, output), target)
 
 
-def leaky_relu(x: Operand, alpha: float = 0.2, *, output: Quantization | None = None, target: Target = "litert") -> Result:
+def leaky_relu(
+    x: Operand, alpha: float = 0.2, *, output: Quantization | None = None, target: Target = "litert"
+) -> Result:
     """Return `x`, times `alpha` where it is negative. A QArray needs `output`."""
     return run("LEAKY_RELU", [x], rescaled(x, output), target, alpha=float(alpha))
 
@@ -112,7 +133,9 @@ def tanh(x: Operand, *, output: Quantization | None = None, target: Target = "li
     return run("TANH", [x], like(x, output or _fixed_output(x, _TANH_OUTPUTS)), target)
 
 
-def gelu(x: Operand, *, approximate: bool = False, output: Quantization | None = None, target: Target = "litert") -> Result:
+def gelu(
+    x: Operand, *, approximate: bool = False, output: Quantization | None = None, target: Target = "litert"
+) -> Result:
     """Return `x` times its normal distribution function, or the tanh form of it. A QArray needs `output`."""
     return run("GELU", [x], rescaled(x, output), target, approximate=approximate)
 

@@ -38,10 +38,12 @@ CHECK(broadcast) {
   rq_shape shape = {(int)check_int(0, RQ_MAX_RANK), {1, 1, 1, 1, 1, 1, 1, 1}};
   for (int i = 0; i < 2 * shape.rank; i++) {
     int32_t *extent = &shape.dims[check_int(0, shape.rank - 1)];
-    *extent *= (int32_t)check_int(1, rq_min(check_one_in(4) ? 3000 : 5, 20000 / (int64_t)rq_shape_count(&shape)));
+    *extent *=
+        (int32_t)check_int(1, rq_min(check_one_in(4) ? 3000 : 5, 20000 / (int64_t)rq_shape_count(&shape)));
   }
   const rq_shape shapes[] = {random_operand_shape(&shape), random_operand_shape(&shape)};
-  check_describe("%s %s to %s", rq_dtype_name(dtype), rq_shape_text(&shapes[1]).text, rq_shape_text(&shape).text);
+  check_describe("%s %s to %s", rq_dtype_name(dtype), rq_shape_text(&shapes[1]).text,
+                 rq_shape_text(&shape).text);
 
   rq_broadcast walk;
   rq_start_broadcast(&walk, &shape, size);
@@ -64,9 +66,9 @@ static bool plan_matches(const rq_binary *binary, rq_cpu cpu, size_t count, cons
   void *expected = check_buffer(bytes), *actual = check_buffer(bytes);
   rq_binary_plan plan;
   rq_plan_binary(binary, cpu, &plan);
-  check_describe("%s, kind %d of %zu %s, multipliers %.17g, %.17g and %.17g, rounding %d", plan.kernel, binary->kind,
-                 count, rq_dtype_name(binary->a.dtype), binary->a.multiplier.real, binary->b.multiplier.real,
-                 binary->multiplier.real, binary->rounding);
+  check_describe("%s, kind %d of %zu %s, multipliers %.17g, %.17g and %.17g, rounding %d", plan.kernel,
+                 binary->kind, count, rq_dtype_name(binary->a.dtype), binary->a.multiplier.real,
+                 binary->b.multiplier.real, binary->multiplier.real, binary->rounding);
   rq_binary_ref(binary, count, in, expected);
   plan.apply(&plan, count, in, actual);
   return check_equal(binary->quantized ? binary->output_type : RQ_UINT32, expected, actual, count);
@@ -106,7 +108,7 @@ static rq_binary random_codes(rq_binary_kind kind, rq_dtype dtype, int headroom,
       .output_type = dtype,
       .quantized = true,
       .multiplier = rq_make_multiplier(ldexp(unit * random_ratio(), (int)check_int(0, 3))),
-      .rounding = check_one_in(4) ? RQ_ROUND_SINGLE : RQ_ROUND_DOUBLE,
+      .rounding = check_one_in(3) ? (rq_rounding)check_int(0, RQ_ROUND_FLOAT64) : RQ_ROUND_DOUBLE,
       .zero_point = random_operand(dtype, 0, 1).zero_point,
       .min = rq_dtype_min(dtype),
       .max = rq_dtype_max(dtype),
@@ -126,7 +128,10 @@ CHECK(binary_codes) {
     case 0: binary = random_codes(RQ_BINARY_ADD, dtype, headroom, ldexp(1, -headroom)); break;
     case 1: binary = random_codes(RQ_BINARY_SUB, dtype, headroom, ldexp(1, -headroom)); break;
     case 2: binary = random_codes(RQ_BINARY_MUL, dtype, 0, is_wide ? 0x1p-15 : 0x1p-7); break;
-    case 3: binary = random_codes(RQ_BINARY_SQUARED_DIFFERENCE, dtype, is_wide ? 0 : 7, is_wide ? 0x1p-15 : 0x1p-20); break;
+    case 3:
+      binary =
+          random_codes(RQ_BINARY_SQUARED_DIFFERENCE, dtype, is_wide ? 0 : 7, is_wide ? 0x1p-15 : 0x1p-20);
+      break;
     default: binary = random_codes(RQ_BINARY_FIRST, dtype, 0, 1); break;
   }
   const size_t count = check_size(2500);

@@ -44,8 +44,10 @@ CHECK(float_math) {
     const float expected = rq_math_at(&math, in[i]);
     float alone;
     rq_choose_math(cpu)(&math, 1, &in[i], &alone);
-    if (keeps_contract(math.kind, in[i], expected, actual[i]) && (alone == actual[i] || isnan(alone))) continue;
-    check_describe("function %d of %.9g is %.9g, or %.9g alone, not %.9g", math.kind, in[i], actual[i], alone, expected);
+    if (keeps_contract(math.kind, in[i], expected, actual[i]) && (alone == actual[i] || isnan(alone)))
+      continue;
+    check_describe("function %d of %.9g is %.9g, or %.9g alone, not %.9g", math.kind, in[i], actual[i], alone,
+                   expected);
     return false;
   }
   return true;
@@ -55,8 +57,10 @@ static rq_conversion random_conversion(void) {
   static const rq_dtype dtypes[] = {RQ_INT4, RQ_INT8, RQ_UINT8, RQ_INT16};
   const rq_dtype dtype = dtypes[check_int(0, RQ_COUNT_OF(dtypes) - 1)];
   const rq_conversion conversion = {dtype, check_one_in(2) ? 0.25F : (float)check_real(1e-4, 2),
-                                    (int32_t)check_int(rq_dtype_min(dtype), rq_dtype_max(dtype)), check_one_in(2)};
-  check_describe("%s, scale %.9g, zero point %d", rq_dtype_name(dtype), conversion.scale, conversion.zero_point);
+                                    (int32_t)check_int(rq_dtype_min(dtype), rq_dtype_max(dtype)),
+                                    check_one_in(2)};
+  check_describe("%s, scale %.9g, zero point %d", rq_dtype_name(dtype), conversion.scale,
+                 conversion.zero_point);
   return conversion;
 }
 
