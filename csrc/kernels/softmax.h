@@ -15,7 +15,7 @@ typedef void rq_softmax8_fn(const rq_softmax8 *softmax, size_t length, rq_dtype 
 typedef void rq_softmax16_fn(const rq_softmax16 *softmax, size_t length, const int16_t *in, int16_t *out,
                              int32_t *weights);
 
-/* Takes its exponentials from `math`. */
+/* May take its exponentials from `math`. */
 typedef void rq_softmax_f32_fn(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
                                float *weights);
 

@@ -89,9 +89,10 @@ def test_signed_sums_are_right_where_the_reference_reads_them_as_uint8(rng, dtyp
     assert_matches(model, random_values(rng, x), "litert", oracle="tflm")
 
 
-def test_int16_sum_past_32_bits(isa):
-    x = rq.QArray(np.full((70_000, 2), [32767, -32768], np.int16), rq.Quantization(0.5, 0))
-    assert_array_equal(rq.ops.mean(x, 0).codes, [32767, -32768])
+@pytest.mark.parametrize("pairs", [1, 4])
+def test_int16_sum_past_32_bits(isa, pairs):
+    x = rq.QArray(np.tile(np.int16([32767, -32768]), (70_001, pairs)), rq.Quantization(0.5, 0))
+    assert_array_equal(rq.ops.mean(x, 0).codes, [32767, -32768] * pairs)
 
 
 def test_rank_8_and_threads(rng, isa):

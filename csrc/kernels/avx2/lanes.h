@@ -51,6 +51,20 @@ RQ_INLINE __m256i rq_avx2_greater(rq_dtype dtype, __m256i next, __m256i best) {
   }
 }
 
+/* Leaves the greatest of `best` and of a row of at least 32 bytes in the first bytes of every lane. */
+RQ_INLINE __m256i rq_avx2_greatest(rq_dtype dtype, size_t length, const void *row, __m256i best) {
+  const size_t size = rq_dtype_size(dtype), last = length - 32 / size;
+  for (size_t i = 0; i < last; i += 32 / size)
+    best = rq_avx2_greater(dtype, _mm256_loadu_si256(rq_value_at(dtype, row, i)), best);
+  best = rq_avx2_greater(dtype, _mm256_loadu_si256(rq_value_at(dtype, row, last)), best);
+  best = rq_avx2_greater(dtype, best, _mm256_permute2x128_si256(best, best, 1));
+  best = rq_avx2_greater(dtype, best, _mm256_shuffle_epi32(best, 0x4e));
+  best = rq_avx2_greater(dtype, best, _mm256_shuffle_epi32(best, 0xb1));
+  if (size <= 2) best = rq_avx2_greater(dtype, best, _mm256_srli_epi32(best, 16));
+  if (size == 1) best = rq_avx2_greater(dtype, best, _mm256_srli_epi32(best, 8));
+  return best;
+}
+
 /* Adds as float if `dtype` is, and else as int32. */
 RQ_INLINE __m256i rq_avx2_add(rq_dtype dtype, __m256i a, __m256i b) {
   if (dtype != RQ_FLOAT32) return _mm256_add_epi32(a, b);

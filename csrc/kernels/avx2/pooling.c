@@ -32,23 +32,25 @@ RQ_INLINE void store_bytes(size_t bytes, void *to, __m256i values) {
   if (bytes == 8) _mm_storel_epi64(to, _mm256_castsi256_si128(values));
 }
 
-RQ_INLINE void max_blocks(rq_dtype dtype, size_t bytes, size_t rows, size_t cols, const rq_patches *patches,
+/* A block is 8, 16 or 32 bytes in one vector, or 128 in four. */
+RQ_INLINE void max_blocks(rq_dtype dtype, size_t block_bytes, size_t rows, size_t cols, const rq_patches *patches,
                           const void *in, float min, float max, void *out) {
-  const size_t lanes = bytes / rq_dtype_size(dtype), channels = patches->channels;
+  const size_t lanes = block_bytes / rq_dtype_size(dtype), channels = patches->channels;
+  const size_t vectors = rq_divide_up(block_bytes, 32), bytes = block_bytes / vectors;
   const __m256i least = broadcast(dtype, min), most = broadcast(dtype, max);
   for (size_t next = 0; next < channels; next += lanes) {
     const size_t channel = rq_min_size(next, channels - lanes);
     for (size_t window = 0; window < patches->count; window++) {
       const void *first = rq_value_at(dtype, in, window * patches->step + channel);
-      __m256i best = least;
+      __m256i best[4] = {least, least, least, least};
       for (size_t row = 0; row < rows; row++) {
         for (size_t col = 0; col < cols; col++) {
-          const void *pixel =
-              rq_value_at(dtype, first, row * patches->row_stride + col * patches->col_stride);
-          best = rq_avx2_greater(dtype, load_bytes(bytes, pixel), best);
+          const char *pixel = rq_value_at(dtype, first, row * patches->row_stride + col * patches->col_stride);
+          for (size_t i = 0; i < vectors; i++) best[i] = rq_avx2_greater(dtype, load_bytes(bytes, pixel + 32 * i), best[i]);
         }
       }
-      store_bytes(bytes, rq_place_at(dtype, out, window * channels + channel), lesser(dtype, best, most));
+      char *result = rq_place_at(dtype, out, window * channels + channel);
+      for (size_t i = 0; i < vectors; i++) store_bytes(bytes, result + 32 * i, lesser(dtype, best[i], most));
     }
   }
 }
@@ -68,7 +70,9 @@ RQ_INLINE void max_typed(rq_dtype dtype, const rq_patches *given, const void *in
                          void *out) {
   const rq_patches patches = *given; /* a copy, which no store to `out` can change */
   const size_t bytes = patches.channels * rq_dtype_size(dtype);
-  if (bytes >= 32)
+  if (bytes >= 128)
+    max_blocks(dtype, 128, patches.rows, patches.cols, &patches, in, min, max, out);
+  else if (bytes >= 32)
     max_sized(dtype, 32, &patches, in, min, max, out);
   else if (bytes >= 16)
     max_sized(dtype, 16, &patches, in, min, max, out);
@@ -108,6 +112,17 @@ RQ_INLINE void sum_blocks(rq_dtype dtype, size_t vectors, const rq_patches *patc
   }
 }
 
+static void sum_few_floats(const rq_patches *patches, const float *in, float *sums) {
+  const __m256i lanes = rq_avx2_first_lanes(patches->channels);
+  for (size_t window = 0; window < patches->count; window++, in += patches->step) {
+    __m256 total = _mm256_setzero_ps();
+    for (size_t row = 0; row < patches->rows; row++)
+      for (size_t col = 0; col < patches->cols; col++)
+        total = _mm256_add_ps(total, _mm256_maskload_ps(in + row * patches->row_stride + col * patches->col_stride, lanes));
+    rq_avx2_narrow_some(RQ_FLOAT32, sums + window * patches->channels, _mm256_castps_si256(total), patches->channels);
+  }
+}
+
 RQ_INLINE void sum_typed(rq_dtype dtype, const rq_patches *given, const void *in, void *sums) {
   const rq_patches patches = *given;
   if (patches.channels >= 32)
@@ -116,6 +131,8 @@ RQ_INLINE void sum_typed(rq_dtype dtype, const rq_patches *given, const void *in
     sum_blocks(dtype, 2, &patches, in, sums);
   else if (patches.channels >= 8)
     sum_blocks(dtype, 1, &patches, in, sums);
+  else if (dtype == RQ_FLOAT32 && patches.channels > 1)
+    sum_few_floats(&patches, in, sums);
   else
     rq_pool_sum_scalar(given, in, sums);
 }

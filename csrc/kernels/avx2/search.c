@@ -1,11 +1,9 @@
-/* Searches 8-bit codes. A mask turns every case into a search for the least unsigned byte, and a last vector
- * overlaps the one before it. */
+/* A mask turns every search of 8-bit codes into one for the least unsigned byte. A last vector overlaps the
+ * one before it. */
 #include "kernels/search.h"
 
-#include <immintrin.h>
-
-#include "base/dtype.h"
 #include "base/numbers.h"
+#include "kernels/avx2/lanes.h"
 
 static inline __m128i keys_at(const uint8_t *at, __m128i flip) {
   return _mm_xor_si128(_mm_loadu_si128((const __m128i *)at), flip);
@@ -25,6 +23,19 @@ static inline int32_t search_adjacent(size_t length, const uint8_t *run, __m128i
     position = rq_min_size(position, (i + (size_t)__builtin_ctz(hits | 1 << 16)) | -(size_t)!hits);
   }
   return (int32_t)position;
+}
+
+/* Finds the greatest value, then where it first is. A NaN that comes first equals nothing, which gives 0. */
+static inline int32_t search_floats(size_t length, const float *run) {
+  const __m256i first = _mm256_castps_si256(_mm256_set1_ps(run[0]));
+  const __m256 top = _mm256_castsi256_ps(rq_avx2_greatest(RQ_FLOAT32, length, run, first));
+  uint32_t position = UINT32_MAX;
+  for (size_t next = 0; next < length; next += 8) {
+    const size_t i = rq_min_size(next, length - 8);
+    const unsigned hits = (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(run + i), top, _CMP_EQ_OQ));
+    position = (uint32_t)rq_min_size(position, (i + (size_t)__builtin_ctz(hits | 1 << 8)) | -(size_t)!hits);
+  }
+  return position == UINT32_MAX ? 0 : (int32_t)position;
 }
 
 /* 16 runs that lie side by side, each in a lane with its key above its position. */
@@ -51,6 +62,8 @@ void rq_search_avx2(const rq_search *search, const void *in, int32_t *positions)
   if (is_bytes && search->stride == 1 && length >= 16) {
     for (size_t run = 0; run < count; run++)
       positions[run] = search_adjacent(length, (const uint8_t *)in + run * step, flip);
+  } else if (search->dtype == RQ_FLOAT32 && !search->least && search->stride == 1 && length >= 8) {
+    for (size_t run = 0; run < count; run++) positions[run] = search_floats(length, (const float *)in + run * step);
   } else if (is_bytes && step == 1 && count >= 16 && length <= 1 << 24) {
     for (size_t next = 0; next < count; next += 16) {
       const size_t run = rq_min_size(next, count - 16);

@@ -4,28 +4,16 @@
 
 #include <float.h>
 
+#include "base/status.h"
 #include "kernels/avx2/lanes.h"
 
 /* This many weights of at most 2^19 are added in 32 bits before the sum is widened. */
 enum { SAFE_RUN = 1 << 11 };
 
-/* Leaves the greatest value in the first bytes of every lane. The row has at least 32 bytes. */
-RQ_INLINE __m256i greatest(rq_dtype dtype, size_t length, const void *in, __m256i best) {
-  const size_t size = rq_dtype_size(dtype), bytes = length * size;
-  for (size_t at = 0; at < bytes; at += 32)
-    best = rq_avx2_greater(dtype, _mm256_loadu_si256(rq_value_at(RQ_UINT8, in, rq_min_size(at, bytes - 32))),
-                           best);
-  best = rq_avx2_greater(dtype, best, _mm256_permute2x128_si256(best, best, 1));
-  best = rq_avx2_greater(dtype, best, _mm256_shuffle_epi32(best, 0x4e));
-  best = rq_avx2_greater(dtype, best, _mm256_shuffle_epi32(best, 0xb1));
-  if (size <= 2) best = rq_avx2_greater(dtype, best, _mm256_srli_epi32(best, 16));
-  if (size == 1) best = rq_avx2_greater(dtype, best, _mm256_srli_epi32(best, 8));
-  return best;
-}
 
 RQ_INLINE int32_t greatest_code(rq_dtype dtype, size_t length, const void *in) {
   if (length * rq_dtype_size(dtype) < 32) return rq_greatest_code(dtype, length, in);
-  const int32_t bits = _mm256_cvtsi256_si32(greatest(dtype, length, in, _mm256_loadu_si256(in)));
+  const int32_t bits = _mm256_cvtsi256_si32(rq_avx2_greatest(dtype, length, in, _mm256_loadu_si256(in)));
   return dtype == RQ_INT16 ? (int16_t)bits : dtype == RQ_INT8 ? (int8_t)bits : (uint8_t)bits;
 }
 
@@ -122,30 +110,37 @@ void rq_softmax16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t
   share_out(rq_softmax16_share(softmax, sum_weights(length, weights, 0)), length, weights, 0, RQ_INT16, out);
 }
 
-/* The overlapping last vector has a place of its own in `weights`, and its repeats are left out of the sum.
- */
-void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
-                         float *weights) {
-  if (length < 8) {
+/* 2^x for x <= 0, within 2e-7. From -127 down it is 0, and NaN stays NaN. */
+static inline __m256 power_of_two(__m256 x) {
+  static const float fit[] = {0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1}; /* minimax over [-1/2, 1/2] */
+  const __m256 rounder = _mm256_set1_ps(0x1.8p23F + 127); /* leaves the biased exponent in a sum's low bits */
+  x = _mm256_max_ps(_mm256_set1_ps(-127), x);
+  const __m256 whole = _mm256_add_ps(x, rounder), fraction = _mm256_sub_ps(x, _mm256_sub_ps(whole, rounder));
+  __m256 result = _mm256_set1_ps(fit[0]);
+  for (size_t i = 1; i < RQ_COUNT_OF(fit); i++) result = _mm256_fmadd_ps(result, fraction, _mm256_set1_ps(fit[i]));
+  return _mm256_mul_ps(result, _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(whole), 23)));
+}
+
+/* Has an exponential of its own, which saves two passes over the row. */
+void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in, float *out, float *weights) {
+  if (length < 8 || !(beta >= 0 && beta < FLT_MAX / 2)) {
     rq_softmax_f32_ref(math, beta, length, in, out, weights);
     return;
   }
   const __m256i lowest = _mm256_castps_si256(_mm256_set1_ps(-FLT_MAX));
-  const __m256 top = _mm256_castsi256_ps(greatest(RQ_FLOAT32, length, in, lowest)),
-               slope = _mm256_set1_ps(beta);
-  const size_t last = (length - 1) / 8 * 8;
-  for (size_t i = 0; i <= last; i += 8) {
-    const __m256 values = _mm256_loadu_ps(in + rq_min_size(i, length - 8));
-    _mm256_store_ps(weights + i, _mm256_mul_ps(_mm256_sub_ps(values, top), slope));
+  const __m256 top = _mm256_castsi256_ps(rq_avx2_greatest(RQ_FLOAT32, length, in, lowest));
+  const __m256 slope = _mm256_set1_ps(beta * 1.44269504F);
+  const size_t whole = (length - 1) / 8 * 8;
+  const __m256 last = power_of_two(_mm256_mul_ps(_mm256_sub_ps(_mm256_loadu_ps(in + length - 8), top), slope));
+  __m256 sum = _mm256_andnot_ps(_mm256_castsi256_ps(rq_avx2_first_lanes(whole + 8 - length)), last);
+#pragma GCC unroll 2
+  for (size_t i = 0; i < whole; i += 8) {
+    const __m256 weight = power_of_two(_mm256_mul_ps(_mm256_sub_ps(_mm256_loadu_ps(in + i), top), slope));
+    _mm256_store_ps(weights + i, weight);
+    sum = _mm256_add_ps(sum, weight);
   }
-  math(&(rq_math){RQ_MATH_EXP}, last + 8, weights, weights);
-
-  __m256i sum =
-      _mm256_andnot_si256(rq_avx2_first_lanes(last + 8 - length), rq_avx2_widen(RQ_FLOAT32, weights + last));
-  for (size_t i = 0; i < last; i += 8)
-    sum = rq_avx2_add(RQ_FLOAT32, sum, rq_avx2_widen(RQ_FLOAT32, weights + i));
-  const __m256 share =
-      _mm256_div_ps(_mm256_set1_ps(1), _mm256_castsi256_ps(rq_avx2_add_across(RQ_FLOAT32, sum)));
-  for (size_t i = 0; i <= last; i += 8)
-    _mm256_storeu_ps(out + rq_min_size(i, length - 8), _mm256_mul_ps(_mm256_load_ps(weights + i), share));
+  sum = _mm256_castsi256_ps(rq_avx2_add_across(RQ_FLOAT32, _mm256_castps_si256(sum)));
+  const __m256 share = _mm256_div_ps(_mm256_set1_ps(1), sum);
+  for (size_t i = 0; i < whole; i += 8) _mm256_storeu_ps(out + i, _mm256_mul_ps(_mm256_load_ps(weights + i), share));
+  _mm256_storeu_ps(out + length - 8, _mm256_mul_ps(last, share));
 }

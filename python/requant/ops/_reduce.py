@@ -43,9 +43,9 @@ def mean(
     output: Quantization | None = None,
     target: Target = "litert",
 ) -> Result:
-    """Return the mean over `axis`, by default all axes. A QArray keeps its quantization unless given `output`.
+    """Return the mean over `axis`, by default all axes.
 
-    The mean of plain integers is rounded toward zero.
+    A QArray keeps its quantization unless given `output`. The mean of plain integers is rounded toward zero.
 
     >>> mean([[1.0, 2.0], [3.0, 6.0]], axis=0)
     array([2., 4.], dtype=float32)
@@ -169,7 +169,7 @@ def local_response_normalization(
     beta: float = 0.5,
     target: Target = "litert",
 ) -> Result:
-    """Return ``x / (bias + alpha * s) ** beta``, where s sums the squares within `radius` on the last axis."""
+    """Return ``x / (bias + alpha * s) ** beta``, where s sums the squares within `radius` channels."""
     options = {"radius": radius, "bias": bias, "alpha": alpha, "beta": beta}
     return run("LOCAL_RESPONSE_NORMALIZATION", [x], like(x), target, **options)
 
