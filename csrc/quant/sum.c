@@ -60,7 +60,8 @@ static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
 
 /* RQ_SUM_FIXED into bytes, where no sum overflows and the factor is below 1: by far the usual case. */
 static void scale_to_bytes(const rq_sum_scaling *scaling, size_t count, const int64_t *sums, uint8_t *codes) {
-  const int32_t centre = (int32_t)scaling->length * scaling->input_zero_point, zero_point = scaling->output_zero_point;
+  const int32_t centre = (int32_t)scaling->length * scaling->input_zero_point,
+                zero_point = scaling->output_zero_point;
   const int32_t min = rq_dtype_min(scaling->dtype), max = rq_dtype_max(scaling->dtype);
   const rq_multiplier m = scaling->multiplier;
   for (size_t i = 0; i < count; i++) {
@@ -72,10 +73,12 @@ static void scale_to_bytes(const rq_sum_scaling *scaling, size_t count, const in
 void rq_scale_sums(const rq_sum_scaling *scaling, size_t count, const int64_t *sums, void *codes) {
   const rq_dtype dtype = scaling->dtype;
   const int32_t min = rq_dtype_min(dtype), max = rq_dtype_max(dtype);
-  if (scaling->method == RQ_SUM_FIXED && dtype != RQ_INT16 && scaling->length < 1 << 22 && scaling->multiplier.exponent < 0)
+  if (scaling->method == RQ_SUM_FIXED && dtype != RQ_INT16 && scaling->length < 1 << 22 &&
+      scaling->multiplier.exponent < 0)
     scale_to_bytes(scaling, count, sums, codes);
   else
-    for (size_t i = 0; i < count; i++) rq_store_int(dtype, codes, i, rq_clamp(scale_sum(scaling, sums[i]), min, max));
+    for (size_t i = 0; i < count; i++)
+      rq_store_int(dtype, codes, i, rq_clamp(scale_sum(scaling, sums[i]), min, max));
 }
 
 int32_t rq_sum_dequantized(const rq_sum_scaling *scaling, const void *codes, size_t stride) {

@@ -44,6 +44,14 @@ def test_pools(rng, op, target, dtypes):
             assert_matches(pool(op, x, *window), random_values(rng, x), target)
 
 
+@pytest.mark.parametrize("op", ["AVERAGE_POOL_2D", "MAX_POOL_2D"])
+@pytest.mark.parametrize("target", ["litert", "xnnpack"])
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_activation_limits_on_ties(rng, op, target, dtype):
+    x = var(dtype, (1, 4, 4, 8), (2.0, 0))
+    assert_matches(pool(op, x, (2, 2), (2, 2), activation="RELU_N1_TO_1"), random_values(rng, x), target)
+
+
 def test_l2_pool(rng):
     for shape, *window in WINDOWS:
         x = var("float32", shape)

@@ -47,7 +47,7 @@ def quantized(rng, dtype, shape):
         ("MEAN", "tflite", "int8 uint8 int16"),
         ("MEAN", "tflm", "int8 int16"),
         ("MEAN", "xnnpack", "float32 int8 uint8 int16"),
-        ("SUM", "litert", "float32 uint8 int32 int64"),
+        ("SUM", "litert", "float32 int8 uint8 int16 int32 int64"),
         ("SUM", "tflite", "uint8"),
         ("SUM", "tflm", "int8 int16"),
         ("SUM", "xnnpack", "float32 int8 uint8 int16"),
@@ -83,10 +83,10 @@ def test_axes_given_at_run_time(rng, target, op, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
-def test_signed_sums_are_right_where_the_reference_reads_them_as_uint8(rng, dtype):
+def test_signed_sums_are_right_where_tensorflow_gets_them_wrong(rng, dtype):
     x = var(dtype, (40, 9), quantization(rng, dtype))
     model = reduction("SUM", x, [1], False, quantization(rng, dtype, 4))
-    assert_matches(model, random_values(rng, x), "litert", oracle="tflm")
+    assert_matches(model, random_values(rng, x), "tflite", oracle="litert")
 
 
 @pytest.mark.parametrize("pairs", [1, 4])

@@ -33,8 +33,8 @@ RQ_INLINE void store_bytes(size_t bytes, void *to, __m256i values) {
 }
 
 /* A block is 8, 16 or 32 bytes in one vector, or 128 in four. */
-RQ_INLINE void max_blocks(rq_dtype dtype, size_t block_bytes, size_t rows, size_t cols, const rq_patches *patches,
-                          const void *in, float min, float max, void *out) {
+RQ_INLINE void max_blocks(rq_dtype dtype, size_t block_bytes, size_t rows, size_t cols,
+                          const rq_patches *patches, const void *in, float min, float max, void *out) {
   const size_t lanes = block_bytes / rq_dtype_size(dtype), channels = patches->channels;
   const size_t vectors = rq_divide_up(block_bytes, 32), bytes = block_bytes / vectors;
   const __m256i least = broadcast(dtype, min), most = broadcast(dtype, max);
@@ -45,8 +45,10 @@ RQ_INLINE void max_blocks(rq_dtype dtype, size_t block_bytes, size_t rows, size_
       __m256i best[4] = {least, least, least, least};
       for (size_t row = 0; row < rows; row++) {
         for (size_t col = 0; col < cols; col++) {
-          const char *pixel = rq_value_at(dtype, first, row * patches->row_stride + col * patches->col_stride);
-          for (size_t i = 0; i < vectors; i++) best[i] = rq_avx2_greater(dtype, load_bytes(bytes, pixel + 32 * i), best[i]);
+          const char *pixel =
+              rq_value_at(dtype, first, row * patches->row_stride + col * patches->col_stride);
+          for (size_t i = 0; i < vectors; i++)
+            best[i] = rq_avx2_greater(dtype, load_bytes(bytes, pixel + 32 * i), best[i]);
         }
       }
       char *result = rq_place_at(dtype, out, window * channels + channel);
@@ -118,8 +120,10 @@ static void sum_few_floats(const rq_patches *patches, const float *in, float *su
     __m256 total = _mm256_setzero_ps();
     for (size_t row = 0; row < patches->rows; row++)
       for (size_t col = 0; col < patches->cols; col++)
-        total = _mm256_add_ps(total, _mm256_maskload_ps(in + row * patches->row_stride + col * patches->col_stride, lanes));
-    rq_avx2_narrow_some(RQ_FLOAT32, sums + window * patches->channels, _mm256_castps_si256(total), patches->channels);
+        total = _mm256_add_ps(
+            total, _mm256_maskload_ps(in + row * patches->row_stride + col * patches->col_stride, lanes));
+    rq_avx2_narrow_some(RQ_FLOAT32, sums + window * patches->channels, _mm256_castps_si256(total),
+                        patches->channels);
   }
 }
 

@@ -32,7 +32,8 @@ static inline int32_t search_floats(size_t length, const float *run) {
   uint32_t position = UINT32_MAX;
   for (size_t next = 0; next < length; next += 8) {
     const size_t i = rq_min_size(next, length - 8);
-    const unsigned hits = (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(run + i), top, _CMP_EQ_OQ));
+    const unsigned hits =
+        (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(run + i), top, _CMP_EQ_OQ));
     position = (uint32_t)rq_min_size(position, (i + (size_t)__builtin_ctz(hits | 1 << 8)) | -(size_t)!hits);
   }
   return position == UINT32_MAX ? 0 : (int32_t)position;
@@ -63,7 +64,8 @@ void rq_search_avx2(const rq_search *search, const void *in, int32_t *positions)
     for (size_t run = 0; run < count; run++)
       positions[run] = search_adjacent(length, (const uint8_t *)in + run * step, flip);
   } else if (search->dtype == RQ_FLOAT32 && !search->least && search->stride == 1 && length >= 8) {
-    for (size_t run = 0; run < count; run++) positions[run] = search_floats(length, (const float *)in + run * step);
+    for (size_t run = 0; run < count; run++)
+      positions[run] = search_floats(length, (const float *)in + run * step);
   } else if (is_bytes && step == 1 && count >= 16 && length <= 1 << 24) {
     for (size_t next = 0; next < count; next += 16) {
       const size_t run = rq_min_size(next, count - 16);

@@ -10,7 +10,6 @@
 /* This many weights of at most 2^19 are added in 32 bits before the sum is widened. */
 enum { SAFE_RUN = 1 << 11 };
 
-
 RQ_INLINE int32_t greatest_code(rq_dtype dtype, size_t length, const void *in) {
   if (length * rq_dtype_size(dtype) < 32) return rq_greatest_code(dtype, length, in);
   const int32_t bits = _mm256_cvtsi256_si32(rq_avx2_greatest(dtype, length, in, _mm256_loadu_si256(in)));
@@ -112,17 +111,20 @@ void rq_softmax16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t
 
 /* 2^x for x <= 0, within 2e-7. From -127 down it is 0, and NaN stays NaN. */
 static inline __m256 power_of_two(__m256 x) {
-  static const float fit[] = {0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1}; /* minimax over [-1/2, 1/2] */
+  static const float fit[] = {0.00132647269F, 0.00967151266F, 0.0555073374F,
+                              0.240222421F,   0.693146978F,   1}; /* minimax over [-1/2, 1/2] */
   const __m256 rounder = _mm256_set1_ps(0x1.8p23F + 127); /* leaves the biased exponent in a sum's low bits */
   x = _mm256_max_ps(_mm256_set1_ps(-127), x);
   const __m256 whole = _mm256_add_ps(x, rounder), fraction = _mm256_sub_ps(x, _mm256_sub_ps(whole, rounder));
   __m256 result = _mm256_set1_ps(fit[0]);
-  for (size_t i = 1; i < RQ_COUNT_OF(fit); i++) result = _mm256_fmadd_ps(result, fraction, _mm256_set1_ps(fit[i]));
+  for (size_t i = 1; i < RQ_COUNT_OF(fit); i++)
+    result = _mm256_fmadd_ps(result, fraction, _mm256_set1_ps(fit[i]));
   return _mm256_mul_ps(result, _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(whole), 23)));
 }
 
 /* Has an exponential of its own, which saves two passes over the row. */
-void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in, float *out, float *weights) {
+void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
+                         float *weights) {
   if (length < 8 || !(beta >= 0 && beta < FLT_MAX / 2)) {
     rq_softmax_f32_ref(math, beta, length, in, out, weights);
     return;
@@ -131,7 +133,8 @@ void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const floa
   const __m256 top = _mm256_castsi256_ps(rq_avx2_greatest(RQ_FLOAT32, length, in, lowest));
   const __m256 slope = _mm256_set1_ps(beta * 1.44269504F);
   const size_t whole = (length - 1) / 8 * 8;
-  const __m256 last = power_of_two(_mm256_mul_ps(_mm256_sub_ps(_mm256_loadu_ps(in + length - 8), top), slope));
+  const __m256 last =
+      power_of_two(_mm256_mul_ps(_mm256_sub_ps(_mm256_loadu_ps(in + length - 8), top), slope));
   __m256 sum = _mm256_andnot_ps(_mm256_castsi256_ps(rq_avx2_first_lanes(whole + 8 - length)), last);
 #pragma GCC unroll 2
   for (size_t i = 0; i < whole; i += 8) {
@@ -141,6 +144,7 @@ void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const floa
   }
   sum = _mm256_castsi256_ps(rq_avx2_add_across(RQ_FLOAT32, _mm256_castps_si256(sum)));
   const __m256 share = _mm256_div_ps(_mm256_set1_ps(1), sum);
-  for (size_t i = 0; i < whole; i += 8) _mm256_storeu_ps(out + i, _mm256_mul_ps(_mm256_load_ps(weights + i), share));
+  for (size_t i = 0; i < whole; i += 8)
+    _mm256_storeu_ps(out + i, _mm256_mul_ps(_mm256_load_ps(weights + i), share));
   _mm256_storeu_ps(out + length - 8, _mm256_mul_ps(last, share));
 }

@@ -44,11 +44,12 @@ static rq_status check_tensors(const rq_node *node) {
   for (size_t i = 0; i < node->output_count; i++) RQ_TRY(rq_expect_dtype(node, rq_output(node, i), RQ_F32));
   RQ_TRY(rq_expect_rank(node, encodings, 3, 3));
   RQ_TRY(rq_expect_rank(node, predictions, 3, 3));
-  const int32_t *dims = encodings->shape.dims;
-  RQ_TRY(
-      rq_expect_shape(node, encodings, &(rq_shape){3, {1, dims[1], (int32_t)rq_max(dims[2], COORDINATES)}}));
-  RQ_TRY(rq_expect_shape(node, predictions, &(rq_shape){3, {1, dims[1], predictions->shape.dims[2]}}));
-  return rq_expect_shape(node, rq_input(node, ANCHORS), &(rq_shape){2, {dims[1], COORDINATES}});
+  const int32_t boxes = rq_extent_from_end(&encodings->shape, 1),
+                width = rq_extent_from_end(&encodings->shape, 0);
+  RQ_TRY(rq_expect_shape(node, encodings, &(rq_shape){3, {1, boxes, (int32_t)rq_max(width, COORDINATES)}}));
+  RQ_TRY(rq_expect_shape(node, predictions,
+                         &(rq_shape){3, {1, boxes, rq_extent_from_end(&predictions->shape, 0)}}));
+  return rq_expect_shape(node, rq_input(node, ANCHORS), &(rq_shape){2, {boxes, COORDINATES}});
 }
 
 static rq_status read_count(const rq_node *node, const char *name, int32_t fallback, size_t *count) {

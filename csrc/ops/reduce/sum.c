@@ -11,7 +11,7 @@
 #include "ops/reduce/reduce.h"
 
 enum {
-  TILE = 128,         /* outputs that are summed together */
+  TILE = 128, /* outputs that are summed together */
   BUNDLE = 16,
   SAFE_RUN = 1 << 16, /* this many codes cannot overflow an int32_t */
 };
@@ -93,13 +93,15 @@ static void sum_floats(const sum_plan *plan, const void *first, size_t count, vo
     plan->kernel->divide(RQ_FLOAT32, count, out, (int32_t)length, -INFINITY, INFINITY, out);
 }
 
-/* Pixels with too few channels to fill a vector are read BUNDLE at a time, as one wide pixel. Returns how many
- * that has added to `sums`. */
+/* Pixels with too few channels to fill a vector are read BUNDLE at a time, as one wide pixel. Returns how
+ * many that has added to `sums`. */
 static size_t add_bundles(const sum_plan *plan, const void *first, size_t channels, int64_t *sums) {
   const size_t bundles = rq_min_size(plan->groups.length / BUNDLE, SAFE_RUN), width = BUNDLE * channels;
   if (channels == 1 || channels != plan->groups.inner || width >= TILE || !bundles) return 0;
   int32_t run[TILE];
-  plan->kernel->sum(&(rq_patches){plan->scaling.dtype, width, .rows = 1, .cols = bundles, .col_stride = width, .count = 1}, first, run);
+  plan->kernel->sum(
+      &(rq_patches){plan->scaling.dtype, width, .rows = 1, .cols = bundles, .col_stride = width, .count = 1},
+      first, run);
   for (size_t pixel = 0; pixel < BUNDLE; pixel++)
     for (size_t i = 0; i < channels; i++) sums[i] += run[pixel * channels + i];
   return bundles * BUNDLE;

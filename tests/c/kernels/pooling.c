@@ -20,7 +20,8 @@ static void draw_limits(rq_dtype dtype, float *min, float *max) {
 }
 
 static const void *draw_patches(rq_patches *patches) {
-  *patches = (rq_patches){draw_dtype(), check_size(check_one_in(4) ? 300 : 40), .rows = check_size(4), .count = check_size(5)};
+  *patches = (rq_patches){draw_dtype(), check_size(check_one_in(4) ? 300 : 40), .rows = check_size(4),
+                          .count = check_size(5)};
   patches->cols = check_one_in(2) ? patches->rows : check_size(9);
   patches->col_stride = patches->channels + (size_t)check_int(0, 2);
   patches->row_stride = patches->col_stride * check_size(12);
