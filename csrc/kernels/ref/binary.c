@@ -49,9 +49,10 @@ static int64_t wrapping_power(int64_t base, int64_t exponent) {
   return power;
 }
 
-/* The least integer over -1 would trap. */
-static int64_t quotient(int64_t a, int64_t b) { return b == -1 ? wrapping_difference(0, a) : a / b; }
-static int64_t rest_of(int64_t a, int64_t b) { return b == -1 ? 0 : a % b; }
+/* The least integer over -1 would trap, as would the zero divisor that callers refuse. */
+static bool may_trap(int64_t divisor) { return divisor == -1 || divisor == 0; }
+static int64_t quotient(int64_t a, int64_t b) { return may_trap(b) ? wrapping_product(a, b) : a / b; }
+static int64_t rest_of(int64_t a, int64_t b) { return may_trap(b) ? 0 : a % b; }
 static bool truncates_upward(int64_t a, int64_t b) { return rest_of(a, b) != 0 && (a < 0) != (b < 0); }
 
 static int64_t integer_at(rq_binary_kind kind, int bits, int64_t a, int64_t b) {

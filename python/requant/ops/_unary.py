@@ -124,12 +124,12 @@ def leaky_relu(
 
 
 def logistic(x: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
-    """Return ``1 / (1 + exp(-x))``. By default a QArray gives the 256ths, or 32768ths, that targets require."""
+    """Return ``1 / (1 + exp(-x))``. By default a QArray gives 256ths, or 32768ths for int16."""
     return run("LOGISTIC", [x], like(x, output or _fixed_output(x, _LOGISTIC_OUTPUTS)), target)
 
 
 def tanh(x: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
-    """Return ``tanh(x)``. By default a QArray gives the 128ths, or 32768ths, that targets require."""
+    """Return ``tanh(x)``. By default a QArray gives 128ths, or 32768ths for int16."""
     return run("TANH", [x], like(x, output or _fixed_output(x, _TANH_OUTPUTS)), target)
 
 
@@ -156,12 +156,12 @@ def exp(x: Operand, *, output: Quantization | None = None, target: Target = "lit
 
 
 def log(x: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
-    """Return the natural logarithm. A QArray needs `output`, and gives the least code where it is not positive."""
+    """Return the natural logarithm. A QArray needs `output`, and gives the least code from 0 down."""
     return run("LOG", [x], rescaled(x, output), target)
 
 
 def sqrt(x: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
-    """Return the square root. A QArray needs `output`, and raises `ValueError` if it holds a negative value."""
+    """Return the square root. A QArray needs `output`, and a negative code raises `ValueError`."""
     return run("SQRT", [x], rescaled(x, output), target)
 
 
