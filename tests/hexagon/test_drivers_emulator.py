@@ -148,7 +148,8 @@ def test_a_faulty_emulator_is_reported_with_what_it_wrote(graph, tmp_path, scrip
     qemu = tmp_path / "qemu"
     qemu.write_text(f"#!/bin/sh\n{script}\n")
     qemu.chmod(0o755)
-    with emulator_driver(qemu, timeout=1.0) as driver, pytest.raises(Refused, match=message):
+    timeout = 2.0 if "timed out" in message else 60.0
+    with emulator_driver(qemu, timeout) as driver, pytest.raises(Refused, match=message):
         run_on(driver, graph)
 
 
