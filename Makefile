@@ -23,7 +23,7 @@ test-slow: install $(VENV)/.test $(VENV)-slow/.ready
 	REQUANT_SLOW_ORACLE_PYTHON=$(abspath $(VENV))-slow/bin/python pytest -q --slow $(PYTEST_ARGS)
 
 bench: install $(VENV)/.test
-	python -m benchmarks
+	python -m benchmarks --chart docs/speed.png
 
 # Editable, and incremental: run it again after changing C.
 install: $(VENV)/.ready

@@ -55,7 +55,9 @@ def random_inputs(model: rq.Model) -> list[NDArray[Any]]:
 class Peer:
     """ai-edge-litert, called as a script would: its default engine, or its reference kernels."""
 
-    def __init__(self, model: Path | bytes, threads: int = 1, reference: bool = False, keep: bool = False) -> None:
+    def __init__(
+        self, model: Path | bytes, threads: int = 1, reference: bool = False, keep: bool = False
+    ) -> None:
         self.net = litert.Interpreter(
             **({"model_content": model} if isinstance(model, bytes) else {"model_path": str(model)}),
             num_threads=threads,

@@ -68,7 +68,7 @@ class Workspace:
             )
         if array.shape != buffer.shape:
             raise ValueError(
-                f"Cannot set tensor: Dimension mismatch. Input {tensor.name!r} has shape {list(buffer.shape)}, "
+                f"Cannot set tensor: Dimension mismatch. Input {tensor.name!r} is {list(buffer.shape)}, "
                 f"not {list(array.shape)}; see resize_tensor_input"
             )
         buffer[...] = array

@@ -1,0 +1,36 @@
+"""What the figures were measured on."""
+
+import os
+import platform
+import re
+import subprocess
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import requant as rq
+
+
+def measure_peak() -> tuple[float, float]:
+    """Return one core's greatest rate of multiply-adds, in billions a second: in 8-bit, and in float32."""
+    with tempfile.TemporaryDirectory() as folder:
+        program, source = Path(folder, "peak"), Path(__file__).with_name("peak.c")
+        subprocess.run(
+            [os.environ.get("CC", "cc"), "-O2", "-march=native", source, "-o", program], check=True
+        )
+        integer, real = subprocess.run([program], check=True, capture_output=True, text=True).stdout.split()
+    return float(integer), float(real)
+
+
+def describe() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", text, re.MULTILINE))
+    cpu = platform.processor() or platform.machine()
+    if len(fields) == 3:
+        cpu = f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+    info = rq.info()
+    return (
+        f"{cpu}, {info['threads']} cores, {info['isa']} kernels; requant {info['version']}, "
+        f"ai-edge-litert {version('ai-edge-litert')}, NumPy {version('numpy')}, Python {platform.python_version()}"
+    )
