@@ -32,5 +32,6 @@ def describe() -> str:
     info = rq.info()
     return (
         f"{cpu}, {info['threads']} cores, {info['isa']} kernels; requant {info['version']}, "
-        f"ai-edge-litert {version('ai-edge-litert')}, NumPy {version('numpy')}, Python {platform.python_version()}"
+        f"ai-edge-litert {version('ai-edge-litert')}, NumPy {version('numpy')}, "
+        f"Python {platform.python_version()}"
     )

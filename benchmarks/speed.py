@@ -127,8 +127,6 @@ def run(rounds: int, chart: Path | None) -> None:
     header = ["Models", "Threads", "Count", "Geometric mean", "Least"]
     print_table("Times as fast as the default engine", header, summarize(results))
     if slowdowns := [r.seconds["avx2"] / r.seconds["requant"] for r in results if "avx2" in r.seconds]:
-        print(
-            f"\nWith REQUANT_ISA=avx2, int8 takes {geometric_mean(slowdowns):.2f} times as long as with AVX-512."
-        )
+        print(f"\nWith REQUANT_ISA=avx2, int8 takes {geometric_mean(slowdowns):.2f} times as long.")
     if chart:
         draw(results, chart)

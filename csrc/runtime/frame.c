@@ -4,6 +4,7 @@
 
 #include "ops/table.h"
 #include "runtime/arena.h"
+#include "runtime/fuse.h"
 #include "runtime/interpreter.h"
 #include "runtime/step.h"
 
@@ -167,6 +168,7 @@ rq_status rq_frame_prepare(rq_frame *frame) {
   }
   const rq_backend *backend = frame->worker->interpreter->backend;
   if (backend) RQ_TRY(backend->take_over(backend, frame));
+  if (frame->mode == RQ_FRAME_FAST) RQ_TRY(rq_fuse_steps(frame));
   RQ_TRY(frame->mode == RQ_FRAME_FAST ? rq_place_in_arena(frame) : rq_place_apart(frame));
   frame->prepared = true;
   return RQ_OK;

@@ -44,7 +44,9 @@ def _tensor(description, is_input):
     script = bytes([_core.dtypes().index(type)]) + numbers(shape) + number(len(scales) // 4)
     if scales:
         script += number(axis) + number(block_size)
-        script += values(np.frombuffer(scales, np.float32)[:3]) + values(np.frombuffer(zero_points, np.int32)[:3])
+        script += values(np.frombuffer(scales, np.float32)[:3]) + values(
+            np.frombuffer(zero_points, np.int32)[:3]
+        )
     if is_input:
         return script + bytes([INPUT]) + values([1, 0] if type in ("int32", "int64") else [])
     if data is None:
@@ -96,16 +98,26 @@ def _data(array):
 def vector_script(vector):
     """Return the script of the graph in a recorded Hexagon vector."""
     graph = json.loads(vector["graph"].tobytes())
-    constants = (number(c["id"]) + _shape(c["shape"]) + _data(vector[f"const_{c['id']}"]) for c in graph["consts"])
+    constants = (
+        number(c["id"]) + _shape(c["shape"]) + _data(vector[f"const_{c['id']}"]) for c in graph["consts"]
+    )
     paddings = ["NA", "SAME", "VALID", "MIRROR_REFLECT", "MIRROR_SYMMETRIC"]
 
     def node(n):
         padding = paddings.index(n["padding"]) if isinstance(n["padding"], str) else n["padding"]
         head = number(n["id"]) + number(n["op_id"]) + number(padding) + numbers(np.ravel(n["inputs"]))
-        return head + listed(number(output["elementsize"]) + _shape(output["shape"]) for output in n["outputs"])
+        return head + listed(
+            number(output["elementsize"]) + _shape(output["shape"]) for output in n["outputs"]
+        )
 
     def arguments(prefix):
         arrays = [vector[key] for key in sorted(vector) if key.startswith(prefix)]
         return listed(_shape(array.shape) + _data(array) for array in arrays)
 
-    return b"\0" + listed(constants) + listed(map(node, graph["nodes"])) + arguments("input_") + arguments("nnlib_output_")
+    return (
+        b"\0"
+        + listed(constants)
+        + listed(map(node, graph["nodes"]))
+        + arguments("input_")
+        + arguments("nnlib_output_")
+    )

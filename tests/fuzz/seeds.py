@@ -37,7 +37,9 @@ def _save_seeds(pytestconfig):
         construct(net, *arguments, **options)
         model = net.model
         kind = net.target, *(node.op for node in model.nodes), *(tensor.type for tensor in model.tensors)
-        if seen[kind] < SEEDS_OF_A_KIND * len(rq.info()["available_isas"]) and (script := model_script(model, net.target)):
+        if seen[kind] < SEEDS_OF_A_KIND * len(rq.info()["available_isas"]) and (
+            script := model_script(model, net.target)
+        ):
             seen[kind] += 1
             save(folder / "graph", script)
 

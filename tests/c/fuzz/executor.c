@@ -70,7 +70,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   script in = {data, data + size};
   rq_budget budget = {.limit = MAX_MEMORY};
   rq_nn_driver *driver = rq_nn_open_host();
-  const rq_nn_settings settings = {.cpu = script_byte(&in) % 2 ? RQ_CPU_SCALAR : rq_cpu_detect(), .budget = &budget};
+  const rq_nn_settings settings = {.cpu = script_byte(&in) % 2 ? RQ_CPU_SCALAR : rq_cpu_detect(),
+                                   .budget = &budget};
   void *graph = NULL;
   if (driver->init(driver, &settings, &graph) == RQ_OK) build_and_run(&in, driver, graph);
   driver->teardown(graph);

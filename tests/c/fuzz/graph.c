@@ -1,5 +1,6 @@
-/* Fuzzes the graph builder, every operator and the Hexagon lowering. Any graph must give a result or a status.
- * A graph of integers must also give the same bytes on the reference kernels, traced, as on the fastest. */
+/* Fuzzes the graph builder, every operator and the Hexagon lowering. Any graph must give a result or a
+ * status. A graph of integers must also give the same bytes on the reference kernels, traced, as on the
+ * fastest. */
 #include <string.h>
 
 #include "hexagon/backend.h"
@@ -89,11 +90,13 @@ static rq_status read_subgraph(script *in, subject *to, bool is_main) {
 static bool out_of_patience(void *polls) { return ++*(int *)polls > MAX_POLLS; }
 
 /* Twice, since the second call reuses plans and finds state. */
-static rq_status run(const subject *model, rq_settings settings, bool keep_tensors, int *polls, rq_interpreter **interpreter) {
+static rq_status run(const subject *model, rq_settings settings, bool keep_tensors, int *polls,
+                     rq_interpreter **interpreter) {
   settings.max_memory = MAX_MEMORY;
   settings.cancelled = out_of_patience;
   settings.context = polls;
-  const rq_call call = {.input_count = model->input_count, .inputs = model->inputs, .keep_tensors = keep_tensors};
+  const rq_call call = {
+      .input_count = model->input_count, .inputs = model->inputs, .keep_tensors = keep_tensors};
   RQ_TRY(rq_interpreter_create(model->graph, &settings, interpreter));
   rq_invoke(*interpreter, &call);
   return rq_invoke(*interpreter, &call);
@@ -103,14 +106,16 @@ static void require_same_outputs(const rq_interpreter *a, const rq_interpreter *
   rq_array x, y;
   for (size_t i = 0; rq_get_output(a, i, &x) == RQ_OK; i++) {
     require(rq_get_output(b, i, &y) == RQ_OK && rq_shapes_equal(&x.shape, &y.shape), "shapes are equal");
-    require(memcmp(x.data, y.data, rq_shape_count(&x.shape) * rq_dtype_size(x.dtype)) == 0, "integers are equal");
+    require(memcmp(x.data, y.data, rq_shape_count(&x.shape) * rq_dtype_size(x.dtype)) == 0,
+            "integers are equal");
   }
 }
 
 static void run_both_ways(const subject *model, rq_target target, int flags) {
   rq_backend *hexagon = NULL;
   if (flags & ON_HEXAGON) {
-    const rq_hexagon_settings settings = {.partitions = {.max_partitions = 4, .min_nodes = 1}, .driver = rq_nn_open_host()};
+    const rq_hexagon_settings settings = {.partitions = {.max_partitions = 4, .min_nodes = 1},
+                                          .driver = rq_nn_open_host()};
     require(rq_hexagon_create(&settings, &hexagon) == RQ_OK, "a backend can be made");
   }
   const rq_settings plain = {.target = rq_target_name(target), .isa = "ref", .backend = hexagon};
@@ -122,7 +127,8 @@ static void run_both_ways(const subject *model, rq_target target, int flags) {
   const rq_status first_status = run(model, plain, true, &first_polls, &first);
   const rq_status second_status = run(model, fast, false, &second_polls, &second);
   require(first_status != RQ_DEFERRED && second_status != RQ_DEFERRED, "deferral stays inside the core");
-  if (first_status == RQ_OK && second_status == RQ_OK && !model->has_floats) require_same_outputs(first, second);
+  if (first_status == RQ_OK && second_status == RQ_OK && !model->has_floats)
+    require_same_outputs(first, second);
   rq_interpreter_destroy(first);
   rq_interpreter_destroy(second);
   if (hexagon) rq_hexagon_destroy(hexagon);

@@ -29,8 +29,9 @@ static uint32_t read_word(script *in) {
 }
 
 int32_t script_number(script *in) {
-  static const int32_t edges[] = {-128,  -129,  255,     256,     257,     1024,    32767,         32768,
-                                  -32768, 65535, 1 << 16, 1 << 20, 1 << 30, INT32_MAX, INT32_MAX - 1, INT32_MIN};
+  static const int32_t edges[] = {-128,    -129,      255,           256,      257,     1024,
+                                  32767,   32768,     -32768,        65535,    1 << 16, 1 << 20,
+                                  1 << 30, INT32_MAX, INT32_MAX - 1, INT32_MIN};
   const uint8_t byte = script_byte(in);
   return byte < 224 ? byte - 16 : byte < 255 ? edges[byte % RQ_COUNT_OF(edges)] : (int32_t)read_word(in);
 }

@@ -1,0 +1,122 @@
+#include "runtime/fuse.h"
+
+#include <string.h>
+
+#include "ops/elementwise.h"
+#include "ops/linear/linear.h"
+#include "ops/movement/movement.h"
+
+/* Sets *fused to a step that does the work of both, or leaves it NULL. `second` reads what `first` computes.
+ */
+typedef rq_status fusion(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused);
+
+/* A step like `node`, to be prepared afresh. */
+static rq_node *clone_step(rq_frame *frame, const rq_node *node, size_t input_count) {
+  rq_node *step = rq_frame_new_step(frame, node->op, node, input_count, 1);
+  if (!step) return NULL;
+  memcpy(step->inputs, node->inputs, input_count * sizeof(rq_tensor *));
+  step->outputs[0] = node->outputs[0];
+  step->spec = node->spec;
+  return step;
+}
+
+/* Floats are left alone: another geometry may choose a kernel that rounds differently. */
+static bool pads_image_with_zeros(const rq_node *node, rq_margins *margins) {
+  if (node->op->prepare != rq_pad_prepare || rq_input(node, 2)) return false;
+  const rq_tensor *input = node->inputs[0], *paddings = node->inputs[1], *output = node->outputs[0];
+  if (!rq_dtype_in(input->dtype, RQ_CODES) || input->shape.rank != 4 || !input->count) return false;
+  if (input->spec->quantization.count != 1 || input->scale != output->scale ||
+      input->zero_point != output->zero_point)
+    return false;
+  int32_t sides[8];
+  for (size_t i = 0; i < RQ_COUNT_OF(sides); i++)
+    sides[i] = (int32_t)rq_load_int(paddings->dtype, paddings->data, i);
+  *margins = (rq_margins){sides[2], sides[3], sides[4], sides[5]};
+  return !(sides[0] | sides[1] | sides[6] | sides[7]);
+}
+
+static rq_status fuse_padding(rq_frame *frame, const rq_node *pad, const rq_node *conv, rq_node **fused) {
+  rq_margins margins;
+  if (conv->op->prepare != rq_conv_prepare || conv->inputs[0] != pad->outputs[0] ||
+      !pads_image_with_zeros(pad, &margins))
+    return RQ_OK;
+  *fused = clone_step(frame, conv, conv->input_count);
+  if (!*fused) return RQ_NO_MEMORY;
+  (*fused)->inputs[0] = pad->inputs[0];
+  return rq_conv_prepare_padded(*fused, margins);
+}
+
+typedef struct {
+  const uint8_t *first, *second;
+} two_tables;
+
+static int32_t look_up_twice(const void *params, int32_t code) {
+  const two_tables *tables = params;
+  return tables->second[tables->first[(uint8_t)code]];
+}
+
+static rq_status fuse_tables(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused) {
+  const rq_tensor *source, *middle;
+  const two_tables tables = {rq_lookup_table_of(first, &source), rq_lookup_table_of(second, &middle)};
+  if (!tables.first || !tables.second || middle != first->outputs[0]) return RQ_OK;
+  *fused = clone_step(frame, second, 1);
+  if (!*fused) return RQ_NO_MEMORY;
+  (*fused)->inputs[0] = &frame->tensors[source->index];
+  RQ_TRY(rq_start_elementwise(*fused, &second->outputs[0]->shape));
+  return rq_plan_code_map(*fused, source, look_up_twice, &tables, sizeof tables);
+}
+
+static fusion *const fusions[] = {fuse_padding, fuse_tables};
+
+typedef struct {
+  size_t readers;
+  rq_node **maker; /* its place among the steps, if it may be merged into another */
+} use;
+
+static rq_status fuse_into(rq_frame *frame, const use *uses, rq_node **step) {
+  for (size_t i = 0; i < (*step)->input_count; i++) {
+    const use *input = (*step)->inputs[i] ? &uses[(*step)->inputs[i]->index] : NULL;
+    if (!input || input->readers != 1 || !input->maker) continue;
+    rq_node *fused = NULL;
+    for (size_t k = 0; k < RQ_COUNT_OF(fusions) && !fused; k++)
+      RQ_TRY(fusions[k](frame, *input->maker, *step, &fused));
+    if (!fused) continue;
+    frame->nodes[(*input->maker)->index].kernel = "fused";
+    frame->nodes[fused->index].kernel = fused->kernel;
+    *input->maker = NULL;
+    *step = fused;
+    break;
+  }
+  return RQ_OK;
+}
+
+static void count_readers(use *uses, rq_tensor *const *tensors, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (tensors[i]) uses[tensors[i]->index].readers++;
+}
+
+/* Merging delays the first step's reads, so they must not be of variables, which a step between may change.
+ */
+static bool may_wait(const rq_node *step) {
+  for (size_t i = 0; i < step->input_count; i++)
+    if (step->inputs[i] && step->inputs[i]->origin == RQ_VARIABLE) return false;
+  return step->output_count == 1;
+}
+
+rq_status rq_fuse_steps(rq_frame *frame) {
+  use *uses = rq_region_alloc(&frame->plan_memory, frame->subgraph->tensor_count, sizeof *uses);
+  if (!uses) return RQ_NO_MEMORY;
+  rq_node **const end = frame->steps + frame->step_count;
+  for (rq_node **step = frame->steps; step < end; step++)
+    count_readers(uses, (*step)->inputs, (*step)->input_count);
+  count_readers(uses, frame->outputs, frame->subgraph->outputs.count);
+  for (rq_node **step = frame->steps; step < end; step++) {
+    if ((*step)->late) continue;
+    RQ_TRY(fuse_into(frame, uses, step));
+    if (may_wait(*step)) uses[(*step)->outputs[0]->index].maker = step;
+  }
+  frame->step_count = 0;
+  for (rq_node **step = frame->steps; step < end; step++)
+    if (*step) frame->steps[frame->step_count++] = *step;
+  return RQ_OK;
+}

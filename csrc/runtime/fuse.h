@@ -1,0 +1,10 @@
+/* Merges a step into the only step that reads its result, where that gives the same bytes in one pass. */
+#ifndef RQ_RUNTIME_FUSE_H
+#define RQ_RUNTIME_FUSE_H
+
+#include "runtime/frame.h"
+
+/* For a fast frame, whose intermediate tensors nobody sees. */
+rq_status rq_fuse_steps(rq_frame *frame);
+
+#endif

@@ -1,0 +1,67 @@
+"""Steps that are merged give what LiteRT gives for the separate nodes."""
+
+import numpy as np
+import pytest
+
+import requant as rq
+from requant._model import Builder
+from support.check import assert_matches
+from support.graphs import random_values
+
+ZERO_POINTS = {"int8": -20, "uint8": 90, "int16": 0}
+
+
+def kernels_after_checking(rng, model):
+    x = random_values(rng, model.inputs[0])
+    assert_matches(model, x)
+    return rq.Interpreter(model).profile(x, runs=1).kernel.tolist()
+
+
+def padded_convolution(rng, dtype, op, margins, keep_padded=False):
+    b, q = Builder(), rq.Quantization(0.02, ZERO_POINTS[dtype])
+    channels, kernel = int(rng.choice([3, 16, 24])), int(rng.choice([1, 3, 3, 5]))
+    x, padded = b.input(dtype, (2, *rng.integers(5, 14, 2), channels), q), b.tensor(dtype, (), q)
+    b.node("PAD", [x, b.constant(np.int32(margins))], [padded])
+    channels += sum(margins[3])
+    shape = (1 if op == "DEPTHWISE_CONV_2D" else channels, kernel, kernel, channels)
+    weights = rng.integers(0, 256, shape, np.uint8).view(np.uint8 if dtype == "uint8" else np.int8)
+    weights = b.constant(weights, rq.Quantization(0.01, 128 * (dtype == "uint8")))
+    bias = rng.integers(-999, 999, channels, np.int64 if dtype == "int16" else np.int32)
+    y, stride = b.tensor(dtype, (), rq.Quantization(0.2, q.zero_point)), int(rng.integers(1, 3))
+    options = {"stride_h": stride, "stride_w": stride, "padding": str(rng.choice(["SAME", "VALID"]))}
+    b.node(op, [padded, weights, b.constant(bias, rq.Quantization(0.0002))], [y], **options)
+    return b.model([y, padded] if keep_padded else [y])
+
+
+@pytest.mark.parametrize("op", ["CONV_2D", "DEPTHWISE_CONV_2D"])
+@pytest.mark.parametrize("dtype", ZERO_POINTS)
+def test_a_pad_becomes_the_padding_of_its_convolution(rng, dtype, op):
+    for _ in range(12):
+        margins = [[0, 0], *rng.integers(0, 7, (2, 2)).tolist(), [0, 0]]
+        assert kernels_after_checking(rng, padded_convolution(rng, dtype, op, margins))[0] == "fused"
+
+
+def test_a_pad_stays_if_it_is_seen_or_adds_channels(rng):
+    around, deeper = [[0, 0], [1, 1], [1, 1], [0, 0]], [[0, 0], [1, 1], [1, 1], [0, 2]]
+    for model in (
+        padded_convolution(rng, "int8", "CONV_2D", around, True),
+        padded_convolution(rng, "int8", "CONV_2D", deeper),
+    ):
+        assert "fused" not in kernels_after_checking(rng, model)
+
+
+def test_a_chain_of_8_bit_functions_becomes_one_table(rng):
+    b = Builder()
+    chain = [b.input("uint8", (3, 500), rq.Quantization(0.03, 120))]
+    for op, scale, zero_point in [
+        ("QUANTIZE", 0.02, 5),
+        ("HARD_SWISH", 0.01, -90),
+        ("TANH", 1 / 128, 0),
+        ("RELU", 0.003, -128),
+    ]:
+        chain.append(b.tensor("int8", (), rq.Quantization(scale, zero_point)))
+        b.node(op, chain[-2:-1], chain[-1:])
+    fused = [kernel == "fused" for kernel in kernels_after_checking(rng, b.model(chain[-1:]))]
+    assert fused == [True, True, True, False]
+    fused = [kernel == "fused" for kernel in kernels_after_checking(rng, b.model([chain[2], chain[4]]))]
+    assert fused == [True, False, True, False]
