@@ -1,3 +1,63 @@
+/* requant._core.compare. The tables are NumPy arrays that the caller keeps from batch to batch. */
 #include "binding/binding.h"
+#include "runtime/compare.h"
 
-PyMethodDef rq_py_statistics_methods[] = {{0}};
+/* Whether `table` can be written in place, and is [threads, rows, columns]. -1 allows any extent. */
+static bool is_table(PyArrayObject *table, int type, size_t threads, npy_intp rows, npy_intp columns) {
+  return PyArray_TYPE(table) == type && PyArray_ISCARRAY(table) && PyArray_NDIM(table) == 3 &&
+         (size_t)PyArray_DIM(table, 0) == threads && (rows < 0 || PyArray_DIM(table, 1) == rows) &&
+         (columns < 0 || PyArray_DIM(table, 2) == columns);
+}
+
+static bool read_pair(PyObject *tuple, size_t threads, rq_pair *pair) {
+  rq_probe *r = &pair->reference, *c = &pair->candidate;
+  PyArrayObject *cumulative, *local, *seen;
+  if (!PyArg_ParseTuple(tuple, "(nfi)(nfi)ddO!O!O!", &r->index, &r->scale, &r->zero_point, &c->index,
+                        &c->scale, &c->zero_point, &pair->low, &pair->high, &PyArray_Type, &cumulative,
+                        &PyArray_Type, &local, &PyArray_Type, &seen))
+    return false;
+  if (!is_table(cumulative, NPY_FLOAT64, threads, RQ_ALL_ROWS, -1) || !PyArray_DIM(cumulative, 2) ||
+      !is_table(local, NPY_FLOAT64, threads, RQ_ERROR_ROWS, PyArray_DIM(cumulative, 2)) ||
+      !is_table(seen, NPY_BOOL, threads, -1, 256))
+    return PyErr_Format(PyExc_ValueError, "a table of statistics has the wrong type or shape");
+  pair->width = (size_t)PyArray_DIM(cumulative, 2);
+  pair->cumulative = PyArray_DATA(cumulative);
+  pair->local = PyArray_DATA(local);
+  pair->channels = (size_t)PyArray_DIM(seen, 1);
+  pair->seen = PyArray_DATA(seen);
+  return true;
+}
+
+static PyObject *compare(PyObject *module, PyObject *arguments) {
+  PyObject *type = ((const rq_py_state *)PyModule_GetState(module))->interpreter_type;
+  rq_py_interpreter *reference, *candidate;
+  PyObject *reference_inputs, *candidate_inputs, *tuples, *result = NULL;
+  size_t first;
+  if (!PyArg_ParseTuple(arguments, "O!OO!OnO!", type, &reference, &reference_inputs, type, &candidate,
+                        &candidate_inputs, &first, &PyTuple_Type, &tuples))
+    return NULL;
+  const size_t count = (size_t)PyTuple_Size(tuples), threads = rq_pool_threads(candidate->core->pool);
+  rq_pair *pairs = PyMem_Calloc(count, sizeof *pairs);
+  if (!pairs) return PyErr_NoMemory();
+  bool ok = true;
+  for (size_t i = 0; ok && i < count; i++)
+    ok = read_pair(PyTuple_GetItem(tuples, (Py_ssize_t)i), threads, &pairs[i]);
+
+  rq_side r = {reference->core, {.first = first}, RQ_NO_OUTPUTS};
+  rq_side c = {candidate->core, {.first = first}, RQ_NO_OUTPUTS};
+  rq_py_arrays r_arrays = {0}, c_arrays = {0};
+  if (ok && rq_py_view_batch(reference_inputs, &r_arrays, &r.batch) &&
+      rq_py_view_batch(candidate_inputs, &c_arrays, &c.batch) && rq_py_begin(candidate, reference) &&
+      rq_py_end(candidate, reference, rq_compare(&r, &c, count, pairs))) {
+    PyObject *expected = rq_py_copy_outputs(&r.outputs, r.batch.count);
+    if (expected) result = Py_BuildValue("NN", expected, rq_py_copy_outputs(&c.outputs, c.batch.count));
+  }
+  rq_free_outputs(&r.outputs);
+  rq_free_outputs(&c.outputs);
+  rq_py_release_arrays(&r_arrays);
+  rq_py_release_arrays(&c_arrays);
+  PyMem_Free(pairs);
+  return result;
+}
+
+PyMethodDef rq_py_statistics_methods[] = {{"compare", compare, METH_VARARGS}, {0}};

@@ -48,20 +48,20 @@ def _rows(output: NDArray[Any]) -> NDArray[Any] | None:
 
 
 def sample_scores(
-    outputs: Sequence[NDArray[Any]], labels: NDArray[Any], metric: Metric = "top1"
+    outputs: Sequence[NDArray[Any]], labels: NDArray[Any], metric: Metric = "top1", start: int = 0
 ) -> NDArray[np.float64]:
     """Return a score for each sample; higher is better. `outputs` are real values, with samples along axis 0.
 
     Top-k reads the first output. A function that returns one number for all the samples is called again for
-    each sample alone.
+    each sample alone. Messages number the samples from `start`.
     """
     if callable(metric):
-        return _own_scores(outputs, labels, metric)
-    return _top_k_scores(outputs[0], labels, _top_k(metric))
+        return _own_scores(outputs, labels, metric, start)
+    return _top_k_scores(outputs[0], labels, _top_k(metric), start)
 
 
 def _own_scores(
-    outputs: Sequence[NDArray[Any]], labels: NDArray[Any], metric: Callable[[Any, Any], ArrayLike]
+    outputs: Sequence[NDArray[Any]], labels: NDArray[Any], metric: Callable[[Any, Any], ArrayLike], start: int
 ) -> NDArray[np.float64]:
     def call(rows: slice) -> NDArray[np.float64]:
         given = [output[rows] for output in outputs]
@@ -76,11 +76,11 @@ def _own_scores(
             f"not an array of shape {list(scores.shape)}"
         )
     if not (finite := np.isfinite(scores)).all():
-        raise ValueError(f"metric {metric_name(metric)} is not finite for sample {np.argmin(finite)}")
+        raise ValueError(f"metric {metric_name(metric)} is not finite for sample {start + np.argmin(finite)}")
     return scores.ravel()
 
 
-def _top_k_scores(output: NDArray[Any], labels: NDArray[Any], k: int) -> NDArray[np.float64]:
+def _top_k_scores(output: NDArray[Any], labels: NDArray[Any], k: int, start: int) -> NDArray[np.float64]:
     if labels.dtype.kind not in "iub":
         raise ValueError(f"top{k} needs class numbers as labels; for other labels, pass a function as metric")
     rows = _rows(output) if labels.ndim == 1 else output
@@ -96,7 +96,7 @@ def _top_k_scores(output: NDArray[Any], labels: NDArray[Any], k: int) -> NDArray
         raise ValueError(f"top{k} needs a score for each class, not one output; pass a function as metric")
     if (outside := np.argwhere((labels < 0) | (labels >= classes))).size:
         raise ValueError(
-            f"sample {outside[0, 0]} has label {labels[tuple(outside[0])]}, "
+            f"sample {start + outside[0, 0]} has label {labels[tuple(outside[0])]}, "
             f"but the model's classes run from 0 to {classes - 1}"
         )
     wanted = labels[..., None].astype(np.int64)

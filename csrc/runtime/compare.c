@@ -1,0 +1,129 @@
+#include "runtime/compare.h"
+
+#include <math.h>
+
+#include "kernels/encode.h"
+
+typedef struct {
+  rq_side *reference, *candidate;
+  size_t pair_count;
+  const rq_pair *pairs;
+  const rq_pair **by_tensor; /* for each of the candidate's tensors, its pair or NULL */
+  rq_tally_fn *tally;
+} comparison;
+
+/* One sample on one thread. */
+typedef struct {
+  rq_observer observer;
+  const comparison *job;
+  size_t thread;
+  const rq_frame *reference;
+} visit;
+
+static bool has_numbers(const rq_tensor *tensor) {
+  return tensor->data && !rq_dtype_in(tensor->dtype, RQ_F16 | RQ_F64 | RQ_HANDLE);
+}
+
+static rq_reals reals_of(const rq_tensor *tensor, const rq_probe *probe) {
+  if (probe->scale == 0) return (rq_reals){tensor->dtype, tensor->data, 1, 0};
+  return (rq_reals){tensor->dtype, tensor->data, probe->scale, probe->zero_point};
+}
+
+/* Adds to this thread's table among `tables`, unless the tensors cannot be compared. */
+static bool measure(const visit *v, const rq_pair *pair, const rq_tensor *actual, size_t rows,
+                    double *tables) {
+  const rq_tensor *expected = &v->reference->tensors[pair->reference.index];
+  if (!has_numbers(expected) || !has_numbers(actual) || expected->count != actual->count) return false;
+  const rq_reals r = reals_of(expected, &pair->reference), c = reals_of(actual, &pair->candidate);
+  double *totals = tables + v->thread * rows * pair->width;
+  v->job->tally(&(rq_tally){rows, pair->width, totals, pair->low, pair->high}, actual->count, &r, &c);
+  return true;
+}
+
+static void measure_cumulative(const visit *v, const rq_frame *candidate) {
+  for (size_t i = 0; i < v->job->pair_count; i++) {
+    const rq_pair *pair = &v->job->pairs[i];
+    const rq_tensor *actual = &candidate->tensors[pair->candidate.index];
+    if (measure(v, pair, actual, RQ_ALL_ROWS, pair->cumulative) && pair->channels)
+      rq_mark_codes(actual->count, actual->data, pair->channels, pair->seen + v->thread * pair->channels);
+  }
+}
+
+static bool can_encode(rq_dtype dtype, const rq_probe *probe) {
+  return rq_dtype_in(dtype, RQ_CODES) && probe->scale > 0 && isfinite(probe->scale) &&
+         probe->zero_point >= rq_dtype_min(dtype) && probe->zero_point <= rq_dtype_max(dtype);
+}
+
+/* Gives a tensor of floats or codes the nearest that it can hold to `values`. Indices keep their own. */
+static void overwrite(rq_tensor *tensor, const rq_probe *probe, const rq_reals *values) {
+  enum { RUN = 256 };
+  const bool encoded = can_encode(tensor->dtype, probe);
+  if (encoded && values->dtype == RQ_FLOAT32) {
+    rq_encode(tensor->count, values->data, probe->scale, probe->zero_point, tensor->dtype, tensor->data);
+    return;
+  }
+  if (!encoded && tensor->dtype != RQ_FLOAT32) return;
+  for (size_t first = 0; first < tensor->count; first += RUN) {
+    const size_t n = rq_min_size(RUN, tensor->count - first);
+    void *destination = (char *)tensor->data + first * rq_dtype_size(tensor->dtype);
+    double wide[RUN];
+    float buffer[RUN], *narrow = encoded ? buffer : destination;
+    rq_decode(values, first, n, wide);
+    for (size_t i = 0; i < n; i++) narrow[i] = (float)wide[i];
+    if (encoded) rq_encode(n, narrow, probe->scale, probe->zero_point, tensor->dtype, destination);
+  }
+}
+
+static void isolate_step(rq_observer *observer, const rq_node *step) {
+  const visit *v = (const visit *)observer;
+  for (size_t i = 0; i < step->output_count; i++) {
+    rq_tensor *actual = step->outputs[i];
+    const rq_pair *pair = v->job->by_tensor[actual->index];
+    if (!pair || !measure(v, pair, actual, RQ_ERROR_ROWS, pair->local)) continue;
+    const rq_reals expected = reals_of(&v->reference->tensors[pair->reference.index], &pair->reference);
+    overwrite(actual, &pair->candidate, &expected);
+  }
+}
+
+static rq_status run_traced(rq_side *side, const rq_lane *lane, size_t sample, rq_frame **frame) {
+  RQ_TRY(rq_load_sample(side->interpreter, lane, RQ_FRAME_TRACED, &side->batch, sample, frame));
+  RQ_TRY(rq_frame_run(*frame, NULL));
+  return rq_collect_outputs(&side->outputs, *frame, &side->batch, sample);
+}
+
+static rq_status compare_sample(void *context, const rq_lane *lane, size_t sample) {
+  const comparison *job = context;
+  rq_side *side = job->candidate;
+  rq_frame *reference, *candidate;
+  RQ_TRY(run_traced(job->reference, lane, sample, &reference));
+  RQ_TRY(run_traced(side, lane, sample, &candidate));
+  visit v = {{isolate_step}, job, lane->thread, reference};
+  measure_cumulative(&v, candidate);
+
+  RQ_TRY(rq_load_sample(side->interpreter, lane, RQ_FRAME_ISOLATED, &side->batch, sample, &candidate));
+  const rq_status status = rq_frame_run(candidate, &v.observer);
+  /* A node may refuse values that it never meets in a real run, such as a divisor rounded to 0. */
+  return status == RQ_INVALID_ARGUMENT ? RQ_OK : status;
+}
+
+static size_t tensor_count(const rq_side *side) {
+  return rq_subgraph_at(side->interpreter->graph, 0)->tensor_count;
+}
+
+rq_status rq_compare(rq_side *reference, rq_side *candidate, size_t pair_count, const rq_pair *pairs) {
+  rq_interpreter *leader = candidate->interpreter;
+  if (reference->interpreter == leader || reference->batch.count != candidate->batch.count)
+    return rq_fail(RQ_INVALID_ARGUMENT, "a comparison needs two interpreters and the same samples for both");
+  for (size_t i = 0; i < pair_count; i++)
+    if (pairs[i].reference.index >= tensor_count(reference) ||
+        pairs[i].candidate.index >= tensor_count(candidate))
+      return rq_fail(RQ_INVALID_ARGUMENT, "pair %zu names a tensor that does not exist", i);
+
+  const rq_pair **by_tensor = rq_alloc(&leader->budget, tensor_count(candidate), sizeof(rq_pair *));
+  if (!by_tensor) return RQ_NO_MEMORY;
+  for (size_t i = 0; i < pair_count; i++) by_tensor[pairs[i].candidate.index] = &pairs[i];
+  comparison job = {reference, candidate, pair_count, pairs, by_tensor, rq_choose_tally(leader->cpu)};
+  const rq_status status = rq_for_each_sample(leader, &candidate->batch, compare_sample, &job);
+  rq_free((void *)by_tensor);
+  return status;
+}

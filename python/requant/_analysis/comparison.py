@@ -1,0 +1,129 @@
+"""`compare`: one pass over the data with both models."""
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from requant import _core
+from requant._analysis.metrics import Metric, metric_name, predicted_classes, sample_scores
+from requant._analysis.pairing import pair, pair_with_twin
+from requant._analysis.report import Report
+from requant._analysis.sides import Arrays, Side, make_sides, open_for
+from requant._analysis.statistics import Tally
+from requant._analysis.subset import Subset
+from requant._data import Batch
+from requant._interpreter import Interpreter, Target, join_outputs
+from requant._model import Model, ModelSource, load
+from requant._model.formats import IDENTIFIERS
+from requant._progress import with_progress
+
+_SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nearly the same time
+
+
+def compare(
+    reference: ModelSource | Interpreter | None,
+    candidate: Any,
+    data: Any = None,
+    labels: Any = None,
+    *,
+    metric: Metric = "top1",
+    target: Target | None = None,
+    threads: int | None = None,
+    codes: bool | None = None,
+    preprocess: Callable[[Any], Any] | None = None,
+) -> Report:
+    """Run two versions of a network on `data`, and report where and why `candidate` departs from `reference`.
+
+    Each is a model or an `Interpreter`. With `reference` None, or as ``compare(model, data)``, the reference
+    is the candidate's dequantized twin. `target` is the candidate's, and `threads` serves both.
+
+    `data`, `codes` and `preprocess` are as for `Interpreter.predict`; the data is read once. `metric` is
+    "top1", "top5" or the like, or a function of (outputs, labels) that scores each sample of a batch, higher
+    being better. Raises `ValueError` if the models are unrelated.
+
+    >>> from requant import samples
+    >>> digits = samples.digits()
+    >>> compare(digits.float_model, digits.int8_model, digits.x, digits.y).require(max_drop=0.01)
+    """
+    if data is None:
+        if reference is None or _is_model(candidate):
+            raise TypeError("compare needs data: compare(reference, candidate, data) or compare(model, data)")
+        reference, candidate, data = None, reference, candidate
+    metric_name(metric)
+    if target is not None and isinstance(candidate, Interpreter):
+        raise ValueError("the candidate is an Interpreter, which has its own target; leave out target=")
+    ours = _interpreter(candidate, target, threads)
+    theirs = _interpreter(ours.model.dequantized() if reference is None else reference, None, ours.threads)
+    if theirs is ours:
+        theirs = copy.copy(ours)
+    same_graph = reference is None or theirs.model is ours.model
+    pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
+    sides = make_sides(theirs, ours, pairing)
+    dataset = open_for(*sides, data, labels=labels, codes=codes, preprocess=preprocess)
+
+    tallies = {
+        index: Tally(theirs.model.tensors[other], ours.model.tensors[index], ours.threads)
+        for index, other in pairing.tensors.items()
+    }
+    pairs = tuple(tally.pair for tally in tallies.values())
+    subset, results = Subset(), []
+    batches = dataset.batches(_SAMPLES_PER_THREAD * ours.threads, real=True)
+    if labels is None and not callable(metric):
+        batches = _without_placeholders(batches)
+    for batch in with_progress(batches, dataset.count, "compare"):
+        results.append(_judge(*_run(*sides, batch, pairs), batch, metric))
+        subset.offer(batch)
+    samples = {column: np.concatenate([result[column] for result in results]) for column in results[0]}
+    statistics = {index: tally.statistics() for index, tally in tallies.items()}
+    return Report(sides, pairing, statistics, samples, subset, metric)
+
+
+def _is_model(value: object) -> bool:
+    if isinstance(value, str | os.PathLike):
+        return Path(value).suffix[1:].lower() in IDENTIFIERS
+    return isinstance(value, Model | Interpreter | bytes)
+
+
+def _interpreter(side: ModelSource | Interpreter, target: Target | None, threads: int | None) -> Interpreter:
+    return side if isinstance(side, Interpreter) else Interpreter(load(side), target, threads)
+
+
+def _without_placeholders(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Drop the labels of a file that marks its samples as unlabelled with -1."""
+    unlabelled = True
+    for batch in batches:
+        if batch.start == 0:
+            unlabelled = batch.labels is None or bool(np.all(batch.labels == -1))
+        yield replace(batch, labels=None) if unlabelled else batch
+
+
+def _run(reference: Side, candidate: Side, batch: Batch, pairs: tuple[Any, ...]) -> tuple[Arrays, Arrays]:
+    theirs, ours = reference.interpreter, candidate.interpreter
+    first, second = sorted((theirs, ours), key=id)  # so that two calls with swapped sides cannot deadlock
+    with first._lock, second._lock:
+        expected, actual = _core.compare(
+            theirs._core, reference.feed(batch), ours._core, candidate.feed(batch), batch.start, pairs
+        )
+    return (
+        reference.shared(join_outputs(theirs.model, [expected])),
+        candidate.shared(join_outputs(ours.model, [actual])),
+    )
+
+
+def _judge(expected: Arrays, actual: Arrays, batch: Batch, metric: Metric) -> dict[str, Any]:
+    """Return the batch's rows of `Report.samples`, by column."""
+    columns: dict[str, Any] = {"sample": np.arange(batch.start, batch.start + len(batch))}
+    if batch.labels is not None and batch.labels.ndim == 1:
+        columns["label"] = batch.labels.copy()
+    for side, outputs in (("reference", expected), ("candidate", actual)):
+        if outputs and (classes := predicted_classes(outputs[0])) is not None:
+            columns[side] = classes
+    if batch.labels is not None:
+        columns["reference_score"] = sample_scores(expected, batch.labels, metric, batch.start)
+        columns["candidate_score"] = sample_scores(actual, batch.labels, metric, batch.start)
+    return columns

@@ -1,0 +1,124 @@
+"""A graph with what quantizing may change taken out, so that two versions of one network look alike.
+
+Conversions vanish: the tensors on both sides are one value, known by the index of the first. An activation
+that alone reads a node's result joins that node, as if fused.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._model import Model, Node
+
+_ACTIVATIONS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
+_COMMUTATIVE = ("ADD", "ADD_N", "MUL", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE")
+
+
+@dataclass(eq=False)
+class Unit:
+    """A node with its activation. `inputs` are the values that it reads, constants apart."""
+
+    node: Node
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+    @property
+    def commutes(self) -> bool:
+        return self.node.op in _COMMUTATIVE
+
+
+class Outline:
+    """The units of a model's first subgraph, in running order."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.value_of = list(range(len(model.tensors)))
+        nodes = []
+        for node in model.nodes:
+            if self._is_conversion(node):
+                self.value_of[node.outputs[0]] = self.value_of[node.inputs[0]]
+            else:
+                nodes.append(node)
+        self.inputs = [self.value_of[tensor] for tensor in model.inputs]
+        self.outputs = [self.value_of[tensor] for tensor in model.outputs]
+        self.computed = {*self.inputs, *(index for node in nodes for index in node.outputs)}
+        self.tensors_of: dict[int, list[int]] = defaultdict(list)
+        for index, value in enumerate(self.value_of):
+            self.tensors_of[value].append(index)
+
+        self.producer: dict[int, Unit] = {}
+        self.readers: dict[int, list[Unit]] = defaultdict(list)
+        self.units = [Unit(node, self._values_read(node), node.outputs) for node in nodes]
+        for unit in self.units:
+            self.producer |= dict.fromkeys(unit.outputs, unit)
+            for value in dict.fromkeys(unit.inputs):
+                self.readers[value].append(unit)
+        self.units = [unit for unit in self.units if not self._fuse(unit)]
+
+    def _is_conversion(self, node: Node) -> bool:
+        if len(node.inputs) != 1 or len(node.outputs) != 1 or min(*node.inputs, *node.outputs) < 0:
+            return False
+        kinds = {self.model.tensors[index].dtype.kind for index in (*node.inputs, *node.outputs)}
+        return node.op in ("QUANTIZE", "DEQUANTIZE", "DENSIFY") or (node.op == "CAST" and kinds == {"f"})
+
+    def _values_read(self, node: Node) -> tuple[int, ...]:
+        values = (self.value_of[index] for index in node.inputs if index >= 0)
+        return tuple(value for value in values if value in self.computed)
+
+    def _fuse(self, unit: Unit) -> bool:
+        if unit.node.op not in _ACTIVATIONS or len(unit.inputs) != 1 or len(unit.outputs) != 1:
+            return False
+        (value,) = unit.inputs
+        host = self.producer.get(value)
+        if host is None or host.outputs != (value,) or len(self.readers[value]) > 1 or value in self.outputs:
+            return False
+        host.outputs = unit.outputs
+        self.producer[unit.outputs[0]] = host
+        return True
+
+    def size(self, value: int) -> int:
+        """Return how many elements a value is declared to have."""
+        return abs(math.prod(self.model.tensors[value].shape))
+
+    def names(self, value: int) -> set[str]:
+        """Return the names of a value's tensors."""
+        return {self.model.tensors[index].name for index in self.tensors_of[value]} - {""}
+
+    def constant(self, node: Node, position: int) -> int | None:
+        """Return the tensor that stores a node's input, if that is a constant."""
+        if position >= len(node.inputs) or node.inputs[position] < 0:
+            return None
+        value = self.value_of[node.inputs[position]]
+        return None if value in self.computed or self.model.tensors[value].data is None else value
+
+    def largest_constant(self, node: Node) -> int | None:
+        """Return the node's weights, or whatever else tells it best from others of its kind."""
+        found = (self.constant(node, position) for position in range(len(node.inputs)))
+        ranked = [index for index in found if index is not None]
+        return max(ranked, key=lambda i: (len(self.model.tensors[i].shape) > 1, self.size(i)), default=None)
+
+    def real_constant(self, index: int) -> NDArray[Any]:
+        """Return the real values of a constant."""
+        tensor = self.model.tensors[index]
+        data, quantization = tensor.data, tensor.quantization
+        assert data is not None
+        if quantization is None or data.dtype.kind not in "iu" or not quantization.scales.any():
+            return data.astype(np.float32) if data.dtype.kind in "biuf" else np.zeros(data.shape, np.float32)
+        if data.ndim == 1 and quantization.axis:  # old converters gave a bias the axis of its filter
+            quantization = quantization.unchecked(quantization.scale, quantization.zero_point, 0)
+        if tensor.type == "uint8" and not quantization.zero_points.any() and index in self._hybrid_weights:
+            data = data.view(np.int8)  # and labelled symmetric int8 weights as uint8
+        return quantization.dequantize(data)
+
+    @cached_property
+    def _hybrid_weights(self) -> set[int]:
+        tensors = self.model.tensors
+        nodes = (
+            unit.node for unit in self.units if any(tensors[i].type == "float32" for i in unit.node.outputs)
+        )
+        return {index for node in nodes for index in node.inputs}

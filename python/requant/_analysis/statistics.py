@@ -1,0 +1,116 @@
+"""The totals that the core gathers for a pair of tensors, and the figures that follow from them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from requant._model import Quantization, Tensor
+from requant._model.dtypes import code_range
+
+Floats = NDArray[np.float64]
+
+MAX_CHANNELS = 8192  # a longer last axis is a flattened tensor or a vocabulary, and counts as one channel
+_MIN_LANES = 128
+_SUMS = 6  # rows of a table before the four extremes; kernels/statistics.h has their order
+
+
+def decibels(signal: ArrayLike, noise: ArrayLike) -> Floats:
+    """Return the ratio of two energies in dB: infinite without noise."""
+    with np.errstate(all="ignore"):
+        ratio = np.where(np.equal(noise, 0), np.inf, np.divide(signal, noise))
+        return np.round(10 * np.log10(ratio), 6)  # the last bits depend on which thread took which sample
+
+
+def quantization_of(tensor: Tensor) -> Quantization | None:
+    """Return the one scale and zero point of a tensor of codes."""
+    quantization = tensor.quantization
+    if quantization is None or tensor.dtype.kind not in "iu" or quantization.axis is not None:
+        return None
+    return quantization if quantization.scale else None
+
+
+def real_range(tensor: Tensor) -> tuple[float, float]:
+    """Return the least and greatest value that a tensor can hold."""
+    if (quantization := quantization_of(tensor)) is None:
+        return -math.inf, math.inf
+    low, high = (quantization.scale * (code - quantization.zero_point) for code in code_range(tensor.type))
+    return low, high
+
+
+def channel_count(tensor: Tensor) -> int:
+    """Return the extent of the last axis, or 1 if that is free or very long."""
+    count = (tensor.shape_signature or tensor.shape or (1,))[-1]
+    return count if 1 <= count <= MAX_CHANNELS else 1
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Totals over all samples, with an entry for each channel. Energies are sums of squares."""
+
+    signal: Floats
+    noise: Floats
+    count: Floats
+    offset: Floats
+    clipped: Floats
+    clip_noise: Floats
+    reference_min: Floats
+    reference_max: Floats
+    candidate_min: Floats
+    candidate_max: Floats
+    local_signal: Floats
+    local_noise: Floats
+    codes_used: Floats
+    all_codes_used: float
+
+
+class Tally:
+    """The tables to which each of `threads` threads adds a pair of tensors. `pair` is what the core takes."""
+
+    def __init__(self, reference: Tensor, candidate: Tensor, threads: int) -> None:
+        self._channels = channel_count(candidate)
+        width = self._channels * -(-_MIN_LANES // self._channels)
+        self._cumulative = np.zeros((threads, _SUMS + 4, width))
+        self._cumulative[:, _SUMS::2], self._cumulative[:, _SUMS + 1 :: 2] = np.inf, -np.inf
+        self._local = np.zeros((threads, 2, width))
+
+        # Converters leave meaningless scales on indices, which are integers in both models.
+        are_indices = all(t.dtype.kind in "iu" and t.dtype.itemsize > 2 for t in (reference, candidate))
+        theirs, ours = (None if are_indices else quantization_of(t) for t in (reference, candidate))
+        self._step = abs(ours.scale) if ours else math.nan
+        counts_codes = ours is not None and candidate.dtype.itemsize == 1
+        self._seen = np.zeros((threads, self._channels * counts_codes, 256), np.bool_)
+        low, high = real_range(candidate)
+        limits = (low - self._step, high + self._step) if ours else (-math.inf, math.inf)
+        probes = _probe(reference, theirs), _probe(candidate, ours)
+        self.pair: tuple[Any, ...] = (*probes, *limits, self._cumulative, self._local, self._seen)
+
+    def statistics(self) -> Statistics:
+        """Return the totals of all threads."""
+        cumulative, local = (
+            table.reshape(*table.shape[:2], -1, self._channels) for table in (self._cumulative, self._local)
+        )
+        with np.errstate(invalid="ignore"):
+            signal, noise, count, offset, clipped, clip_noise = cumulative[:, :_SUMS].sum(axis=(0, 2))
+            reference_min, candidate_min = cumulative[:, _SUMS::2].min(axis=(0, 2))
+            reference_max, candidate_max = cumulative[:, _SUMS + 1 :: 2].max(axis=(0, 2))
+            local_signal, local_noise = local.sum(axis=(0, 2))
+            if self._seen.size:
+                seen = self._seen.any(axis=0)
+                codes_used, all_codes_used = seen.sum(axis=1, dtype=np.float64), seen.any(axis=0).sum()
+            else:
+                codes_used = np.round((candidate_max - candidate_min) / self._step) + 1
+                all_codes_used = np.round((candidate_max.max() - candidate_min.min()) / self._step) + 1
+        return Statistics(
+            *(signal, noise, count, offset, clipped, clip_noise),
+            *(reference_min, reference_max, candidate_min, candidate_max),
+            *(local_signal, local_noise, codes_used, float(all_codes_used)),
+        )
+
+
+def _probe(tensor: Tensor, quantization: Quantization | None) -> tuple[int, float, int]:
+    if quantization is None:
+        return tensor.index, 0.0, 0
+    return tensor.index, quantization.scale, max(min(quantization.zero_point, 2**31 - 1), -(2**31))

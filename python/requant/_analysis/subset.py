@@ -1,0 +1,46 @@
+"""Keeps a few of the samples that stream by, for the analyses that run them again."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._data import Batch
+
+MOST, FEWEST = 200, 8
+_BYTES = 8 << 20
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class Subset:
+    """Samples spread evenly over the data, whatever its length, since it is often sorted by class."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, tuple[NDArray[Any], ...], NDArray[Any] | None]] = []
+
+    def offer(self, batch: Batch) -> None:
+        """Keep those samples of `batch` that rank highest so far."""
+        room = min(MOST, max(FEWEST, _BYTES // max(sum(x[0].nbytes for x in batch.inputs), 1)))
+        for row in range(len(batch)):
+            index = batch.start + row
+            rank = index * _GOLDEN_RATIO % 1
+            if len(self._heap) < room or rank > self._heap[0][0]:
+                label = None if batch.labels is None else batch.labels[row].copy()
+                keep = heapq.heappush if len(self._heap) < room else heapq.heapreplace
+                keep(self._heap, (rank, index, tuple(x[row].copy() for x in batch.inputs), label))
+
+    def __len__(self) -> int:
+        return len(self._heap)
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield the samples in their order, a batch for each run of one shape."""
+        start = 0
+        in_order = sorted(self._heap, key=lambda sample: sample[1])
+        for _, run in groupby(in_order, key=lambda sample: [x.shape for x in sample[2]]):
+            _, _, inputs, labels = zip(*run, strict=True)
+            columns = tuple(map(np.stack, zip(*inputs, strict=True)))
+            yield Batch(start, columns, None if labels[0] is None else np.stack(labels))
+            start += len(inputs)

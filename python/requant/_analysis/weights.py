@@ -1,0 +1,63 @@
+"""Where operators keep their weights, and how far the candidate's are from the reference's."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._analysis.pairing import Pairing
+from requant._analysis.statistics import Floats, decibels
+from requant._model import Node
+
+
+class Layout(NamedTuple):
+    """The positions of a layer's inputs, and the axis of its weights that runs over output channels."""
+
+    input: int
+    weights: int
+    bias: int
+    axis: int
+
+
+LAYOUTS = {
+    "CONV_2D": Layout(0, 1, 2, 0),
+    "DEPTHWISE_CONV_2D": Layout(0, 1, 2, -1),
+    "FULLY_CONNECTED": Layout(0, 1, 2, 0),
+    "TRANSPOSE_CONV": Layout(2, 1, 3, 0),
+}
+
+
+def weight_positions(pairing: Pairing, node: Node) -> list[int]:
+    """Return which inputs of a candidate node are weights: constants of real values, but not biases."""
+    outline = pairing.candidate
+    positions = []
+    for position in [LAYOUTS[node.op].weights] if node.op in LAYOUTS else range(len(node.inputs)):
+        if (index := outline.constant(node, position)) is not None:
+            tensor = outline.model.tensors[index]
+            if tensor.dtype.kind == "f" or (tensor.quantization and tensor.dtype.itemsize <= 2):
+                positions.append(position)
+    return positions
+
+
+def filter_energies(node: Node, expected: NDArray[Any], actual: NDArray[Any]) -> tuple[Floats, Floats]:
+    """Return the energy of the weights and of their error for each output channel, or else as a whole."""
+    axis = LAYOUTS[node.op].axis % expected.ndim if node.op in LAYOUTS and expected.ndim else None
+    others = tuple(other for other in range(expected.ndim) if other != axis)
+    with np.errstate(all="ignore"):
+        signal, noise = (np.square(x, dtype=np.float64).sum(others) for x in (expected, actual - expected))
+    return np.atleast_1d(signal), np.atleast_1d(noise)
+
+
+def weight_errors(pairing: Pairing, node: Node) -> list[tuple[Floats, Floats]]:
+    """Return `filter_energies` for each of a node's weights that the reference has too."""
+    found = (pairing.constants(node.index, position) for position in weight_positions(pairing, node))
+    return [filter_energies(node, *weights) for weights in found if weights is not None]
+
+
+def weight_sqnr(pairing: Pairing, node: Node) -> float:
+    """Return the SQNR of all a node's weights in dB, or NaN if it has none."""
+    errors = weight_errors(pairing, node)
+    if not errors:
+        return math.nan
+    return float(decibels(sum(signal.sum() for signal, _ in errors), sum(noise.sum() for _, noise in errors)))
