@@ -56,8 +56,8 @@ typedef struct {
 struct rq_conv_plan {
   rq_conv conv; /* its arrays must last until pack returns; weights and bias may be replaced before a pack */
   const char *kernel;
-  uint32_t
-      layout; /* plans for the same weights with equal `layout` pack the same bytes, whatever the shapes */
+  /* Plans for the same weights with equal `layout` pack the same bytes, whatever the shapes. */
+  uint32_t layout;
   size_t packed_bytes, scratch_bytes; /* SIZE_MAX if too large to count */
   void (*pack)(const rq_conv_plan *plan, void *packed);
   void (*run)(const rq_conv_plan *plan, const rq_conv_buffers *buffers);

@@ -1,4 +1,4 @@
-/* A task is one block of the grid and one slice of the panels. It stages the block; then, for each phase, it
+/* A task stages its block of the grid; then, for each phase, it
  * takes a batch of rows at a time through every panel, so that the rows and their sums stay in cache. */
 #include "kernels/conv/dense.h"
 
