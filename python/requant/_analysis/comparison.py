@@ -50,10 +50,10 @@ def compare(
     >>> digits = samples.digits()
     >>> compare(digits.float_model, digits.int8_model, digits.x, digits.y).require(max_drop=0.01)
     """
+    if reference is not None and not _is_model(candidate, data) and (data is None or labels is None):
+        reference, candidate, data, labels = None, reference, candidate, labels if data is None else data
     if data is None:
-        if reference is None or _is_model(candidate):
-            raise TypeError("compare needs data: compare(reference, candidate, data) or compare(model, data)")
-        reference, candidate, data = None, reference, candidate
+        raise TypeError("compare needs data: compare(reference, candidate, data) or compare(model, data)")
     metric_name(metric)
     if target is not None and isinstance(candidate, Interpreter):
         raise ValueError("the candidate is an Interpreter, which has its own target; leave out target=")
@@ -61,7 +61,7 @@ def compare(
     theirs = _interpreter(ours.model.dequantized() if reference is None else reference, None, ours.threads)
     if theirs is ours:
         theirs = copy.copy(ours)
-    same_graph = reference is None or theirs.model is ours.model
+    same_graph = reference is None or theirs.model == ours.model
     pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
     sides = make_sides(theirs, ours, pairing)
     dataset = open_for(*sides, data, labels=labels, codes=codes, preprocess=preprocess)
@@ -83,10 +83,11 @@ def compare(
     return Report(sides, pairing, statistics, samples, subset, metric)
 
 
-def _is_model(value: object) -> bool:
-    if isinstance(value, str | os.PathLike):
-        return Path(value).suffix[1:].lower() in IDENTIFIERS
-    return isinstance(value, Model | Interpreter | bytes)
+def _is_model(second: object, third: object) -> bool:
+    """Say whether `compare`'s second argument is a model, and not the data."""
+    if isinstance(second, str | os.PathLike):
+        return third is not None or Path(second).suffix[1:].lower() in IDENTIFIERS
+    return isinstance(second, Model | Interpreter | bytes | bytearray | memoryview)
 
 
 def _interpreter(side: ModelSource | Interpreter, target: Target | None, threads: int | None) -> Interpreter:

@@ -59,6 +59,7 @@ class Outline:
             for value in dict.fromkeys(unit.inputs):
                 self.readers[value].append(unit)
         self.units = [unit for unit in self.units if not self._fuse(unit)]
+        self.fates = self._fates()
 
     def _is_conversion(self, node: Node) -> bool:
         if len(node.inputs) != 1 or len(node.outputs) != 1 or min(*node.inputs, *node.outputs) < 0:
@@ -114,6 +115,17 @@ class Outline:
         if tensor.type == "uint8" and not quantization.zero_points.any() and index in self._hybrid_weights:
             data = data.view(np.int8)  # and labelled symmetric int8 weights as uint8
         return quantization.dequantize(data)
+
+    def _fates(self) -> dict[int, int]:
+        """Return for each value a hash of all that is done with it afterwards."""
+        uses: dict[int, list[int]] = defaultdict(list)
+        fates = {}
+        for unit in reversed(self.units):
+            fates |= {value: hash(tuple(sorted(uses[value]))) for value in unit.outputs}
+            onward = unit.node.op, *(fates[value] for value in unit.outputs)
+            for position, value in enumerate(unit.inputs):
+                uses[value].append(hash((*onward, 0 if unit.commutes else position)))
+        return fates | {value: hash(tuple(sorted(uses[value]))) for value in self.inputs}
 
     @cached_property
     def _hybrid_weights(self) -> set[int]:

@@ -1,13 +1,13 @@
 """Finds which tensors of two graphs stand for the same thing.
 
 A pair of values spreads: forwards to nodes of one kind that read the same pairs, and backwards to the nodes
-that made it. Whenever that stalls, the next kind of evidence starts it again: signatures, then inputs and
-outputs that only one shape fits, weights, and names. Names come late because converters number them by
-position, so that equal names can mean different tensors.
+that made it. Whenever that stalls, the next kind of evidence starts it again: signatures, weights, the sizes
+and uses of inputs and outputs, and names. Names come late because converters number them by position, so that
+equal names can mean different tensors.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._analysis.outline import Outline, Unit
-from requant._model import Model
+from requant._model import Model, Tensor
 
 Item = TypeVar("Item")
 
@@ -82,6 +82,17 @@ def _kind(outline: Outline, unit: Unit) -> Hashable:
     return unit.node.op, tuple(map(outline.size, unit.outputs))
 
 
+def _size(outline: Outline, value: int) -> list[int]:
+    return [outline.size(value)]
+
+
+def _real_constant(outline: Outline, unit: Unit) -> Tensor | None:
+    """Return a unit's weights or other operand, but not a shape or an index."""
+    index = outline.largest_constant(unit.node)
+    tensor = None if index is None else outline.model.tensors[index]
+    return tensor if tensor is not None and (tensor.dtype.kind == "f" or tensor.dtype.itemsize < 4) else None
+
+
 def _sketch(outline: Outline, unit: Unit) -> NDArray[np.float64]:
     """Return a sample of a unit's constants: its weights if it has any, else all of them."""
     sketch = np.zeros(_SKETCH_SIZE)
@@ -116,16 +127,13 @@ class _Matcher:
     def pairing(self) -> Pairing:
         theirs, ours = self._theirs, self._ours
         self._match_siblings(unit for unit in ours.units if not unit.inputs)
-        for evidence in (
-            self._by_signature,
-            self._by_shape,
-            self._by_weights,
-            self._by_name,
-            self._by_symmetry,
-        ):
-            for our_value, their_value in evidence():
-                self._link(our_value, their_value)
-            self._spread()
+        for values in self._by_signature():
+            self._link(*values)
+        self._spread()
+        for evidence in (self._by_size, self._by_weights, self._by_role, self._by_name, self._by_symmetry):
+            for values in evidence():
+                self._link(*values)
+                self._spread()
 
         our_inputs = {self._links.get(value): position for position, value in enumerate(ours.inputs)}
         our_outputs = {self._links.get(value): position for position, value in enumerate(ours.outputs)}
@@ -164,7 +172,8 @@ class _Matcher:
         fewest = min(len(self._ours.units), len(self._theirs.units))
         if 2 * len(self._matches) < fewest:
             raise self._unrelated(f"only {len(self._matches)} of {fewest} nodes pair up")
-        weighted = [unit for unit in self._ours.units if self._has_weights(self._ours, unit)]
+        constants = ((unit, _real_constant(self._ours, unit)) for unit in self._ours.units)
+        weighted = [unit for unit, tensor in constants if tensor is not None and len(tensor.shape) > 1]
         related = judged = 0
         for unit in weighted:
             if unit not in self._matches:
@@ -174,17 +183,9 @@ class _Matcher:
             signs = np.sign(self._sketch(self._ours, unit) * self._sketch(self._theirs, self._matches[unit]))
             if np.count_nonzero(signs) >= _SKETCH_SIZE // 8:
                 judged += 1
-                related += np.count_nonzero(signs > 0) > _RELATED_SIGNS * np.count_nonzero(signs)
+                related += bool(np.count_nonzero(signs > 0) > _RELATED_SIGNS * np.count_nonzero(signs))
         if 2 * related < judged:
             raise self._unrelated(f"{judged - related} of {judged} layers have other weights altogether")
-
-    @staticmethod
-    def _has_weights(outline: Outline, unit: Unit) -> bool:
-        index = outline.largest_constant(unit.node)
-        if index is None:
-            return False
-        tensor = outline.model.tensors[index]
-        return len(tensor.shape) > 1 and (tensor.dtype.kind == "f" or tensor.dtype.itemsize < 4)
 
     # Spreading.
 
@@ -278,21 +279,23 @@ class _Matcher:
             for outline in (self._ours, self._theirs)
         )
         yield from ((value, theirs[key]) for key, value in ours.items() if key in theirs)
-        yield from self._alone(self._ours.inputs, self._theirs.inputs, lambda outline, v: [outline.size(v)])
 
-    def _by_shape(self) -> Iterator[tuple[int, int]]:
-        for ends in ((self._ours.inputs, self._theirs.inputs), (self._ours.outputs, self._theirs.outputs)):
-            yield from self._alone(*ends, lambda outline, value: [outline.size(value)])
+    def _by_size(self) -> Iterator[tuple[int, int]]:
+        return self._alone(self._ours.inputs, self._theirs.inputs, _size)
+
+    def _by_role(self) -> Iterator[tuple[int, int]]:
+        ours, theirs = self._ours, self._theirs
+        yield from self._alone(ours.inputs, theirs.inputs, lambda outline, value: [outline.fates[value]])
+        yield from self._alone(ours.outputs, theirs.outputs, _size)
+        yield from self._by_size()
 
     def _by_weights(self) -> Iterator[tuple[int, int]]:
-        ours, theirs = (
-            _grouped(
-                (u for u in outline.units if u not in done and self._has_weights(outline, u)),
-                lambda unit, outline=outline: _kind(outline, unit),  # type: ignore[misc]
-            )
-            for outline, done in ((self._ours, self._matches), (self._theirs, self._taken))
-        )
-        for kind, units in ours.items():
+        def waiting(outline: Outline, done: Container[Unit]) -> dict[Hashable, list[Unit]]:
+            units = (u for u in outline.units if u not in done and _real_constant(outline, u) is not None)
+            return _grouped(units, lambda unit: _kind(outline, unit))
+
+        theirs = waiting(self._theirs, self._taken)
+        for kind, units in waiting(self._ours, self._matches).items():
             for unit, match in self._likest(units, theirs.get(kind, []), _SAME_WEIGHTS):
                 yield from zip(unit.outputs, match.outputs, strict=True)
 
@@ -319,7 +322,7 @@ class _Matcher:
 
 
 def _traits(outline: Outline, unit: Unit) -> tuple[Hashable, Hashable, Hashable]:
-    """Return what else tells siblings apart, weightiest first: options, readers and name."""
+    """Return what else tells siblings apart, weightiest first: options, uses and name."""
     options = {**unit.node.options, "fused_activation_function": None}
-    readers = sorted(reader.node.op for value in unit.outputs for reader in outline.readers[value])
-    return repr(options), tuple(readers), tuple(outline.model.tensors[value].name for value in unit.outputs)
+    fates = tuple(outline.fates[value] for value in unit.outputs)
+    return repr(options), fates, tuple(outline.model.tensors[value].name for value in unit.outputs)

@@ -16,6 +16,7 @@ from requant._analysis.sides import Side
 from requant._analysis.statistics import Floats, Statistics, decibels, quantization_of, real_range
 from requant._analysis.subset import Subset
 from requant._analysis.weights import weight_errors, weight_sqnr
+from requant._findings import Findings
 from requant._graph import printable
 from requant._model import Node, Tensor
 
@@ -91,7 +92,7 @@ class Report:
         return self._table(columns)
 
     def histogram(self, tensor: str | SupportsIndex) -> "pd.DataFrame":
-        """Return how many of a tensor's values lie from `low` to `high` in each model, on the kept samples."""
+        """Count a tensor's values from `low` to `high` in each model, on the kept samples."""
         return self._table(self._histograms[self._paired(tensor)])
 
     @cached_property
@@ -101,7 +102,7 @@ class Report:
 
     @cached_property
     def flips(self) -> "pd.DataFrame":
-        """The rows of `samples` whose class differs between the models or, without classes, whose score does."""
+        """The rows of `samples` where the two classes differ or, without classes, the two scores."""
         table = self.samples
         for theirs, ours in (("reference", "candidate"), ("reference_score", "candidate_score")):
             if theirs in table and ours in table:
@@ -126,8 +127,15 @@ class Report:
             ]
         return self._table(rows, ("side", "node", "op", "tensor", "name"))
 
+    @cached_property
+    def findings(self) -> Findings:
+        """The causes of the output's error, worst first. Each is confirmed by a rerun that undoes it."""
+        from requant._analysis.diagnosis import diagnose
+
+        return diagnose(self._sides, self._pairing, self._statistics, self._subset, self._metric)
+
     def require(self, *, max_drop: float | None = None, min_sqnr_db: float | None = None) -> None:
-        """Raise `AssertionError` if accuracy drops by more than `max_drop`, or an output's SQNR is too low."""
+        """Raise `AssertionError` if accuracy drops by more than `max_drop`, or an output is too noisy."""
         if max_drop is None and min_sqnr_db is None:
             raise TypeError("require needs max_drop or min_sqnr_db")
         if math.isnan(max_drop or 0) or math.isnan(min_sqnr_db or 0):
@@ -145,7 +153,7 @@ class Report:
                 if not sqnr >= min_sqnr_db:
                     failures.append(f"output {tensor.name!r} has {sqnr:.1f} dB, below {min_sqnr_db:g} dB")
         if failures:
-            raise AssertionError("\n".join(failures))
+            raise AssertionError("\n".join([*failures, *map(str, self.findings)]))
 
     def plot(self, *arguments: Any, **options: Any) -> Any:
         """Draw the error by layer, and return the matplotlib figure."""
@@ -170,11 +178,11 @@ class Report:
         )
         title = f"Report on {self.target} against {self.reference_target}: {self.accuracy}"
         unpaired = [f"{len(self.unpaired)} tensors are unpaired."] if len(self.unpaired) else []
-        return "\n".join([title, layers, *unpaired])
+        return "\n".join([title, layers, *unpaired, repr(self.findings)])
 
     def __getstate__(self) -> dict[str, Any]:
         # The user's metric may not pickle, and only the findings need it.
-        return {**vars(self), "_metric": None}
+        return {**vars(self), "findings": self.findings, "_metric": None}
 
     @cached_property
     def _histograms(self) -> dict[int, dict[str, NDArray[Any]]]:
