@@ -7,6 +7,7 @@ import os
 import sys
 from array import array
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from requant import _core
@@ -153,7 +154,7 @@ def hazards(model: Model, target: Hexagon | None = None) -> dict[int, str]:
 
 def _device(given: str | os.PathLike[str]) -> str:
     if isinstance(given, os.PathLike):
-        return os.path.abspath(os.fsdecode(given))
+        return str(Path(given).absolute())
     if not isinstance(given, str):
         raise TypeError(f"device must be a name or a path, not {type(given).__name__}")
     if given not in ("host", "emulator") and os.sep not in given and ".so" not in given:
