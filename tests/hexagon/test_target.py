@@ -1,0 +1,112 @@
+"""rq.Hexagon as a target: its options, each way of running, and faults."""
+
+import dataclasses
+import gc
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import requant as rq
+from requant import _core
+from support.graphs import random_values
+from support.layers import DEPTHWISE, make_layer
+from support.shared import shared
+
+
+@pytest.fixture(scope="module")
+def resnet():
+    return rq.load(shared("corpus/models/resnet8_int8.tflite"))
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({"device": "emulater"}, ValueError),
+        ({"device": 3}, TypeError),
+        ({"max_partitions": 0}, ValueError),
+        ({"min_nodes": -1}, ValueError),
+        ({"min_nodes": 1.5}, TypeError),
+        ({"hazards": "ignore"}, ValueError),
+        ({"timeout": 0}, ValueError),
+        ({"timeout": "1"}, TypeError),
+    ],
+)
+def test_a_bad_option_is_named(options, error):
+    with pytest.raises(error, match=next(iter(options))):
+        rq.Hexagon(**options)
+
+
+def test_the_target_is_an_immutable_value(rng, resnet):
+    target = rq.Hexagon(min_nodes=1, hazards="cpu")
+    assert {pickle.loads(pickle.dumps(target))} == {target}
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        target.min_nodes = 3
+    net, x = rq.Interpreter(resnet, target), random_values(rng, resnet.inputs[0])
+    np.testing.assert_equal(pickle.loads(pickle.dumps(net)).invoke(x), net.invoke(x))
+
+
+@pytest.mark.parametrize("device", ["host", "emulator"])
+def test_predict_on_several_threads_equals_invoke(rng, resnet, device):
+    samples = rng.integers(-128, 128, (4, 32, 32, 3), np.int8)
+    single = rq.Interpreter(resnet, "hexagon", threads=1)
+    codes = np.concatenate([single.invoke(x[None])[0] for x in samples])
+    scores = rq.Interpreter(resnet, rq.Hexagon(device), threads=3).predict(samples, codes=True)
+    np.testing.assert_array_equal(scores, rq.QArray(codes, resnet.outputs[0].quantization).dequantize())
+
+
+def test_trace_shows_each_tensor_inside_a_partition(rng, resnet):
+    x = random_values(rng, resnet.inputs[0])
+    dsp, cpu = (rq.Interpreter(resnet, target).trace(x) for target in ("hexagon", "litert"))
+    made = [node.outputs[0] for node in resnet.nodes]
+    gaps = [np.abs(dsp[i].codes.astype(int) - cpu[i].codes).mean() for i in made]
+    assert 0 < max(gaps) < 2
+
+
+def test_profile_names_the_offloaded_nodes(rng, resnet):
+    table = rq.Interpreter(resnet, "hexagon").profile(random_values(rng, resnet.inputs[0]), runs=1)
+    assert set(table.kernel) == {"hexagon"}
+    assert table.time[0] > 0
+
+
+def test_a_missing_library_is_an_error_but_lowering_needs_none(resnet, tmp_path):
+    target = rq.Hexagon(tmp_path / "libhexagon_interface.so")
+    with pytest.raises(rq.DeviceError, match="libhexagon_interface"):
+        rq.Interpreter(resnet, target)
+    (graph,) = target.lower(resnet)
+    assert graph.model_nodes == list(range(len(resnet.nodes)))
+
+
+def children():
+    return {pid for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()}
+
+
+def test_the_emulator_ends_with_its_interpreter(resnet):
+    before = children()
+    net = rq.Interpreter(resnet, rq.Hexagon("emulator"))
+    started = children() - before
+    assert len(started) == 1
+    del net
+    assert not started & children()
+
+
+def test_any_allocation_may_fail(rng):
+    shapes = (1, 5, 5, 64), (1, 5, 5, 64), (1, 3, 3, 64)
+    model = make_layer(rng, DEPTHWISE, "int8-channels", *shapes, padding="SAME", stride_h=2, stride_w=2).model()
+    x, target = random_values(rng, model.inputs[0]), rq.Hexagon(min_nodes=1)
+    expected = rq.Interpreter(model, target).invoke(x)
+    gc.collect()
+    live, outputs, n = _core.live_allocations(), None, 0
+    while outputs is None:
+        _core.fail_allocation(n := n + 1)
+        try:
+            target.lower(model)
+            outputs = rq.Interpreter(model, target, threads=1).invoke(x)
+        except MemoryError:
+            pass
+        finally:
+            unreached = _core.fail_allocation(0)
+        assert _core.live_allocations() == live
+    assert unreached
+    np.testing.assert_equal(outputs, expected)
