@@ -24,7 +24,9 @@ RELU, RELU6 = {"fused_activation_function": "RELU"}, {"fused_activation_function
 
 
 def dense(x, weight, y):
-    return one_op("FULLY_CONNECTED", [x, const(np.eye(16, dtype="int8") * weight, (0.01, 0)), None], [y], **RELU)
+    return one_op(
+        "FULLY_CONNECTED", [x, const(np.eye(16, dtype="int8") * weight, (0.01, 0)), None], [y], **RELU
+    )
 
 
 def conv(y):

@@ -13,7 +13,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::requant.TargetWarning")
 RESNET = "corpus/models/resnet8_int8.tflite"
 MOBILENET = "corpus/models/mobilenet_v2_224_uint8.tflite"
 UNET = "bench/unet_int8.tflite"
-CNNS = [RESNET, "corpus/models/vww_mobilenet_int8.tflite", "corpus/models/kws_dscnn_int8.tflite", MOBILENET, UNET]
+CNNS = [
+    RESNET,
+    "corpus/models/vww_mobilenet_int8.tflite",
+    "corpus/models/kws_dscnn_int8.tflite",
+    MOBILENET,
+    UNET,
+]
 EIGHT_BIT = shared_files("bench/*int8.tflite", "corpus/models/**/*int8.tflite", "corpus/circle/*int8.circle")
 
 

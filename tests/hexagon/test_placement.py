@@ -84,7 +84,9 @@ def graph(*nodes):
     for index, (kind, *sources) in enumerate(nodes):
         tensors[index] = builder.tensor("int8", (2, 3), Q)
         op = "LEAKY_RELU" if kind == "c" else "RELU6" if len(sources) == 1 else "MAXIMUM"
-        builder.node(op, [tensors[i] for i in sources], [tensors[index]], **({"alpha": 0.5} if kind == "c" else {}))
+        builder.node(
+            op, [tensors[i] for i in sources], [tensors[index]], **({"alpha": 0.5} if kind == "c" else {})
+        )
     read = {source for _, *sources in nodes for source in sources}
     return builder.model([tensor for index, tensor in tensors.items() if index not in read])
 
@@ -124,7 +126,9 @@ def test_a_dropped_partition_names_the_limit_that_it_met():
 
 
 def test_there_are_never_more_than_sixteen_partitions():
-    assert partitions(chain("Dc" * 18), max_partitions=99, min_nodes=1) == ".".join("0123456789abcdef") + "." * 5
+    assert (
+        partitions(chain("Dc" * 18), max_partitions=99, min_nodes=1) == ".".join("0123456789abcdef") + "." * 5
+    )
 
 
 def test_a_partition_reaches_past_a_node_that_it_does_not_need():

@@ -90,9 +90,15 @@ def requantization(rng, dtype):
 
 def pool(op, rng, dtype):
     x = tensor(rng, dtype, rng.integers(3, 9, 4))
-    window, strides, padding = rng.integers(1, 4, 2), rng.integers(1, 4, 2), str(rng.choice(["SAME", "VALID"]))
+    window, strides, padding = (
+        rng.integers(1, 4, 2),
+        rng.integers(1, 4, 2),
+        str(rng.choice(["SAME", "VALID"])),
+    )
     sizes = (np.array(x.shape[1:3]) - (window if padding == "VALID" else 1)) // strides + 1
-    options = dict(zip(["filter_height", "filter_width", "stride_h", "stride_w"], [*window, *strides], strict=True))
+    options = dict(
+        zip(["filter_height", "filter_width", "stride_h", "stride_w"], [*window, *strides], strict=True)
+    )
     return one_op(op, [x], [like(x, (x.shape[0], *sizes, x.shape[3]))], padding=padding, **options)
 
 
@@ -126,7 +132,11 @@ def split(rng, dtype):
 def reshape(rng, dtype):
     x = tensor(rng, dtype)
     stated, y = [-1, x.shape[0]], like(x, (np.prod(x.shape[1:], dtype=int), x.shape[0]))
-    return one_op("RESHAPE", [x, stated], [y]) if rng.integers(2) else one_op("RESHAPE", [x], [y], new_shape=stated)
+    return (
+        one_op("RESHAPE", [x, stated], [y])
+        if rng.integers(2)
+        else one_op("RESHAPE", [x], [y], new_shape=stated)
+    )
 
 
 def transpose(rng, dtype):

@@ -93,7 +93,9 @@ def test_the_emulator_ends_with_its_interpreter(resnet):
 
 def test_any_allocation_may_fail(rng):
     shapes = (1, 5, 5, 64), (1, 5, 5, 64), (1, 3, 3, 64)
-    model = make_layer(rng, DEPTHWISE, "int8-channels", *shapes, padding="SAME", stride_h=2, stride_w=2).model()
+    model = make_layer(
+        rng, DEPTHWISE, "int8-channels", *shapes, padding="SAME", stride_h=2, stride_w=2
+    ).model()
     x, target = random_values(rng, model.inputs[0]), rq.Hexagon(min_nodes=1)
     expected = rq.Interpreter(model, target).invoke(x)
     gc.collect()
