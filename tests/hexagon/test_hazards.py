@@ -1,5 +1,6 @@
 """Nodes that the delegate takes and then computes wrongly, or cannot execute."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -117,11 +118,11 @@ def test_relu_gives_the_codes_of_its_input_range(rng):
         np.testing.assert_array_equal(rq.Interpreter(WRONG["relu"], DELEGATE).invoke(x)[0], x.clip(min=0))
 
 
-@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
 @pytest.mark.parametrize(("zero_point", "is_right"), [(-11, True), (10, False)])
 def test_neg_is_right_only_into_the_mirrored_range(zero_point, is_right):
     """The judge is real arithmetic, since the CPU negates codes whatever their quantization."""
-    net = rq.Interpreter(one_op("NEG", [codes(0.05, 10)], [codes(0.05, zero_point)]), DELEGATE)
+    with nullcontext() if is_right else pytest.warns(rq.TargetWarning):
+        net = rq.Interpreter(one_op("NEG", [codes(0.05, 10)], [codes(0.05, zero_point)]), DELEGATE)
     x = np.arange(-128, 128).reshape(16, 16)
     assert np.array_equal(net.invoke(x.astype(np.int8))[0].astype(int) - zero_point, 10 - x) == is_right
     assert (net.offload.hazard[0] is None) == is_right
