@@ -64,6 +64,16 @@ def test_trace_shows_each_tensor_inside_a_partition(rng, resnet):
     assert 0 < max(gaps) < 2
 
 
+@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
+def test_compare_finds_the_miscomputed_nodes_by_their_own_error(rng):
+    model = rq.load(shared("bench/unet_int8.tflite"))
+    dsp, x = rq.Interpreter(model, "hexagon"), model.inputs[0]
+    layers = rq.compare(rq.Interpreter(model), dsp, rq.QArray(random_values(rng, x), x.quantization)).layers
+    flagged = layers.node.isin(dsp.offload.node[dsp.offload.hazard.notna()])
+    assert flagged.sum() == 3
+    assert layers.local_sqnr_db[flagged].max() < layers.local_sqnr_db[~flagged].min()
+
+
 def test_profile_names_the_offloaded_nodes(rng, resnet):
     table = rq.Interpreter(resnet, "hexagon").profile(random_values(rng, resnet.inputs[0]), runs=1)
     assert set(table.kernel) == {"hexagon"}
