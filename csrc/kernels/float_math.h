@@ -9,6 +9,7 @@ typedef enum {
   RQ_MATH_CEIL,
   RQ_MATH_CLAMP,
   RQ_MATH_COS,
+  RQ_MATH_CUBE,
   RQ_MATH_ELU,
   RQ_MATH_EXP,
   RQ_MATH_FLOOR,
@@ -38,7 +39,7 @@ typedef struct {
 float rq_math_at(const rq_math *math, float x);
 
 /* out[i] = math(in[i]), wherever in the array it lies. `out` is `in` or does not overlap it. Fast kernels
- * keep NaN and are within 2e-6 of the true value, relatively; for GELU, which dies away quickly below 0,
+ * keep NaN and are within 2e-6 of the true value, relatively; for GELU and hard swish, which die away below 0,
  * relative to the input. Results below 1e-30 may be flushed. */
 typedef void rq_math_fn(const rq_math *math, size_t count, const float *in, float *out);
 

@@ -176,6 +176,10 @@ def test_pow(rng):
     bases, exponents = rng.integers(-6, 7, 99), rng.integers(0, 11, 99)
     assert_matches(*binary_case("POW", bases.astype(np.int32), exponents.astype(np.int32)))
     assert_matches(*binary_case("POW", bases.astype(np.float32), (exponents / 2 - 2).astype(np.float32)))
+    x = var("float32", (3, 33))
+    for exponent in 2.0, [3.0], [[[3.0]]], 0.5:
+        y = var("float32", np.broadcast_shapes(x.shape, np.shape(exponent)))
+        assert_matches(one_op("POW", [x, exponent], [y]), random_values(rng, x), min_db=120)
 
 
 @pytest.mark.parametrize(("op", "expected"), [("DIV", -(2**63)), ("FLOOR_DIV", -(2**63)), ("FLOOR_MOD", 0)])

@@ -23,6 +23,13 @@ RQ_INLINE float polynomial(float x, const float *coefficients, int degree) {
   return sum;
 }
 
+/* The same, with the even and odd powers summed apart: two short chains keep a processor busier than one. */
+RQ_INLINE float long_polynomial(float x, const float *coefficients, int degree) {
+  float sums[] = {coefficients[0], coefficients[1]};
+  for (int i = 2; i <= degree; i++) sums[i % 2] = multiply_add(sums[i % 2], x * x, coefficients[i]);
+  return multiply_add(sums[1 - degree % 2], x, sums[degree % 2]);
+}
+
 /* 2^n, given n + ROUNDER for n in [-127, 128]. The two ends give 0 and infinity. */
 RQ_INLINE float power_of_two(float biased) {
   return rq_float_of_bits((rq_bits_of_float(biased) + 127) << 23);
@@ -32,7 +39,7 @@ RQ_INLINE float power_of_two(float biased) {
 RQ_INLINE float exp2_in_range(float x) {
   static const float fit[] = {0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1};
   const float biased = x + ROUNDER;
-  return power_of_two(biased) * polynomial(x - (biased - ROUNDER), fit, 5);
+  return power_of_two(biased) * long_polynomial(x - (biased - ROUNDER), fit, 5);
 }
 
 /* exp(x) = 2^n * (1 + rest), with n + ROUNDER in `biased`. */
@@ -45,7 +52,7 @@ RQ_INLINE exp_parts split_exp(float x) {
   const float log2_e = 1.44269504F, ln2_high = 0.693359375F, ln2_low = -2.12194440e-4F;
   const float biased = multiply_add(x, log2_e, ROUNDER), n = biased - ROUNDER;
   const float r = multiply_add(n, -ln2_low, multiply_add(n, -ln2_high, x));
-  return (exp_parts){biased, multiply_add(r * r, polynomial(r, fit, 4), r)};
+  return (exp_parts){biased, multiply_add(r * r, long_polynomial(r, fit, 4), r)};
 }
 
 /* Halves the power and doubles the other factor, since n may be 128 while the result is finite. */
@@ -54,11 +61,10 @@ RQ_INLINE float fast_exp(float x) {
   return power_of_two(parts.biased - 1) * multiply_add(parts.rest, 2, 2);
 }
 
-/* exp(-x) - 1 for x >= 0. */
-RQ_INLINE float expm1_of_minus(float x) {
-  const exp_parts parts = split_exp(-at_most(x, 20));
+RQ_INLINE float fast_elu(float x) {
+ const exp_parts parts = split_exp(-magnitude_up_to(x, 20));
   const float power = power_of_two(parts.biased);
-  return multiply_add(power, parts.rest, power - 1);
+  return select_float(x < 0, multiply_add(power, parts.rest, power - 1), x);
 }
 
 RQ_INLINE float fast_logistic(float x) {
@@ -67,24 +73,28 @@ RQ_INLINE float fast_logistic(float x) {
   return select_float(x < 0, small, 1) / (1 + small);
 }
 
+/* The fit is of tanh(x) / x. Beyond its range it stays put, so that the product passes 1. */
 RQ_INLINE float fast_tanh(float x) {
-  const float e = expm1_of_minus(2 * fabsf(x));
-  return copysignf(e / (2 + e), x);
+  static const float above[] = {1.34195632e-8F, 2.06610821e-5F, 0.00349898543F, 0.133839712F, 1};
+  static const float below[] = {7.80462528e-7F, 3.29102069e-4F, 0.0258901659F, 0.467172921F, 1};
+  const float distance = magnitude_up_to(x, 9), square = distance * distance;
+  return copysignf(at_most(fabsf(x) * polynomial(square, above, 4) / polynomial(square, below, 4), 1), x);
 }
 
 /* max(x, 0) - |x| * Q(|x|), where Q is the normal distribution's tail and the fit is of its logarithm. */
 RQ_INLINE float fast_gelu(float x) {
   static const float fit[] = {2.92984951e-5F, -7.22975645e-4F, 0.00789981056F, -0.053108003F,
                               -0.459001094F,  -1.15113032F,    -0.999999523F};
-  const float distance = at_most(fabsf(x), 13);
-  return multiply_add(-distance, exp2_in_range(polynomial(distance, fit, 6)), at_least(x, 0));
+  const float distance = magnitude_up_to(x, 13), rectified = multiply_add(x, 0.5F, 0.5F * fabsf(x));
+  return multiply_add(-distance, exp2_in_range(long_polynomial(distance, fit, 6)), rectified);
 }
 
 RQ_INLINE float fast_math_at(rq_math math, float x) {
   switch (math.kind) {
     case RQ_MATH_ABS: return fabsf(x);
     case RQ_MATH_CLAMP: return at_most(at_least(x, math.min), math.max);
-    case RQ_MATH_ELU: return select_float(x < 0, expm1_of_minus(fabsf(x)), x);
+    case RQ_MATH_CUBE: return x * x * x;
+ case RQ_MATH_ELU: return fast_elu(x);
     case RQ_MATH_EXP: return fast_exp(x);
     case RQ_MATH_GELU: return fast_gelu(x);
     case RQ_MATH_GELU_TANH: return x * fast_logistic(x * multiply_add(x * x, 0.0713548163F, 1.59576912F));
@@ -108,7 +118,8 @@ static void map_floats(const rq_math *math, size_t count, const float *in, float
   switch (math->kind) {
     case RQ_MATH_ABS: math_loop(RQ_MATH_ABS, math, count, in, out); break;
     case RQ_MATH_CLAMP: math_loop(RQ_MATH_CLAMP, math, count, in, out); break;
-    case RQ_MATH_ELU: math_loop(RQ_MATH_ELU, math, count, in, out); break;
+    case RQ_MATH_CUBE: math_loop(RQ_MATH_CUBE, math, count, in, out); break;
+ case RQ_MATH_ELU: math_loop(RQ_MATH_ELU, math, count, in, out); break;
     case RQ_MATH_EXP: math_loop(RQ_MATH_EXP, math, count, in, out); break;
     case RQ_MATH_GELU: math_loop(RQ_MATH_GELU, math, count, in, out); break;
     case RQ_MATH_GELU_TANH: math_loop(RQ_MATH_GELU_TANH, math, count, in, out); break;

@@ -15,4 +15,10 @@ RQ_INLINE float select_float(bool condition, float if_true, float if_false) {
 RQ_INLINE float at_least(float x, float min) { return select_float(x < min, min, x); }
 RQ_INLINE float at_most(float x, float max) { return select_float(x > max, max, x); }
 
+/* Cheaper, since magnitudes are ordered as their bits are; but NaN gives `max`. */
+RQ_INLINE float magnitude_up_to(float x, float max) {
+  const uint32_t bits = rq_bits_of_float(x) & INT32_MAX, max_bits = rq_bits_of_float(max);
+  return rq_float_of_bits(bits < max_bits ? bits : max_bits);
+}
+
 #endif

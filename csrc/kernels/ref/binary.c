@@ -31,7 +31,7 @@ static double real_at(rq_binary_kind kind, double a, double b) {
     case RQ_BINARY_PRELU: return a >= 0 ? a : a * b;
     case RQ_BINARY_MAXIMUM: return a > b ? a : b;
     case RQ_BINARY_MINIMUM: return a < b ? a : b;
-    case RQ_BINARY_POW: return pow(a, b);
+    case RQ_BINARY_POW: return powf((float)a, (float)b);
     case RQ_BINARY_FLOOR_DIV: return floor(a / b);
     case RQ_BINARY_FLOOR_MOD: return real_floor_mod(a, b);
     case RQ_BINARY_ATAN2: return atan2(a, b);
@@ -50,9 +50,8 @@ static int64_t wrapping_power(int64_t base, int64_t exponent) {
 }
 
 /* The least integer over -1 would trap, as would the zero divisor that callers refuse. */
-static bool may_trap(int64_t divisor) { return divisor == -1 || divisor == 0; }
-static int64_t quotient(int64_t a, int64_t b) { return may_trap(b) ? wrapping_product(a, b) : a / b; }
-static int64_t rest_of(int64_t a, int64_t b) { return may_trap(b) ? 0 : a % b; }
+static int64_t quotient(int64_t a, int64_t b) { return b == -1 || b == 0 ? wrapping_product(a, b) : a / b; }
+static int64_t rest_of(int64_t a, int64_t b) { return b == -1 || b == 0 ? 0 : a % b; }
 static bool truncates_upward(int64_t a, int64_t b) { return rest_of(a, b) != 0 && (a < 0) != (b < 0); }
 
 static int64_t integer_at(rq_binary_kind kind, int bits, int64_t a, int64_t b) {

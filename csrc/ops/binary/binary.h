@@ -8,6 +8,7 @@
 rq_status rq_arithmetic_prepare(rq_node *node);   /* rescales codes */
 rq_status rq_plain_binary_prepare(rq_node *node); /* takes codes as the integers they are */
 rq_status rq_compare_prepare(rq_node *node);
+rq_status rq_pow_prepare(rq_node *node);
 rq_status rq_prelu_prepare(rq_node *node);
 rq_status rq_select_prepare(rq_node *node);
 rq_status rq_select_v2_prepare(rq_node *node);

@@ -30,7 +30,7 @@ const rq_op rq_binary_ops[] = {
   {"MINIMUM",            2, 2, 1,       NUMBERS,                 rq_plain_binary_prepare, rq_elementwise_run, RQ_BINARY_MINIMUM},
   {"MUL",                2, 2, 1,       NUMBERS | RQ_U32,        rq_arithmetic_prepare,   rq_elementwise_run, RQ_BINARY_MUL},
   {"NOT_EQUAL",          2, 2, 1,       NUMBERS | RQ_B8,         rq_compare_prepare,      rq_elementwise_run, RQ_BINARY_NOT_EQUAL},
-  {"POW",                2, 2, 1,       RQ_F32 | RQ_I32,         rq_plain_binary_prepare, rq_elementwise_run, RQ_BINARY_POW},
+  {"POW",                2, 2, 1,       RQ_F32 | RQ_I32,         rq_pow_prepare,          rq_elementwise_run, RQ_BINARY_POW},
   {"PRELU",              2, 2, 1,       RQ_F32 | RQ_CODES,       rq_prelu_prepare,        rq_elementwise_run, RQ_BINARY_PRELU},
   {"RIGHT_SHIFT",        2, 2, 1,       INTEGERS,                rq_plain_binary_prepare, rq_elementwise_run, RQ_BINARY_RIGHT_SHIFT},
   {"SELECT",             3, 3, 1,       RQ_ANY_VALUES,           rq_select_prepare,       rq_elementwise_run, .typed_input = 1},
