@@ -39,8 +39,8 @@ typedef struct {
 float rq_math_at(const rq_math *math, float x);
 
 /* out[i] = math(in[i]), wherever in the array it lies. `out` is `in` or does not overlap it. Fast kernels
- * keep NaN and are within 2e-6 of the true value, relatively; for GELU and hard swish, which die away below 0,
- * relative to the input. Results below 1e-30 may be flushed. */
+ * keep NaN and are within 2e-6 of the true value, relatively; for GELU and hard swish, which die away below
+ * 0, relative to the input. Results below 1e-30 may be flushed. */
 typedef void rq_math_fn(const rq_math *math, size_t count, const float *in, float *out);
 
 rq_math_fn rq_math_ref;

@@ -162,6 +162,11 @@ def test_requantize(rng, target, source, result):
         assert_matches(*unary_case("QUANTIZE", x, q, output, result), target)
 
 
+def test_xnnpack_requantizes_a_few_bytes_as_the_reference_does():
+    x = np.arange(-7, 8, dtype=np.int8)
+    assert_matches(*unary_case("QUANTIZE", x, (0.25, 3), (1.0, 100), "uint8"), "xnnpack")
+
+
 @pytest.mark.parametrize("axis", [0, 1, 2])
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 def test_per_channel(rng, axis, dtype):

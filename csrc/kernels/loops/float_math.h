@@ -62,7 +62,7 @@ RQ_INLINE float fast_exp(float x) {
 }
 
 RQ_INLINE float fast_elu(float x) {
- const exp_parts parts = split_exp(-magnitude_up_to(x, 20));
+  const exp_parts parts = split_exp(-magnitude_up_to(x, 20));
   const float power = power_of_two(parts.biased);
   return select_float(x < 0, multiply_add(power, parts.rest, power - 1), x);
 }
@@ -94,7 +94,7 @@ RQ_INLINE float fast_math_at(rq_math math, float x) {
     case RQ_MATH_ABS: return fabsf(x);
     case RQ_MATH_CLAMP: return at_most(at_least(x, math.min), math.max);
     case RQ_MATH_CUBE: return x * x * x;
- case RQ_MATH_ELU: return fast_elu(x);
+    case RQ_MATH_ELU: return fast_elu(x);
     case RQ_MATH_EXP: return fast_exp(x);
     case RQ_MATH_GELU: return fast_gelu(x);
     case RQ_MATH_GELU_TANH: return x * fast_logistic(x * multiply_add(x * x, 0.0713548163F, 1.59576912F));
@@ -119,7 +119,7 @@ static void map_floats(const rq_math *math, size_t count, const float *in, float
     case RQ_MATH_ABS: math_loop(RQ_MATH_ABS, math, count, in, out); break;
     case RQ_MATH_CLAMP: math_loop(RQ_MATH_CLAMP, math, count, in, out); break;
     case RQ_MATH_CUBE: math_loop(RQ_MATH_CUBE, math, count, in, out); break;
- case RQ_MATH_ELU: math_loop(RQ_MATH_ELU, math, count, in, out); break;
+    case RQ_MATH_ELU: math_loop(RQ_MATH_ELU, math, count, in, out); break;
     case RQ_MATH_EXP: math_loop(RQ_MATH_EXP, math, count, in, out); break;
     case RQ_MATH_GELU: math_loop(RQ_MATH_GELU, math, count, in, out); break;
     case RQ_MATH_GELU_TANH: math_loop(RQ_MATH_GELU_TANH, math, count, in, out); break;

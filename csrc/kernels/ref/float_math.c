@@ -13,7 +13,7 @@ float rq_math_at(const rq_math *math, float x) {
     case RQ_MATH_CLAMP: return rq_clamp_float(x, math->min, math->max);
     case RQ_MATH_COS: return cosf(x);
     case RQ_MATH_CUBE: return x * x * x;
- case RQ_MATH_ELU: return x < 0 ? expm1f(x) : x;
+    case RQ_MATH_ELU: return x < 0 ? expm1f(x) : x;
     case RQ_MATH_EXP: return expf(x);
     case RQ_MATH_FLOOR: return floorf(x);
     case RQ_MATH_GELU: return 0.5F * x * erfcf(x * -SQRT_HALF);

@@ -6,6 +6,7 @@
 #include "ops/unary/unary.h"
 
 enum { VALUES, SCALES, ZERO_POINTS };
+enum { VECTOR_BYTES = 16 }; /* below this, LiteRT's optimized QUANTIZE is all scalar tail */
 
 static void quantize_each(const void *params, size_t count, const void *const *in, void *out) {
   rq_conversion conversion = *(const rq_conversion *)params;
@@ -114,7 +115,8 @@ rq_status rq_quantize_prepare(rq_node *node) {
   if (rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1) {
     const bool is_coarse = rules->has_coarse_factors && input->dtype == output->dtype &&
                            rq_coarse_multiplier(input->scale / output->scale, &multiplier);
-    rounding = is_coarse ? RQ_ROUND_SINGLE : rules->byte_rounding;
+    if (input->count >= VECTOR_BYTES) rounding = rules->byte_rounding;
+    if (is_coarse) rounding = RQ_ROUND_SINGLE;
   }
   return rq_plan_rescaling(node, multiplier, rounding, output->zero_point, range);
 }
