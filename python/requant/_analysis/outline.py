@@ -119,7 +119,7 @@ class Outline:
     def _fates(self) -> dict[int, int]:
         """Return for each value a hash of all that is done with it afterwards."""
         uses: dict[int, list[int]] = defaultdict(list)
-        fates = {}
+        fates: dict[int, int] = {}
         for unit in reversed(self.units):
             fates |= {value: hash(tuple(sorted(uses[value]))) for value in unit.outputs}
             onward = unit.node.op, *(fates[value] for value in unit.outputs)

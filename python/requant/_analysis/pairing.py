@@ -290,7 +290,7 @@ class _Matcher:
         yield from self._by_size()
 
     def _by_weights(self) -> Iterator[tuple[int, int]]:
-        def waiting(outline: Outline, done: Container[Unit]) -> dict[Hashable, list[Unit]]:
+        def waiting(outline: Outline, done: Container[object]) -> dict[Hashable, list[Unit]]:
             units = (u for u in outline.units if u not in done and _real_constant(outline, u) is not None)
             return _grouped(units, lambda unit: _kind(outline, unit))
 

@@ -33,7 +33,8 @@ _FIXED_RANGES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "TANH", "L2_NORMALIZATION
 class Suspect:
     """A sign of `cause` in `tensor`, and what undoes it: holding `held` in float, with better `constants`.
 
-    `constants` is keyed by node and input position. `severity` compares suspects of one cause.
+    `constants` is keyed by node and input position. `severity` is the bits that a range wastes, or else the
+    relative error of a typical channel.
     """
 
     cause: str
@@ -50,7 +51,7 @@ def find_suspects(pairing: Pairing, statistics: Mapping[int, Statistics]) -> lis
     """Return the suspects of each cause, earliest first."""
     ranges = _Ranges(pairing, statistics)
     with np.errstate(all="ignore"):
-        suspects = [suspect for group in ranges.groups() for suspect in ranges.inspect(group)]
+        suspects = [suspect for suspect in map(ranges.inspect, ranges.groups()) if suspect]
         for node in pairing.candidate.model.nodes:
             suspects += [*_coarse_weights(pairing, node), *_saturated_bias(pairing, node)]
     return suspects
@@ -101,22 +102,27 @@ class _Ranges:
                 in_order[id(group)].append(index)
         return list(in_order.values())
 
-    def inspect(self, group: list[int]) -> Iterator[Suspect]:
+    def inspect(self, group: list[int]) -> Suspect | None:
+        """Return the group's gravest fault. Holding it in float cures them all, so only one may claim that."""
         low = min(self._statistics[index].reference_min.min() for index in group)
         high = max(self._statistics[index].reference_max.max() for index in group)
         used = max(high, 0) - min(low, 0)
         if not 0 < used < math.inf:
-            return
+            return None
         free = [index for index in group if not self._has_fixed_range(index)]
-        yield from self._clipping(free, group)
-        # Whichever wastes the most bits explains the coarse step. A join goes first, as it has a simple cure.
+        clipping = next(self._clipping(free, group), None)
         wasters = [*self._joins(group), *self._outliers(free, group, used)]
         if len(free) == len(group):
             wasters += self._unused_range(group, low, high, used)
-        if wasters:
-            worst = max(suspect.severity for suspect in wasters)
-            likely = [suspect for suspect in wasters if 2 * suspect.severity >= worst]
-            yield min(likely, key=lambda suspect: (suspect.cause == TOO_WIDE, group.index(suspect.tensor)))
+        if not wasters:
+            return clipping
+        worst = max(suspect.severity for suspect in wasters)
+        relative_step = 2**worst * self._step(group[0]) / used
+        if clipping and clipping.severity > relative_step:
+            return clipping
+        # Unevenness is passed on to later tensors, and makes a range look too wide if its peaks are rare.
+        likely = [suspect for suspect in wasters if 2 * suspect.severity >= worst]
+        return min(likely, key=lambda suspect: (suspect.cause == TOO_WIDE, group.index(suspect.tensor)))
 
     def _step(self, index: int) -> float:
         quantization = quantization_of(self._model.tensors[index])
@@ -140,9 +146,8 @@ class _Ranges:
             if lost > count * self._step(index) ** 2 / 12:  # more than rounding costs
                 data = totals.reference_min.min(), totals.reference_max.max()
                 evidence = f"{_misfit(tensor, *data)}: {totals.clipped.sum() / count:.1%} of it is clipped."
-                severity = math.sqrt(lost / totals.signal.sum())
+                severity = math.sqrt(np.mean(totals.clip_noise / totals.signal, where=totals.signal > 0))
                 yield self._suspect(CLIPPING, index, group, evidence, severity=severity)
-                return
 
     def _unused_range(self, group: list[int], low: float, high: float, used: float) -> Iterator[Suspect]:
         tensor = self._model.tensors[group[0]]
