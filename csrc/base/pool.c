@@ -12,8 +12,15 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-static const double SPIN_SECONDS = 200e-6;
+static const double SPIN_SECONDS = 200e-6, SHORT_PIECE_SECONDS = 2e-3;
 enum { SPINS_PER_CHECK = 128, CLAIMS_PER_SHARE = 4 };
+
+typedef struct {
+  rq_range_fn *work;
+  const void *context;
+  size_t grain;
+  rq_interrupt *interrupt;
+} loop;
 
 typedef struct {
   alignas(RQ_ALIGNMENT)
@@ -28,8 +35,7 @@ struct rq_pool {
   unsigned started_in; /* the value of `process` when the helpers started; 0 before */
   pthread_mutex_t mutex;
   pthread_cond_t wake;
-  rq_range_fn *work;
-  const void *context;
+  loop loop;
   size_t claim;                          /* items taken at a time */
   alignas(RQ_ALIGNMENT) atomic_uint job; /* odd while a job is open */
   atomic_uint sleepers;
@@ -57,13 +63,42 @@ static void relax(void) {
 #endif
 }
 
+static _Thread_local rq_interrupt *current_interrupt;
+
+rq_interrupt *rq_set_interrupt(rq_interrupt *interrupt) {
+  rq_interrupt *before = current_interrupt;
+  current_interrupt = interrupt;
+  return before;
+}
+
+/* Only thread 0, which started the loop, may ask the watch. */
+static bool has_fired(rq_interrupt *interrupt, size_t thread) {
+  if (thread == 0 && !interrupt->fired && rq_poll(interrupt->watch) != RQ_OK) interrupt->fired = true;
+  return interrupt->fired;
+}
+
+/* Nobody knows what an item costs, so pieces start small and grow while they are quick. */
+static void do_range(const loop *l, size_t begin, size_t end, size_t thread) {
+  if (!l->interrupt) {
+    l->work(l->context, begin, end, thread);
+    return;
+  }
+  for (size_t piece = l->grain; begin < end && !has_fired(l->interrupt, thread);) {
+    const size_t next = begin + rq_min_size(piece, end - begin);
+    const double started = rq_now();
+    l->work(l->context, begin, next, thread);
+    if (rq_now() - started < SHORT_PIECE_SECONDS) piece *= 8;
+    begin = next;
+  }
+}
+
 static void take_part(rq_pool *pool, size_t thread) {
   for (size_t i = 0; i < pool->threads; i++) {
     member *owner = &pool->members[(thread + i) % pool->threads];
     while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
       const size_t begin = atomic_fetch_add_explicit(&owner->next, pool->claim, memory_order_relaxed);
       if (begin < owner->end)
-        pool->work(pool->context, begin, rq_min_size(begin + pool->claim, owner->end), thread);
+        do_range(&pool->loop, begin, rq_min_size(begin + pool->claim, owner->end), thread);
     }
   }
 }
@@ -143,8 +178,9 @@ size_t rq_pool_threads(const rq_pool *pool) { return pool ? pool->threads : 1; }
 
 void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *work, const void *context) {
   grain = rq_max_size(grain, 1);
+  const loop l = {work, context, grain, current_interrupt};
   if (!pool || count <= grain) {
-    if (count) work(context, 0, count, 0);
+    if (count) do_range(&l, 0, count, 0);
     return;
   }
   if (pool->started_in != process) start_helpers(pool);
@@ -155,13 +191,14 @@ void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *wor
     pool->members[i].end = rq_min_size(grains * (i + 1) / pool->threads * grain, count);
   }
   pool->claim = rq_divide_up(rq_divide_up(grains, CLAIMS_PER_SHARE), rq_max_size(pool->threads, 1)) * grain;
-  pool->work = work;
-  pool->context = context;
+  pool->loop = l;
   announce(pool, 1);
   take_part(pool, 0);
   pool->job++;
   for (unsigned spins = 1; pool->joined; spins++) {
-    if (spins % (8 * SPINS_PER_CHECK) == 0) sched_yield();
     relax();
+    if (spins % (8 * SPINS_PER_CHECK)) continue;
+    if (l.interrupt) has_fired(l.interrupt, 0);
+    sched_yield();
   }
 }

@@ -2,7 +2,7 @@
 #ifndef RQ_BASE_POOL_H
 #define RQ_BASE_POOL_H
 
-#include "requant/types.h"
+#include "base/watch.h"
 
 enum { RQ_MAX_THREADS = 256 };
 
@@ -21,6 +21,16 @@ typedef void rq_range_fn(const void *context, size_t begin, size_t end, size_t t
  * on the t-th share, so consecutive layers keep their rows in one cache, then helps the others. One job at a
  * time. */
 void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *work, const void *context);
+
+/* Lets `watch` end the loops that this thread starts, within milliseconds, leaving their results unfinished.
+ */
+typedef struct {
+  const rq_watch *watch;
+  atomic_bool fired;
+} rq_interrupt;
+
+/* NULL lets nothing end them, and spares them the clock. Returns the interrupt that was in force before. */
+rq_interrupt *rq_set_interrupt(rq_interrupt *interrupt);
 
 /* Seconds on a monotonic clock. */
 double rq_now(void);

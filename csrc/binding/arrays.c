@@ -56,6 +56,14 @@ PyObject *rq_py_shape_tuple(const rq_shape *shape) {
   return PyArray_IntTupleFromIntp(shape->rank, dims);
 }
 
+bool rq_py_is_array_of(PyObject *object, rq_dtype dtype, const rq_shape *shape) {
+  PyArrayObject *array = (PyArrayObject *)object;
+  bool same = PyArray_CheckExact(object) && PyArray_TYPE(array) == numpy_types[dtype] &&
+              PyArray_NDIM(array) == shape->rank;
+  for (int axis = 0; same && axis < shape->rank; axis++) same = PyArray_DIM(array, axis) == shape->dims[axis];
+  return same;
+}
+
 PyArrayObject *rq_py_dense_array(PyObject *object, rq_dtype dtype) {
   return (PyArrayObject *)PyArray_FROM_OTF(object, numpy_types[dtype], NPY_ARRAY_IN_ARRAY);
 }
@@ -86,7 +94,10 @@ static bool view_arrays(PyObject *tuple, rq_py_arrays *arrays, npy_intp *samples
   *arrays = (rq_py_arrays){(size_t)count, PyMem_Calloc((size_t)count, sizeof(rq_array)), PyTuple_New(count)};
   if (!arrays->at || !arrays->owners) return PyErr_NoMemory();
   for (Py_ssize_t i = 0; i < count; i++) {
-    PyObject *owner = PyArray_FROM_OF(PyTuple_GetItem(tuple, i), NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED);
+    PyObject *given = PyTuple_GetItem(tuple, i);
+    const bool is_dense = PyArray_Check(given) && PyArray_ISCARRAY_RO((PyArrayObject *)given);
+    PyObject *owner =
+        is_dense ? Py_NewRef(given) : PyArray_FROM_OF(given, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED);
     if (!owner || PyTuple_SetItem(arrays->owners, i, owner) < 0) return false;
     PyArrayObject *array = (PyArrayObject *)owner;
     if (samples && (!PyArray_NDIM(array) || (i && PyArray_DIM(array, 0) != *samples)))

@@ -36,6 +36,8 @@ bool rq_py_find_dtype(const char *name, rq_dtype *dtype);
 bool rq_py_read_shape(PyObject *tuple, rq_shape *shape);
 PyObject *rq_py_shape_tuple(const rq_shape *shape);
 
+bool rq_py_is_array_of(PyObject *object, rq_dtype dtype, const rq_shape *shape); /* never raises */
+
 /* `object` as a dense, aligned array of `dtype`; a copy only if it is not one yet. */
 PyArrayObject *rq_py_dense_array(PyObject *object, rq_dtype dtype);
 

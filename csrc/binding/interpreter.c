@@ -74,8 +74,10 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
 
 static void destroy(rq_py_interpreter *self) {
   PyTypeObject *type = Py_TYPE((PyObject *)self);
-  rq_interpreter_destroy(self->core);
-  rq_graph_destroy(self->graph);
+  if (!self->busy) { /* else a fork has cut its call short, and nothing in it can be trusted */
+    rq_interpreter_destroy(self->core);
+    rq_graph_destroy(self->graph);
+  }
   Py_XDECREF(self->owners);
   PyObject_Free(self);
   Py_DECREF(type);
@@ -126,6 +128,18 @@ static PyObject *invoke(rq_py_interpreter *self, PyObject *arguments) {
   if (frame->mode == RQ_FRAME_FAST)
     return list_of(frame->outputs, NULL, frame->subgraph->outputs.count, copy_of);
   return list_of(NULL, frame->tensors, frame->subgraph->tensor_count, copy_if_computed);
+}
+
+/* Whether these are arrays just as the first subgraph declares them. Python would take as long to find that
+ * out as a small layer takes to run. */
+static PyObject *are_as_declared(rq_py_interpreter *self, PyObject *tuple) {
+  const rq_subgraph *subgraph = rq_subgraph_at(self->graph, 0);
+  bool same = PyTuple_Check(tuple) && (size_t)PyTuple_Size(tuple) == subgraph->inputs.count;
+  for (size_t i = 0; same && i < subgraph->inputs.count; i++) {
+    const rq_tensor_spec *input = &subgraph->tensors[subgraph->inputs.at[i]];
+    same = rq_py_is_array_of(PyTuple_GetItem(tuple, (Py_ssize_t)i), input->dtype, &input->shape);
+  }
+  return PyBool_FromLong(same);
 }
 
 static PyObject *prepare(rq_py_interpreter *self, PyObject *arguments) {
@@ -205,9 +219,13 @@ static PyObject *reset(rq_py_interpreter *self, PyObject *arguments) {
 }
 
 static PyMethodDef methods[] = {
-    {"prepare", (PyCFunction)prepare, METH_VARARGS}, {"invoke", (PyCFunction)invoke, METH_VARARGS},
-    {"predict", (PyCFunction)predict, METH_VARARGS}, {"profile", (PyCFunction)profile, METH_VARARGS},
-    {"reset", (PyCFunction)reset, METH_VARARGS},     {0},
+    {"are_as_declared", (PyCFunction)are_as_declared, METH_O},
+    {"prepare", (PyCFunction)prepare, METH_VARARGS},
+    {"invoke", (PyCFunction)invoke, METH_VARARGS},
+    {"predict", (PyCFunction)predict, METH_VARARGS},
+    {"profile", (PyCFunction)profile, METH_VARARGS},
+    {"reset", (PyCFunction)reset, METH_VARARGS},
+    {0},
 };
 
 static PyType_Slot slots[] = {

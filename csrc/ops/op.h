@@ -99,6 +99,7 @@ struct rq_node {
   rq_region memory;                    /* taken back before each prepare */
   _Atomic(struct rq_shared *) *shared; /* blocks common to all workers */
   bool late, needs_values;             /* prepared during the run; and then on every run */
+  double seconds; /* that its plan took to run, which tells how closely to watch it; 0 until it has */
   uint64_t prepared_at;
 };
 

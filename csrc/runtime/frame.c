@@ -8,6 +8,8 @@
 #include "runtime/interpreter.h"
 #include "runtime/step.h"
 
+static const double SECONDS_BETWEEN_POLLS = 1e-3;
+
 typedef struct rq_extra_step {
   rq_node node;
   struct rq_extra_step *next;
@@ -177,10 +179,14 @@ rq_status rq_frame_prepare(rq_frame *frame) {
 rq_status rq_frame_run(rq_frame *frame, rq_observer *observer) {
   const rq_watch *watch = &frame->worker->watch;
   RQ_TRY(rq_poll(watch)); /* even with no steps, or a loop of empty subgraphs could not be stopped */
+  double unwatched = 0; /* an estimate, since the smallest steps take little longer than reading the clock */
   for (size_t i = 0; i < frame->step_count; i++) {
     RQ_TRY(rq_run_step(frame->steps[i]));
     if (observer) observer->after_step(observer, frame->steps[i]);
+    unwatched += frame->steps[i]->seconds;
+    if (unwatched < SECONDS_BETWEEN_POLLS) continue;
     RQ_TRY(rq_poll(watch));
+    unwatched = 0;
   }
   return RQ_OK;
 }

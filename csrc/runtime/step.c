@@ -1,5 +1,9 @@
 #include "runtime/step.h"
 
+#include "runtime/worker.h"
+
+static const double QUICK_SECONDS = 0.05;
+
 /* The key of a node's folded outputs among its shared blocks. */
 static const uint32_t FOLDED_KEY = UINT32_MAX;
 
@@ -30,6 +34,7 @@ static rq_status make_plan(rq_node *node) {
   rq_region_rewind(&node->memory);
   node->kernel = "generic";
   node->needs_values = false;
+  node->seconds = 0;
   node->prepared_at = 0;
   RQ_TRY(node->op->prepare(node));
   if (node->late) RQ_TRY(give_outputs_memory(node));
@@ -43,11 +48,23 @@ static bool has_work(const rq_node *node) {
   return node->op->flags & RQ_OP_STATEFUL;
 }
 
+static rq_status run_interruptibly(rq_node *node) {
+  rq_interrupt interrupt = {&((rq_worker *)node->host)->watch};
+  rq_interrupt *outer = rq_set_interrupt(&interrupt);
+  const double started = rq_now();
+  rq_status status = node->op->run(node);
+  rq_set_interrupt(outer);
+  if (interrupt.fired) status = rq_cancellation();
+  node->seconds = status == RQ_OK ? rq_now() - started : 0;
+  return status;
+}
+
 /* Scratch grows here, not in prepare, so that it is allocated once for the hungriest node. */
-static rq_status execute(const rq_node *node) {
+static rq_status execute(rq_node *node) {
   rq_host *host = node->host;
-  const rq_status status = rq_buffer_reserve(&host->scratch, node->memory.budget, host->scratch_needed);
-  return status == RQ_OK && has_work(node) ? node->op->run(node) : status;
+  RQ_TRY(rq_buffer_reserve(&host->scratch, node->memory.budget, host->scratch_needed));
+  if (!has_work(node)) return RQ_OK;
+  return node->seconds > 0 && node->seconds < QUICK_SECONDS ? node->op->run(node) : run_interruptibly(node);
 }
 
 static rq_origin origin_of_outputs(const rq_node *node) {
@@ -75,10 +92,10 @@ static size_t lay_outputs(const rq_node *node, char *block) {
 
 static rq_status compute_into(const void *node, void *block) {
   lay_outputs(node, block);
-  return execute(node);
+  return execute((rq_node *)node);
 }
 
-static rq_status fold(const rq_node *node, rq_origin origin) {
+static rq_status fold(rq_node *node, rq_origin origin) {
   if (origin == RQ_FROM_SHAPES) {
     RQ_TRY(give_outputs_memory(node));
     return execute(node);

@@ -9,15 +9,6 @@ typedef struct rq_subgraph_state {
   void **variables;
 } rq_subgraph_state;
 
-rq_status rq_poll(const rq_watch *watch) {
-  if (watch->cancelled && watch->cancelled(watch->context)) {
-    if (watch->stop) *watch->stop = true;
-  } else if (!watch->stop || !*watch->stop) {
-    return RQ_OK;
-  }
-  return rq_fail(RQ_CANCELLED, "the call was cancelled");
-}
-
 static rq_status frame_for(rq_worker *worker, size_t subgraph, rq_frame_mode mode, rq_frame **frame) {
   rq_frame **kept = &worker->subgraphs[subgraph].frames[mode];
   if (!*kept) RQ_TRY(rq_frame_create(worker, subgraph, mode, kept));

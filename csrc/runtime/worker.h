@@ -3,17 +3,9 @@
 #ifndef RQ_RUNTIME_WORKER_H
 #define RQ_RUNTIME_WORKER_H
 
+#include "base/watch.h"
 #include "ops/control/resources.h"
 #include "runtime/frame.h"
-
-/* How a worker learns that it should give up. */
-typedef struct {
-  bool (*cancelled)(void *context); /* NULL except on the caller's own thread */
-  void *context;
-  atomic_bool *stop; /* common to the threads of a batch; NULL outside one */
-} rq_watch;
-
-rq_status rq_poll(const rq_watch *watch);
 
 typedef struct rq_worker {
   rq_host host; /* first, so that a node's host leads back here */

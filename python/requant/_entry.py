@@ -28,12 +28,9 @@ class Entry:
             for name, index in candidate.inputs.items()
             if index in positions
         }
-        self._usual = [(tensor.dtype, tensor.shape) for tensor in self.inputs]
 
     def bind(self, given: tuple[Any, ...]) -> tuple[NDArray[Any], ...]:
         """Return one checked array for each input. `given` holds them, or one tuple, list or dict of them."""
-        if [type(x) is np.ndarray and (x.dtype, x.shape) for x in given] == self._usual:
-            return given
         values = self._spread(given[0]) if len(given) == 1 else given
         if len(values) != len(self.inputs):
             names = [tensor.name for tensor in self.inputs]

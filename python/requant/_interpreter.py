@@ -2,7 +2,9 @@
 
 import importlib
 import operator
+import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -54,9 +56,12 @@ class Interpreter:
         self._threads = _count("threads", threads, usable_cores(), MAX_THREADS)
         self._max_memory = _count("max_memory", max_memory, DEFAULT_MAX_MEMORY, 2**63 - 1)
         self._requested = threads, max_memory
-        self._entries: dict[str | None, Entry] = {None: Entry(self._model)}
-        self._lock = threading.RLock()
+        self._entries: dict[str | None, Entry] = {}
+        self._start()
+        _LIVE.add(self)
 
+    def _start(self) -> None:
+        self._lock = threading.RLock()
         if isinstance(self._target, Backend):
             attachment = self._target._attach(self._model)
             arithmetic, capsule = self._target._cpu_target, attachment.capsule
@@ -99,10 +104,12 @@ class Interpreter:
         dict by name. Sizes that the model leaves free may change from call to call. `signature` selects
         another entry point than the first subgraph.
         """
-        entry = self._entries.get(signature) or self._entry(signature)
-        arrays = entry.bind(inputs)
+        subgraph = 0
+        if signature is not None or not self._core.are_as_declared(inputs):
+            entry = self._entry(signature)
+            subgraph, inputs = entry.index, entry.bind(inputs)
         with self._lock:
-            return self._core.invoke(entry.index, arrays, False)
+            return self._core.invoke(subgraph, inputs, False)
 
     def trace(self, *inputs: Any, signature: str | None = None) -> Trace:
         """Make the same call as `invoke`, and return every tensor."""
@@ -179,6 +186,19 @@ class Interpreter:
 
     def __repr__(self) -> str:
         return f"<Interpreter for {self.target}, {self._threads} threads, of {self._model!r}>"
+
+
+def _restart_interrupted() -> None:
+    """In the child of a fork, an interpreter that another thread was using has to start afresh."""
+    for net in _LIVE:
+        if net._lock.acquire(blocking=False):
+            net._lock.release()
+        else:
+            net._start()
+
+
+_LIVE: weakref.WeakSet[Interpreter] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_restart_interrupted)
 
 
 def resolve_target(target: Target | None, model: Model) -> Target:

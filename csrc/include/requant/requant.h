@@ -83,7 +83,8 @@ typedef struct {
   const char *isa;   /* the highest kernel level to use; the environment's REQUANT_ISA, else the CPU's best */
   size_t threads;    /* 1 */
   size_t max_memory; /* in bytes; no limit */
-  /* Polled between nodes on the calling thread; true ends the call with RQ_CANCELLED. */
+  /* Polled between nodes and within long ones, on the calling thread; true ends the call with RQ_CANCELLED.
+   */
   bool (*cancelled)(void *context);
   void *context;
   const struct rq_backend *backend; /* takes over the nodes that it supports; borrowed */

@@ -82,10 +82,22 @@ static void compute_output(const rq_conv *conv, const rq_conv_buffers *buffers, 
                conv->requant.multipliers ? rq_requantize(sum, &requant, 0) : sum);
 }
 
+typedef struct {
+  const rq_conv *conv;
+  const rq_conv_buffers *buffers;
+} job;
+
+static void compute_pixels(const void *context, size_t begin, size_t end, size_t thread) {
+  (void)thread;
+  const job *j = context;
+  for (size_t pixel = begin; pixel < end; pixel++)
+    for (size_t c = 0; c < j->conv->out_channels; c++) compute_output(j->conv, j->buffers, pixel, c);
+}
+
 static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
   const rq_conv *conv = &plan->conv;
-  for (size_t pixel = 0; pixel < conv->batch * conv->rows.out * conv->cols.out; pixel++)
-    for (size_t c = 0; c < conv->out_channels; c++) compute_output(conv, buffers, pixel, c);
+  rq_parallel_for(buffers->pool, conv->batch * conv->rows.out * conv->cols.out, 1, compute_pixels,
+                  &(job){conv, buffers});
 }
 
 bool rq_plan_conv_ref(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
