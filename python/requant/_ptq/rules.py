@@ -1,0 +1,110 @@
+"""How each operator may be quantized. One that has no rule stays in float.
+
+The types are those for which LiteRT's reference kernels compute the operator correctly.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from requant._model import Node, Quantization
+
+ALL = ("int8", "uint8", "int16")
+BYTES = ("int8", "uint8")
+SIGNED = ("int8", "int16")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Where an operator with weights has its operands, and how the weights are laid out."""
+
+    input: int = 0
+    bias: int = 2
+    axis: int = 0  # of the weights, along which the output channels lie
+    int4: tuple[str, ...] = SIGNED  # the activations for which it takes 4-bit weights
+    needs_bias: bool = False
+
+    def operands(self, node: Node) -> tuple[int, int, int]:
+        """Return the input, the weights and the bias, which may be -1."""
+        bias = node.inputs[self.bias] if self.bias < len(node.inputs) else -1
+        return node.inputs[self.input], node.inputs[1], bias
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An operator's integer types, and what its kernels demand of the scales."""
+
+    types: tuple[str, ...]
+    # Codes pass through unchanged, so all float operands have one scale and zero point.
+    shares: bool = False
+    # The output's quantization, by type, where the kernel dictates it.
+    fixed: Mapping[str, Quantization] = field(default_factory=dict)
+    layer: Layer | None = None
+    symmetric_constants: bool = False
+    # The result runs off to infinity as the last input nears zero.
+    has_pole: bool = False
+    # The least output scale that the kernel's multiplier allows, given the type and the inputs' scales.
+    least_scale: Callable[[str, list[float]], float] | None = None
+
+
+def _fixed(scale: float, int8_zero_point: int) -> dict[str, Quantization]:
+    return {
+        "int8": Quantization(scale, int8_zero_point),
+        "uint8": Quantization(scale, int8_zero_point + 128),
+        "int16": Quantization(2**-15, 0),
+    }
+
+
+def _sum_limit(type: str, scales: list[float]) -> float:
+    """Kernels abort unless 2 * scale / (2**headroom * output scale) is below 1. This keeps it at a half."""
+    return 4 * max(scales) / 2 ** (15 if type == "int16" else 20)
+
+
+def _product_limit(type: str, scales: list[float]) -> float:
+    """A multiplier shifts left without saturating, and by at most 7 bits in int16."""
+    return scales[0] * scales[-1] / 64
+
+
+def _rescaling_limit(type: str, scales: list[float]) -> float:
+    return scales[0] / 64
+
+
+def _each(operators: str, rule: Rule) -> dict[str, Rule]:
+    return dict.fromkeys(operators.split(), rule)
+
+
+RULES: dict[str, Rule] = {
+    "CONV_2D": Rule(ALL, layer=Layer(needs_bias=True), least_scale=_product_limit),
+    "DEPTHWISE_CONV_2D": Rule(
+        ALL, layer=Layer(axis=3, int4=("int8",), needs_bias=True), least_scale=_product_limit
+    ),
+    "FULLY_CONNECTED": Rule(ALL, layer=Layer(), least_scale=_product_limit),
+    "TRANSPOSE_CONV": Rule(ALL, layer=Layer(input=2, bias=3, int4=()), least_scale=_product_limit),
+    "BATCH_MATMUL": Rule(SIGNED, symmetric_constants=True, least_scale=_product_limit),
+    **_each("ADD SUB", Rule(ALL, least_scale=_sum_limit)),
+    "MUL": Rule(ALL, least_scale=_product_limit),
+    "DIV": Rule(BYTES, has_pole=True),
+    "SQUARED_DIFFERENCE": Rule(("int8",), least_scale=lambda _, scales: max(scales) ** 2 / 2**11),
+    **_each("MEAN SUM", Rule(ALL, least_scale=lambda _, scales: scales[0] / 2**12)),
+    **_each("RELU RELU6 LEAKY_RELU", Rule(ALL, least_scale=_rescaling_limit)),
+    **_each("RELU_N1_TO_1 RELU_0_TO_1 PRELU HARD_SWISH", Rule(BYTES, least_scale=_rescaling_limit)),
+    **_each("ABS EXP", Rule(SIGNED)),
+    "GELU": Rule(BYTES),
+    "SQRT": Rule(SIGNED),
+    **_each("RSQRT LOG", Rule(SIGNED, has_pole=True)),
+    **_each("LOGISTIC SOFTMAX", Rule(ALL, fixed=_fixed(1 / 256, -128))),
+    "TANH": Rule(ALL, fixed=_fixed(1 / 128, 0)),
+    "L2_NORMALIZATION": Rule(BYTES, fixed=_fixed(1 / 128, 0)),
+    "LOG_SOFTMAX": Rule(BYTES, fixed=_fixed(1 / 16, 127)),
+    **_each("ARG_MAX ARG_MIN", Rule(BYTES)),
+    **_each(
+        "AVERAGE_POOL_2D MAX_POOL_2D REDUCE_MAX REDUCE_MIN MAXIMUM MINIMUM TOPK_V2 SELECT SELECT_V2"
+        " RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE REVERSE_V2"
+        " CONCATENATION PACK UNPACK SPLIT SPLIT_V SLICE STRIDED_SLICE GATHER GATHER_ND BROADCAST_TO"
+        " PAD PADV2 MIRROR_PAD SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND",
+        Rule(ALL, shares=True),
+    ),
+    **_each("SPACE_TO_DEPTH DEPTH_TO_SPACE TILE", Rule(BYTES, shares=True)),
+}
+
+# These read no values, so they take their input in whatever type it has.
+SHAPE_READERS = ("SHAPE", "RANK")

@@ -1,0 +1,112 @@
+"""The float model as the quantizer sees it: plain float32 constants, and who makes and reads each tensor."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from requant._model import Model, Node
+from requant._ptq.rules import SHAPE_READERS
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+class Source:
+    """`given` is the user's model. `model` has its float16, sparse and integer weights folded to float32.
+
+    Folding keeps the numbers of tensors, but not those of nodes.
+    """
+
+    def __init__(self, given: Model) -> None:
+        _expect_float(given)
+        self.given, self.model = given, given.dequantized()
+        self.graph = self.model.subgraphs[0]
+        self.tensors, self.nodes = self.graph.tensors, self.graph.nodes
+        self.producers = {index: node for node in self.nodes for index in node.outputs}
+        self.readers: defaultdict[int, list[Node]] = defaultdict(list)
+        for node in self.nodes:
+            for index in dict.fromkeys(node.inputs):
+                self.readers[index].append(node)
+
+    def is_float(self, index: int) -> bool:
+        """Whether an operand is present, and holds real values."""
+        return index >= 0 and self.tensors[index].type == "float32"
+
+    def float_operands(self, node: Node) -> list[int]:
+        """Return a node's inputs and outputs that hold real values."""
+        return list(filter(self.is_float, (*node.inputs, *node.outputs)))
+
+    def is_constant(self, index: int) -> bool:
+        """Whether a tensor's value is the one in the file."""
+        tensor = self.tensors[index]
+        is_written = tensor.is_variable or index in self.producers or index in self.graph.inputs
+        return tensor.data is not None and not is_written
+
+    @cached_property
+    def activations(self) -> tuple[int, ...]:
+        """The float tensors that each run gives a value, in the order that it does."""
+        return tuple(filter(self.is_float, dict.fromkeys((*self.graph.inputs, *self.producers))))
+
+    @cached_property
+    def varying(self) -> frozenset[int]:
+        """The tensors that depend on data or state, and not on shapes and constants alone."""
+        found = {*self.graph.inputs, *(tensor.index for tensor in self.tensors if tensor.is_variable)}
+        for node in self.nodes:
+            if node.op not in SHAPE_READERS and (not node.inputs or not found.isdisjoint(node.inputs)):
+                found.update(node.outputs)
+        return frozenset(found)
+
+    def given_number(self, node: Node) -> int:
+        """Return the index that `node` has in the user's model."""
+        return self._given_numbers.get((node.inputs, node.outputs), node.index)
+
+    @cached_property
+    def _given_numbers(self) -> dict[tuple[tuple[int, ...], tuple[int, ...]], int]:
+        return {(node.inputs, node.outputs): node.index for node in self.given.nodes}
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of what the model computes. Names, metadata and the file's format play no part."""
+        digest = hashlib.sha256()
+        for graph in self.model.subgraphs:
+            digest.update(repr((graph.inputs, graph.outputs)).encode())
+            for tensor in graph.tensors:
+                digest.update(repr((tensor.type, tensor.shape)).encode())
+                if tensor.data is not None and not tensor.dtype.hasobject:
+                    digest.update(tensor.data.data)
+            for node in graph.nodes:
+                # An option that a later schema adds is unset in this file, and must not change the hash.
+                options = sorted((name, value) for name, value in node.options.items() if value)
+                digest.update(repr((node.op, node.inputs, node.outputs, options)).encode())
+        return digest.hexdigest()
+
+
+def _expect_float(model: Model) -> None:
+    for tensor in model.tensors:
+        is_code = tensor.type in ("int8", "uint8", "int16") and tensor.data is None
+        if is_code and tensor.quantization is not None and tensor.quantization.scales.any():
+            if any(node.op == "DENSIFY" and tensor.index in node.outputs for node in model.nodes):
+                continue
+            raise ValueError(
+                f"the model is already quantized: tensor {tensor.index} {tensor.name!r} is {tensor.type};"
+                " pass the float model or, if there is none, model.dequantized()"
+            )
+
+
+class Groups(Generic[Item]):
+    """Disjoint sets. An item is alone until it is joined to another."""
+
+    def __init__(self) -> None:
+        self._members: dict[Item, list[Item]] = {}
+
+    def __getitem__(self, item: Item) -> list[Item]:
+        """Return the members of the set that holds `item`. The first identifies the set."""
+        return self._members.setdefault(item, [item])
+
+    def join(self, items: Iterable[Item]) -> None:
+        """Merge the sets that hold `items`."""
+        sets = sorted({self[item][0]: self[item] for item in items}.values(), key=len, reverse=True)
+        for smaller in sets[1:]:
+            sets[0] += smaller
+            self._members |= dict.fromkeys(smaller, sets[0])
