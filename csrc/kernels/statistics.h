@@ -7,7 +7,7 @@
 
 #include "base/cpu.h"
 
-/* Values that stand for scale * (value - zero_point). `dtype` is float32, an integer type or bool. */
+/* Float32 values, or integers or bools that stand for scale * (value - zero_point). */
 typedef struct {
   rq_dtype dtype;
   const void *data;
@@ -32,13 +32,13 @@ enum {
 
 typedef struct {
   size_t rows;  /* RQ_ERROR_ROWS or RQ_ALL_ROWS */
-  size_t width; /* at least 1 */
+  size_t width; /* at least 1; a multiple of 4 is fastest */
   double *totals;
   double low, high;
 } rq_tally;
 
-/* Adds `count` pairs of values. NaN spoils the sums and leaves the extremes alone. Every version gives the
- * same bits. */
+/* Adds `count` pairs of values. NaN spoils signal, noise and offset, and nothing else. Every version gives
+ * the same bits. */
 typedef void rq_tally_fn(const rq_tally *tally, size_t count, const rq_reals *reference,
                          const rq_reals *candidate);
 rq_tally_fn rq_tally_scalar, rq_tally_avx2;

@@ -221,3 +221,21 @@ def test_bad_arguments():
         report.channels(MODELS[1].nodes[0].inputs[1])
     with pytest.raises(TypeError, match="needs max_drop"):
         report.require()
+
+
+def test_hexagon_nodes_are_measured_one_by_one():
+    model, x = MODELS[1], SAMPLE.x[:20]
+    dsp = rq.Interpreter(model, "hexagon")
+    report = rq.compare(model, dsp, x)
+    expected, actual = (np.float64(net.predict(x)) for net in (rq.Interpreter(model), dsp))
+    assert report.layers.sqnr_db.iloc[-1] == pytest.approx(sqnr(expected, actual), abs=0.01)
+    assert report.layers.local_sqnr_db.notna().all()
+    assert np.isinf(report.layers.set_index("op").local_sqnr_db["MAX_POOL_2D"])
+
+
+def test_each_sample_starts_from_the_initial_state():
+    model = rq.load(shared("corpus/models/wakeword_stateful_int8.tflite"))
+    x = np.random.default_rng(0).uniform(0, 20, model.inputs[0].shape)
+    once, often = (rq.compare(model, np.repeat(x[None], count, 0), threads=1).layers for count in (1, 5))
+    columns = ["sqnr_db", "local_sqnr_db"]
+    np.testing.assert_allclose(often[columns], once[columns], atol=2e-6)

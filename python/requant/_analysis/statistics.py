@@ -13,7 +13,7 @@ from requant._model.dtypes import code_range
 Floats = NDArray[np.float64]
 
 MAX_CHANNELS = 8192  # a longer last axis is a flattened tensor or a vocabulary, and counts as one channel
-_MIN_LANES = 128
+_MIN_LANES, _VECTOR = 64, 4
 _SUMS = 6  # rows of a table before the four extremes; kernels/statistics.h has their order
 
 
@@ -71,7 +71,7 @@ class Tally:
 
     def __init__(self, reference: Tensor, candidate: Tensor, threads: int) -> None:
         self._channels = channel_count(candidate)
-        width = self._channels * -(-_MIN_LANES // self._channels)
+        width = math.lcm(self._channels * -(-_MIN_LANES // self._channels), _VECTOR)
         self._cumulative = np.zeros((threads, _SUMS + 4, width))
         self._cumulative[:, _SUMS::2], self._cumulative[:, _SUMS + 1 :: 2] = np.inf, -np.inf
         self._local = np.zeros((threads, 2, width))

@@ -103,7 +103,7 @@ class _Ranges:
         return list(in_order.values())
 
     def inspect(self, group: list[int]) -> Suspect | None:
-        """Return the group's gravest fault. Holding it in float cures them all, so only one may claim that."""
+        """Return the group's gravest fault. Holding it in float cures them all, so only one is blamed."""
         low = min(self._statistics[index].reference_min.min() for index in group)
         high = max(self._statistics[index].reference_max.max() for index in group)
         used = max(high, 0) - min(low, 0)

@@ -36,7 +36,7 @@ static void add_one(const rq_tally *tally, double *lane, double r, double c) {
 }
 
 CHECK(statistics) {
-  const size_t count = check_size(2000), width = check_size(600);
+  const size_t count = check_size(2000), width = check_size(150) * (check_one_in(4) ? 1 : 4);
   const size_t rows = check_one_in(4) ? RQ_ERROR_ROWS : RQ_ALL_ROWS, bytes = rows * width * sizeof(double);
   const rq_reals reference = random_reals(count), candidate = random_reals(count);
   const rq_tally tally = {rows, width, check_buffer(bytes), check_real(-1, 0), check_real(0, 1)};
@@ -44,7 +44,7 @@ CHECK(statistics) {
                  rq_dtype_name(reference.dtype), rows, width);
 
   double *expected = check_buffer(bytes);
-  for (size_t i = 0; i < rows * width; i++) expected[i] = check_real(-1, 1);
+  for (size_t i = 0; i < rows * width; i++) expected[i] = (double)check_int(-8, 8) / 8;
   memcpy(tally.totals, expected, bytes);
   for (size_t i = 0; i < count; i++)
     add_one(&tally, expected + i % width, real_at(&reference, i), real_at(&candidate, i));
