@@ -67,7 +67,7 @@ def test_outlier_channel(layer, factor, count):
         5,
         layer,
     )
-    assert f'overrides={{{report.reference.tensor(f"dense{layer}").index}: "int16"}}' in finding.remedy
+    assert f'overrides={{{report.reference.tensor(f"dense{layer}").index}: "float"}}' in finding.remedy
 
 
 def test_an_outlier_that_does_no_harm_is_not_a_finding():
@@ -106,10 +106,11 @@ def test_weights_of_three_bits():
     assert causes(compared(trained_layers(), weight_limit=3)) == ["weight-precision"]
 
 
-def test_one_huge_weight_on_a_shared_scale():
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_one_huge_weight(per_channel):
     layers = trained_layers()
     layers[0][0][3, 0] = 60  # the first pixel is always 0
-    (finding,) = compared(layers, per_channel=False).findings
+    (finding,) = compared(layers, per_channel=per_channel).findings
     assert (finding.cause, finding.node) == ("weight-precision", 0)
 
 
@@ -125,6 +126,23 @@ def test_two_grave_faults_do_not_hide_each_other():
     layers = rescale_channel(trained_layers(), 1, 5, 2000)
     layers[0][0][3, 0] = 500
     assert set(causes(compared(layers, per_channel=False))) >= {"outlier-channel", "weight-precision"}
+
+
+def test_the_remedies_work():
+    x, _, calibration = digits()
+    unscaled = np.vstack([calibration, 255 * calibration[:1]])
+    layers, uneven = trained_layers(), rescale_channel(trained_layers(), 0, 5, 300)
+    for model, samples, option, value in (
+        (build(uneven), calibration, "equalize", True),
+        (build(uneven), calibration, "overrides", {3: "float"}),
+        (build(layers), unscaled, "ranges", "percentile:99"),
+    ):
+        ranges = rq.calibrate(model, samples)
+        before, after = (rq.compare(model, rq.quantize(model, ranges, **o), x) for o in ({}, {option: value}))
+        assert f"{option}={value!r}".replace("'", '"') in before.findings[0].remedy
+        assert before.accuracy.agreement < 0.8
+        assert after.accuracy.agreement > 0.98
+        assert after.findings == []
 
 
 def test_findings_survive_an_iterator_and_a_pickle():

@@ -32,18 +32,18 @@ _INCIDENTAL = 0.1  # of a cause's gain: suspects that add less are not named as 
 _LISTED = 8
 
 _REMEDIES = {
-    OUTLIER: "rq.quantize(..., equalize=True) evens out the channels; or give them more codes with "
-    "overrides={int16}.",
+    OUTLIER: "rq.quantize(..., equalize=True) evens out the channels; or keep them unrounded with "
+    "overrides={overrides}.",
     TOO_WIDE: "Look for unscaled or corrupt calibration samples with calibration.outliers(), and calibrate "
-    'without them; or ignore rare peaks with rq.quantize(..., ranges="percentile:99") or ranges="mse".',
+    'without them; or ignore rare peaks with rq.quantize(..., ranges="percentile:99").',
     CLIPPING: "Calibrate on more samples, preprocessed as this data is, and cover all that they reach with "
     'rq.quantize(..., ranges="minmax").',
     JOIN: "Return the parts as separate outputs, or scale them alike before joining them; or use "
-    "rq.quantize(..., overrides={float}).",
+    "rq.quantize(..., overrides={overrides}).",
     WEIGHTS: 'Use rq.quantize(..., weights="per_channel"); if the weights are that already, or the target '
-    "forbids it, equalize=True with bias_correction=True; or else overrides={float}.",
+    "forbids it, equalize=True with bias_correction=True; or else overrides={overrides}.",
     BIAS: "The filter is nearly 0, so its scale is too small for the bias. Quantize again with rq.quantize, "
-    'with equalize=True or with activations="int16", whose biases have 64 bits; or use overrides={float}.',
+    'which widens such scales; activations="int16" has biases of 64 bits.',
 }
 
 
@@ -137,9 +137,7 @@ def _finding(
     if accuracy is not None:
         effect += f", and takes the score from {before.accuracy:.3g} to {after.accuracy:.3g}"
     sentences.append(f"{effect}, on {len(before.errors)} samples.")
-    remedy = _REMEDIES[first.cause].format(
-        **{kind: _overrides(culprits, kind, pairing) for kind in ("int16", "float")}
-    )
+    remedy = _REMEDIES[first.cause].format(overrides=_overrides(culprits, pairing))
     return Finding(
         first.cause,
         " ".join(sentences),
@@ -153,10 +151,10 @@ def _finding(
     )
 
 
-def _overrides(culprits: list[Suspect], kind: str, pairing: Pairing) -> str:
+def _overrides(culprits: list[Suspect], pairing: Pairing) -> str:
     """Spell out `overrides=` in the reference's numbers, since that is the model to quantize again."""
     nodes = pairing.candidate.model.nodes
     ours = [i for s in culprits for i in (s.held or (() if s.node is None else nodes[s.node].outputs))]
     theirs = list(dict.fromkeys(pairing.tensors[index] for index in ours if index in pairing.tensors))
-    entries = [f'{index}: "{kind}"' for index in theirs[:_LISTED]] + ["..."] * (len(theirs) > _LISTED)
+    entries = [f'{index}: "float"' for index in theirs[:_LISTED]] + ["..."] * (len(theirs) > _LISTED)
     return f"{{{', '.join(entries)}}}"

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._analysis.pairing import Pairing
-from requant._analysis.statistics import Statistics, decibels, quantization_of, real_range
-from requant._analysis.weights import LAYOUTS, filter_energies, weight_positions
+from requant._analysis.statistics import Statistics, quantization_of, real_range
+from requant._analysis.weights import LAYOUTS, by_filter, filter_energies, weight_positions
 from requant._model import Node, Tensor
 
 OUTLIER, TOO_WIDE, CLIPPING = "outlier-channel", "range-too-wide", "clipping"
@@ -215,20 +215,21 @@ def _coarse_weights(pairing: Pairing, node: Node) -> Iterator[Suspect]:
             continue
         expected, actual = both
         signal, noise = filter_energies(node, expected, actual)
-        by_filter = np.where(signal > 0, np.minimum(noise / signal, 1), 0)
-        # A few huge weights flatter the energies, but not the typical weight.
-        typical = float(np.median(np.abs(actual[expected != 0] / expected[expected != 0] - 1)))
-        severity = max(math.sqrt(by_filter.mean()), typical)
+        # A few huge weights flatter a filter's energies, but not its median weight.
+        medians = np.median(
+            by_filter(node, np.where(expected != 0, np.abs(actual / expected - 1), 0)), axis=1
+        )
+        errors = np.where(signal > 0, np.maximum(np.sqrt(noise / signal), medians), 0).clip(max=1)
+        severity = math.sqrt(np.square(errors).mean())
         if severity >= _COARSE:
             index = pairing.candidate.value_of[node.inputs[position]]
-            channel = int(by_filter.argmax()) if len(signal) > 1 else None
-            title, sqnr = _title(pairing.candidate.model.tensors[index]), decibels(signal.sum(), noise.sum())
+            channel = int(errors.argmax()) if len(errors) > 1 else None
+            title = _title(pairing.candidate.model.tensors[index])
             evidence = (
-                f"the weights of node {node.index} ({node.op}), {title}, have {sqnr:.0f} dB, "
-                f"and the typical one is off by {typical:.0%}"
+                f"the weights of node {node.index} ({node.op}), {title}, are off by about {severity:.0%}"
             )
-            if channel is not None and signal[channel]:
-                evidence += f"; filter {channel} has {decibels(signal[channel], noise[channel]):.0f} dB"
+            if channel is not None:
+                evidence += f", and those of filter {channel} by {errors[channel]:.0%}"
             constants = {(node.index, position): expected}
             yield Suspect(WEIGHTS, index, node.index, f"{evidence}.", severity, channel, constants=constants)
 

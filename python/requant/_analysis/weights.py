@@ -40,13 +40,21 @@ def weight_positions(pairing: Pairing, node: Node) -> list[int]:
     return positions
 
 
+def by_filter(node: Node, weights: NDArray[Any]) -> NDArray[Any]:
+    """Return weights with a row for each output channel, or else as one row."""
+    if node.op not in LAYOUTS or not weights.ndim or not weights.size:
+        return weights.reshape(1, -1)
+    moved = np.moveaxis(weights, LAYOUTS[node.op].axis, 0)
+    return moved.reshape(len(moved), -1)
+
+
 def filter_energies(node: Node, expected: NDArray[Any], actual: NDArray[Any]) -> tuple[Floats, Floats]:
-    """Return the energy of the weights and of their error for each output channel, or else as a whole."""
-    axis = LAYOUTS[node.op].axis % expected.ndim if node.op in LAYOUTS and expected.ndim else None
-    others = tuple(other for other in range(expected.ndim) if other != axis)
+    """Return the energy of each filter's weights, and of their error."""
     with np.errstate(all="ignore"):
-        signal, noise = (np.square(x, dtype=np.float64).sum(others) for x in (expected, actual - expected))
-    return np.atleast_1d(signal), np.atleast_1d(noise)
+        signal, noise = (
+            np.square(by_filter(node, x), dtype=np.float64) for x in (expected, actual - expected)
+        )
+        return signal.sum(axis=1), noise.sum(axis=1)
 
 
 def weight_errors(pairing: Pairing, node: Node) -> list[tuple[Floats, Floats]]:
