@@ -1,23 +1,27 @@
 """Cuts one node out of a model."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 
-from requant._model.graph import Subgraph
+from requant._model.graph import Node, Subgraph
 from requant._model.model import Model
 
 
-def single_node(model: Model, index: int, values: Mapping[int, NDArray[Any]]) -> tuple[Model, list[int]]:
+def single_node(
+    model: Model, index: int, values: Mapping[int, NDArray[Any]], varying: Container[int] | None = None
+) -> tuple[Model, list[int]]:
     """Return a model of node `index` alone, and which tensors of `model` are its inputs.
 
     `values` gives the tensors as they were in one call. They settle the shapes, and those that the model
-    computes from constants alone, such as dequantized weights, become constants.
+    computes from constants alone, such as dequantized weights, become constants. To cut out many
+    nodes, compute `varying_tensors` once and pass it as `varying`.
     """
     node = model.nodes[index]
-    varying = _varying_tensors(model)
+    if varying is None:
+        varying = varying_tensors(model)
     used = [i for i in dict.fromkeys((*node.inputs, *node.outputs, *node.intermediates)) if i >= 0]
     renumbered = {old: new for new, old in enumerate(used)} | {-1: -1}
     tensors, fed = [], []
@@ -42,10 +46,16 @@ def single_node(model: Model, index: int, values: Mapping[int, NDArray[Any]]) ->
         intermediates=renumber(node.intermediates),
     )
     subgraph = Subgraph(tuple(tensors), (alone,), renumber(fed), alone.outputs)
-    return Model((subgraph,), format=model.format), fed
+    callees = model.subgraphs[1:] if calls_subgraphs(node) else ()
+    return Model((subgraph, *callees), format=model.format), fed
 
 
-def _varying_tensors(model: Model) -> set[int]:
+def calls_subgraphs(node: Node) -> bool:
+    """Whether `node` runs other subgraphs, as WHILE and IF do."""
+    return any(name.endswith("subgraph_index") for name in node.options)
+
+
+def varying_tensors(model: Model) -> set[int]:
     """Return the tensors that depend on an input or on state."""
     varying = {tensor.index for tensor in model.tensors if tensor.is_variable} | set(
         model.subgraphs[0].inputs

@@ -1,0 +1,97 @@
+"""Computes each node from the inputs that it had on the device."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._diff.dump import Values
+from requant._errors import ModelError, UnsupportedError
+from requant._hexagon import Hexagon
+from requant._interpreter import Interpreter, Target
+from requant._model import Model, Node
+from requant._model.extract import calls_subgraphs, single_node, varying_tensors
+from requant._qarray import QArray
+
+_RESOURCE_OPS = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
+
+
+class Step(NamedTuple):
+    """One node's operands and results in a replay. `obstacle` says why it was not replayed."""
+
+    node: Node
+    inputs: Values
+    outputs: Values
+    obstacle: str | None = None
+
+
+class Replayer:
+    """One target's answer for each node of one call.
+
+    The model is run whole first. That run answers for every node whose inputs were the same on the device,
+    which is fast, and keeps what a Hexagon partition carries from node to node. Other nodes are run alone.
+    """
+
+    def __init__(self, model: Model, inputs: Sequence[NDArray[Any]], target: Target) -> None:
+        self._model, self._target = model, target
+        self._varying = varying_tensors(model)
+        self._given: Values = {
+            tensor.index: tensor.data for tensor in model.tensors if tensor.data is not None
+        }
+        self._given.update(zip(model.subgraphs[0].inputs, inputs, strict=True))
+        self._callees_keep_state = any(
+            node.op in _RESOURCE_OPS for subgraph in model.subgraphs[1:] for node in subgraph.nodes
+        )
+        self.whole: Values = {}
+        self.offloaded: Sequence[bool] | None = None
+        try:
+            interpreter = Interpreter(model, target)
+            trace = interpreter.trace(*inputs)
+        except ValueError as error:
+            if isinstance(error, ModelError) and not isinstance(error, UnsupportedError):
+                raise
+            return  # the other nodes can still be run alone
+        self.whole = {index: x.codes if isinstance(x, QArray) else x for index, x in trace.items()}
+        if isinstance(target, Hexagon):
+            self.offloaded = interpreter.offload["offloaded"].tolist()
+
+    def steps(self, device: Values) -> Iterator[Step]:
+        """Replay the nodes in order. A tensor that `device` lacks has the value that the replay gave it."""
+        own = dict(self._given)
+        known = ChainMap(device, own)
+        for node in self._model.nodes:
+            inputs = {index: known[index] for index in node.inputs if index in known}
+            step = self._step(node, inputs)
+            own.update(step.outputs)
+            yield step
+
+    def _step(self, node: Node, inputs: Values) -> Step:
+        results = {index: self.whole[index] for index in node.outputs if index in self.whole}
+        if node.op in _RESOURCE_OPS or (calls_subgraphs(node) and self._callees_keep_state):
+            return Step(node, inputs, results, "it depends on state that a dump does not show")
+        operands = (self._model.tensors[index] for index in node.inputs if index >= 0)
+        needed = [tensor for tensor in operands if tensor.data is None and not tensor.is_variable]
+        if missing := [tensor.index for tensor in needed if tensor.index not in inputs]:
+            return Step(node, inputs, {}, f"its input, tensor {missing[0]}, is unknown")
+        if results and all(_same(inputs[tensor.index], self.whole.get(tensor.index)) for tensor in needed):
+            return Step(node, inputs, results)
+        try:
+            return Step(node, inputs, self._run_alone(node, inputs))
+        except ValueError as error:
+            return Step(node, inputs, {}, " ".join(str(error).split()))
+
+    def _run_alone(self, node: Node, inputs: Mapping[int, NDArray[Any]]) -> Values:
+        alone, fed = single_node(self._model, node.index, inputs, self._varying)
+        target = self._target
+        if isinstance(target, Hexagon):
+            on_cpu = self.offloaded is not None and not self.offloaded[node.index]
+            target = target._cpu_target if on_cpu else replace(target, min_nodes=1)
+        outputs = Interpreter(alone, target).invoke(*(inputs[index] for index in fed))
+        return dict(zip(node.outputs, outputs, strict=True))
+
+
+def _same(a: NDArray[Any], b: NDArray[Any] | None) -> bool:
+    return b is not None and np.array_equal(a, b)

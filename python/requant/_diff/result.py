@@ -1,0 +1,147 @@
+"""What a diff found."""
+
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from requant._diff.dump import Dump
+from requant._diff.replay import Step
+from requant._files import write_atomically
+from requant._findings import Finding
+from requant._graph import printable
+from requant._model import Model
+from requant._model.extract import single_node
+from requant._wording import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CASE_FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference(Finding):
+    """A tensor that the device has otherwise.
+
+    Of its `size` values, `differing` do, by at most `max_difference`: in codes, if it is quantized.
+    `explained_by` names the other targets that give the device's values for this node.
+    """
+
+    differing: int
+    size: int
+    max_difference: float
+    explained_by: tuple[str, ...] = ()
+
+
+class Row(NamedTuple):
+    """One node in `Diff.nodes`."""
+
+    node: int
+    op: str
+    tensor: int | None
+    name: str | None
+    status: str
+    differing: int | None
+    size: int | None
+    max_difference: float | None
+    explained_by: tuple[str, ...]
+    note: str
+
+
+class Diff:
+    """The result of `diff`.
+
+    `first` is the earliest `Difference`, or None. `target` names the arithmetic that the dump was held to,
+    and `explained_by` the other targets that give the whole dump, if that one does not. `ignored` lists the
+    keys and files that were passed over.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        target: str,
+        dump: Dump,
+        steps: Sequence[Step],
+        rows: Sequence[Row],
+        first: Difference | None,
+        explained_by: tuple[str, ...],
+    ) -> None:
+        self._model, self._device, self._steps, self._rows = model, dump.values, steps, rows
+        self.target, self.first, self.explained_by, self.ignored = target, first, explained_by, dump.ignored
+
+    @property
+    def nodes(self) -> "pd.DataFrame":
+        """A table of node, op, tensor, name, status, differing, size, max_difference, explained_by and note.
+
+        `status` is "same", "differs", "not dumped" or "skipped". `note` says why a node was skipped, or which
+        of its inputs are not the device's.
+        """
+        import pandas as pd
+
+        table = pd.DataFrame(list(self._rows), columns=list(Row._fields))
+        table = table.astype(
+            {"tensor": "Int64", "differing": "Int64", "size": "Int64", "max_difference": float}
+        )
+        table.attrs["target"] = self.target
+        return table
+
+    def save(self, path: str | os.PathLike[str], node: int | None = None) -> tuple[Path, Path]:
+        """Write the first node that differs, or `node`, as a one-operator model with an .npz file beside it.
+
+        The archive has the inputs as x, x1, ..., the target's outputs as y, y1, ... and the device's as
+        device_y, device_y1, .... If `path` is a folder, the files are named after the node. Returns their
+        paths.
+        """
+        step = self._step_to_save(node)
+        path = Path(path)
+        if path.is_dir():
+            path /= f"node_{step.node.index}.{self._model.format}"
+        elif path.suffix.lower() == ".npz":
+            raise ValueError(f"give the model's path, such as {path.with_suffix('.' + self._model.format)}")
+        alone, fed = single_node(self._model, step.node.index, step.inputs | step.outputs)
+        arrays: dict[str, Any] = {f"x{at or ''}": step.inputs[index] for at, index in enumerate(fed)}
+        for at, index in enumerate(step.node.outputs):
+            arrays[f"y{at or ''}"] = step.outputs[index]
+            if index in self._device:
+                arrays[f"device_y{at or ''}"] = self._device[index]
+        archive = io.BytesIO()
+        np.savez(archive, **arrays, target=self.target, format=_CASE_FORMAT)
+        alone.save(path)
+        write_atomically(path.with_suffix(".npz"), archive.getvalue())
+        return path, path.with_suffix(".npz")
+
+    def _step_to_save(self, node: int | None) -> Step:
+        if node is None:
+            node = next((row.node for row in self._rows if row.status == "differs"), None)
+        if node is None:
+            raise ValueError("no node differs, so there is none to save; choose one with node=")
+        if not 0 <= node < len(self._steps):
+            raise ValueError(f"there is no node {node}; indices run from 0 to {len(self._steps) - 1}")
+        if obstacle := self._steps[node].obstacle:
+            raise ValueError(f"node {node} was not replayed: {obstacle}")
+        return self._steps[node]
+
+    def _summary(self) -> list[str]:
+        """Return sentences that say what was compared, and what was not."""
+        statuses = [row.status for row in self._rows]
+        differing, compared = statuses.count("differs"), statuses.count("differs") + statuses.count("same")
+        lines = [f"Against {self.target}: {differing} of {compared} compared nodes differ."]
+        if absent := statuses.count("not dumped"):
+            lines.append(
+                f"The dump lacks the outputs of {absent} nodes, so {self.target}'s stood in for them."
+            )
+        if skipped := [row for row in self._rows if row.status == "skipped"]:
+            lines.append(f"Skipped {len(skipped)} nodes, from node {skipped[0].node}: {skipped[0].note}.")
+        if self.ignored:
+            lines.append(f"Ignored {len(self.ignored)} entries ({listing(self.ignored, 5)}).")
+        return lines
+
+    def __repr__(self) -> str:
+        lines = self._summary() + [str(self.first)] * (self.first is not None)
+        return "\n".join(fill(printable(line), width=100, break_on_hyphens=False) for line in lines)

@@ -1,0 +1,152 @@
+"""A node that multiplies by weights, and the bounds of its sums."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._lint.scope import CODES, LEAST_NORMAL, Scope, codes_of
+from requant._model import Node, Tensor
+from requant._model.dtypes import code_range
+
+Reals: TypeAlias = NDArray[np.float64]
+
+# The positions of the input and the bias, the rank of the weights, and their axis of output channels.
+_LAYOUTS = {
+    "CONV_2D": (0, 2, 4, 0),
+    "DEPTHWISE_CONV_2D": (0, 2, 4, 3),
+    "TRANSPOSE_CONV": (2, 3, 4, 0),
+    "FULLY_CONNECTED": (0, 2, 2, 0),
+}
+LAYER_OPS = (*_LAYOUTS, "BATCH_MATMUL")
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Each array has a value for every output channel, or one for all. It is None if it cannot be known."""
+
+    node: Node
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    y: Tensor
+    axis: int
+    known_sums: dict[Any, tuple[Reals, Reals]] = field(repr=False)  # many layers may share their weights
+
+    @property
+    def channels(self) -> int:
+        return self.weights.shape[self.axis]
+
+    @property
+    def is_hybrid(self) -> bool:
+        return self.x.type == "float32"
+
+    @property
+    def is_per_channel(self) -> bool:
+        return self.weights.quantization is not None and self.weights.quantization.axis is not None
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it sums in 64 bits."""
+        if self.x.type != "int16":
+            return False
+        sum_type = self.bias.type if self.bias else self.node.options.get("quantized_bias_type")
+        return self.weights.type == "int16" or sum_type != "int32"
+
+    @cached_property
+    def weight_scales(self) -> Reals | None:
+        quantization = self.weights.quantization
+        if quantization is None or quantization.block_size:
+            return None
+        scales = quantization.scales.astype(np.float64)
+        legal = (scales == 0) | ((scales >= LEAST_NORMAL) & np.isfinite(scales))
+        return scales if scales.size in (1, self.channels) and legal.all() and scales.any() else None
+
+    @cached_property
+    def sum_scales(self) -> Reals | None:
+        """The real value of one unit of the sum."""
+        x = codes_of(self.x)
+        return None if x is None or self.weight_scales is None else x.scale * self.weight_scales
+
+    @cached_property
+    def multipliers(self) -> Reals | None:
+        """Output codes for one unit of the sum."""
+        y = codes_of(self.y)
+        return None if y is None or self.sum_scales is None else self.sum_scales / y.scale
+
+    @cached_property
+    def bias_codes(self) -> Reals | None:
+        bias = self.bias
+        if bias is None or bias.data is None or bias.type not in ("int32", "int64"):
+            return None
+        return bias.data.astype(np.float64).ravel() if bias.data.size == self.channels else None
+
+    @cached_property
+    def saturated(self) -> NDArray[np.bool_]:
+        """Converters stop a bias at half its type's range, give or take the rounding of a float32."""
+        if self.bias is None or self.bias_codes is None:
+            return np.zeros(1, np.bool_)
+        return np.abs(self.bias_codes) >= code_range(self.bias.type)[1] / 2 * (1 - 2**-16)
+
+    @cached_property
+    def weight_sums(self) -> tuple[Reals, Reals] | None:
+        """The sums of the positive and of the negative weights, if those are constant."""
+        data, quantization = self.weights.data, self.weights.quantization
+        if data is None or quantization is None or quantization.scales.size not in (1, self.channels):
+            return None
+        key = id(data), self.axis, quantization.zero_points.tobytes()
+        if key not in self.known_sums:
+            zero_points = quantization.zero_points.clip(*code_range(self.weights.type)).astype(np.int32)
+            centred = np.moveaxis(data, self.axis, -1) - zero_points
+            # Each matrix of a batch has sums of its own.
+            is_batch = self.node.op == "BATCH_MATMUL"
+            filters = centred.reshape(-1, *centred.shape[-2:]) if is_batch else centred[None]
+            taps = tuple(range(1, filters.ndim - 1))
+            total = filters.sum(taps, np.float64)
+            positive = np.maximum(filters, 0, out=filters).sum(taps, np.float64)
+            self.known_sums[key] = positive.max(0), (total - positive).min(0)
+        return self.known_sums[key]
+
+    @cached_property
+    def product_bounds(self) -> tuple[Reals, Reals] | None:
+        """The least and the greatest sum of products that any input gives."""
+        x, weights = codes_of(self.x), codes_of(self.weights)
+        if x and self.weight_sums:
+            positive, negative = self.weight_sums
+            return positive * x.low + negative * x.high, positive * x.high + negative * x.low
+        if x is None or weights is None:
+            return None
+        shape = self.weights.shape[-2:] if self.node.op == "BATCH_MATMUL" else self.weights.shape
+        depth = np.prod(shape, dtype=np.float64) / self.channels
+        products = np.outer([x.low, x.high], [weights.low, weights.high]) * depth
+        return products.min().reshape(1), products.max().reshape(1)
+
+    @cached_property
+    def peaks(self) -> Reals | None:
+        """The greatest magnitude of the sum, bias included."""
+        if self.product_bounds is None:
+            return None
+        low, high = self.product_bounds
+        bias = 0.0 if self.bias_codes is None else self.bias_codes
+        return np.maximum(-(low + bias), high + bias)
+
+
+def find_layers(scope: Scope) -> list[Layer]:
+    """Return the layers that have all their operands, and quantized weights of the right rank."""
+    layers = []
+    known_sums: dict[Any, tuple[Reals, Reals]] = {}
+    for node in scope.nodes(LAYER_OPS):
+        weights, y = scope.input(node, 1), scope.output(node)
+        if weights is None or weights.type not in CODES or min(weights.shape, default=0) < 1:
+            continue
+        if node.op in _LAYOUTS:
+            x_at, bias_at, rank, axis = _LAYOUTS[node.op]
+        else:
+            x_at, bias_at, rank = 0, 2, max(len(weights.shape), 2)
+            axis = rank - 2 if node.options.get("adj_y") else rank - 1
+        x = scope.input(node, x_at)
+        if x and y and len(weights.shape) == rank:
+            layers.append(Layer(node, x, weights, scope.input(node, bias_at), y, axis, known_sums))
+    return layers

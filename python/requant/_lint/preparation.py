@@ -1,0 +1,57 @@
+"""Rules that ask the core, which knows what can be prepared and what the Hexagon delegate gets wrong."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from requant._errors import ModelError, TargetWarning, UnsupportedError
+from requant._hexagon import Hexagon, hazards
+from requant._interpreter import Interpreter
+from requant._lint.scope import BYTES, Fault, Scope
+from requant._model.extract import single_node
+
+_PLACE = re.compile(r"node (\d+)")
+
+
+def refusals(scope: Scope) -> Iterator[Fault]:
+    """Preparing the first subgraph checks those that it calls."""
+    if scope.number:
+        return
+    try:
+        with warnings.catch_warnings(action="ignore", category=TargetWarning):
+            Interpreter(scope.model, scope.runtime, threads=1)
+    except UnsupportedError as error:
+        yield Fault(_one_line(error), "Replace these, or cut the model before them.")
+    except (ValueError, MemoryError) as error:
+        place, nodes = _PLACE.match(str(error)), scope.model.nodes
+        node = nodes[int(place[1])] if place and int(place[1]) < len(nodes) else None
+        yield Fault(_one_line(error), "Correct the graph, or convert the model again.", node)
+
+
+def hexagon_hazards(scope: Scope) -> Iterator[Fault]:
+    """Each node is judged alone, so that the answer holds for any partitioning and beside any other node."""
+    if not isinstance(scope.target, Hexagon):
+        return
+    model = replace(scope.model, subgraphs=(scope.model.subgraphs[scope.number],))
+    for node in scope.nodes():
+        if node.is_custom or not any(x.type in BYTES for x in scope.at(node.inputs)):
+            continue
+        with (
+            suppress(ModelError, MemoryError, LookupError),  # `refusals` reports these
+            warnings.catch_warnings(action="ignore", category=TargetWarning),
+        ):
+            found = hazards(single_node(model, node.index, {}, ())[0], Hexagon(min_nodes=1))
+            for hazard in found.values():
+                yield Fault(
+                    f"the Hexagon delegate takes the node, but {hazard}",
+                    f"Change the {node.op} node, or keep it off the DSP, as Hexagon(hazards='cpu') does.",
+                    node,
+                    scope.output(node),
+                )
+
+
+def _one_line(error: Exception) -> str:
+    head, *items = (line.strip() for line in str(error).splitlines() or [type(error).__name__])
+    return f"{head} {'; '.join(items)}".strip()
