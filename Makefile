@@ -1,6 +1,9 @@
 # Needs Python 3.11 or later, make and a C compiler. Everything else goes into the virtual environment.
 PYTHON ?= python3
 VENV ?= .venv
+BUILD ?= build/release
+BUILD_TYPE ?= Release
+C_TESTS ?= OFF
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
@@ -14,8 +17,9 @@ C_FILES = $(shell find csrc tests benchmarks examples -name '*.[ch]')
 demo: install
 	requant demo
 
+test: C_TESTS := ON
 test: install $(VENV)/.test
-	ctest --test-dir build/core --output-on-failure --parallel 2
+	ctest --test-dir $(BUILD) --output-on-failure
 	pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # Also asks TensorFlow and TFLite Micro live, where `test` replays their recorded answers.
@@ -27,9 +31,9 @@ bench: install $(VENV)/.test
 
 # Editable, and incremental: run it again after changing C.
 install: $(VENV)/.ready
-	$(PIP) --no-build-isolation --editable . -Cbuild-dir=build/core \
-	  -Ccmake.define.RQ_TESTS=$(if $(filter test,$(MAKECMDGOALS)),ON,OFF) \
-	  -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=$(WERROR)
+	$(PIP) --no-build-isolation --editable . -Cbuild-dir=$(BUILD) -Cinstall.strip=false -Ccmake.build-type=$(BUILD_TYPE) \
+	  -Ccmake.define.RQ_TESTS=$(C_TESTS) -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=$(WERROR) \
+	  -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
 
 # Needs clang-format and clang-tidy, and the compile commands that `make test` leaves.
 lint: $(VENV)/.test $(VENV)/.lint
@@ -38,7 +42,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	mypy
 	python -m mypy.stubtest requant._core
 	clang-format --dry-run --Werror $(C_FILES)
-	run-clang-tidy -quiet -p build/core > build/clang-tidy.log 2>&1 || { grep -A3 'error:' build/clang-tidy.log; false; }
+	run-clang-tidy -quiet -p $(BUILD) > build/clang-tidy.log 2>&1 || { grep -A3 'error:' build/clang-tidy.log; false; }
 
 format: $(VENV)/.lint
 	ruff format .
@@ -52,7 +56,7 @@ $(VENV)/.ready: pyproject.toml
 	$(PIP) 'pip>=25.1' && $(PIP) --group build
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.ready
+$(VENV)/.test $(VENV)/.lint $(VENV)/.package: $(VENV)/.%: $(VENV)/.ready
 	$(PIP) --group $*
 	touch $@
 

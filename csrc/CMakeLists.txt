@@ -20,6 +20,8 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Ws
                     -Wno-missing-field-initializers)
 add_compile_definitions(_POSIX_C_SOURCE=200809L)
 
+set(hot $<$<CONFIG:Release>:-O3>) # for the loops that are written to be vectorized
+
 add_library(requant STATIC)
 target_include_directories(requant PUBLIC include .)
 target_link_libraries(requant PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
@@ -28,7 +30,7 @@ file(GLOB_RECURSE portable CONFIGURE_DEPENDS base/*.c quant/*.c ops/*.c runtime/
 file(GLOB hexagon CONFIGURE_DEPENDS hexagon/*.c hexagon/drivers/*.c hexagon/executor/*.c hexagon/lower/*.c)
 target_sources(requant PRIVATE ${portable} ${hexagon})
 include(kernels/kernels.cmake)
-include(hexagon/executor/executor.cmake OPTIONAL)
+include(hexagon/executor/executor.cmake)
 
 if(RQ_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule NumPy)
@@ -44,7 +46,4 @@ endif()
 if(RQ_TESTS)
   enable_testing()
   add_subdirectory(../tests/c tests)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/../tests/c/hexagon/CMakeLists.txt)
-    add_subdirectory(../tests/c/hexagon tests/hexagon)
-  endif()
 endif()

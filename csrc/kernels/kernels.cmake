@@ -5,7 +5,6 @@ function(rq_add_kernels folder)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 
-set(hot $<$<CONFIG:Release>:-O3>)
 rq_add_kernels(.)
 rq_add_kernels(ref)
 rq_add_kernels(conv ${hot})

@@ -25,13 +25,9 @@ if(RQ_EMULATE_AVX512)
                               PROPERTIES COMPILE_OPTIONS "-D__builtin_cpu_supports(feature)=1")
 endif()
 
-# Needs clang, and the library built with -fsanitize=fuzzer-no-link.
-option(RQ_FUZZERS "Build the fuzzers" OFF)
+# These link only with clang and -fsanitize=fuzzer-no-link, so they are built only when named.
 foreach(subject graph executor)
-  add_executable(fuzz_${subject} fuzz/${subject}.c fuzz/script.c)
+  add_executable(fuzz_${subject} EXCLUDE_FROM_ALL fuzz/${subject}.c fuzz/script.c)
   target_link_libraries(fuzz_${subject} PRIVATE requant)
   target_link_options(fuzz_${subject} PRIVATE -fsanitize=fuzzer)
-  if(NOT RQ_FUZZERS)
-    set_target_properties(fuzz_${subject} PROPERTIES EXCLUDE_FROM_ALL ON) # still listed for the linter
-  endif()
 endforeach()

@@ -41,6 +41,7 @@ def test_ctrl_c_stops_an_endless_loop(method):
 
 
 @pytest.mark.parametrize("endless", [0, 1, 39])
+@pytest.mark.threaded
 def test_ctrl_c_stops_predict_whichever_thread_is_stuck(endless):
     net = rq.Interpreter(counting_loop("MAXIMUM", step=0), threads=2)
     turns, x = np.zeros(40, np.int32), np.tile(X, (40, 1))
@@ -49,6 +50,7 @@ def test_ctrl_c_stops_predict_whichever_thread_is_stuck(endless):
     assert_same(net.predict((0 * turns, x))[1], x)
 
 
+@pytest.mark.threaded
 def test_ctrl_c_stops_one_long_operator(monkeypatch):
     monkeypatch.setenv("REQUANT_ISA", "scalar")
     image, kernel = (
@@ -82,6 +84,7 @@ def layer(rng):
     return rq.Interpreter(model, threads=3), x, rq.Interpreter(model, threads=1).invoke(x)[0]
 
 
+@pytest.mark.threaded
 def test_threads_share_an_interpreter(layer):
     net, x, expected = layer
     real = net.model.outputs[0].quantization.dequantize(expected)
@@ -98,6 +101,7 @@ def test_threads_share_an_interpreter(layer):
         assert len(list(pool.map(work, range(60)))) == 60
 
 
+@pytest.mark.threaded
 def test_threads_compare_two_interpreters_in_either_order():
     digits = rq.samples.digits()
     nets = [rq.Interpreter(digits.int8_model, target, threads=2) for target in ("litert", "tflite")]

@@ -9,7 +9,8 @@ import requant as rq
 from requant._model import Builder
 from support import oracle
 from support.check import assert_matches, assert_same, using_isa
-from support.graphs import one_op, var
+from support.graphs import one_op, random_values, var
+from support.shared import shared
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +41,22 @@ def test_predict_rounds_real_values_as_numpy_does(rng):
     assert_same(net.predict(x), q.dequantize(codes_of(x, net.model.inputs[0])), np.inf)
 
 
+@pytest.mark.threaded
 def test_float_results_do_not_depend_on_how_they_are_asked_for(digits):
     x = digits.x[:5].astype(np.float32)
     expected = rq.Interpreter(digits.float_model, threads=1).predict(x)
     net = rq.Interpreter(digits.float_model, threads=2)
     assert_same(net.invoke(x)[0], expected, np.inf)
     assert_same(net.trace(x[:1]).outputs[0], expected[:1], np.inf)
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("name", ["mobilenet_v2_int8", "unet_int8", "unet_int16", "unet_float32", "vit_int8", "vit_float32"])
+def test_threads_change_no_result(rng, name):
+    model = rq.load(shared(f"bench/{name}.tflite"))
+    x = random_values(rng, model.inputs[0])
+    alone, split = (rq.Interpreter(model, threads=threads).invoke(x)[0] for threads in (1, 5))
+    assert_same(split, alone, np.inf)
 
 
 def test_trace_gives_every_tensor_by_index_or_name(digits):
@@ -157,6 +168,7 @@ def test_a_second_signature_runs_its_own_subgraph():
         net.invoke(A, signature="times")
 
 
+@pytest.mark.threaded
 def test_predict_names_the_sample_that_fails():
     model = one_op("GATHER", [np.float32([1, 2, 3]), var("int32", (1,))], [var("float32", (1,))])
     indices = np.zeros(50, np.int32)

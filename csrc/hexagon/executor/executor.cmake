@@ -1,7 +1,7 @@
 # The executor's loops are written to be vectorized.
 file(GLOB executor CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
 target_sources(requant PRIVATE kernels/hvx/scalar.c)
-set_source_files_properties(${executor} kernels/hvx/scalar.c PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(${executor} kernels/hvx/scalar.c PROPERTIES COMPILE_OPTIONS ${hot})
 
 # The executor as a library with the interface of Qualcomm's. It goes wherever the extension goes.
 add_library(hexagon_interface MODULE hexagon/interface/exports.c)
