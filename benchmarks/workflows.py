@@ -45,11 +45,17 @@ def trace(rounds: int) -> list[object]:
     net, peer = rq.Interpreter(path, threads=1), Peer(path, reference=True, keep=True)
     inputs = subjects.random_inputs(net.model)
 
+    computed = [index for node in net.model.nodes for index in node.outputs]
+
+    def our_trace() -> object:
+        tensors = net.trace(*inputs)
+        return [tensors[index] for index in computed]
+
     def peer_trace() -> object:
         peer.invoke(*inputs)
-        return [peer.net.get_tensor(index) for node in net.model.nodes for index in node.outputs]
+        return [peer.net.get_tensor(index) for index in computed]
 
-    seconds = interleaved({"requant": lambda: dict(net.trace(*inputs)), "peer": peer_trace}, rounds)
+    seconds = interleaved({"requant": our_trace, "peer": peer_trace}, rounds)
     return faster("`trace` of mobilenet_v2_int8; the reference kernels, keeping all tensors", 1, seconds)
 
 

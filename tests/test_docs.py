@@ -1,0 +1,67 @@
+"""Runs the code in the manual and in docstrings, and follows the manual's links."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+
+import requant as rq
+from requant._cli import main
+from support.shared import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+MODULES = [module.name for module in pkgutil.walk_packages(rq.__path__, "requant.")]
+
+
+@pytest.fixture
+def workplace(tmp_path, monkeypatch):
+    """The files and variables that the pages take for granted."""
+    digits = rq.samples.digits()
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(digits.float_path, "net_f32.tflite")
+    shutil.copy(digits.int8_path, "net_int8.tflite")
+    shutil.copy(digits.test_path, "test.npz")
+    shutil.copy(digits.calibration_path, "calibration.npz")
+    names = {"float_model": digits.float_model, "model": digits.int8_model, "samples": digits.calibration}
+    return names | {"np": np, "rq": rq, "x": digits.x, "y": digits.y}
+
+
+def run_commands(block):
+    for line in block.replace("\\\n", "").splitlines():
+        program, *arguments = shlex.split(line, comments=True) or [None]
+        if program == "requant":
+            assert main(arguments) == 0, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs(page, workplace):
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), workplace)
+        elif language == "sh":
+            run_commands(block)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_examples_in_docstrings_hold():
+    modules = [importlib.import_module(name) for name in MODULES if not name.endswith("__main__")]
+    results = [doctest.testmod(module, extraglobs={"np": np, "rq": rq}) for module in modules]
+    assert sum(result.failed for result in results) == 0
+    assert sum(result.attempted for result in results) > 10
