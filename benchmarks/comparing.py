@@ -22,7 +22,9 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
-def peer_table(paths: list[Path], pairs: list[tuple[int, int]], x: NDArray[np.float32]) -> NDArray[np.float64]:
+def peer_table(
+    paths: list[Path], pairs: list[tuple[int, int]], x: NDArray[np.float32]
+) -> NDArray[np.float64]:
     """Return each pair's cumulative SQNR and share clipped. Local errors would take the peer a third run."""
     reference, candidate = (Peer(path, reference=True, keep=True) for path in paths)
     quantizations = {detail["index"]: detail["quantization"] for detail in candidate.net.get_tensor_details()}
@@ -42,21 +44,30 @@ def peer_table(paths: list[Path], pairs: list[tuple[int, int]], x: NDArray[np.fl
 def peak_mebibytes(paths: list[Path], x: NDArray[np.float32]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         np.save(file := Path(folder, "x.npy"), x)
-        done = subprocess.run([sys.executable, "-c", GROWTH_SCRIPT, *paths, file], check=True, capture_output=True)
+        done = subprocess.run(
+            [sys.executable, "-c", GROWTH_SCRIPT, *paths, file], check=True, capture_output=True
+        )
     return int(done.stdout) / 1024
 
 
 def run(rounds: int) -> None:
-    paths, (x, y) = [subjects.model_path(f"resnet8_{kind}") for kind in ("f32", "int8")], subjects.cifar("test")
+    paths, (x, y) = (
+        [subjects.model_path(f"resnet8_{kind}") for kind in ("f32", "int8")],
+        subjects.cifar("test"),
+    )
     layers = rq.compare(*paths, x, labels=y).layers
     pairs = list(zip(layers.reference_tensor, layers.tensor, strict=True))
 
     def peer() -> None:
         np.testing.assert_allclose(peer_table(paths, pairs, x)[:, 0], layers.sqnr_db, atol=0.01)
 
-    seconds = interleaved({"requant": lambda: rq.compare(*paths, x, labels=y, threads=2).layers, "peer": peer}, min(rounds, 3))
+    seconds = interleaved(
+        {"requant": lambda: rq.compare(*paths, x, labels=y, threads=2).layers, "peer": peer}, min(rounds, 3)
+    )
     work = "`compare`, 1000 images through resnet8; the reference kernels and NumPy"
     print_table("Comparing", HEADER, [faster(work, 2, seconds)])
     if sys.platform == "linux":
         few, many = (peak_mebibytes(paths, np.tile(x, (copies, 1, 1, 1))) for copies in (1, 10))
-        print(f"\nPeak memory of `compare` on an .npy file: {few:.1f} MiB for 1000 images, {many:.1f} for 10,000.")
+        print(
+            f"\nPeak memory of `compare` on an .npy file: {few:.1f} MiB for 1000 images, {many:.1f} for 10,000."
+        )

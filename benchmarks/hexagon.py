@@ -15,7 +15,9 @@ MODELS = ["resnet8_int8", "vww_mobilenet_int8", "kws_dscnn_int8", "mobilenet_v2_
 
 def time_pair(first: rq.Interpreter, second: rq.Interpreter, rounds: int) -> list[str]:
     inputs = subjects.random_inputs(first.model)
-    seconds = interleaved({"first": calling(first.invoke, inputs), "second": calling(second.invoke, inputs)}, rounds)
+    seconds = interleaved(
+        {"first": calling(first.invoke, inputs), "second": calling(second.invoke, inputs)}, rounds
+    )
     return [*map(milliseconds, seconds.values()), f"{seconds['first'] / seconds['second']:.2f}"]
 
 
@@ -33,5 +35,9 @@ def emulator(name: str) -> list[str]:
 
 
 def run(rounds: int) -> None:
-    print_table("Hexagon on the host", ["Model", "Host driver, ms", "CPU backend, ms", "Times as long"], host(rounds))
-    print_table("Hexagon under qemu", ["Model", "Scalar, ms", "HVX, ms", "Times as fast"], [emulator(MODELS[3])])
+    print_table(
+        "Hexagon on the host", ["Model", "Host driver, ms", "CPU backend, ms", "Times as long"], host(rounds)
+    )
+    print_table(
+        "Hexagon under qemu", ["Model", "Scalar, ms", "HVX, ms", "Times as fast"], [emulator(MODELS[3])]
+    )

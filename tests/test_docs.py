@@ -9,9 +9,9 @@ import shutil
 
 import numpy as np
 import pytest
+from requant._cli import main
 
 import requant as rq
-from requant._cli import main
 from support.shared import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]

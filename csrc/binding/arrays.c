@@ -77,13 +77,13 @@ PyObject *rq_py_copy_array(const rq_array *array, Py_ssize_t samples) {
   return (PyObject *)copy;
 }
 
-PyObject *rq_py_copy_outputs(const rq_outputs *outputs, size_t samples) {
-  PyObject *list = PyList_New((Py_ssize_t)outputs->count);
-  for (size_t i = 0; list && i < outputs->count; i++) {
-    PyObject *copy = rq_py_copy_array(&outputs->arrays[i], (Py_ssize_t)samples);
-    if (!copy || PyList_SetItem(list, (Py_ssize_t)i, copy) < 0) Py_CLEAR(list);
-  }
-  return list;
+PyObject *rq_py_array_within(PyObject *owner, const rq_array *array) {
+  npy_intp dims[RQ_MAX_RANK];
+  for (int axis = 0; axis < array->shape.rank; axis++) dims[axis] = array->shape.dims[axis];
+  PyObject *view =
+      PyArray_SimpleNewFromData(array->shape.rank, dims, numpy_types[array->dtype], (void *)array->data);
+  if (view && PyArray_SetBaseObject((PyArrayObject *)view, Py_NewRef(owner)) < 0) Py_CLEAR(view);
+  return view;
 }
 
 /* With `samples`, takes the first axis off each shape and reports its extent there. */

@@ -45,8 +45,8 @@ PyArrayObject *rq_py_dense_array(PyObject *object, rq_dtype dtype);
  * axis. */
 PyObject *rq_py_copy_array(const rq_array *array, Py_ssize_t samples);
 
-/* A list of a batch's outputs. */
-PyObject *rq_py_copy_outputs(const rq_outputs *outputs, size_t samples);
+/* A view of memory that `owner` keeps alive. */
+PyObject *rq_py_array_within(PyObject *owner, const rq_array *array);
 
 /* Views of a tuple of NumPy arrays, valid until rq_py_release_arrays, which must follow even a failure. */
 typedef struct {
@@ -59,6 +59,22 @@ void rq_py_release_arrays(rq_py_arrays *arrays);
 
 /* The same for arrays whose first axis counts samples. Fills in all of `batch` but `first`. */
 bool rq_py_view_batch(PyObject *tuple, rq_py_arrays *arrays, rq_batch *batch);
+
+/* results.c */
+
+/* A list of item(context, 0), item(context, 1) and so on, made in that order. */
+PyObject *rq_py_list(size_t count, PyObject *(*item)(const void *context, size_t i), const void *context);
+
+/* Lists of copies. */
+PyObject *rq_py_copy_outputs(const rq_outputs *outputs, size_t samples);
+PyObject *rq_py_frame_outputs(const rq_frame *frame);
+
+/* For each tensor a copy, or None if it has no value or is the file's constant. The copies share one block.
+ */
+PyObject *rq_py_frame_tensors(const rq_frame *frame);
+
+/* For each tensor its shape, or None if that is known only by running. */
+PyObject *rq_py_frame_shapes(const rq_frame *frame);
 
 /* graph.c */
 

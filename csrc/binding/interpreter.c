@@ -99,35 +99,10 @@ static bool make_call(rq_py_interpreter *self, PyObject *arguments,
   return ok;
 }
 
-static PyObject *list_of(rq_tensor *const *pointers, const rq_tensor *tensors, size_t count,
-                         PyObject *(*convert)(const rq_tensor *)) {
-  PyObject *list = PyList_New((Py_ssize_t)count);
-  for (size_t i = 0; list && i < count; i++) {
-    PyObject *item = convert(pointers ? pointers[i] : &tensors[i]);
-    if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0) Py_CLEAR(list);
-  }
-  return list;
-}
-
-static PyObject *copy_of(const rq_tensor *tensor) {
-  return rq_py_copy_array(&(rq_array){tensor->dtype, tensor->shape, tensor->data}, -1);
-}
-
-/* Python has the file's constants already. */
-static PyObject *copy_if_computed(const rq_tensor *tensor) {
-  return tensor->data && tensor->data != tensor->spec->data ? copy_of(tensor) : Py_NewRef(Py_None);
-}
-
-static PyObject *shape_if_settled(const rq_tensor *tensor) {
-  return tensor->origin == RQ_LATE ? Py_NewRef(Py_None) : rq_py_shape_tuple(&tensor->shape);
-}
-
 static PyObject *invoke(rq_py_interpreter *self, PyObject *arguments) {
   if (!make_call(self, arguments, rq_invoke)) return NULL;
   const rq_frame *frame = self->core->last;
-  if (frame->mode == RQ_FRAME_FAST)
-    return list_of(frame->outputs, NULL, frame->subgraph->outputs.count, copy_of);
-  return list_of(NULL, frame->tensors, frame->subgraph->tensor_count, copy_if_computed);
+  return frame->mode == RQ_FRAME_FAST ? rq_py_frame_outputs(frame) : rq_py_frame_tensors(frame);
 }
 
 /* Whether these are arrays just as the first subgraph declares them. Python would take as long to find that
@@ -159,9 +134,7 @@ static PyObject *prepare(rq_py_interpreter *self, PyObject *arguments) {
   }
   ok = ok && rq_py_begin(self, NULL) && rq_py_end(self, NULL, rq_prepare(self->core, &call));
   PyMem_Free(inputs);
-  if (!ok) return NULL;
-  const rq_frame *frame = self->core->last;
-  return list_of(NULL, frame->tensors, frame->subgraph->tensor_count, shape_if_settled);
+  return ok ? rq_py_frame_shapes(self->core->last) : NULL;
 }
 
 static PyObject *predict(rq_py_interpreter *self, PyObject *arguments) {
@@ -179,13 +152,9 @@ static PyObject *predict(rq_py_interpreter *self, PyObject *arguments) {
   return result;
 }
 
-static PyObject *list_of_texts(const char **texts, size_t count) {
-  PyObject *list = PyList_New((Py_ssize_t)count);
-  for (size_t i = 0; list && i < count; i++) {
-    PyObject *text = PyUnicode_FromString(texts[i] ? texts[i] : "");
-    if (!text || PyList_SetItem(list, (Py_ssize_t)i, text) < 0) Py_CLEAR(list);
-  }
-  return list;
+static PyObject *text_at(const void *context, size_t i) {
+  const char *text = ((const char *const *)context)[i];
+  return PyUnicode_FromString(text ? text : "");
 }
 
 static PyObject *profile(rq_py_interpreter *self, PyObject *arguments) {
@@ -203,7 +172,8 @@ static PyObject *profile(rq_py_interpreter *self, PyObject *arguments) {
     call = (rq_call){call.subgraph, inputs.count, inputs.at};
     const rq_status status =
         rq_profile(self->core, &call, (size_t)runs, kernels, PyArray_DATA((PyArrayObject *)seconds));
-    if (rq_py_end(self, NULL, status)) result = Py_BuildValue("NO", list_of_texts(kernels, nodes), seconds);
+    if (rq_py_end(self, NULL, status))
+      result = Py_BuildValue("NO", rq_py_list(nodes, text_at, kernels), seconds);
   }
   rq_py_release_arrays(&inputs);
   PyMem_Free(kernels);

@@ -60,7 +60,14 @@ class Trace(Mapping[Any, NDArray[Any] | QArray]):
         values = self._values[tensor.index]
         if values is None:
             raise KeyError(f"tensor {tensor.index} {tensor.name!r} has no value: no node computes it")
-        return with_meaning(values, tensor)
+        # The values share one block, which a tensor that the caller keeps must not hold on to.
+        return with_meaning(values if values is tensor.data else values.copy(), tensor)
+
+    def __contains__(self, key: Any) -> bool:
+        try:
+            return self._values[self._model.tensor(key).index] is not None
+        except LookupError:
+            return False
 
     def __iter__(self) -> Iterator[int]:
         return (index for index, values in enumerate(self._values) if values is not None)

@@ -18,7 +18,9 @@ assert report.accuracy.candidate > 0.95, report
 with tempfile.TemporaryDirectory() as folder:
     report.save(Path(folder, "report.html"))
 
-host, emulator = (rq.Interpreter(digits.int8_model, rq.Hexagon(device=device)) for device in ("host", "emulator"))
+host, emulator = (
+    rq.Interpreter(digits.int8_model, rq.Hexagon(device=device)) for device in ("host", "emulator")
+)
 assert host.offload.offloaded.any()
 np.testing.assert_array_equal(emulator.predict(digits.x[:4]), host.predict(digits.x[:4]))
 print(f"requant {rq.__version__} works with NumPy {np.__version__}")

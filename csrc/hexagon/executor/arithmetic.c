@@ -19,7 +19,7 @@ typedef struct {
   product_scaling product;
 } arithmetic_plan;
 
-static rq_status start_plan(rq_nn_node *node) {
+static rq_status start_plan(rq_nn_node *node, bool broadcasts_one_way) {
   arithmetic_plan *plan = rq_nn_new_plan(node, sizeof *plan);
   if (!plan) return RQ_NO_MEMORY;
   RQ_TRY(rq_nn_read_range(node, A_RANGE, &plan->a));
@@ -29,7 +29,7 @@ static rq_status start_plan(rq_nn_node *node) {
     RQ_TRY(rq_nn_read_range(node, OUT_RANGE, &plan->out));
     plan->out = rq_nn_nudge_for_zero(plan->out);
   }
-  return rq_nn_define_broadcast(node, true, 1);
+  return rq_nn_define_broadcast(node, broadcasts_one_way, 1);
 }
 
 static rq_status finish_plan(rq_nn_node *node, rq_nn_range possible) {
@@ -74,7 +74,7 @@ static rq_status scale_sum(const rq_nn_node *node, rq_nn_range out, rq_hvx_sum *
 }
 
 static rq_status prepare_add(rq_nn_node *node) {
-  RQ_TRY(start_plan(node));
+  RQ_TRY(start_plan(node, true));
   arithmetic_plan *plan = node->plan;
   const rq_nn_range b = node->op == RQ_NN_ADD ? plan->b : (rq_nn_range){-plan->b.max, -plan->b.min};
   RQ_TRY(finish_plan(node, (rq_nn_range){plan->a.min + b.min, plan->a.max + b.max}));
@@ -159,7 +159,7 @@ static product_scaling scale_product(const arithmetic_plan *plan, rq_nn_range ou
 }
 
 static rq_status prepare_mul(rq_nn_node *node) {
-  RQ_TRY(start_plan(node));
+  RQ_TRY(start_plan(node, false));
   arithmetic_plan *plan = node->plan;
   const rq_nn_range a = plan->a, b = plan->b;
   RQ_TRY(finish_plan(node, (rq_nn_range){rq_nn_least(a.max * b.min, a.min * b.max),

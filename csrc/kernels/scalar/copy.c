@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "kernels/inline.h"
 
-enum { TILE_BYTES = 16, BYTES_WORTH_A_THREAD = 1 << 16 };
+enum { TILE_BYTES = 16, BAND_COLS = 128, BYTES_WORTH_A_THREAD = 1 << 16 };
 
 void rq_copy_add_axis(rq_copy *copy, size_t extent, ptrdiff_t from, ptrdiff_t to) {
   copy->empty |= extent == 0;
@@ -39,8 +40,8 @@ void rq_copy_finish(rq_copy *copy) {
 }
 
 /* Copies each element as two overlapping pieces of a constant size, which spares a call to memcpy. */
-static inline void copy_pieces(const size_t piece, size_t element, rq_copy_axis rows, rq_copy_axis cols,
-                               const char *from, char *to) {
+RQ_INLINE void copy_pieces(size_t piece, size_t element, rq_copy_axis rows, rq_copy_axis cols,
+                           const char *from, char *to) {
   for (ptrdiff_t row = 0; row < (ptrdiff_t)rows.extent; row++) {
     for (ptrdiff_t col = 0; col < (ptrdiff_t)cols.extent; col++) {
       const char *source = from + row * rows.from + col * cols.from;
@@ -68,44 +69,69 @@ static void copy_elements(size_t element, rq_copy_axis rows, rq_copy_axis cols, 
     copy_pieces(element, element, rows, cols, from, to);
 }
 
-/* Interleaving the halves of an n by n tile log2(n) times transposes it, and compilers vectorize that. */
-static inline void transpose_tile(const size_t element, const char *from, ptrdiff_t from_stride, char *to,
-                                  ptrdiff_t to_stride) {
-  const size_t n = TILE_BYTES / element, half = n * n / 2;
-  char tiles[2][TILE_BYTES * TILE_BYTES];
-  int now = 0;
-  for (size_t i = 0; i < n; i++)
-    memcpy(tiles[now] + i * TILE_BYTES, from + (ptrdiff_t)i * from_stride, TILE_BYTES);
-#pragma GCC unroll 4
-  for (size_t width = 1; width < n; width *= 2) {
-    for (size_t i = 0; i < half; i++) {
-      memcpy(tiles[!now] + 2 * i * element, tiles[now] + i * element, element);
-      memcpy(tiles[!now] + (2 * i + 1) * element, tiles[now] + (half + i) * element, element);
-    }
-    now = !now;
-  }
-  for (size_t i = 0; i < n; i++)
-    memcpy(to + (ptrdiff_t)i * to_stride, tiles[now] + i * TILE_BYTES, TILE_BYTES);
+typedef uint8_t u8x16 __attribute__((vector_size(TILE_BYTES)));
+typedef uint16_t u16x8 __attribute__((vector_size(TILE_BYTES)));
+typedef uint32_t u32x4 __attribute__((vector_size(TILE_BYTES)));
+
+#ifdef __clang__
+#define SHUFFLE(type, a, b, ...) (u8x16) __builtin_shufflevector((type)(a), (type)(b), __VA_ARGS__)
+#else
+#define SHUFFLE(type, a, b, ...) (u8x16) __builtin_shuffle((type)(a), (type)(b), (type){__VA_ARGS__})
+#endif
+
+/* The elements of one half of `a` and of `b` in turn: a single instruction on every processor. */
+RQ_INLINE u8x16 interleave(size_t element, bool upper, u8x16 a, u8x16 b) {
+  if (element == 4) return upper ? SHUFFLE(u32x4, a, b, 2, 6, 3, 7) : SHUFFLE(u32x4, a, b, 0, 4, 1, 5);
+  if (element == 2)
+    return upper ? SHUFFLE(u16x8, a, b, 4, 12, 5, 13, 6, 14, 7, 15)
+                 : SHUFFLE(u16x8, a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+  return upper ? SHUFFLE(u8x16, a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
+               : SHUFFLE(u8x16, a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
 }
 
-/* The last tile of each axis overlaps the one before it. */
-static inline void transpose(const size_t element, rq_copy_axis rows, rq_copy_axis cols, const char *from,
-                             char *to) {
+/* Interleaving the halves of an n by n tile log2(n) times transposes it. */
+RQ_INLINE void transpose_tile(size_t element, const char *from, ptrdiff_t from_stride, char *to,
+                              ptrdiff_t to_stride) {
+  const int n = TILE_BYTES / (int)element;
+  u8x16 rows[2][TILE_BYTES];
+  int now = 0;
+#pragma GCC unroll 16
+  for (int i = 0; i < n; i++) memcpy(&rows[now][i], from + i * from_stride, TILE_BYTES);
+#pragma GCC unroll 4
+  for (int width = 1; width < n; width *= 2) {
+#pragma GCC unroll 16
+    for (int i = 0; i < n; i++)
+      rows[!now][i] = interleave(element, i % 2, rows[now][i / 2], rows[now][(n + i) / 2]);
+    now = !now;
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < n; i++) memcpy(to + i * to_stride, &rows[now][i], TILE_BYTES);
+}
+
+/* Goes down a band of columns at a time, whose cache lines stay until they are used up. The last tile of each
+ * axis overlaps the one before it. */
+RQ_INLINE void transpose(size_t element, rq_copy_axis rows, rq_copy_axis cols, const char *from, char *to) {
   const size_t n = TILE_BYTES / element;
-  for (size_t i = 0; i < rows.extent; i += n) {
-    for (size_t j = 0; j < cols.extent; j += n) {
-      const ptrdiff_t row = (ptrdiff_t)rq_min_size(i, rows.extent - n),
-                      col = (ptrdiff_t)rq_min_size(j, cols.extent - n);
-      transpose_tile(element, from + row * rows.from + col * cols.from, cols.from,
-                     to + row * rows.to + col * cols.to, rows.to);
+  for (size_t band = 0; band < cols.extent; band += BAND_COLS) {
+    for (size_t i = 0; i < rows.extent; i += n) {
+      const ptrdiff_t row = (ptrdiff_t)rq_min_size(i, rows.extent - n);
+      for (size_t j = band; j < rq_min_size(band + BAND_COLS, cols.extent); j += n) {
+        const ptrdiff_t col = (ptrdiff_t)rq_min_size(j, cols.extent - n);
+        transpose_tile(element, from + row * rows.from + col * cols.from, cols.from,
+                       to + row * rows.to + col * cols.to, rows.to);
+      }
     }
   }
+}
+
+static bool is_transposition(const rq_copy *copy) {
+  return is_dense(copy->axes[copy->rank - 2].from, copy) && is_dense(copy->axes[copy->rank - 1].to, copy);
 }
 
 static void copy_plane(const rq_copy *copy, rq_copy_axis rows, rq_copy_axis cols, const char *from,
                        char *to) {
-  const bool tiles = is_dense(rows.from, copy) && is_dense(cols.to, copy) &&
-                     rq_min_size(rows.extent, cols.extent) * copy->element >= TILE_BYTES;
+  const bool tiles =
+      is_transposition(copy) && rq_min_size(rows.extent, cols.extent) * copy->element >= TILE_BYTES;
   if (tiles && copy->element == 1)
     transpose(1, rows, cols, from, to);
   else if (tiles && copy->element == 2)
@@ -157,8 +183,9 @@ static void copy_rows(const void *context, size_t begin, size_t end, size_t thre
 
 void rq_copy_strided(const rq_copy *copy, const void *from, void *to, rq_pool *pool) {
   const size_t row_bytes = copy->axes[copy->rank - 1].extent * copy->element;
-  rq_parallel_for(pool, count_rows(copy), BYTES_WORTH_A_THREAD / row_bytes, copy_rows,
-                  &(job){copy, from, to});
+  rq_parallel_for(pool, count_rows(copy),
+                  rq_round_up(BYTES_WORTH_A_THREAD / row_bytes + 1, is_transposition(copy) ? TILE_BYTES : 1),
+                  copy_rows, &(job){copy, from, to});
 }
 
 void rq_fill(void *to, size_t bytes, const void *value, size_t size) {
