@@ -69,5 +69,5 @@ def run(rounds: int) -> None:
     if sys.platform == "linux":
         few, many = (peak_mebibytes(paths, np.tile(x, (copies, 1, 1, 1))) for copies in (1, 10))
         print(
-            f"\nPeak memory of `compare` on an .npy file: {few:.1f} MiB for 1000 images, {many:.1f} for 10,000."
+            f"\nPeak memory of `compare`: {few:.1f} MiB for 1000 images, {many:.1f} for 10,000."
         )

@@ -1,4 +1,4 @@
-"""The Hexagon drivers: the host's against the CPU backend, and the emulator's HVX kernels against scalar ones."""
+"""The Hexagon drivers: the host's against the CPU backend, and HVX against scalar kernels under qemu."""
 
 import os
 from collections.abc import Iterator
