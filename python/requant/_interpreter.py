@@ -1,6 +1,5 @@
 """Runs a model as a target would."""
 
-import importlib
 import operator
 import os
 import threading
@@ -206,8 +205,9 @@ def resolve_target(target: Target | None, model: Model) -> Target:
     if target is None:
         return _DEFAULT_TARGETS[model.format]
     if target == "hexagon":
-        backend: Backend = importlib.import_module("requant._hexagon").Hexagon()
-        return backend
+        from requant._hexagon import Hexagon
+
+        return Hexagon()
     if not isinstance(target, str | Backend):
         raise TypeError(f"target must be a name or a Hexagon, not {type(target).__name__}")
     if isinstance(target, str) and target not in _core.targets():
