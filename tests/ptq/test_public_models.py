@@ -26,7 +26,9 @@ CUSTOM = "corpus/models/selfie_segmentation_f16.tflite"
 def calibrated(name):
     model, rng = rq.load(shared(name)), np.random.default_rng(0)
     data = tuple(
-        rng.random((2, *t.shape), np.float32) if t.type == "float32" else rng.integers(0, 2, (2, *t.shape), t.dtype)
+        rng.random((2, *t.shape), np.float32)
+        if t.type == "float32"
+        else rng.integers(0, 2, (2, *t.shape), t.dtype)
         for t in model.inputs
     )
     return model, rq.calibrate(model, data), [x[0] for x in data]
@@ -82,7 +84,11 @@ def test_a_circle_model_stays_close_to_float_on_luci(name, activations):
 
 @pytest.mark.parametrize(
     ("name", "data", "divisor", "tensorflow_db"),
-    [("resnet8", "cifar10", 1, 22.3), ("cifar10_cnn", "cifar10", 255, 32.5), ("mnist_resnet", "mnist", 255, 36.7)],
+    [
+        ("resnet8", "cifar10", 1, 22.3),
+        ("cifar10_cnn", "cifar10", 255, 32.5),
+        ("mnist_resnet", "mnist", 255, 36.7),
+    ],
 )
 def test_accuracy_is_level_with_tensorflows_quantizer(name, data, divisor, tensorflow_db):
     model = rq.load(shared(f"corpus/models/{name}_f32.tflite"))

@@ -1,6 +1,5 @@
 """Each operator's rule, in each type that it names, against LiteRT and against float."""
 
-
 import numpy as np
 import pytest
 
@@ -15,7 +14,7 @@ X = var("float32", SHAPE)
 STRIDES = {"stride_w": 1, "stride_h": 1}
 POOL = {"filter_width": 2, "filter_height": 2, **STRIDES}
 PADDING = [[0, 0], [1, 1], [1, 1], [0, 0]]
-POSITIVE_INPUTS = ("DIV", "LOG", "RSQRT", "SQRT")
+POSITIVE_INPUTS = ("LOG", "RSQRT", "SQRT")
 
 
 def weights(*shape):
@@ -23,7 +22,9 @@ def weights(*shape):
 
 
 def case(inputs, *shapes, **options):
-    outputs = [shape if isinstance(shape, rq.Tensor) else var("float32", shape) for shape in shapes or [SHAPE]]
+    outputs = [
+        shape if isinstance(shape, rq.Tensor) else var("float32", shape) for shape in shapes or [SHAPE]
+    ]
     return inputs, outputs, options
 
 
@@ -34,7 +35,7 @@ CASES = {
     "FULLY_CONNECTED": case([X, weights(5, 128), None], (1, 5)),
     "TRANSPOSE_CONV": case([SHAPE, weights(8, 3, 3, 8), X, weights(8)], **STRIDES),
     "BATCH_MATMUL": case([X, weights(8, 8)]),
-    **dict.fromkeys(["ADD", "MUL", "DIV", "SQUARED_DIFFERENCE", "MAXIMUM"], case([X, X])),
+    **dict.fromkeys(["ADD", "MUL", "SQUARED_DIFFERENCE", "MAXIMUM"], case([X, X])),
     **dict.fromkeys(["SUB", "MINIMUM", "PRELU"], case([X, weights(8)])),
     **dict.fromkeys(["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"], case([X, [1, 2]], (1, 8))),
     **dict.fromkeys(["ARG_MAX", "ARG_MIN"], case([X, 3], var("int32", (1, 4, 4)), output_type="int32")),
@@ -73,7 +74,9 @@ def calibrated_case(rng, op):
     inputs, outputs, options = CASES.get(op, case([X]))
     model = one_op(op, inputs, outputs, **options)
     low = 0.5 if op in POSITIVE_INPUTS else -2
-    data = tuple(rng.uniform(low, 2 + i, (8, *t.shape)).astype(np.float32) for i, t in enumerate(model.inputs))
+    data = tuple(
+        rng.uniform(low, 2 + i, (8, *t.shape)).astype(np.float32) for i, t in enumerate(model.inputs)
+    )
     return model, rq.calibrate(model, data), data
 
 
@@ -179,8 +182,6 @@ def test_an_embedding_keeps_the_rows_that_calibration_did_not_see():
     ("op", "options", "factor", "reason"),
     [
         ("SIN", {}, 1, "no int8 form"),
-        ("RSQRT", {}, 1, "too close to zero"),
-        ("LOG", {}, 1, "too close to zero"),
         ("SOFTMAX", {"beta": 1.0}, 1e-3, "would abort"),
     ],
 )
@@ -191,6 +192,33 @@ def test_an_operator_that_stays_in_float_is_reported(rng, op, options, factor, r
         result, _ = quantized(net, [y], net.samples(4) * np.float32(factor), io="float")
     assert len(caught) == 1
     assert [node.op for node in result.nodes][1:6] == ["ABS", "DEQUANTIZE", op, "QUANTIZE", "MUL"]
+
+
+@pytest.mark.parametrize("type", ["int8", "int16"])
+@pytest.mark.parametrize("op", ["RSQRT", "LOG", "DIV"])
+def test_an_epsilon_still_keeps_an_input_from_zero(rng, op, type):
+    net = Network(rng, SHAPE)
+    guarded = net.op("ADD", [net.op("RELU", [net.x]), net.floats(1e-6)])
+    y = net.op(op, [net.floats(1), net.op("SQRT", [guarded])] if op == "DIV" else [guarded], SHAPE)
+    with pytest.warns(rq.TargetWarning, match=f"ADD .*: {op} reads values too close to zero"):
+        result, db = quantized(net, [y], activations=type)
+    assert result.tensors[guarded].type == "float32"
+    assert db > 10
+
+
+@pytest.mark.parametrize("type", ["int8", "int16"])
+def test_a_mask_does_not_wipe_out_the_scores(rng, type):
+    net = Network(rng, SHAPE)
+    masked = net.op("ADD", [net.x, net.floats([0] * 6 + [-1e9] * 2)])
+    with pytest.warns(rq.TargetWarning, match="masked scores"):
+        assert quantized(net, [net.conv(net.op("SOFTMAX", [masked], beta=1.0), 4)], activations=type)[1] > 35
+
+
+def test_division_by_a_constant_is_quantized_as_a_product(rng):
+    net = Network(rng, SHAPE)
+    result, db = quantized(net, [net.op("DIV", [net.x, net.floats(np.arange(8) - 3.5)])])
+    assert [node.op for node in result.nodes] == ["MUL"]
+    assert db > 28
 
 
 def test_arithmetic_on_shapes_is_not_rounded(rng):

@@ -78,7 +78,11 @@ def assert_litert_agrees(model, sample):
     for node in model.nodes:
         if not any(model.tensors[i].type in CODES for i in (*node.inputs, *node.outputs) if i >= 0):
             continue
-        if all(np.array_equal(ours(i), theirs[i]) for i in node.inputs if i >= 0 and model.tensors[i].data is None):
+        if all(
+            np.array_equal(ours(i), theirs[i])
+            for i in node.inputs
+            if i >= 0 and model.tensors[i].data is None
+        ):
             outputs = map(ours, node.outputs)
         else:
             alone, fed = single_node(model, node.index, theirs)

@@ -1,5 +1,6 @@
 """Decides the type that each node computes in. A tensor then has the type of the node that produces it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -15,10 +16,12 @@ from requant._ptq.values import Values
 
 _NARROW_TO_WIDE = ("uint8", "int8", "int16", FLOAT)
 
-# The 8-bit SOFTMAX aborts once a row's exponentials sum to 512, which is 1 / its top probability.
-_LEAST_TOP_PROBABILITY = 1 / 400
-# It also aborts if beta times the input's scale is below 2**-26.
-_LEAST_SOFTMAX_SPAN = 255 * 2.0**-24
+# The 8-bit SOFTMAX aborts once a row's exponentials sum to 512. That sum is 1 / the row's top probability.
+_MAX_EXPONENTIALS, _LEAST_TOP_PROBABILITY = 512, 1 / 400
+# It also aborts if beta times the input's scale is below 2**-26, and the 16-bit one wraps above about 4.
+_LEAST_SOFTMAX_SPAN, _MAX_SOFTMAX_SPAN = 255 * 2.0**-24, 65536
+# Scores this many times further below zero than any is above it come from a mask.
+_MASK_RATIO = 1000
 
 
 class Precision:
@@ -31,11 +34,13 @@ class Precision:
         self._source, self._values, self._base = values.source, values, settings.activations
         self.types: dict[int, str] = {}
         self.obstacles: dict[int, str] = {}
-        asked = _requests(self._source, settings.overrides or {})
+        self._asked = _requests(self._source, settings.overrides or {})
         for node in self._source.nodes:
             if node.op not in SHAPE_READERS and self._source.float_operands(node):
-                self._assign(node, asked.get(node.index, self._base))
-        self._spare_stranded_moves(asked)
+                self._assign(node, self._asked.get(node.index, self._base))
+        for node in self._source.nodes:
+            self._protect_input(node)
+        self._spare_stranded_moves()
 
     def tensor_type(self, index: int) -> str:
         """Return the type that an activation is computed in. An input suits the widest of its readers."""
@@ -58,9 +63,8 @@ class Precision:
             return f"no {type} form"
         if source.varying.isdisjoint(node.inputs):
             return "computes from constants and shapes alone"
-        if node.options.get("fused_activation_function") in ("TANH", "SIGN_BIT"):
-            return "its fused activation has no integer form"
-        if node.op == "CONCATENATION" and node.options["fused_activation_function"] != "NONE":
+        activation = node.options.get("fused_activation_function", "NONE")
+        if activation in ("TANH", "SIGN_BIT") or (node.op == "CONCATENATION" and activation != "NONE"):
             return "its fused activation has no integer form"
         for index in filter(source.is_float, node.inputs):
             if source.is_constant(index):
@@ -74,24 +78,47 @@ class Precision:
                 return "its weights or bias are not constant"
             if not values.constant(weights).size:
                 return "its weights are empty"
-        if rule.has_pole and self._nears_zero(node.inputs[-1]):
-            return f"an input comes too close to zero for {type}"
-        if node.op == "SOFTMAX" and type != "int16" and self._is_flat(node):
-            return "its scores are so even that LiteRT's 8-bit kernel would abort"
+        return self._softmax_obstacle(node, type) if node.op == "SOFTMAX" else None
+
+    def _softmax_obstacle(self, node: Node, type: str) -> str | None:
+        low, high = self._values.range(node.inputs[0], type)
+        span = (max(high, 0) - min(low, 0)) * node.options["beta"]
+        if type == "int16":
+            return (
+                None if 0 < span < _MAX_SOFTMAX_SPAN else "its scores are too far apart for the int16 kernel"
+            )
+        shape = self._source.tensors[node.inputs[0]].shape
+        may_be_flat = bool(shape) and shape[-1] >= _MAX_EXPONENTIALS
+        if may_be_flat and math.prod(shape) == shape[-1]:  # calibration shows the top of a single row
+            tops = self._values.calibration._sample_ranges(node.outputs[0])[:, 1]
+            may_be_flat = tops.min() < _LEAST_TOP_PROBABILITY
+        if may_be_flat or span < _LEAST_SOFTMAX_SPAN:
+            return "its scores may be so even that LiteRT's 8-bit kernel would abort"
         return None
 
-    def _nears_zero(self, index: int) -> bool:
-        """Whether a value lies within a step of zero. int16 kernels interpolate between 256 steps a side."""
-        low, high = self._values.extremes(index)
-        return low <= high / 255
+    def _protect_input(self, node: Node) -> None:
+        """Hold a node's last input in float if rounding it would give infinity, or wipe it out."""
+        source, rule = self._source, RULES.get(node.op)
+        if not (rule and (rule.has_pole or node.op == "SOFTMAX") and source.is_float(node.inputs[-1])):
+            return
+        held = [node.inputs[-1]]
+        if held[0] not in source.activations:
+            return
+        low, high = self._values.extremes(held[0])
+        if node.op == "SOFTMAX":
+            is_fragile, cause = -low > _MASK_RATIO * max(high, 1), "masked scores"
+        else:
+            # int16 does no better, as its kernels interpolate between 256 steps on each side of zero.
+            is_fragile, cause = low <= high / 255 and high >= low / 255, "values too close to zero"
+            # What keeps a root from zero is the epsilon that is added before it.
+            if (root := source.producers.get(held[0])) and root.op in ("SQRT", "POW"):
+                held.append(root.inputs[0])
+        for holder in holders(source, held) if is_fragile else ():
+            if self.types.get(holder.index, FLOAT) != FLOAT and holder.index not in self._asked:
+                self.types[holder.index] = FLOAT
+                self.obstacles[holder.index] = f"{node.op} reads {cause}"
 
-    def _is_flat(self, softmax: Node) -> bool:
-        low, high = self._values.extremes(softmax.inputs[0])
-        tops = self._values.calibration._sample_ranges(softmax.outputs[0])[:, 1]
-        span = (max(high, 0) - min(low, 0)) * softmax.options["beta"]
-        return bool(tops.min() < _LEAST_TOP_PROBABILITY or span < _LEAST_SOFTMAX_SPAN)
-
-    def _spare_stranded_moves(self, asked: Mapping[int, str]) -> None:
+    def _spare_stranded_moves(self) -> None:
         """Leave in float the nodes that would round values only to move them between float nodes."""
         source = self._source
         moves = [node for node in source.nodes if self.types.get(node.index, FLOAT) != FLOAT and _moves(node)]
@@ -101,7 +128,7 @@ class Precision:
         neighbours = defaultdict(set)
         for index, type in self.types.items():
             node = source.nodes[index]
-            if type == FLOAT or not _moves(node) or index in asked:
+            if type == FLOAT or not _moves(node) or index in self._asked:
                 for operand in source.float_operands(node):
                     neighbours[groups[operand][0]].add(type)
         for node in moves:

@@ -82,14 +82,14 @@ RULES: dict[str, Rule] = {
     "BATCH_MATMUL": Rule(SIGNED, symmetric_constants=True, least_scale=_product_limit),
     **_each("ADD SUB", Rule(ALL, least_scale=_sum_limit)),
     "MUL": Rule(ALL, least_scale=_product_limit),
-    "DIV": Rule(BYTES, has_pole=True),
+    "DIV": Rule((), has_pole=True),  # its integer kernel is wrong for quotients below one step
     "SQUARED_DIFFERENCE": Rule(("int8",), least_scale=lambda _, scales: max(scales) ** 2 / 2**11),
     **_each("MEAN SUM", Rule(ALL, least_scale=lambda _, scales: scales[0] / 2**12)),
     **_each("RELU RELU6 LEAKY_RELU", Rule(ALL, least_scale=_rescaling_limit)),
     **_each("RELU_N1_TO_1 RELU_0_TO_1 PRELU HARD_SWISH", Rule(BYTES, least_scale=_rescaling_limit)),
-    **_each("ABS EXP", Rule(SIGNED)),
-    "GELU": Rule(BYTES),
-    "SQRT": Rule(SIGNED),
+    **_each("ABS EXP SQRT", Rule(SIGNED)),
+    "GELU": Rule(ALL),
+    "ELU": Rule(("int8",)),
     **_each("RSQRT LOG", Rule(SIGNED, has_pole=True)),
     **_each("LOGISTIC SOFTMAX", Rule(ALL, fixed=_fixed(1 / 256, -128))),
     "TANH": Rule(ALL, fixed=_fixed(1 / 128, 0)),
@@ -100,10 +100,10 @@ RULES: dict[str, Rule] = {
         "AVERAGE_POOL_2D MAX_POOL_2D REDUCE_MAX REDUCE_MIN MAXIMUM MINIMUM TOPK_V2 SELECT SELECT_V2"
         " RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE REVERSE_V2"
         " CONCATENATION PACK UNPACK SPLIT SPLIT_V SLICE STRIDED_SLICE GATHER GATHER_ND BROADCAST_TO"
-        " PAD PADV2 MIRROR_PAD SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND",
+        " TILE PAD PADV2 MIRROR_PAD SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND",
         Rule(ALL, shares=True),
     ),
-    **_each("SPACE_TO_DEPTH DEPTH_TO_SPACE TILE", Rule(BYTES, shares=True)),
+    **_each("SPACE_TO_DEPTH DEPTH_TO_SPACE", Rule(BYTES, shares=True)),
 }
 
 # These read no values, so they take their input in whatever type it has.

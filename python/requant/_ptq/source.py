@@ -3,10 +3,13 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from requant._model import Model, Node
+import numpy as np
+
+from requant._model import Model, Node, Subgraph, Tensor
 from requant._ptq.rules import SHAPE_READERS
 
 Item = TypeVar("Item", bound=Hashable)
@@ -15,13 +18,14 @@ Item = TypeVar("Item", bound=Hashable)
 class Source:
     """`given` is the user's model. `model` has its float16, sparse and integer weights folded to float32.
 
-    Folding keeps the numbers of tensors, but not those of nodes.
+    It also multiplies where `given` divides by a constant. Tensors keep their numbers, but nodes do not.
     """
 
     def __init__(self, given: Model) -> None:
         _expect_float(given)
-        self.given, self.model = given, given.dequantized()
-        self.graph = self.model.subgraphs[0]
+        self.given, self._folded = given, given.dequantized()
+        self.graph = _with_reciprocals(self._folded.subgraphs[0])
+        self.model = replace(self._folded, subgraphs=(self.graph, *self._folded.subgraphs[1:]))
         self.tensors, self.nodes = self.graph.tensors, self.graph.nodes
         self.producers = {index: node for node in self.nodes for index in node.outputs}
         self.readers: defaultdict[int, list[Node]] = defaultdict(list)
@@ -49,27 +53,23 @@ class Source:
         return tuple(filter(self.is_float, dict.fromkeys((*self.graph.inputs, *self.producers))))
 
     @cached_property
-    def varying(self) -> frozenset[int]:
+    def varying(self) -> set[int]:
         """The tensors that depend on data or state, and not on shapes and constants alone."""
-        found = {*self.graph.inputs, *(tensor.index for tensor in self.tensors if tensor.is_variable)}
-        for node in self.nodes:
-            if node.op not in SHAPE_READERS and (not node.inputs or not found.isdisjoint(node.inputs)):
-                found.update(node.outputs)
-        return frozenset(found)
+        return _varying(self.graph)
 
     def given_number(self, node: Node) -> int:
         """Return the index that `node` has in the user's model."""
-        return self._given_numbers.get((node.inputs, node.outputs), node.index)
+        return self._given_numbers.get(node.outputs or node.inputs, node.index)
 
     @cached_property
-    def _given_numbers(self) -> dict[tuple[tuple[int, ...], tuple[int, ...]], int]:
-        return {(node.inputs, node.outputs): node.index for node in self.given.nodes}
+    def _given_numbers(self) -> dict[tuple[int, ...], int]:
+        return {node.outputs or node.inputs: node.index for node in self.given.nodes}
 
     @cached_property
     def digest(self) -> str:
         """A hash of what the model computes. Names, metadata and the file's format play no part."""
         digest = hashlib.sha256()
-        for graph in self.model.subgraphs:
+        for graph in self._folded.subgraphs:
             digest.update(repr((graph.inputs, graph.outputs)).encode())
             for tensor in graph.tensors:
                 digest.update(repr((tensor.type, tensor.shape)).encode())
@@ -83,15 +83,40 @@ class Source:
 
 
 def _expect_float(model: Model) -> None:
+    varying = _varying(model.subgraphs[0])
     for tensor in model.tensors:
-        is_code = tensor.type in ("int8", "uint8", "int16") and tensor.data is None
-        if is_code and tensor.quantization is not None and tensor.quantization.scales.any():
-            if any(node.op == "DENSIFY" and tensor.index in node.outputs for node in model.nodes):
-                continue
+        has_scale = tensor.quantization is not None and tensor.quantization.scales.any()
+        if has_scale and tensor.type in ("int8", "uint8", "int16") and tensor.index in varying:
             raise ValueError(
                 f"the model is already quantized: tensor {tensor.index} {tensor.name!r} is {tensor.type};"
                 " pass the float model or, if there is none, model.dequantized()"
             )
+
+
+def _varying(graph: Subgraph) -> set[int]:
+    found = {*graph.inputs, *(tensor.index for tensor in graph.tensors if tensor.is_variable)}
+    for node in graph.nodes:
+        if node.op not in SHAPE_READERS and (not node.inputs or not found.isdisjoint(node.inputs)):
+            found.update(node.outputs)
+    return found
+
+
+def _with_reciprocals(graph: Subgraph) -> Subgraph:
+    """Return `graph` with MUL in place of each DIV of data by a constant, as only MUL can be quantized."""
+    tensors, nodes, varying = list(graph.tensors), list(graph.nodes), _varying(graph)
+    for node in graph.nodes:
+        if node.op != "DIV" or node.is_custom or len(node.inputs) != 2 or node.inputs[0] not in varying:
+            continue
+        divisor = tensors[node.inputs[1]]
+        if divisor.type != "float32" or divisor.data is None or divisor.index in varying:
+            continue
+        if (np.abs(divisor.data) >= np.finfo(np.float32).tiny).all():
+            name, data = f"{divisor.name}/reciprocal_{node.index}", np.reciprocal(divisor.data)
+            tensors.append(Tensor(len(tensors), name, "float32", divisor.shape, data=data))
+            nodes[node.index] = replace(
+                node, op="MUL", inputs=(node.inputs[0], len(tensors) - 1), version=None
+            )
+    return replace(graph, tensors=tuple(tensors), nodes=tuple(nodes))
 
 
 class Groups(Generic[Item]):
