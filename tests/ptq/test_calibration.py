@@ -142,7 +142,7 @@ def test_an_outlier_is_named_and_can_be_dropped(stretched):
 
 @pytest.mark.parametrize("method", ["percentile:99", "kl"])
 def test_histograms_resolve_the_bulk_beside_an_outlier(stretched, method):
-    model, _, calibration = stretched
+    *_, calibration = stretched
     for index in calibration.tensors[:-1]:
         assert calibration.range(index, method)[1] < calibration.range(index)[1] / 20
 

@@ -228,6 +228,15 @@ def test_mse_clips_four_bit_weights_to_err_less(rng):
     assert clipped_db > plain_db + 0.5
 
 
+def test_the_int8_weights_of_a_hybrid_model_are_not_rounded_again():
+    model = rq.load(shared("corpus/models/kws_dscnn_hybrid.tflite"))
+    result = rq.quantize(model, rq.calibrate(model, images("kws_test", 8, 1)[0]))
+    hybrid = [tensor for tensor in model.tensors if tensor.type == "int8"]
+    assert hybrid
+    for tensor in hybrid:
+        np.testing.assert_array_equal(result.tensors[tensor.index].data, tensor.data)
+
+
 def test_a_probe_rounds_one_tensor_as_quantize_does(chain):
     model, calibration, data = chain
     whole, exact = rq.quantize(model, calibration), rq.Interpreter(model).trace(data[0])

@@ -214,9 +214,12 @@ def test_a_mask_does_not_wipe_out_the_scores(rng, type):
         assert quantized(net, [net.conv(net.op("SOFTMAX", [masked], beta=1.0), 4)], activations=type)[1] > 35
 
 
-def test_division_by_a_constant_is_quantized_as_a_product(rng):
+@pytest.mark.parametrize("op", ["DIV", "NEG", "SQUARE"])
+def test_a_product_is_quantized_as_mul(rng, op):
     net = Network(rng, SHAPE)
-    result, db = quantized(net, [net.op("DIV", [net.x, net.floats(np.arange(8) - 3.5)])])
+    result, db = quantized(
+        net, [net.op(op, [net.x, net.floats(np.arange(8) - 3.5)] if op == "DIV" else [net.x])]
+    )
     assert [node.op for node in result.nodes] == ["MUL"]
     assert db > 28
 

@@ -21,7 +21,7 @@ from requant._ptq.weights import is_per_channel
 
 # These keep each value's position modulo the channel count, and commute with a factor on their first input.
 _HOMOGENEOUS_NAMES = (
-    "RELU LEAKY_RELU PRELU ABS NEG MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"
+    "RELU LEAKY_RELU PRELU ABS MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"
     " RESHAPE SQUEEZE EXPAND_DIMS SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND SPACE_TO_DEPTH"
 )
 _HOMOGENEOUS = frozenset(_HOMOGENEOUS_NAMES.split())

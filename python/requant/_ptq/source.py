@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from requant._model import Model, Node, Subgraph, Tensor
 from requant._ptq.rules import SHAPE_READERS
@@ -18,13 +19,13 @@ Item = TypeVar("Item", bound=Hashable)
 class Source:
     """`given` is the user's model. `model` has its float16, sparse and integer weights folded to float32.
 
-    It also multiplies where `given` divides by a constant. Tensors keep their numbers, but nodes do not.
+    It also has MUL for operators that are products. Tensors keep their numbers, but nodes do not.
     """
 
     def __init__(self, given: Model) -> None:
         _expect_float(given)
         self.given, self._folded = given, given.dequantized()
-        self.graph = _with_reciprocals(self._folded.subgraphs[0])
+        self.graph = _with_products(self._folded.subgraphs[0])
         self.model = replace(self._folded, subgraphs=(self.graph, *self._folded.subgraphs[1:]))
         self.tensors, self.nodes = self.graph.tensors, self.graph.nodes
         self.producers = {index: node for node in self.nodes for index in node.outputs}
@@ -101,22 +102,33 @@ def _varying(graph: Subgraph) -> set[int]:
     return found
 
 
-def _with_reciprocals(graph: Subgraph) -> Subgraph:
-    """Return `graph` with MUL in place of each DIV of data by a constant, as only MUL can be quantized."""
+def _with_products(graph: Subgraph) -> Subgraph:
+    """Return `graph` with MUL, which every runtime has in integers, for NEG, SQUARE and DIV by a constant."""
     tensors, nodes, varying = list(graph.tensors), list(graph.nodes), _varying(graph)
     for node in graph.nodes:
-        if node.op != "DIV" or node.is_custom or len(node.inputs) != 2 or node.inputs[0] not in varying:
+        arity = {"NEG": 1, "SQUARE": 1, "DIV": 2}.get(node.op)
+        if node.is_custom or len(node.inputs) != arity or node.inputs[0] not in varying:
             continue
-        divisor = tensors[node.inputs[1]]
-        if divisor.type != "float32" or divisor.data is None or divisor.index in varying:
+        last = tensors[node.inputs[-1]]
+        if last.type != "float32":
             continue
-        if (np.abs(divisor.data) >= np.finfo(np.float32).tiny).all():
-            name, data = f"{divisor.name}/reciprocal_{node.index}", np.reciprocal(divisor.data)
-            tensors.append(Tensor(len(tensors), name, "float32", divisor.shape, data=data))
-            nodes[node.index] = replace(
-                node, op="MUL", inputs=(node.inputs[0], len(tensors) - 1), version=None
+        factor = last.index
+        if node.op != "SQUARE":
+            data = np.array(-1, np.float32) if node.op == "NEG" else _reciprocal(last, varying)
+            if data is None:
+                continue
+            factor = len(tensors)
+            tensors.append(
+                Tensor(factor, f"{last.name}/factor_{node.index}", "float32", data.shape, data=data)
             )
+        nodes[node.index] = Node(node.index, "MUL", (node.inputs[0], factor), node.outputs, node.options)
     return replace(graph, tensors=tuple(tensors), nodes=tuple(nodes))
+
+
+def _reciprocal(divisor: Tensor, varying: set[int]) -> NDArray[np.float32] | None:
+    if divisor.data is None or divisor.index in varying:
+        return None
+    return np.reciprocal(divisor.data) if (np.abs(divisor.data) >= np.finfo(np.float32).tiny).all() else None
 
 
 class Groups(Generic[Item]):

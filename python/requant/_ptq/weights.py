@@ -68,6 +68,8 @@ def quantize_layer(
     # A bias counts in steps of input scale times weight scale, so a large one needs coarser weights.
     bias_reach = np.abs(bias).reshape(len(rows), -1).max(axis=1)
     least_scales = np.maximum(bias_reach / _BIAS_LIMITS[bias_type], 2 * _TINY) / input_scale
+    if weight_type == "int8":
+        least_scales = np.maximum(least_scales, _given_scale(values, weights_index))
     row_scales, zero_points = _choose_scales(rows, weight_type, least_scales, settings.ranges == "mse")
     steps = _round(rows, weight_type, row_scales, zero_points)
     codes = (steps + zero_points[:, None]).astype(DTYPES[weight_type]).reshape(by_channel.shape)
@@ -83,6 +85,15 @@ def quantize_layer(
     limit = 1.5 * _BIAS_LIMITS[bias_type]
     bias_codes = np.rint(bias / bias_scales).clip(-limit, limit).astype(bias_type)
     return weights, Codes(bias_type, Quantization(bias_scales, 0, 0), bias_codes)
+
+
+def _given_scale(values: Values, index: int) -> float:
+    """Return the one scale of weights that were int8 in the user's model, or 0. A finer one rounds twice."""
+    tensor = values.source.given.tensors[index]
+    given = tensor.quantization
+    if given is None or tensor.type not in ("int8", "uint8") or index in values.changed_constants:
+        return 0
+    return float(given.scale) if given.axis is None and given.zero_point == 0 else 0
 
 
 def _choose_scales(
