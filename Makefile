@@ -33,7 +33,7 @@ bench: install $(VENV)/.test
 install: $(VENV)/.ready
 	$(PIP) --no-build-isolation --editable . -Cbuild-dir=$(BUILD) -Cinstall.strip=false -Ccmake.build-type=$(BUILD_TYPE) \
 	  -Ccmake.define.RQ_TESTS=$(C_TESTS) -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=$(WERROR) \
-	  -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+	  -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON $(DEFINES:%=-Ccmake.define.%)
 
 # Needs clang-format and clang-tidy, and the compile commands that `make test` leaves.
 lint: $(VENV)/.test $(VENV)/.lint

@@ -1,8 +1,8 @@
-# The C core. On its own this builds the library; under scikit-build-core, the Python extension.
+# The C core. On its own this builds the library; pyproject.toml asks for the Python extension.
 cmake_minimum_required(VERSION 3.26)
 project(requant LANGUAGES C)
 
-option(RQ_PYTHON "Build the Python extension" ${SKBUILD})
+option(RQ_PYTHON "Build the Python extension" OFF)
 option(RQ_TESTS "Build the C tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -18,7 +18,7 @@ INTERNAL_FIELDS = ("extra", "storage")
 
 
 def call_of(name: str, function: Any) -> str:
-    """Return how the function is called. The annotations are in the package, for editors and type checkers."""
+    """Return how the function is called. Editors show the annotations."""
     parameters = [
         parameter.replace(annotation=parameter.empty)
         for parameter in inspect.signature(function).parameters.values()

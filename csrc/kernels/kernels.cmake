@@ -1,8 +1,9 @@
 # Adds the kernels to the library. An instruction set's flags reach its own folder and nothing else.
+# RQ_<folder>_FLAGS adds more.
 function(rq_add_kernels folder)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${folder}/*.c)
   target_sources(requant PRIVATE ${sources})
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN};${RQ_${folder}_FLAGS}")
 endfunction()
 
 rq_add_kernels(.)
