@@ -133,15 +133,17 @@ class Diff:
         differing, compared = statuses.count("differs"), statuses.count("differs") + statuses.count("same")
         lines = [f"Against {self.target}: {differing} of {compared} compared nodes differ."]
         if absent := statuses.count("not dumped"):
-            lines.append(
-                f"The dump lacks the outputs of {absent} nodes, so {self.target}'s stood in for them."
-            )
+            lines.append(f"The dump lacks the outputs of {_nodes(absent)}, so {self.target}'s stood in.")
         if skipped := [row for row in self._rows if row.status == "skipped"]:
-            lines.append(f"Skipped {len(skipped)} nodes, from node {skipped[0].node}: {skipped[0].note}.")
+            lines.append(f"Skipped {_nodes(len(skipped))}, from node {skipped[0].node}: {skipped[0].note}.")
         if self.ignored:
-            lines.append(f"Ignored {len(self.ignored)} entries ({listing(self.ignored, 5)}).")
+            lines.append(f"Ignored {len(self.ignored)} of the dump's entries ({listing(self.ignored, 5)}).")
         return lines
 
     def __repr__(self) -> str:
         lines = self._summary() + [str(self.first)] * (self.first is not None)
         return "\n".join(fill(printable(line), width=100, break_on_hyphens=False) for line in lines)
+
+
+def _nodes(count: int) -> str:
+    return "1 node" if count == 1 else f"{count} nodes"

@@ -80,8 +80,6 @@ def scale_counts(scope: Scope) -> Iterator[Fault]:
     )
     layers = {layer.weights.index: layer for layer in scope.layers}
     for node, tensor, quantization in _quantized_tensors(scope):
-        if scope.runtime == "tflm" and tensor.shape == quantization.scales.shape:
-            continue  # it takes old files, whose biases have the axis of their filters
         try:
             quantization.check_shape(tensor.shape)
         except ValueError as error:

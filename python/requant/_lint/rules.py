@@ -9,35 +9,57 @@ from requant._findings import Finding, Findings
 from requant._graph import printable
 from requant._interpreter import Target, resolve_target
 from requant._lint import domains, flow, hazards, parameters, preparation, sums
+from requant._lint.hazards import LITERT_KERNELS, REFERENCES
+from requant._lint.layer_bugs import layer_bugs
 from requant._lint.scope import Fault, Scope
 from requant._model import ModelSource, load
 from requant._wording import listing, mention
 
+
+class Rule(NamedTuple):
+    """A check, and the runtimes that it holds for: None for all."""
+
+    cause: str
+    check: Callable[[Scope], Iterable[Fault]]
+    runtimes: tuple[str, ...] | None = None
+
+
 # Worst first: what cannot run, what is wrong, what can go wrong, and what is only wasteful.
-RULES: tuple[tuple[str, Callable[[Scope], Iterable[Fault]]], ...] = (
-    ("illegal-scale", parameters.illegal_scales),
-    ("missing-quantization", parameters.missing_quantization),
-    ("scale-count", parameters.scale_counts),
-    ("illegal-zero-point", parameters.zero_points_out_of_type),
-    ("illegal-zero-point", parameters.asymmetric_zero_points),
-    ("fixed-output-range", flow.fixed_output_ranges),
-    ("quantization-changed", flow.changed_by_movement),
-    ("multiplier-range", sums.layer_multipliers),
-    ("multiplier-range", sums.elementwise_multipliers),
-    ("cannot-run", preparation.refusals),
-    ("target-abort", hazards.sum_aborts),
-    ("target-bug", hazards.layer_bugs),
-    ("target-bug", hazards.operator_bugs),
-    ("hexagon-hazard", preparation.hexagon_hazards),
-    ("bias-scale", sums.bias_scales),
-    ("saturated-bias", sums.saturated_biases),
-    ("accumulator-overflow", sums.layer_overflows),
-    ("accumulator-overflow", sums.reduction_overflows),
-    ("target-abort", hazards.softmax_aborts),
-    ("input-domain", domains.domain_errors),
-    ("dead-filter", sums.dead_filters),
-    ("float-island", flow.float_islands),
-    ("not-delegated", hazards.undelegated_ratios),
+RULES = (
+    Rule("illegal-scale", parameters.illegal_scales),
+    Rule("missing-quantization", parameters.missing_quantization),
+    Rule("scale-count", parameters.scale_counts),
+    Rule("illegal-zero-point", parameters.zero_points_out_of_type),
+    Rule("illegal-zero-point", parameters.asymmetric_zero_points),
+    Rule("fixed-output-range", flow.fixed_output_ranges),
+    Rule("quantization-changed", flow.changed_by_movement),
+    Rule("multiplier-range", sums.layer_multipliers),
+    Rule("multiplier-range", sums.elementwise_multipliers),
+    Rule("cannot-run", preparation.refusals),
+    Rule("target-abort", hazards.sum_aborts),
+    Rule("target-abort", hazards.shifted_sums, LITERT_KERNELS),
+    Rule("target-bug", layer_bugs),
+    Rule("target-bug", hazards.sum_overflows),
+    Rule("target-bug", hazards.comparisons, (*LITERT_KERNELS, "tflm")),
+    Rule("target-bug", hazards.small_quotients, (*LITERT_KERNELS, "tflm")),
+    Rule("target-bug", hazards.int16_softmax, (*LITERT_KERNELS, "tflm")),
+    Rule("target-bug", hazards.resize_overshoots, (*REFERENCES, "tflm")),
+    Rule("target-bug", hazards.response_windows, REFERENCES),
+    Rule("target-bug", hazards.signed_sums, ("tflite",)),
+    Rule("target-bug", hazards.miscounted_zero_points, ("tflm",)),
+    Rule("target-bug", hazards.relu6_rescales, ("tflm",)),
+    Rule("target-bug", hazards.unscaled_means, ("onert-micro",)),
+    Rule("target-bug", hazards.raw_rectifiers, ("onert-micro",)),
+    Rule("hexagon-hazard", preparation.hexagon_hazards),
+    Rule("bias-scale", sums.bias_scales),
+    Rule("saturated-bias", sums.saturated_biases),
+    Rule("accumulator-overflow", sums.layer_overflows),
+    Rule("accumulator-overflow", sums.reduction_overflows),
+    Rule("target-abort", hazards.softmax_aborts, (*REFERENCES, "tflm")),
+    Rule("input-domain", domains.domain_errors),
+    Rule("dead-filter", sums.dead_filters),
+    Rule("float-island", flow.float_islands),
+    Rule("not-delegated", hazards.undelegated_ratios, ("xnnpack",)),
 )
 
 _MOST_UNGROUPED = 3
@@ -60,9 +82,11 @@ def lint(model: ModelSource, target: Target | None = None) -> Findings:
     target = resolve_target(target, model)
     scopes = [Scope(model, number, target) for number in range(len(model.subgraphs))]
     findings: list[Finding] = []
-    for cause, rule in RULES:
+    for cause, check, runtimes in RULES:
+        if runtimes and scopes[0].runtime not in runtimes:
+            continue
         with np.errstate(all="ignore"):
-            found = [_Located(scope.number, fault) for scope in scopes for fault in rule(scope)]
+            found = [_Located(scope.number, fault) for scope in scopes for fault in check(scope)]
         if cause == "cannot-run":  # an earlier rule may have said why, and better
             explained = {finding.node for finding in findings}
             found = [one for one in found if not (one.fault.node and one.fault.node.index in explained)]

@@ -29,7 +29,9 @@ def bias_scales(scope: Scope) -> Iterator[Fault]:
             continue
         claimed, wanted = np.broadcast_arrays(claimed, wanted)
         slack = 1e-3 * wanted + np.finfo(np.float32).smallest_subnormal
-        if (wrong := ~(np.abs(claimed - wanted) <= slack)).any():
+        wrong = ~(np.abs(claimed - wanted) <= slack)
+        is_shared = len(scope.users[bias.index]) > 1  # converters merge equal biases of zeros
+        if wrong.any() and not (is_shared and layer.bias_codes is not None and not layer.bias_codes.any()):
             at = first(wrong)
             text = f"its scale is {claimed[at]:g}, but it is added as if it were {wanted[at]:g}"
             yield Fault(
@@ -121,7 +123,7 @@ def elementwise_multipliers(scope: Scope) -> Iterator[Fault]:
             if other is None or y.tensor.type != x.tensor.type:
                 continue
             multiplier, peak = multiplier * other.scale, peak * other.peak
-        elif node.op in ("ADD", "SUB"):  # large ones abort, which is a target's hazard
+        elif node.op in ("ADD", "SUB"):  # what a large one does depends on the target
             multiplier, peak = max(x.scale, other.scale if other else 0) / y.scale, 0
         elif node.op == "SUM":
             peak *= _terms(node, x, y)
