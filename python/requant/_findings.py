@@ -28,6 +28,11 @@ class Finding:
     recovered: float | None = None
     recovered_accuracy: float | None = None
 
+    def _repr_html_(self) -> str:
+        from requant._report import html_view
+
+        return html_view(self)
+
     def __str__(self) -> str:
         return printable(f"{self.cause}: {self.message} Remedy: {self.remedy}")
 
@@ -45,6 +50,11 @@ class Findings(tuple[Finding, ...]):
         return not self == other
 
     __hash__ = tuple.__hash__
+
+    def _repr_html_(self) -> str:
+        from requant._report import html_view
+
+        return html_view(self)
 
     def __repr__(self) -> str:
         paragraphs = (

@@ -63,6 +63,11 @@ class QArray:
         alike = self.dtype == other.dtype and self.quantization == other.quantization
         return alike and np.array_equal(self.codes, other.codes)
 
+    def _repr_html_(self) -> str:
+        from requant._report import html_view
+
+        return html_view(self)
+
     def __repr__(self) -> str:
         codes = np.array2string(self.codes, separator=", ", prefix="QArray(", threshold=64)
         return f"QArray({codes}, {self.dtype}{list(self.shape)}, {self.quantization!r})"

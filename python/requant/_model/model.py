@@ -122,6 +122,11 @@ class Model(Value):
         metadata = {name: raw for name, raw in self.metadata.items() if name not in _PLANS}
         return replace(self, subgraphs=subgraphs, metadata=metadata)
 
+    def _repr_html_(self) -> str:
+        from requant._report import html_view
+
+        return html_view(self)
+
     def __repr__(self) -> str:
         def listed(tensors: tuple[Tensor, ...]) -> str:
             return ", ".join(f"{tensor.type}{list(tensor.shape)}" for tensor in tensors)

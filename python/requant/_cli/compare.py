@@ -1,0 +1,119 @@
+"""Show where and why a quantized model departs from its float original."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import requant
+from requant._cli import options
+from requant._cli.terminal import Block, Heading, Outcome
+from requant._model.formats import IDENTIFIERS
+from requant._report.documents import Document, report_document
+from requant._report.export import WRITERS
+from requant._report.tables import LAYER_COLUMNS, Fact, accuracy_facts, counted, tabulate
+
+if TYPE_CHECKING:
+    from requant._analysis import Report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [FLOAT] QUANTIZED DATA [options]"
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help=f"the models, then DATA: {options.DATA_HELP}. Without FLOAT, the dequantized twin stands in",
+    )
+    parser.add_argument("--data", metavar="DATA", help="another way to give DATA")
+    options.add_target(parser)
+    parser.add_argument(
+        "--reference-target",
+        choices=options.TARGETS,
+        metavar="TARGET",
+        help="the first model's target; given one model, compare it with itself on this target",
+    )
+    options.add_threads(parser)
+    parser.add_argument("--metric", default="top1", help="top1 (default), top5 or the like")
+    parser.add_argument(
+        "--max-drop", type=options.number, metavar="D", help="fail if accuracy drops by more, as 0.01 or 1%%"
+    )
+    parser.add_argument(
+        "--min-sqnr", type=options.number, metavar="DB", help="fail if an output's SQNR is lower"
+    )
+    add_report(parser)
+    options.add_data(parser)
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    """Declare --report."""
+    parser.add_argument(
+        "-o",
+        "--report",
+        action="append",
+        default=[],
+        type=options.output_file(*WRITERS),
+        metavar="FILE",
+        help=f"save the report as {', '.join(WRITERS)}; may be repeated",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> Outcome:
+    *paths, data = arguments.files + ([arguments.data] if arguments.data else [])
+    if not paths or Path(data).suffix[1:].lower() in IDENTIFIERS:
+        raise ValueError(f"DATA is missing: after the models, give {options.DATA_HELP}")
+    if len(paths) > 2:
+        raise ValueError(f"compare takes one or two models and the data, not {len(paths) + 1} files")
+    models = [requant.load(path) for path in paths]
+    reference = None
+    if len(models) == 2 or arguments.reference_target:
+        reference = requant.Interpreter(models[0], arguments.reference_target, arguments.threads)
+    report = requant.compare(
+        reference,
+        models[-1],
+        data,
+        arguments.labels,
+        metric=arguments.metric,
+        target=options.target(arguments),
+        threads=arguments.threads,
+        codes=arguments.codes,
+        preprocess=options.preprocess(arguments),
+    )
+    failure = _unmet(report, arguments.max_drop, arguments.min_sqnr)
+    return present(report, arguments.report, failure)
+
+
+def present(report: "Report", files: Sequence[Path], failure: str | None = None) -> Outcome:
+    """Save `report` to `files`, and return it for printing."""
+    for path in files:
+        report.save(path)
+    document = {**report_document(report), "failure": failure}
+    return Outcome(document, _text(report, document, files), failure)
+
+
+def _unmet(report: "Report", max_drop: float | None, min_sqnr_db: float | None) -> str | None:
+    if max_drop is not None and report.accuracy.drop is None:
+        raise ValueError("--max-drop needs labels: give --labels, or use --min-sqnr")
+    try:
+        if max_drop is not None or min_sqnr_db is not None:
+            report.require(max_drop=max_drop, min_sqnr_db=min_sqnr_db)
+    except AssertionError as error:
+        shown_anyway = set(map(str, report.findings))
+        return "\n".join(line for line in str(error).split("\n") if line not in shown_anyway)
+    return None
+
+
+def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterator[Block]:
+    accuracy = report.accuracy
+    yield [
+        Fact("Target", report.target, f"reference on {report.reference_target}"),
+        Fact("Samples", f"{accuracy.samples:,}", "no labels" if accuracy.drop is None else ""),
+        *accuracy_facts(accuracy),
+    ]
+    yield tabulate(document["layers"], LAYER_COLUMNS)
+    yield "SQNR is signal over the error so far; local counts only what the node adds."
+    if unpaired := document["unpaired"]:
+        yield Heading(f"{counted(len(unpaired), 'tensor')} that only one model has")
+        yield tabulate(unpaired, unpaired[0])
+    yield from (Heading("Findings"), report.findings) if report.findings else ["No findings."]
+    yield "\n".join(f"Wrote {path}" for path in files)

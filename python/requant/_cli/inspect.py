@@ -1,0 +1,79 @@
+"""List a model's inputs, outputs, nodes and quantization, and say whether and where it runs."""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+
+import requant
+from requant._cli import options
+from requant._cli.terminal import Block, Heading, Outcome
+from requant._graph import printable
+from requant._interpreter import Target, resolve_target
+from requant._model import Model
+from requant._report.documents import Document, model_document, node_rows, records
+from requant._report.tables import TENSOR_COLUMNS, Fact, counted, tabulate, tally
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a .tflite or .circle file")
+    options.add_target(parser)
+    parser.add_argument("--tensors", action="store_true", help="also list every tensor, constants included")
+
+
+def execute(arguments: argparse.Namespace) -> Outcome:
+    model = requant.load(arguments.model)
+    document = _try_to_run(model, resolve_target(options.target(arguments), model)) | model_document(model)
+    return Outcome(document, _text(model, document, arguments.tensors))
+
+
+def _try_to_run(model: Model, target: Target) -> Document:
+    verdict: Document = {"target": getattr(target, "name", target), "runs": True, "problem": None}
+    try:
+        with warnings.catch_warnings():
+            if not isinstance(target, str):  # the listing has the hazards
+                warnings.simplefilter("ignore", requant.TargetWarning)
+            interpreter = requant.Interpreter(model, target, threads=1)
+        if not isinstance(target, str):
+            verdict["offload"] = records(interpreter.offload)
+    except (requant.ModelError, MemoryError) as error:
+        verdict.update(runs=False, problem=str(error))
+    return verdict
+
+
+def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Block]:
+    sizes = {"node": len(model.nodes), "tensor": len(model.tensors), "subgraph": len(model.subgraphs)}
+    facts = [
+        Fact("Model", ", ".join([model.format, *(counted(size, noun) for noun, size in sizes.items())])),
+        Fact("Signatures", ", ".join(signature.key for signature in model.signatures)),
+        Fact("Operators", tally(document["operators"])),
+        Fact("Constants", tally(document["constants"])),
+    ]
+    yield [fact for fact in facts if fact.value]
+    for part in ("inputs", "outputs", "tensors") if with_tensors else ("inputs", "outputs"):
+        if document[part]:
+            yield Heading(part.capitalize())
+            yield tabulate(document[part], (*TENSOR_COLUMNS[:-1], "axis", "name"))
+    if model.nodes:
+        yield Heading("Nodes" if len(model.subgraphs) == 1 else "Nodes of the first subgraph")
+        yield from _nodes(model, document.get("offload"))
+    target = document["target"]
+    yield f"Runs on {target}." if document["runs"] else f"Cannot run on {target}: {document['problem']}"
+
+
+def _nodes(model: Model, offload: list[Document] | None) -> Iterator[Block]:
+    rows = [row for node in model.nodes for row in node_rows(model, node)]
+    if offload is None:
+        yield tabulate(rows, ("node", "op", *TENSOR_COLUMNS[:-1]))
+        return
+    places = [f"DSP {node['partition']}" if node["offloaded"] else "CPU" for node in offload]
+    for row in rows:
+        row["place"] = places[row["node"]] + (", hazard" if offload[row["node"]]["hazard"] else "")
+    yield tabulate(rows, ("node", "op", "tensor", "type", "shape", "place"))
+    for title, key in (
+        ("Why nodes stay on the CPU", "reason"),
+        ("Hazards: the DSP gets these wrong", "hazard"),
+    ):
+        if notes := [Fact(f"{n['node']} {printable(n['op'])}", n[key]) for n in offload if n[key]]:
+            yield from (Heading(title), notes)
+    partitions = counted(len(set(places) - {"CPU"}), "partition")
+    yield f"{len(places) - places.count('CPU')} of {counted(len(places), 'node')} offloaded, in {partitions}."

@@ -1,0 +1,135 @@
+"""The arguments that several commands share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import requant
+from requant import _core
+from requant._data import Preprocess
+from requant._interpreter import Target
+
+TARGETS = (*_core.targets(), "hexagon")
+DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images"
+
+_HEXAGON_OPTIONS = ("device", "max_partitions", "min_nodes", "hazards")
+
+
+def number(text: str) -> float:
+    """Read a finite number, which may be written as 1/255 or 1%."""
+    top, slash, bottom = (text[:-1] + "/100" if text.endswith("%") else text).partition("/")
+    try:
+        value = float(top) / float(bottom) if slash else float(top)
+    except (ValueError, ZeroDivisionError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a finite number")
+    return value
+
+
+def count(text: str) -> int:
+    """Read a positive integer."""
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
+    return int(text)
+
+
+def output_file(*suffixes: str) -> Callable[[str], Path]:
+    """Return the type of a file to be written, which fails before the work is done rather than after."""
+
+    def check(text: str) -> Path:
+        path = Path(text)
+        if suffixes and not text.lower().endswith(suffixes):
+            raise argparse.ArgumentTypeError(f"{text!r} must end in {' or '.join(suffixes)}")
+        if not path.parent.is_dir():
+            raise argparse.ArgumentTypeError(f"there is no folder {str(path.parent)!r}")
+        return path
+
+    return check
+
+
+def add_target(parser: argparse.ArgumentParser) -> None:
+    """Declare --target, and the settings of the Hexagon target."""
+    parser.add_argument(
+        "--target",
+        choices=TARGETS,
+        metavar="TARGET",
+        help=f"{', '.join(TARGETS)} (default: litert for .tflite, luci for .circle)",
+    )
+    group = parser.add_argument_group("with --target hexagon")
+    group.add_argument("--device", help="host (default), emulator, or the path of Qualcomm's library")
+    group.add_argument("--max-partitions", type=count, metavar="N", help="offload at most N groups of nodes")
+    group.add_argument("--min-nodes", type=count, metavar="N", help="offload no group of fewer than N nodes")
+    group.add_argument(
+        "--hazards", choices=("delegate", "cpu"), help="where nodes that the DSP gets wrong run"
+    )
+
+
+def target(arguments: argparse.Namespace) -> Target | None:
+    """Return the target that the arguments of `add_target` describe."""
+    settings = given(arguments, *_HEXAGON_OPTIONS)
+    if settings and arguments.target != "hexagon":
+        raise ValueError(f"--{next(iter(settings)).replace('_', '-')} needs --target hexagon")
+    chosen: Target | None = requant.Hexagon(**settings) if settings else arguments.target
+    return chosen
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    """Declare --threads."""
+    parser.add_argument("--threads", type=count, metavar="N", help="default: one for each core")
+
+
+def add_data(parser: argparse.ArgumentParser, *, labels: bool = True, codes: bool = True) -> None:
+    """Declare how data is read."""
+    group = parser.add_argument_group("data", "Samples become (resized - mean) * scale.")
+    group.add_argument("--size", type=_size, metavar="HxW", help="resize images; one number for a square")
+    group.add_argument("--mean", type=_numbers, metavar="M", help="a number, or one for each channel: R,G,B")
+    group.add_argument(
+        "--scale", type=_numbers, metavar="S", help="likewise; may be a fraction such as 1/255"
+    )
+    if labels:
+        group.add_argument(
+            "--labels", metavar="FILE", help="a text, CSV or .npy file (default: those in the data)"
+        )
+    if codes:
+        group.add_argument(
+            "--codes",
+            action=argparse.BooleanOptionalAction,
+            help="whether integer data holds the input's quantized codes rather than real values",
+        )
+
+
+def preprocess(arguments: argparse.Namespace) -> Preprocess | None:
+    """Return the preprocessing that the arguments of `add_data` describe."""
+    settings = given(arguments, "size", "mean", "scale")
+    return Preprocess(**settings) if settings else None
+
+
+def data_path(arguments: argparse.Namespace) -> str:
+    """Return the data's path, which may come in its place or after --data."""
+    paths = list(given(arguments, "data", "data_option").values())
+    if len(paths) != 1:
+        raise ValueError("the data is given twice" if paths else f"DATA is missing: give {DATA_HELP}")
+    return str(paths[0])
+
+
+def add_data_path(parser: argparse.ArgumentParser, description: str = DATA_HELP) -> None:
+    """Declare DATA, as the next positional argument and as --data."""
+    parser.add_argument("data", nargs="?", metavar="DATA", help=description)
+    parser.add_argument("--data", dest="data_option", metavar="DATA", help="another way to give DATA")
+
+
+def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Return those of the named arguments that were given, so that the rest keep the library's defaults."""
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    return tuple(map(number, text.split(",")))
+
+
+def _size(text: str) -> tuple[int, int]:
+    height, separator, width = text.replace(",", "x").partition("x")
+    return count(height), count(width if separator else height)

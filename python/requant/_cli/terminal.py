@@ -1,0 +1,133 @@
+"""Prints results. rich is only ever given `Text`, so nothing from a model can be read as markup."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+from requant._findings import Findings
+from requant._graph import printable
+from requant._report.documents import Document
+from requant._report.tables import Fact, Table, shorten, whereabouts
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+_GAP = 2
+_MIN_NAME_WIDTH = 12
+_MAX_PROSE_WIDTH = 100
+
+# The library's messages name Python's arguments.
+_SPELLINGS = {
+    "codes=True (or a QArray)": "--codes",
+    "codes=False (or floats)": "--no-codes",
+    "codes=True": "--codes",
+}
+
+
+class Heading(str):
+    """The title of the block that follows."""
+
+
+# A blank line separates blocks. Text may have several lines.
+Block: TypeAlias = str | Table | Findings | list[Fact]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A command's result in both forms; `text` may be a generator. `failure` names an unmet requirement."""
+
+    document: Document
+    text: Iterable[Block]
+    failure: str | None = None
+
+
+def complain(kind: str, message: str) -> None:
+    """Write a message to standard error, as one paragraph."""
+    for python, option in _SPELLINGS.items():
+        message = message.replace(python, option)
+    lines = (printable(line.strip()) for line in message.split("\n") if line.strip())
+    print(f"requant: {kind}: " + "\n  ".join(lines), file=sys.stderr)
+
+
+def show(blocks: Iterable[Block]) -> None:
+    """Write blocks to standard output."""
+    from rich.console import Console
+
+    console, separator = Console(highlight=False, force_jupyter=False), ""
+    for block in filter(None, blocks):
+        renderable, width = _lay_out(block, console.width)
+        print(separator + _render(console, renderable, width))
+        separator = "" if isinstance(block, Heading) else "\n"
+
+
+def _render(console: "Console", renderable: "RenderableType", width: int) -> str:
+    usual, console.width = console.width, width
+    with console.capture() as capture:
+        console.print(renderable)
+    console.width = usual
+    return "\n".join(line.rstrip() for line in capture.get().splitlines())
+
+
+def _lay_out(block: Block, width: int) -> tuple["RenderableType", int]:
+    from rich.text import Text
+
+    prose_width = min(max(width, 40), _MAX_PROSE_WIDTH)
+    match block:
+        case Table():
+            return _table(block, width)
+        case Findings():
+            return _findings(block), prose_width
+        case list():
+            return _facts(block), prose_width
+    lines = "\n".join(map(printable, block.split("\n")))
+    return Text(lines, "bold" if isinstance(block, Heading) else ""), prose_width
+
+
+def _table(table: Table, room: int) -> tuple["RenderableType", int]:
+    """Names give way to fit `room`. Nothing else is cut or wrapped, even if the table then overflows."""
+    import rich.table
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    columns = {column: [row[i] for row in table.rows] for i, column in enumerate(table.columns)}
+    widths = {column: max(map(cell_len, [column.head, *cells])) + _GAP for column, cells in columns.items()}
+    for column in columns:
+        if column.key == "name":
+            spare = max(room - sum(widths.values()) + widths[column], _MIN_NAME_WIDTH)
+            columns[column] = [shorten(name, spare) for name in columns[column]]
+    drawn = rich.table.Table(box=None, padding=(0, _GAP // 2), pad_edge=False)
+    for column in columns:
+        drawn.add_column(Text(column.head), justify="right" if column.is_numeric else "left", no_wrap=True)
+    for row in zip(*columns.values(), strict=True):
+        drawn.add_row(*map(Text, row))
+    return drawn, max(sum(widths.values()), 1)
+
+
+def _facts(facts: Sequence[Fact]) -> "RenderableType":
+    import rich.table
+    from rich.text import Text
+
+    grid = rich.table.Table.grid(padding=(0, _GAP))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for title, value, note in facts:
+        grid.add_row(
+            Text(title, "bold"), Text.assemble(printable(value), (f"  ({note})" if note else "", "dim"))
+        )
+    return grid
+
+
+def _findings(findings: Findings) -> "RenderableType":
+    import rich.table
+    from rich.text import Text
+
+    grid = rich.table.Table.grid(padding=(0, 1))
+    grid.add_column(justify="right", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for rank, finding in enumerate(findings, 1):
+        title = Text.assemble((finding.cause, "bold yellow"), "  ", (whereabouts(finding), "dim"))
+        grid.add_row(f"{rank}.", title)
+        grid.add_row("", Text(printable(finding.message)))
+        grid.add_row("", Text.assemble(("Remedy: ", "bold"), printable(finding.remedy)))
+    return grid

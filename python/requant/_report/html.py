@@ -1,0 +1,171 @@
+"""HTML: views for notebooks, and a report as one page. The templates escape all that they are given."""
+
+import base64
+from collections.abc import Sequence
+from functools import cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import requant
+from requant._findings import Finding, Findings
+from requant._graph import printable
+from requant._model import Model
+from requant._qarray import QArray
+from requant._report import documents, tables
+from requant._report.documents import Document, records
+from requant._report.tables import LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
+
+if TYPE_CHECKING:
+    import jinja2
+
+    from requant._analysis import Report
+
+# The highest SQNR in dB that gets each colour. No finite figure reaches the last.
+SQNR_GRADES = ((10, "#e5534b"), (20, "#e8a33d"), (10_000, "#57ab7a"))
+
+_VIEW_ROWS = 60
+_VIEW_FINDINGS = 20
+_VIEW_VALUES = 12
+_PAGE_FLIPS = 200
+_PAGE_TENSORS = 3
+_MAX_TEXT = 1000
+
+
+def html_view(value: object) -> str:
+    """Return a fragment of bounded size that shows a model, an array, a report, findings or a diff."""
+    match value:
+        case Model():
+            return _model(value)
+        case QArray():
+            return _qarray(value)
+        case Finding():
+            return html_view(Findings([value]))
+        case Findings():
+            return _render("findings.html", findings=value, max_findings=_VIEW_FINDINGS)
+        case requant.Report():
+            return _render("report.html", **_summary(value, _VIEW_ROWS), max_findings=_VIEW_FINDINGS)
+    raise TypeError(f"there is no HTML view of {type(value).__name__}")
+
+
+def page(report: "Report") -> str:
+    """Return the whole report as a document that needs no other file, no script and no network."""
+    flips = report.flips
+    return _render(
+        "page.html",
+        **_summary(report, len(report.layers)),
+        max_findings=len(report.findings),
+        error_plot=_image(report),
+        close_ups=[
+            (index, reason, _image(report, "channels", index), _image(report, "histogram", index))
+            for index, reason in _telling_tensors(report).items()
+        ],
+        inputs=tabulate(records(report.inputs), (*LAYER_COLUMNS, "type", "scale", "zero_point", "name")),
+        flips=tabulate(records(flips[:_PAGE_FLIPS]), flips.columns),
+        flip_count=len(flips),
+        unpaired=tabulate(records(report.unpaired), report.unpaired.columns),
+        version=requant.__version__,
+    )
+
+
+def _model(model: Model) -> str:
+    ends = [
+        {"role": role, **documents.tensor_record(tensor)}
+        for role, tensors in (("input", model.inputs), ("output", model.outputs))
+        for tensor in tensors[:_VIEW_ROWS]
+    ]
+    rows = (row for node in model.nodes for row in documents.node_rows(model, node))
+    shown = list(islice(rows, _VIEW_ROWS))
+    return _render(
+        "model.html",
+        model=model,
+        ends=tabulate(ends, ("role", *TENSOR_COLUMNS)),
+        end_count=len(model.inputs) + len(model.outputs),
+        nodes=tabulate(shown, ("node", "op", *TENSOR_COLUMNS)),
+        row_count=len(shown) + sum(1 for _ in rows),
+        operators=tables.tally(documents.operator_counts(model)),
+        constants=tables.tally(documents.constant_counts(model)),
+    )
+
+
+def _qarray(array: QArray) -> str:
+    codes, quantization, real = array.codes, array.quantization, array.dequantize()
+    facts = [
+        Fact("Scale", tables.cell(quantization.scale)),
+        Fact("Zero point", tables.cell(quantization.zero_point)),
+    ]
+    if quantization.axis is not None:
+        facts.append(Fact("Scales", f"{quantization.scales.size:,}", f"along axis {quantization.axis}"))
+    if codes.size:
+        span = f"from {codes.min()} to {codes.max()}"
+        facts.append(Fact("Real values", f"{real.min():.4g} to {real.max():.4g}"))
+        facts.append(Fact("Codes used", f"{np.unique(codes).size:,}", span))
+    first = {"codes": codes.flat[:_VIEW_VALUES].tolist(), "real": real.flat[:_VIEW_VALUES].tolist()}
+    return _render("qarray.html", array=array, facts=facts, first=first)
+
+
+def _summary(report: "Report", max_rows: int) -> Document:
+    layers = report.layers
+    worst = layers.sort_values(["local_sqnr_db", "sqnr_db"], kind="stable")[:max_rows].sort_index()
+    shown = records(worst)
+    suspects = {finding.tensor for finding in report.findings}
+    return {
+        "report": report,
+        "facts": tables.accuracy_facts(report.accuracy),
+        "layers": tabulate(shown, (*LAYER_COLUMNS, "name")),
+        "layer_count": len(layers),
+        "marked": [row["tensor"] in suspects for row in shown],
+    }
+
+
+def _telling_tensors(report: "Report") -> dict[int, str]:
+    """Choose the tensors that the page plots, each with the reason: those of findings, or else the worst."""
+    layers = report.layers
+    paired = {*layers.tensor, *report.inputs.tensor}
+    chosen: dict[int, str] = {}
+    for finding in report.findings:
+        if finding.tensor is not None and finding.tensor in paired and len(chosen) < _PAGE_TENSORS:
+            chosen.setdefault(finding.tensor, finding.cause)
+    measured = layers[np.isfinite(layers.local_sqnr_db.to_numpy(float))]
+    if not chosen and len(measured):
+        chosen[measured.tensor[measured.local_sqnr_db.idxmin()]] = "its node adds the most error"
+    return chosen
+
+
+def _image(report: "Report", *arguments: Any) -> str:
+    from requant._report.plots import plot
+
+    return "data:image/png;base64," + base64.b64encode(plot(report, *arguments).png(160)).decode()
+
+
+def _meter(cell: str) -> Sequence[Any] | None:
+    """Return the length in percent and the colour of the bar behind an SQNR."""
+    if cell == tables.MISSING:
+        return None
+    sqnr = min(max(float(cell), 1), 50)
+    return round(2 * sqnr), next(color for ceiling, color in SQNR_GRADES if sqnr <= ceiling)
+
+
+def _text(value: str) -> str:
+    return printable(value if len(value) <= _MAX_TEXT else value[:_MAX_TEXT] + "...")
+
+
+@cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("requant._report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    shared = (tables.cell, tables.counted, tables.shorten, tables.whereabouts)
+    environment.filters.update({function.__name__: function for function in shared}, meter=_meter, text=_text)
+    return environment
+
+
+def _render(template: str, **context: Any) -> str:
+    return _templates().get_template(template).render(context)

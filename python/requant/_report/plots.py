@@ -1,0 +1,146 @@
+"""Figures of a comparison. They bypass pyplot, so they need no display and are freed like any object."""
+
+import io
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from requant._graph import printable
+from requant._model import Tensor
+from requant._model.dtypes import code_range
+from requant._report.tables import shorten
+
+if TYPE_CHECKING:
+    from requant._analysis import Report
+
+BLUE, ORANGE, GREEN, RED, GREY = "#2a6fbb", "#e08a1e", "#2f9e77", "#c9413a", "#8a8f98"
+_MAX_NAMED_TICKS = 48
+
+
+class Plot(Figure):
+    """A figure that a notebook shows as a cell's result, whether or not pyplot has been set up."""
+
+    def __init__(self, height: float) -> None:
+        super().__init__(figsize=(9, height), layout="constrained")
+
+    def png(self, dpi: int) -> bytes:
+        """Return the figure as a PNG file."""
+        file = io.BytesIO()
+        self.savefig(file, format="png", dpi=dpi, metadata={"Software": None})
+        return file.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.png(100)
+
+
+def plot(report: "Report", kind: str = "layers", tensor: str | SupportsIndex | None = None) -> Plot:
+    """Draw the error by layer, or the "channels" or "histogram" of one tensor, given by index or name."""
+    of_tensor: dict[str, Callable[[Report, Tensor], Plot]] = {"channels": _channels, "histogram": _histogram}
+    if kind == "layers":
+        if tensor is not None:
+            raise TypeError('the plot of layers takes no tensor; "channels" and "histogram" do')
+        return _layers(report)
+    if kind not in of_tensor:
+        raise ValueError(f'unknown plot {kind!r}; the plots are "layers", "channels" and "histogram"')
+    if tensor is None:
+        raise TypeError(f"this plot needs a tensor: plot({kind!r}, index or name)")
+    return of_tensor[kind](report, report.candidate.tensor(tensor))
+
+
+def _layers(report: "Report") -> Plot:
+    layers = report.layers
+    places = np.arange(len(layers))
+    figure = Plot(4.8)
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(4, 1))
+    size = 5 if len(layers) <= _MAX_NAMED_TICKS else 2.5
+    for column, style, color, label in (
+        ("sqnr_db", "o-", BLUE, "cumulative"),
+        ("local_sqnr_db", "s", ORANGE, "this node alone"),
+        ("weight_sqnr_db", "x", GREEN, "weights"),
+    ):
+        if np.isfinite(values := layers[column].to_numpy(float)).any():
+            top.plot(places, values, style, color=color, markersize=size, label=label)
+    if (exact := layers.sqnr_db.to_numpy(float) == np.inf).any():
+        ceiling = np.ones(exact.sum())
+        where = {"transform": top.get_xaxis_transform(), "clip_on": False}
+        top.plot(places[exact], ceiling, "^", color=BLUE, markersize=size, label="identical", **where)
+    finish(top, "SQNR (dB), higher is better", "Error by layer")
+
+    clipped = np.nan_to_num(layers.clipped.to_numpy(float))
+    bottom.bar(places, clipped, color=RED, width=0.6)
+    bottom.set_ylim(0, 1.1 * clipped.max(initial=0.01))
+    bottom.yaxis.set_major_formatter(PercentFormatter(1))
+    step = max(-(-len(layers) // _MAX_NAMED_TICKS), 1)
+    names = [f"{node} {literal(op, 20)}" for node, op in zip(layers.node, layers.op, strict=True)]
+    bottom.set_xticks(places[::step], names[::step], rotation=55, ha="right", rotation_mode="anchor", size=8)
+    finish(bottom, "clipped")
+    return figure
+
+
+def _channels(report: "Report", tensor: Tensor) -> Plot:
+    channels = report.channels(tensor)
+    places = channels.channel.to_numpy()
+    figure = Plot(4.8)
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+    width = float(np.clip(200 / max(len(channels), 1), 0.5, 8))
+    for side, shift, color in (("reference", -0.17, GREY), ("candidate", 0.17, BLUE)):
+        low, high = channels[f"{side}_min"], channels[f"{side}_max"]
+        top.vlines(places + shift, low, high, color=color, linewidth=width, label=side)
+    _mark_limits(top.axhline, tensor)
+    finish(top, "range of values", f"Channels of {_title(tensor)}")
+
+    sqnr = channels.sqnr_db.to_numpy(float)
+    bottom.plot(places, sqnr, "o", color=BLUE, markersize=max(width * 0.7, 2))
+    bottom.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    bottom.set_xlabel("channel")
+    finish(bottom, "SQNR (dB)")
+    return figure
+
+
+def _histogram(report: "Report", tensor: Tensor) -> Plot:
+    bins = report.histogram(tensor)
+    edges = np.append(bins.low, bins.high.iloc[-1])
+    figure = Plot(3.2)
+    axes = figure.subplots()
+    axes.stairs(bins.reference, edges, fill=True, color=GREY, alpha=0.5, label="reference")
+    axes.stairs(bins.candidate, edges, color=BLUE, linewidth=1.5, label="candidate")
+    axes.set_ylim(0.5, 2 * max(bins.reference.max(), bins.candidate.max(), 1))
+    axes.set_yscale("log")
+    _mark_limits(axes.axvline, tensor)
+    axes.set_xlabel("value")
+    finish(axes, "count", f"Values of {_title(tensor)}")
+    return figure
+
+
+def _mark_limits(draw_line: Callable[..., Any], tensor: Tensor) -> None:
+    quantization = tensor.quantization
+    if quantization is not None and quantization.axis is None and tensor.dtype.kind in "iu":
+        low, high = quantization.dequantize(np.array(code_range(tensor.type)))
+        draw_line(low, color=RED, linestyle="--", linewidth=1, label=f"limits of {tensor.type}")
+        draw_line(high, color=RED, linestyle="--", linewidth=1)
+
+
+def _title(tensor: Tensor) -> str:
+    return f"tensor {tensor.index}, {literal(tensor.name, 50)}"
+
+
+def literal(text: str, width: int) -> str:
+    """Return a model's text such that matplotlib neither reads it as a formula nor lacks a glyph for it."""
+    drawable = printable(text).encode("latin-1", "backslashreplace").decode("latin-1")
+    return shorten(drawable, width).replace("$", r"\$")
+
+
+def finish(axes: Axes, y_label: str, title: str = "") -> None:
+    """Give `axes` the look that all the plots share."""
+    axes.set_ylabel(y_label, size=9)
+    axes.set_title(title, loc="left", size=11)
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", alpha=0.3)
+    axes.set_axisbelow(True)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)

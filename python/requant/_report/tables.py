@@ -1,0 +1,143 @@
+"""Turns records into tables of text, so that the terminal and HTML show a value alike."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from requant._findings import Finding
+from requant._graph import printable
+
+if TYPE_CHECKING:
+    from requant._analysis.metrics import Accuracy
+
+MISSING = "-"
+TENSOR_COLUMNS = ("tensor", "type", "shape", "scale", "zero_point", "name")
+LAYER_COLUMNS = (
+    "node",
+    "op",
+    "tensor",
+    "sqnr_db",
+    "local_sqnr_db",
+    "weight_sqnr_db",
+    "clipped",
+    "codes_used",
+)
+
+# A column that is not listed is headed by its key, and shows floats to four digits.
+_HEADS_AND_FORMATS = {
+    "sqnr_db": ("SQNR dB", ".1f"),
+    "local_sqnr_db": ("local dB", ".1f"),
+    "weight_sqnr_db": ("weight dB", ".1f"),
+    "clipped": ("clipped", ".2%"),
+    "codes_used": ("codes", ".0f"),
+    "zero_point": ("zero", ".0f"),
+    "agreement": ("agreement", ".2%"),
+    "share": ("share", ".1%"),
+    "milliseconds": ("ms", ".3f"),
+}
+
+
+class Column(NamedTuple):
+    key: str
+    head: str
+    is_numeric: bool
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of printable text."""
+
+    columns: list[Column]
+    rows: list[list[str]]
+
+
+def tabulate(
+    records: Sequence[Mapping[str, Any]], keys: Iterable[str], formats: Mapping[str, str] | None = None
+) -> Table:
+    """Return the columns `keys` of `records`, without those that are empty throughout."""
+    columns, cells = [], []
+    for key in keys:
+        values = [record.get(key) for record in records]
+        if any(value is not None for value in values):
+            head, spec = _HEADS_AND_FORMATS.get(key, (key.replace("_", " "), ".4g"))
+            spec = (formats or {}).get(key, spec)
+            columns.append(Column(key, head, not any(isinstance(v, str | tuple | bool) for v in values)))
+            cells.append([cell(value, spec) for value in values])
+    return Table(columns, [list(row) for row in zip(*cells, strict=True)])
+
+
+def cell(value: Any, spec: str = ".4g") -> str:
+    """Return one value as printable text. `spec` formats floats; an array is shown by its extremes."""
+    match value:
+        case None:
+            return MISSING
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return MISSING if math.isnan(value) else format(value, spec)
+        case tuple():
+            return f"[{','.join(cell(item, spec) for item in value)}]"
+        case np.ndarray():
+            return "..".join(dict.fromkeys(cell(end.item(), spec) for end in (value.min(), value.max())))
+    return printable(str(value))
+
+
+def shorten(name: str, width: int) -> str:
+    """Cut a long name to `width`. Converters put what tells tensors apart at the end, so that is kept."""
+    return name if len(name) <= width else "..." + name[3 - width :]
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 node" or "2 nodes"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """Return counts by name as a phrase."""
+    return ", ".join(f"{count:,} {printable(name)}" for name, count in counts.items()) or "none"
+
+
+def score_format(metric: str) -> str:
+    """Return the format of a metric's values."""
+    return ".2%" if re.fullmatch(r"top\d+", metric) else ".4g"
+
+
+class Fact(NamedTuple):
+    """A headline figure."""
+
+    title: str
+    value: str
+    note: str = ""
+
+
+def accuracy_facts(accuracy: "Accuracy") -> list[Fact]:
+    """Return the headline figures of a comparison."""
+    facts = []
+    if accuracy.interval is not None:
+        spec, metric = score_format(accuracy.metric), re.sub(r"^top(?=\d+$)", "top-", accuracy.metric)
+        low, high = accuracy.interval
+        verdict = "beyond chance" if low > 0 or high < 0 else "within chance"
+        facts += [
+            Fact(f"Reference {metric}", cell(accuracy.reference, spec)),
+            Fact(f"Candidate {metric}", cell(accuracy.candidate, spec)),
+            Fact("Drop", cell(accuracy.drop, spec), f"95% interval {low:{spec}} to {high:{spec}}: {verdict}"),
+        ]
+    if accuracy.agreement is not None:
+        flips = round((1 - accuracy.agreement) * accuracy.samples)
+        facts.append(Fact("Same class", f"{accuracy.agreement:.2%}", f"{counted(flips, 'sample')} flipped"))
+    return facts
+
+
+def whereabouts(finding: Finding) -> str:
+    """Say where a finding lies, and how much of the error it accounts for."""
+    places = {"node": finding.node, "tensor": finding.tensor, "channel": finding.channel}
+    parts = [f"{noun} {index}" for noun, index in places.items() if index is not None]
+    if len(finding.tensors) > 1:
+        parts.append(f"{len(finding.tensors)} tensors in all")
+    if finding.recovered is not None:
+        parts.append(f"{finding.recovered:.0%} of the output error")
+    return ", ".join(parts)
