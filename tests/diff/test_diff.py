@@ -95,6 +95,16 @@ def test_the_default_engines_dump_is_recognised(resnet):
     assert rq.diff(*resnet, dump, target="xnnpack").first is None
 
 
+def test_weights_that_the_default_engine_folds_away_are_ignored(rng):
+    model = rq.load(shared("corpus/models/mnist_cnn_weight_only.tflite"))
+    x, (weights,) = random_values(rng, model.inputs[0]), model.nodes[0].outputs
+    result = rq.diff(model, x, litert_dump(model, x, "xnnpack"))
+    assert result.first is None
+    assert str(weights) in result.ignored
+    dump = litert_dump(model, x)
+    assert rq.diff(model, x, dump | {weights: off_by_one(dump[weights])}).first.node == 0
+
+
 def test_outputs_alone_can_tell_the_target(resnet):
     model, x = resnet
     (outputs,) = oracle.run(model.to_bytes(), [[x]], "xnnpack")

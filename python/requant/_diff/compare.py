@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant import _core
-from requant._diff.dump import DumpSource, Values, read_dump
+from requant._diff.dump import Dump, DumpSource, Values, read_dump
 from requant._diff.replay import Replayer, Step
 from requant._diff.result import Diff, Difference, Row
 from requant._entry import Entry
@@ -59,14 +59,17 @@ def diff(
     inputs = _bind(model, x)
     replayer = Replayer(model, inputs, target)
     given = dict(zip(model.subgraphs[0].inputs, inputs, strict=True))
-    recorded = read_dump(dump, model, {index: own.shape for index, own in (replayer.whole | given).items()})
-    device = recorded.values
+    shapes = {index: own.shape for index, own in (replayer.whole | given).items()}
+    device, ignored = read_dump(dump, model, shapes)
+    for index in replayer.unwritten(device):
+        del device[index]
+        ignored += (str(index),)
 
     with warnings.catch_warnings(action="ignore", category=TargetWarning):  # the whole run has given them
         steps = list(replayer.steps(device))
         gaps = [_node_gap(step, device, tolerance) for step in steps]
         if not any(gaps):
-            raise ValueError(_nothing_to_compare(steps, device, recorded.ignored))
+            raise ValueError(_nothing_to_compare(steps, device, ignored))
         differing = [node for node, gap in enumerate(gaps) if gap and gap.differing]
         matches = list(_other_targets(model, inputs, device, name, tolerance)) if differing else []
 
@@ -82,7 +85,7 @@ def diff(
     if first is None and differing and (gap := gaps[differing[0]]):
         node = model.nodes[differing[0]]
         first = _different_result(model, node, gap, device, name, explainers[node.index], whole)
-    return Diff(model, name, recorded, steps, rows, first, whole)
+    return Diff(model, name, Dump(device, ignored), steps, rows, first, whole)
 
 
 def _bind(model: Model, x: Any) -> tuple[NDArray[Any], ...]:

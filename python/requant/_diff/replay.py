@@ -58,6 +58,14 @@ class Replayer:
         if isinstance(target, Hexagon):
             self.offloaded = interpreter.offload["offloaded"].tolist()
 
+    def unwritten(self, device: Values) -> list[int]:
+        """Return the dumped tensors that the runtime evidently folded away, and so never wrote.
+
+        XNNPACK does that to dequantized weights. What a dump has for them is stale, and mostly differs.
+        """
+        folded = (device.keys() & self.whole.keys()) - self._varying - self._given.keys()
+        return [index for index in sorted(folded) if _mostly_differ(device[index], self.whole[index])]
+
     def steps(self, device: Values) -> Iterator[Step]:
         """Replay the nodes in order. A tensor that `device` lacks has the value that the replay gave it."""
         own = dict(self._given)
@@ -95,3 +103,7 @@ class Replayer:
 
 def _same(a: NDArray[Any], b: NDArray[Any] | None) -> bool:
     return b is not None and np.array_equal(a, b)
+
+
+def _mostly_differ(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    return bool(2 * np.count_nonzero(~np.isclose(a, b)) > np.count_nonzero((a != 0) | (b != 0)))
