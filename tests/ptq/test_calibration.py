@@ -94,6 +94,12 @@ def test_kl_keeps_an_even_spread_and_a_spike_but_drops_a_far_tail(rng):
     assert 1 <= of_values(values).range(0, "kl")[1] < 10
 
 
+@pytest.mark.parametrize("method", ["kl", "mse"])
+def test_values_that_hardly_vary_are_not_clipped_away(rng, method):
+    values = 0.25 + rng.uniform(-3e-7, 3e-7, (8, 64))
+    assert of_values(values).range(0, method) == pytest.approx((0.25, 0.25), rel=1e-5)
+
+
 def test_a_moving_average_weighs_later_batches_more():
     values = np.repeat([[-1, 2], [-3, 4]], 16, axis=0)
     expected = (-(0.9 * 1 + 3) / 1.9, (0.9 * 2 + 4) / 1.9)

@@ -21,6 +21,8 @@ _ZERO_BINS = slice(BINS // 2 - 1, BINS // 2 + 1)
 _SHARES = 2.0 ** -np.concatenate([np.arange(0, 2, 1 / 16), np.arange(2, 12, 1 / 4)])
 # Finer levels than these lie inside single bins, where they all look alike.
 _MAX_KL_LEVELS = 2048
+# What is clipped escapes the cost of rounding, which must not make clipping the bulk look cheap.
+_MAX_KL_CLIPPING = 0.1
 _SPIKE_WINDOW = 9
 
 
@@ -91,6 +93,7 @@ class Histogram:
         beyond = np.interp(lows, self._edges, below), below[-1] - np.interp(highs, self._edges, below)
         for clipped, end in zip(beyond, (masses[:, 0] + 1, masses[:, -1] + 1), strict=True):
             divergence += (end + clipped) * np.log1p(clipped / end)
+        divergence[sum(beyond) > _MAX_KL_CLIPPING * below[-1]] = np.inf
         return self._best(lows, highs, divergence)
 
     def _candidates(self, symmetric: bool) -> tuple[Reals, Reals]:
@@ -101,7 +104,7 @@ class Histogram:
 
     def _best(self, lows: Reals, highs: Reals, costs: Reals) -> Range:
         low, high = (float(np.broadcast_to(ends, costs.shape).flat[costs.argmin()]) for ends in (lows, highs))
-        return max(low, self._low), min(high, self._high)
+        return min(max(low, self._low), self._high), max(min(high, self._high), self._low)
 
 
 def _running(values: Reals) -> Reals:
