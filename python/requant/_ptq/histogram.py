@@ -51,8 +51,9 @@ class Histogram:
     def least_squared_error(self, steps: int, symmetric: bool) -> Range:
         """Return the range for which clipping and rounding to `steps` steps err least."""
         lows, highs = self._candidates(symmetric)
-        if not symmetric:
-            lows, highs = np.unique(lows)[:, None], np.unique(highs)[None, ::-1]
+        if not symmetric:  # each low with each high; an end at zero has no alternatives
+            lows, highs = (ends if ends[0] else ends[:1] for ends in (lows, highs))
+            lows = lows[:, None]
         centres = (self._edges[:-1] + self._edges[1:]) / 2
         moments = [_running(self._nonzero * centres**power) for power in range(3)]
 
