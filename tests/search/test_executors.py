@@ -8,7 +8,6 @@ import threading
 import warnings
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -103,14 +102,15 @@ def test_a_row_names_its_workers_instruction_set(tmp_path, monkeypatch):
 
 
 class Distant(Executor):
-    """One worker that shares no files with the caller. `sizes` has the bytes of each task sent to it."""
+    """One worker that shares no memory or files with the caller. `sizes` has the bytes of each task sent to it."""
 
     def __init__(self):
         self.sizes, self._thread = [], ThreadPoolExecutor(1)
 
     def submit(self, function, /, *arguments) -> Future:
         task, parcel, item = arguments
-        sent = pickle.dumps((task, replace(parcel, path=Path("/nonexistent")), item))
+        abroad = replace(parcel, name=f"far {parcel.name}", path=parcel.path and parcel.path / "absent")
+        sent = pickle.dumps((task, abroad, item))
         self.sizes.append(len(sent))
         return self._thread.submit(function, *pickle.loads(sent))
 

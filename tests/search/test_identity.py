@@ -26,8 +26,8 @@ SOURCES = {
     "vectorized": "metric = np.vectorize(lambda a, b: K)",
     "set": "def metric(a, b): return b in {'x', 'y', 'z', K}",
     "state": "class M:\n def __call__(self, a, b): return self.k\nmetric = M(); metric.k = K",
-    "method": "class M:\n @property\n def k(self): return K\n def f(self, a, b): return self.k\nmetric = M().f",
-    "dataclass": "@dataclasses.dataclass\nclass M:\n k: int\n def __call__(self): return self.k\nmetric = M(K)",
+    "method": "class M:\n @property\n def k(m): return K\n def f(m): return m.k\nmetric = M().f",
+    "dataclass": "@dataclasses.dataclass\nclass M:\n k: int\n def __call__(m): return m.k\nmetric = M(K)",
     "module": "own = types.ModuleType('own'); own.k = K\ndef metric(a, b): return own.k",
 }
 

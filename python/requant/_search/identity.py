@@ -93,7 +93,7 @@ def _describe_function(function: FunctionType) -> object:
     module = function.__globals__.get("__name__", "")
     version = _library_version(module)
     if version is not None and "<locals>" not in function.__code__.co_qualname:
-        return module, function.__qualname__, version
+        return module, function.__code__, version
     names = sorted(set(_names(function.__code__)))
     reads = [cell.cell_contents for cell in function.__closure__ or ()]
     if version is None:

@@ -121,7 +121,7 @@ def tune(
     )
     if not tuned.met:
         cause = (
-            "the model met it on the samples searched, so give more samples or a smaller max_drop"
+            "the model met it on the samples searched, which may be chance, so give more samples"
             if ladder.passes(best)
             else "no quantized model that was tried meets it"
         )

@@ -11,7 +11,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -107,39 +107,45 @@ def _same(job: object) -> object:
 
 @dataclass(frozen=True)
 class _Parcel:
-    """A job as a task carries it: the name of a file that holds its pickle, and if need be the pickle."""
+    """A job as a task carries it: a name, then if need be a file that holds its pickle, or the pickle."""
 
-    sha256: str
-    path: Path
+    name: str
+    path: Path | None = None
+    sha256: str | None = None
     content: bytes | None = None
 
 
 @dataclass(frozen=True)
 class _Undelivered:
-    """The answer of a worker that cannot see the parcel's file."""
+    """The answer of a worker that does not have the job."""
 
     worker: tuple[str, int]
+    sought_file: bool
 
 
-_opened: dict[str, object] = {}  # in a worker process, the latest job
+_own: dict[str, object] = {}  # the jobs that this process is handing out
+_opened: dict[str, object] = {}  # the latest that it was given
 
 
 def _run_parcel(function: Task, parcel: _Parcel, item: object) -> object:
-    job = _opened.get(parcel.sha256)
+    job = _own.get(parcel.name) or _opened.get(parcel.name)
     if job is None:
         content = parcel.content
-        if content is None:
+        if content is None and parcel.path is not None:
             with suppress(OSError):
                 content = parcel.path.read_bytes()
         if content is None or hashlib.sha256(content).hexdigest() != parcel.sha256:
-            return _Undelivered((socket.gethostname(), os.getpid()))
+            return _Undelivered((socket.gethostname(), os.getpid()), parcel.path is not None)
         _opened.clear()
-        job = _opened[parcel.sha256] = pickle.loads(content)
+        job = _opened[parcel.name] = pickle.loads(content)
     return function(job, item)
 
 
 class _Pool(Workers):
-    """An executor cannot address one worker, so each fetches the job from a file, or else asks for it."""
+    """An executor does not say where its workers are, nor address one, so each asks for what it lacks.
+
+    A thread finds the job by name, and a process on this machine in a file. Others are sent it.
+    """
 
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
@@ -151,34 +157,37 @@ class _Pool(Workers):
     def run(self, function: Task, job: object, items: Sequence[object]) -> Finished:
         running: dict[Future[Any], int] = {}
         finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
-        deliveries: dict[Future[Any], object] = {}  # tasks that carry the job, and who asked for it
-        held: list[int] = []
+        deliveries: dict[Future[Any], object] = {}  # tasks that carry the pickle, and who asked for it
+        held: list[int] = []  # tasks that wait for those
+        parcel = _Parcel(os.urandom(16).hex())
 
-        def start(position: int, cargo: object) -> Future[Any]:
-            route = (_run_parcel, function) if isinstance(cargo, _Parcel) else (function,)
-            future = self._submit(*route, cargo, items[position])
+        def start(position: int, content: bytes | None = None) -> Future[Any]:
+            future = self._submit(_run_parcel, function, replace(parcel, content=content), items[position])
             running[future] = position
             future.add_done_callback(finished.put)
             return future
 
         with ExitStack() as stack:
-            cargo: Any = job if isinstance(self._executor, ThreadPoolExecutor) else _pack(job, stack)
+            _own[parcel.name] = job
+            stack.callback(_own.pop, parcel.name)
             stack.callback(lambda: [future.cancel() for future in running])
             for position in range(len(items)):
-                start(position, cargo)
+                start(position)
             while running:
                 future = finished.get()
                 position, outcome = running.pop(future), _outcome(future.result)
                 if not isinstance(outcome, _Undelivered):
                     yield position, outcome
+                elif parcel.path is None or not outcome.sought_file:
+                    parcel = parcel if parcel.path else _pack(parcel, job, stack)
+                    start(position)
                 elif outcome.worker in deliveries.values():
                     held.append(position)
                 else:
-                    whole = replace(cargo, content=cargo.path.read_bytes())
-                    deliveries[start(position, whole)] = outcome.worker
+                    deliveries[start(position, parcel.path.read_bytes())] = outcome.worker
                 if deliveries.pop(future, None) and not deliveries:
                     while held:
-                        start(held.pop(0), cargo)
+                        start(held.pop(0))
 
     def _submit(self, *call: Any) -> "Future[Any]":
         try:
@@ -189,7 +198,7 @@ class _Pool(Workers):
             return failed
 
 
-def _pack(job: object, stack: ExitStack) -> _Parcel:
+def _pack(parcel: _Parcel, job: object, stack: ExitStack) -> _Parcel:
     file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="requant-", suffix=".job"))  # noqa: SIM115
     try:
         pickle.dump(job, file, protocol=5)
@@ -198,4 +207,4 @@ def _pack(job: object, stack: ExitStack) -> _Parcel:
             f"the metric cannot be sent to other processes ({error}); define it at the top level of a module"
         ) from error
     file.seek(0)
-    return _Parcel(hashlib.file_digest(file, "sha256").hexdigest(), Path(file.name))
+    return replace(parcel, path=Path(file.name), sha256=hashlib.file_digest(file, "sha256").hexdigest())
