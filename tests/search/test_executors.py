@@ -102,7 +102,7 @@ def test_a_row_names_its_workers_instruction_set(tmp_path, monkeypatch):
 
 
 class Distant(Executor):
-    """One worker that shares no memory or files with the caller. `sizes` has the bytes of each task sent to it."""
+    """One worker that shares no memory or files with the caller. `sizes` has the bytes of each task."""
 
     def __init__(self):
         self.sizes, self._thread = [], ThreadPoolExecutor(1)
@@ -155,7 +155,7 @@ def cluster():
 @pytest.mark.parametrize("fatal", [False, True], ids=["whole", "a worker killed"])
 def test_a_dask_cluster_gives_the_local_table(cluster, tmp_path, fatal):
     journal, witness = tmp_path / "sweep.jsonl", Witness(tmp_path, fatal)
-    grid = {**LARGE, "overrides": [{"SOFTMAX": "float"}]}
+    grid = {**LARGE, "overrides": {digits()[0].nodes[-1]: "float"}, "target": rq.Hexagon(min_nodes=100)}
     with connect(cluster.scheduler_address) as client:
         table = sweep(executor=client, metric=witness, grid=grid, journal=journal)
     assert_is_local(table, grid)

@@ -149,6 +149,32 @@ def test_several_models():
     assert list(listed["model"]) == [0, 1]
 
 
+def test_several_inputs_and_outputs(rng):
+    graph = Builder()
+    a, b = (graph.input("float32", (1, 6), name=name) for name in "ab")
+    total, product, place = *(graph.tensor("float32", (1, 6)) for _ in range(2)), graph.tensor("int64", (1,))
+    graph.node("ADD", [a, b], [total])
+    graph.node("MUL", [a, b], [product])
+    graph.node("ARG_MAX", [total, graph.constant(np.int32(1))], [place], output_type="int64")
+    model, data = (
+        graph.model([total, product, place]),
+        dict(zip("ba", rng.normal(size=(2, 300, 6)), strict=True)),
+    )
+    calibration, labels = rq.calibrate(model, data), data["a"] * data["b"]
+
+    def closeness(outputs, labels):
+        return -np.abs(outputs[1] - labels).mean(axis=1)
+
+    (row,) = rq.sweep(model, calibration, data, labels, grid={}, metric=closeness).itertuples()
+    outputs = rq.Interpreter(rq.quantize(model, calibration)).predict(data)
+    assert row.accuracy == closeness(outputs, labels).mean() and row.drop_low > 0
+    pairs = zip(outputs, (data["a"] + data["b"], labels), strict=False)
+    lowest = min(
+        10 * np.log10(np.square(exact).sum() / np.square(ours - exact).sum()) for ours, exact in pairs
+    )
+    assert row.sqnr_db == pytest.approx(lowest, abs=0.01)
+
+
 def test_warnings_go_to_a_column_and_are_given_once(rng):
     graph = Builder()
     x, y = graph.input("float32", (1, 4)), graph.tensor("float32", (1, 4))

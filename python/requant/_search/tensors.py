@@ -119,7 +119,7 @@ def rounded_tensors(float_model: Model, quantized: Model) -> list[int]:
     """Return the float tensors that `quantized` holds as codes. A bias follows its layer, and is left out."""
     return [
         before.index
-        for before, after in zip(float_model.tensors, quantized.tensors, strict=False)
+        for before, after in zip(float_model.dequantized().tensors, quantized.tensors, strict=False)
         if before.dtype.kind == "f" and after.dtype.kind in "iu" and after.type not in _BIAS_TYPES
     ]
 
