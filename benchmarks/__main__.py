@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import comparing, hexagon, machine, scale, speed, workflows
+from benchmarks import comparing, hexagon, machine, scale, speed, sweeping, workflows
 
 SECTIONS = {
     "speed": lambda options: speed.run(options.rounds, options.chart),
     "workflows": lambda options: workflows.run(options.rounds),
     "comparing": lambda options: comparing.run(options.rounds),
+    "sweeping": lambda options: sweeping.run(options.rounds),
     "hexagon": lambda options: hexagon.run(options.rounds),
     "scale": lambda options: scale.run(options.rounds),
 }

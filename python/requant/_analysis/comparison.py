@@ -17,6 +17,7 @@ from requant._analysis.sides import Arrays, Side, make_sides, open_for
 from requant._analysis.statistics import Tally
 from requant._analysis.subset import Subset
 from requant._data import Batch
+from requant._equalization import equalized_like
 from requant._interpreter import Interpreter, Target, join_outputs
 from requant._model import Model, ModelSource, load
 from requant._model.formats import IDENTIFIERS
@@ -61,6 +62,8 @@ def compare(
     theirs = _interpreter(ours.model.dequantized() if reference is None else reference, None, ours.threads)
     if theirs is ours:
         theirs = copy.copy(ours)
+    if (matched := equalized_like(theirs.model, ours.model)) is not theirs.model:
+        theirs = Interpreter(matched, theirs._target, theirs.threads, max_memory=theirs._max_memory)
     same_graph = reference is None or theirs.model == ours.model
     pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
     sides = make_sides(theirs, ours, pairing)

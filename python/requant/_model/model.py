@@ -16,7 +16,7 @@ from requant._model.graph import Node, Signature, Subgraph, Tensor
 from requant._model.reader import identify, read_parts
 
 # Metadata that depends on the sizes of tensors or the numbers of nodes.
-_PLANS = ("OfflineMemoryAllocation", "model_control_dependencies")
+PLAN_METADATA = ("OfflineMemoryAllocation", "model_control_dependencies")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,7 +119,7 @@ class Model(Value):
         subgraphs = float_subgraphs(self.subgraphs)
         if subgraphs == self.subgraphs:
             return self
-        metadata = {name: raw for name, raw in self.metadata.items() if name not in _PLANS}
+        metadata = {name: raw for name, raw in self.metadata.items() if name not in PLAN_METADATA}
         return replace(self, subgraphs=subgraphs, metadata=metadata)
 
     def _repr_html_(self) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from requant import _equalization
 from requant._model import Model, Node, Quantization, Tensor
-from requant._model.model import _PLANS
+from requant._model.model import PLAN_METADATA
 from requant._ptq.values import Values
 
 
@@ -13,7 +14,7 @@ class Draft:
     """Starts with the float model's tensors, equalized if they were, and no nodes."""
 
     def __init__(self, values: Values) -> None:
-        self._source = values.source
+        self._source, self._scalings = values.source, values.scalings
         self.tensors = list(self._source.tensors)
         for index, data in values.changed_constants.items():
             self.tensors[index] = replace(self.tensors[index], data=data)
@@ -64,10 +65,13 @@ class Draft:
             else _retyped(tensor, "int8", None, data=None, shape=(0,), shape_signature=None)
             for tensor in self.tensors
         )
+        metadata = {name: raw for name, raw in model.metadata.items() if name not in PLAN_METADATA}
+        if self._scalings:
+            metadata[_equalization.KEY] = _equalization.encode(self._scalings)
         return replace(
             model,
             subgraphs=(replace(graph, tensors=tensors, nodes=tuple(self._nodes)), *model.subgraphs[1:]),
-            metadata={name: raw for name, raw in model.metadata.items() if name not in _PLANS},
+            metadata=metadata,
             format=format,
         )
 

@@ -170,17 +170,13 @@ def _factors(values: Values, path: _Path, settings: Settings) -> NDArray[np.floa
 
 
 def _rescale(values: Values, path: _Path, factors: NDArray[np.float64]) -> None:
-    def change(index: int, data: NDArray[Any]) -> None:
-        values.changed_constants[index] = data.reshape(values.source.tensors[index].shape)
-
-    column = factors.astype(np.float32)[:, None]
     for node, layer in path.writers:
         _, weights, bias = layer.operands(node)
-        change(weights, _writing(values, node, layer, path.channels) / column)
+        values.scale(weights, _writing(values, node, layer, path.channels), 1 / factors)
         if bias >= 0:
-            change(bias, values.constant(bias).reshape(-1, 1) / column)
+            values.scale(bias, values.constant(bias).reshape(1, -1, 1), 1 / factors)
     for node, _ in path.readers:
-        change(node.inputs[1], _reading(values, node, path.channels) * column)
+        values.scale(node.inputs[1], _reading(values, node, path.channels), factors)
     for index in path.tensors:
         divided = (np.reshape(part, (-1, path.channels)) / factors for part in values.channels(index))
         values.changed_channels[index] = Channels(*(part.ravel() for part in divided))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._equalization import Place
 from requant._ptq.calibration import Calibration, Channels
 from requant._ptq.histogram import Range
 from requant._ptq.source import Source
@@ -17,6 +18,13 @@ class Values:
         self.source, self.calibration, self._ranges = source, calibration, ranges
         self.changed_constants: dict[int, NDArray[np.float32]] = {}
         self.changed_channels: dict[int, Channels] = {}
+        self.scalings: dict[Place, NDArray[np.float32]] = {}
+
+    def scale(self, index: int, view: NDArray[Any], factors: NDArray[np.float64]) -> None:
+        """Multiply a constant, given as a view of three axes, by a factor for each index along the second."""
+        narrow, place = factors.astype(np.float32), (index, view.shape[1], view.shape[2])
+        self.changed_constants[index] = (view * narrow[:, None]).reshape(self.source.tensors[index].shape)
+        self.scalings[place] = self.scalings.get(place, np.float32(1)) * narrow
 
     def constant(self, index: int) -> NDArray[Any]:
         """Return a constant's values."""
