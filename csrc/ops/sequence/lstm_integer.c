@@ -28,6 +28,7 @@ typedef struct {
 static void normalize(const integer_lstm *plan, size_t g, size_t count, int32_t *sums) {
   const int16_t *gains = plan->lstm->gates[g].norm->data;
   const int32_t *bias = plan->lstm->gates[g].bias->data;
+  if (!count) return;
   int64_t total = 0, squares = 0;
   for (size_t i = 0; i < count; i++) {
     total += sums[i];

@@ -25,6 +25,13 @@ class Kind:
     quantization: Quantization | None = None
 
 
+@dataclass(frozen=True)
+class State:
+    """An input that the operator updates, and its value beforehand."""
+
+    initial: Operand
+
+
 def operand(value: Operand) -> Result:
     """Return `value` as an array or QArray. float64 becomes float32; Python integers int32, if they fit."""
     if isinstance(value, QArray):
@@ -73,34 +80,45 @@ def enum(value: str | None) -> str:
 
 def run_many(
     op: str,
-    inputs: Sequence[Operand | None],
+    inputs: Sequence[Operand | State | None],
     outputs: Sequence[Kind],
     target: Target,
     options: Mapping[str, Any] | None = None,
+    *,
+    intermediates: Sequence[Kind] = (),
+    fed: int = 0,
 ) -> list[Result]:
-    """Return the results of `op`. The first input is fed to the graph; the others are its constants."""
+    """Return the results of `op`, then each State's new value. Inputs other than `fed` are constants."""
     builder = Builder()
     indices: list[int | None] = []
-    fed = []
+    arguments, states = [], []
     for position, given in enumerate(inputs):
         if given is None:
             indices.append(None)
             continue
-        value = operand(given)
+        value = operand(given.initial if isinstance(given, State) else given)
         array, quantization = (
             (value.codes, value.quantization) if isinstance(value, QArray) else (value, None)
         )
-        if position == 0:
-            fed.append(array)
+        if isinstance(given, State):
+            states.append(
+                builder.tensor(array.dtype, array.shape, quantization, data=array, is_variable=True)
+            )
+            indices.append(states[-1])
+        elif position == fed:
+            arguments.append(array)
             indices.append(builder.input(array.dtype, array.shape, quantization))
         else:
             indices.append(builder.constant(array, quantization))
-    results = [builder.tensor(kind.dtype, (), kind.quantization) for kind in outputs]
-    builder.node(op, indices, results, **(options or {}))
-    arrays = Interpreter(builder.model(results), target).invoke(*fed)
+    results, inner = (
+        [builder.tensor(kind.dtype, (), kind.quantization) for kind in kinds]
+        for kinds in (outputs, intermediates)
+    )
+    builder.node(op, indices, results, intermediates=inner, **(options or {}))
+    model = builder.model(results + states)
     return [
-        array if kind.quantization is None else QArray(array, kind.quantization)
-        for array, kind in zip(arrays, outputs, strict=True)
+        array if tensor.quantization is None else QArray(array, tensor.quantization)
+        for array, tensor in zip(Interpreter(model, target).invoke(*arguments), model.outputs, strict=True)
     ]
 
 
