@@ -1,7 +1,7 @@
-"""What equalization did to a model's constants, kept in its metadata so that the original can be made to match.
+"""What equalization did to a model's constants, kept in its metadata so that the original can follow.
 
-The entry is little-endian: an int32 version, then for each scaling three int32 (tensor, channels, inner) and a
-float32 factor for each channel. The constant, seen as [anything, channels, inner], was multiplied by them.
+The entry is little-endian: an int32 version, then for each scaling three int32 (tensor, channels, inner)
+and a float32 factor for each channel. The constant, seen as [anything, channels, inner], was scaled by them.
 """
 
 import struct

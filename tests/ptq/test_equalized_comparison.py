@@ -12,7 +12,7 @@ from support.graphs import one_op, var
 from support.shared import shared
 
 # Format 1: tensor 1 by rows, then by columns.
-FORMAT_1 = bytes.fromhex("01000000" "010000000200000003000000" "000000400000003f" "010000000300000001000000" "0000803f0000803f00008040")  # fmt: skip
+FORMAT_1 = struct.pack("<i 3i2f 3i3f", 1, *(1, 2, 3, 2, 0.5), *(1, 3, 1, 1, 1, 4))
 LAYER = one_op(
     "FULLY_CONNECTED", [var("float32", (1, 3)), np.ones((2, 3), np.float32)], [var("float32", (1, 2))]
 )
