@@ -77,6 +77,13 @@ def test_the_limits_themselves_are_accepted():
         assert rq.Interpreter(model, rq.Hexagon(min_nodes=1)).offload.offloaded.all()
 
 
+@pytest.mark.parametrize(("op", "operands"), [("RELU", 1), ("RSQRT", 1), ("SQUARED_DIFFERENCE", 2)])
+def test_saving_chooses_a_version_that_the_delegate_takes(op, operands):
+    x = var("int8", X.shape, (0.05, -128))
+    saved = one_op(op, [x] * operands, [x]).to_bytes()
+    assert rq.Interpreter(saved, rq.Hexagon(min_nodes=1)).offload.offloaded.all()
+
+
 def graph(*nodes):
     """Each node is "D" for the DSP or "c" for the CPU, then the nodes that it reads; -1 is the input."""
     builder = Builder()

@@ -31,6 +31,8 @@ _MAX_BYTES_INSIDE = 3 << 29
 # Runtimes only check that a version is within the range they know; no kernel computes differently for it.
 # So the first is the safest, and that is 1 except here.
 _FIRST_VERSIONS = {"BROADCAST_TO": 2}
+# The Hexagon delegate refuses these at any version but the one that converters give their 8-bit forms.
+_FIRST_8_BIT_VERSIONS = {"RELU": 2, "RSQRT": 2, "SQUARED_DIFFERENCE": 2}
 
 
 def write_model(model: Model, format: Format) -> bytes:
@@ -113,7 +115,7 @@ class _Writer:
                 raise ModelError(f"cannot save tensor {tensor.index} {tensor.name!r}: {error}") from None
         for node in subgraph.nodes:
             try:
-                nodes.append(self._node(node))
+                nodes.append(self._node(node, _version(node, subgraph)))
             except ModelError as error:
                 raise ModelError(f"cannot save node {node.index} {node.op!r}: {error}") from None
         ends = {"inputs": subgraph.inputs, "outputs": subgraph.outputs}
@@ -140,13 +142,12 @@ class _Writer:
             "buffer": self._buffer(tensor),
         }
 
-    def _node(self, node: Node) -> Record:
+    def _node(self, node: Node, version: int) -> Record:
         if node.custom_options is None and node.op.startswith("BUILTIN_"):
             raise ModelError("the operator is newer than requant, so its options would be lost")
         code = self._format.operator_codes.get("CUSTOM" if node.is_custom else node.op)
         if code is None:
             raise ModelError(f"the {self._format.name} format has no such operator")
-        version = _FIRST_VERSIONS.get(node.op, 1) if node.version is None else node.version
         operator = (code, node.op if node.is_custom else None, version)
         return {
             **node.extra,
@@ -225,6 +226,13 @@ def _custom_options(node: Node) -> bytes:
     if raw is not None and same(decode_custom_options(node.op, raw), node.options):
         return raw
     return encode_custom_options(node.op, node.options)
+
+
+def _version(node: Node, subgraph: Subgraph) -> int:
+    if node.version is not None:
+        return node.version
+    is_8_bit = any(index >= 0 and subgraph.tensors[index].type in ("int8", "uint8") for index in node.outputs)
+    return (is_8_bit and _FIRST_8_BIT_VERSIONS.get(node.op)) or _FIRST_VERSIONS.get(node.op, 1)
 
 
 def _signature(signature: Signature) -> Record:
