@@ -162,3 +162,31 @@ def test_rescaled_channels_are_still_the_same_network():
         [layers[1][0] / factors, layers[1][1]],
     ]
     assert len(pair(build(layers), build(rescaled + layers[2:])).nodes) == 4
+
+
+def test_loops_pair_although_one_carries_a_constant_through():
+    def model(constants):
+        def start():
+            net = Net()
+            turns = net.builder.input("int32", ())
+            return net, turns, [net.input() for _ in range(1 + constants)]
+
+        condition, turns, _ = start()
+        more = condition.builder.tensor("bool", ())
+        condition.builder.node("LESS", [turns, condition.builder.constant(np.int32(2))], [more])
+
+        body, turns, (x, *carried) = start()
+        following = body.builder.tensor("int32", ())
+        body.builder.node("ADD", [turns, body.builder.constant(np.int32(1))], [following])
+        step = body.builder.subgraph([following, body.op("TANH", x), *carried])
+
+        main = Net()
+        zero, ones = main.builder.constant(np.int32(0)), main.builder.constant(np.ones((1, 8), np.float32))
+        results = [main.builder.tensor("int32", ())]
+        results += [main.builder.tensor("float32", (1, 8)) for _ in range(1 + constants)]
+        arguments = [zero, main.input(), *[ones] * constants]
+        main.builder.node("WHILE", arguments, results, cond_subgraph_index=1, body_subgraph_index=2)
+        graphs = main.builder.subgraph([main.dense(results[1], 1)]), condition.builder.subgraph([more]), step
+        return rq.Model(graphs)
+
+    assert set(assert_alike(model(0), model(1)).layers.op) == {"WHILE", "FULLY_CONNECTED"}

@@ -1,7 +1,8 @@
 """A graph with what quantizing may change taken out, so that two versions of one network look alike.
 
 Conversions vanish: the tensors on both sides are one value, known by the index of the first. An activation
-that alone reads a node's result joins that node, as if fused.
+that alone reads a node's result joins that node, as if fused. A loop yields only the values that are
+used, since converters also carry constants through it, and not the same ones in each version.
 """
 
 import math
@@ -26,6 +27,7 @@ class Unit:
     node: Node
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    before_activation: int | None = None
 
     @property
     def commutes(self) -> bool:
@@ -58,6 +60,9 @@ class Outline:
             self.producer |= dict.fromkeys(unit.outputs, unit)
             for value in dict.fromkeys(unit.inputs):
                 self.readers[value].append(unit)
+        for unit in self.units:
+            if unit.node.op == "WHILE":
+                unit.outputs = tuple(v for v in unit.outputs if self.readers[v] or v in self.outputs)
         self.units = [unit for unit in self.units if not self._fuse(unit)]
         self.fates = self._fates()
 
@@ -79,6 +84,8 @@ class Outline:
         if host is None or host.outputs != (value,) or len(self.readers[value]) > 1 or value in self.outputs:
             return False
         host.outputs = unit.outputs
+        if host.before_activation is None:
+            host.before_activation = value
         self.producer[unit.outputs[0]] = host
         return True
 

@@ -151,9 +151,9 @@ class _Matcher:
 
     def _tensors(self) -> dict[int, int]:
         before_activation = {
-            unit.node.outputs[0]: match.node.outputs[0]
+            unit.before_activation: match.before_activation
             for unit, match in self._matches.items()
-            if unit.outputs != unit.node.outputs and match.outputs != match.node.outputs
+            if unit.before_activation is not None and match.before_activation is not None
         }
         tensors = {}
         for ours, theirs in (self._links | before_activation).items():
