@@ -35,7 +35,3 @@ int32_t rq_take_best(rq_ranking *ranking) {
   sink(ranking, 0, ranking->candidates[ranking->count]);
   return best;
 }
-
-void rq_demote_best(rq_ranking *ranking, int64_t key) {
-  sink(ranking, 0, (rq_candidate){key, ranking->candidates[0].index});
-}

@@ -25,7 +25,4 @@ void rq_rank(rq_ranking *ranking);
 /* Removes the best of at least one candidate, and returns its index. */
 int32_t rq_take_best(rq_ranking *ranking);
 
-/* Lowers the key of the best candidate, candidates[0]. */
-void rq_demote_best(rq_ranking *ranking, int64_t key);
-
 #endif

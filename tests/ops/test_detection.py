@@ -15,8 +15,9 @@ f32 = np.float32
 @pytest.mark.parametrize(
     ("limit", "iou", "least"), [(10, 0.3, 0.0), (80, 0.1, 0.4), (60, 0.9, 0.2), (3, 0.5, 2.0)]
 )
-def test_non_max_suppression(rng, sigma, limit, iou, least):
-    boxes, scores = rng.random((60, 4), f32), rng.random(60, f32)
+@pytest.mark.parametrize("levels", [8, 2**20])
+def test_non_max_suppression(rng, sigma, limit, iou, least, levels):
+    boxes, scores = rng.random((60, 4), f32), f32(rng.integers(levels, size=60) / levels)
     inputs = [var("float32", (60, 4)), var("float32", (60,)), limit, iou, least]
     picks, count = var("int32", (limit,)), var("int32", ())
     if sigma is None:
@@ -31,11 +32,10 @@ def test_non_max_suppression(rng, sigma, limit, iou, least):
         assert_same(*pair)
 
 
-def test_equal_scores_go_in_order_and_an_empty_box_is_picked_once():
-    picks, count = rq.ops.non_max_suppression_v4(
-        np.float32([[0, 0, 1, 1], [2, 2, 2, 2], [0, 0, 1, 1]]), np.ones(3), 4
-    )
-    assert (picks.tolist(), count) == ([0, 1, 0, 0], 2)
+def test_a_box_without_area_is_picked_as_often_as_litert_picks_it():
+    inputs = [var("float32", (3, 4)), var("float32", (3,)), 4, 0.5, 0.0]
+    model = one_op("NON_MAX_SUPPRESSION_V4", inputs, [var("int32", (4,)), var("int32", ())])
+    assert_matches(model, [f32([[0, 0, 1, 1], [2, 2, 2, 2], [0, 0, 1, 1]]), f32([3, 2, 1])])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8"])
