@@ -20,10 +20,12 @@ enum {
   RQ_I64 = 1 << RQ_INT64,
   RQ_U64 = 1 << RQ_UINT64,
   RQ_B8 = 1 << RQ_BOOL,
+  RQ_C64 = 1 << RQ_COMPLEX64,
   RQ_HANDLE = 1 << RQ_RESOURCE,
   RQ_CODES = RQ_I8 | RQ_U8 | RQ_I16, /* what quantized activations come in */
   RQ_INDICES = RQ_I32 | RQ_I64,
-  RQ_ANY_VALUES = RQ_HANDLE - 1,
+  RQ_ANY_VALUES = RQ_C64 - 1, /* one number to an element */
+  RQ_ANY_DATA = RQ_ANY_VALUES | RQ_C64,
 };
 
 static inline bool rq_dtype_in(rq_dtype dtype, rq_dtypes set) { return set >> dtype & 1; }
@@ -31,7 +33,7 @@ static inline bool rq_dtype_in(rq_dtype dtype, rq_dtypes set) { return set >> dt
 static inline size_t rq_dtype_size(rq_dtype dtype) {
   if (rq_dtype_in(dtype, RQ_I4 | RQ_I8 | RQ_U8 | RQ_B8)) return 1;
   if (rq_dtype_in(dtype, RQ_F16 | RQ_I16 | RQ_U16)) return 2;
-  return rq_dtype_in(dtype, RQ_F64 | RQ_I64 | RQ_U64) ? 8 : 4;
+  return rq_dtype_in(dtype, RQ_F64 | RQ_I64 | RQ_U64 | RQ_C64) ? 8 : 4;
 }
 
 /* The least and greatest code of an integer type; those of int32 for wider types. */

@@ -4,11 +4,11 @@
 #include <string.h>
 
 static const int numpy_types[RQ_DTYPE_COUNT] = {
-    [RQ_FLOAT32] = NPY_FLOAT32, [RQ_FLOAT16] = NPY_FLOAT16, [RQ_FLOAT64] = NPY_FLOAT64,
-    [RQ_INT4] = NPY_INT8,       [RQ_INT8] = NPY_INT8,       [RQ_UINT8] = NPY_UINT8,
-    [RQ_INT16] = NPY_INT16,     [RQ_UINT16] = NPY_UINT16,   [RQ_INT32] = NPY_INT32,
-    [RQ_UINT32] = NPY_UINT32,   [RQ_INT64] = NPY_INT64,     [RQ_UINT64] = NPY_UINT64,
-    [RQ_BOOL] = NPY_BOOL,       [RQ_RESOURCE] = NPY_INT32,
+    [RQ_FLOAT32] = NPY_FLOAT32, [RQ_FLOAT16] = NPY_FLOAT16,     [RQ_FLOAT64] = NPY_FLOAT64,
+    [RQ_INT4] = NPY_INT8,       [RQ_INT8] = NPY_INT8,           [RQ_UINT8] = NPY_UINT8,
+    [RQ_INT16] = NPY_INT16,     [RQ_UINT16] = NPY_UINT16,       [RQ_INT32] = NPY_INT32,
+    [RQ_UINT32] = NPY_UINT32,   [RQ_INT64] = NPY_INT64,         [RQ_UINT64] = NPY_UINT64,
+    [RQ_BOOL] = NPY_BOOL,       [RQ_COMPLEX64] = NPY_COMPLEX64, [RQ_RESOURCE] = NPY_INT32,
 };
 
 bool rq_py_find_dtype(const char *name, rq_dtype *dtype) {

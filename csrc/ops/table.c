@@ -3,8 +3,8 @@
 #include <string.h>
 
 static const rq_op *const families[] = {
-    rq_linear_ops, rq_binary_ops, rq_unary_ops,    rq_movement_ops,
-    rq_reduce_ops, rq_image_ops,  rq_sequence_ops, rq_control_ops,
+    rq_linear_ops, rq_binary_ops,   rq_unary_ops,  rq_movement_ops, rq_reduce_ops,
+    rq_image_ops,  rq_sequence_ops, rq_signal_ops, rq_control_ops,
 };
 
 const rq_op *rq_op_at(size_t position) {

@@ -6,7 +6,7 @@
 
 /* Each folder keeps its own rows in its table.c, ended by a row without a name. */
 extern const rq_op rq_linear_ops[], rq_binary_ops[], rq_unary_ops[], rq_movement_ops[], rq_reduce_ops[],
-    rq_image_ops[], rq_sequence_ops[], rq_control_ops[];
+    rq_image_ops[], rq_sequence_ops[], rq_signal_ops[], rq_control_ops[];
 
 /* NULL past the last row. */
 const rq_op *rq_op_at(size_t position);

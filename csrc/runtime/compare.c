@@ -21,7 +21,7 @@ typedef struct {
 } visit;
 
 static bool has_numbers(const rq_tensor *tensor) {
-  return tensor->data && !rq_dtype_in(tensor->dtype, RQ_F16 | RQ_F64 | RQ_HANDLE);
+  return tensor->data && !rq_dtype_in(tensor->dtype, RQ_F16 | RQ_F64 | RQ_C64 | RQ_HANDLE);
 }
 
 static rq_reals reals_of(const rq_tensor *tensor, const rq_probe *probe) {

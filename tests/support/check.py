@@ -42,6 +42,8 @@ def assert_same(actual, expected, min_db=80, what="result"):
         problem = Digest.of(actual) != expected and (
             "differs from the recording; pass --slow to see how, or --record if the test's model has changed"
         )
+    elif expected.dtype.kind == "c":
+        problem = _float_difference(*(np.stack([z.real, z.imag], -1) for z in (actual, expected)), min_db)
     elif expected.dtype.kind == "f":
         problem = _float_difference(actual, expected, min_db)
     else:

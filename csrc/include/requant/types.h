@@ -31,8 +31,9 @@ typedef enum {
   RQ_UINT32,
   RQ_INT64,
   RQ_UINT64,
-  RQ_BOOL,     /* one byte; anything but 0 is true */
-  RQ_RESOURCE, /* an int32_t that names a variable */
+  RQ_BOOL,      /* one byte; anything but 0 is true */
+  RQ_COMPLEX64, /* two floats: the real part, then the imaginary */
+  RQ_RESOURCE,  /* an int32_t that names a variable */
   RQ_DTYPE_COUNT
 } rq_dtype;
 

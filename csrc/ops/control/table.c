@@ -2,7 +2,7 @@
 
 #include "ops/control/control.h"
 
-enum { ANY = RQ_ANY_VALUES | RQ_HANDLE };
+enum { ANY = RQ_ANY_DATA | RQ_HANDLE };
 
 /* clang-format off */
 const rq_op rq_control_ops[] = {

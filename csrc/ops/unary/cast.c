@@ -1,5 +1,5 @@
 /* CAST: converts numbers as they stand, whatever their quantization. Integers wrap; floats are truncated and
- * saturate, with NaN giving the greatest value, as in LiteRT. */
+ * saturate, with NaN giving the greatest value, as in LiteRT. A complex number gives its real part. */
 #include "base/reals.h"
 #include "kernels/convert.h"
 #include "kernels/loops.h"
@@ -48,9 +48,21 @@ static void cast_span(const void *params, size_t count, const void *const *in, v
   }
 }
 
+static void cast_complex_span(const void *params, size_t count, const void *const *in, void *out) {
+  const cast c = *(const cast *)params;
+  for (size_t i = 0; i < count; i++) {
+    const void *source = (const char *)in[0] + i * rq_dtype_size(c.from);
+    void *result = (char *)out + i * rq_dtype_size(c.to);
+    const cast real = {c.from == RQ_COMPLEX64 ? RQ_FLOAT32 : c.from,
+                       c.to == RQ_COMPLEX64 ? RQ_FLOAT32 : c.to};
+    cast_span(&real, 1, &source, result);
+    if (c.to == RQ_COMPLEX64) ((float *)result)[1] = c.from == RQ_COMPLEX64 ? ((const float *)source)[1] : 0;
+  }
+}
+
 rq_status rq_cast_prepare(rq_node *node) {
   const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
-  RQ_TRY(rq_expect_dtype(node, output, RQ_ANY_VALUES));
+  RQ_TRY(rq_expect_dtype(node, output, RQ_ANY_DATA));
   RQ_TRY(rq_start_elementwise(node, &input->shape));
   rq_add_tensor_operand(node, input, &input->shape);
   if (output->dtype == RQ_FLOAT32 && rq_dtype_in(input->dtype, RQ_CODES | RQ_I4 | RQ_F16)) {
@@ -59,5 +71,7 @@ rq_status rq_cast_prepare(rq_node *node) {
     return rq_set_span_function(node, loops->dequantize, &(rq_conversion){input->dtype, .scale = 1},
                                 sizeof(rq_conversion));
   }
-  return rq_set_span_function(node, cast_span, &(cast){input->dtype, output->dtype}, sizeof(cast));
+  const bool is_complex = input->dtype == RQ_COMPLEX64 || output->dtype == RQ_COMPLEX64;
+  return rq_set_span_function(node, is_complex ? cast_complex_span : cast_span,
+                              &(cast){input->dtype, output->dtype}, sizeof(cast));
 }

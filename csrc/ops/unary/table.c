@@ -12,7 +12,7 @@ enum {
 const rq_op rq_unary_ops[] = {
   /* name          in, out  types                                   prepare                    run, variant */
   {"ABS",          1, 1, 1, FLOATS | SIGNED_CODES | RQ_INDICES,     rq_abs_prepare,            rq_elementwise_run, RQ_MATH_ABS},
-  {"CAST",         1, 1, 1, RQ_ANY_VALUES,                          rq_cast_prepare,           rq_elementwise_run},
+  {"CAST",         1, 1, 1, RQ_ANY_DATA,                            rq_cast_prepare,           rq_elementwise_run},
   {"CEIL",         1, 1, 1, FLOATS,                                 rq_float_function_prepare, rq_elementwise_run, RQ_MATH_CEIL},
   {"COS",          1, 1, 1, FLOATS,                                 rq_float_function_prepare, rq_elementwise_run, RQ_MATH_COS},
   {"DEQUANTIZE",   1, 1, 1, RQ_F16 | RQ_CODES | RQ_I4 | RQ_INDICES, rq_dequantize_prepare,     rq_elementwise_run},

@@ -10,4 +10,5 @@ from requant.ops._linear import *  # noqa: F403
 from requant.ops._movement import *  # noqa: F403
 from requant.ops._reduce import *  # noqa: F403
 from requant.ops._sequence import *  # noqa: F403
+from requant.ops._signal import *  # noqa: F403
 from requant.ops._unary import *  # noqa: F403

@@ -37,10 +37,10 @@ def operand(value: Operand) -> Result:
     if isinstance(value, QArray):
         return value
     array = np.asarray(value)
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biufc":
         raise TypeError(f"an operand must hold numbers, not {array.dtype}")
-    if array.dtype == np.float64:
-        return array.astype(np.float32)
+    if array.dtype in (np.float64, np.complex128):
+        return array.astype(np.float32 if array.dtype.kind == "f" else np.complex64)
     if array.dtype.kind == "i" and not hasattr(value, "dtype"):
         narrow = array.astype(np.int32)
         return narrow if np.array_equal(narrow, array) else array
