@@ -14,13 +14,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from requant import DeviceError, __version__
-from requant._cli import bench, compare, demo, inspect, run
+from requant._cli import bench, compare, demo, diff, inspect, lint, quantize, run, sweep
 from requant._cli.terminal import Outcome, complain, show
 from requant._report.documents import to_json
 
 SUCCESS, FAILED_REQUIREMENT, BAD_INPUT = 0, 1, 2
 
-_COMMANDS = (demo, inspect, run, compare, bench)
+_COMMANDS = (demo, inspect, run, compare, lint, diff, quantize, sweep, bench)
 _INPUT_ERRORS = (ValueError, TypeError, LookupError, OSError, MemoryError, ImportError, DeviceError)
 
 
@@ -35,10 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a model's names may not fit the locale
     try:
-        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            return _finish(arguments.execute(arguments), arguments.json)
+        return _run(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
@@ -47,6 +44,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     except _INPUT_ERRORS as error:
         complain("error", _explain(error))
         return BAD_INPUT
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        arguments = _parse(argv)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            outcome: Outcome = arguments.execute(arguments)
+            if arguments.json:
+                print(to_json(outcome.document), end="")
+            else:
+                show(outcome.text)
+    finally:
+        print(end="", flush=True)  # a closed pipe raises here rather than at exit, also after --help
+    if outcome.failure:
+        complain("failed", outcome.failure)
+    return FAILED_REQUIREMENT if outcome.failure else SUCCESS
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -67,17 +81,6 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     if argv and argv[0] in commands.choices:  # only a parser without subcommands takes options between files
         return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
     return parser.parse_args(argv)
-
-
-def _finish(outcome: Outcome, as_json: bool) -> int:
-    if as_json:
-        print(to_json(outcome.document), end="")
-    else:
-        show(outcome.text)
-    sys.stdout.flush()
-    if outcome.failure:
-        complain("failed", outcome.failure)
-    return FAILED_REQUIREMENT if outcome.failure else SUCCESS
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -21,7 +21,7 @@ _MIN_RUNS, _MAX_RUNS, _MAX_PROFILED_RUNS = 3, 10_000, 100
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a .tflite or .circle file")
+    options.add_model(parser)
     options.add_target(parser)
     options.add_threads(parser)
     parser.add_argument("--runs", type=options.count, metavar="N", help="default: as many as fit in a second")

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import requant
 from requant._cli import options
-from requant._cli.terminal import Block, Heading, Outcome
-from requant._model.formats import IDENTIFIERS
+from requant._cli.terminal import Block, Heading, Outcome, wrote
 from requant._report.documents import Document, report_document
 from requant._report.export import WRITERS
 from requant._report.tables import LAYER_COLUMNS, Fact, accuracy_facts, counted, tabulate
@@ -34,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the first model's target; given one model, compare it with itself on this target",
     )
     options.add_threads(parser)
-    parser.add_argument("--metric", default="top1", help="top1 (default), top5 or the like")
+    options.add_metric(parser)
     parser.add_argument(
         "--max-drop", type=options.number, metavar="D", help="fail if accuracy drops by more, as 0.01 or 1%%"
     )
@@ -60,7 +59,7 @@ def add_report(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Outcome:
     *paths, data = arguments.files + ([arguments.data] if arguments.data else [])
-    if not paths or Path(data).suffix[1:].lower() in IDENTIFIERS:
+    if not paths or options.is_model(data):
         raise ValueError(f"DATA is missing: after the models, give {options.DATA_HELP}")
     if len(paths) > 2:
         raise ValueError(f"compare takes one or two models and the data, not {len(paths) + 1} files")
@@ -116,4 +115,4 @@ def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterat
         yield Heading(f"{counted(len(unpaired), 'tensor')} that only one model has")
         yield tabulate(unpaired, unpaired[0])
     yield from (Heading("Findings"), report.findings) if report.findings else ["No findings."]
-    yield "\n".join(f"Wrote {path}" for path in files)
+    yield wrote(files)

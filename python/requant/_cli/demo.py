@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import requant
 from requant._cli import compare
-from requant._cli.terminal import Outcome
+from requant._cli.terminal import Outcome, Verbatim
 
 _INTRODUCTION = """\
 A small CNN that reads handwritten digits, in float and in int8.
@@ -23,4 +23,4 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     digits = requant.samples.digits()
     report = requant.compare(digits.float_model, digits.int8_model, digits.x, digits.y)
     outcome = compare.present(report, arguments.report)
-    return replace(outcome, text=[_INTRODUCTION, *outcome.text, _NEXT_STEP])
+    return replace(outcome, text=[_INTRODUCTION, *outcome.text, Verbatim(_NEXT_STEP)])

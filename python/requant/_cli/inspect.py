@@ -15,7 +15,7 @@ from requant._report.tables import TENSOR_COLUMNS, Fact, counted, tabulate, tall
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a .tflite or .circle file")
+    options.add_model(parser)
     options.add_target(parser)
     parser.add_argument("--tensors", action="store_true", help="also list every tensor, constants included")
 

@@ -10,6 +10,7 @@ import requant
 from requant import _core
 from requant._data import Preprocess
 from requant._interpreter import Target
+from requant._model.formats import IDENTIFIERS
 
 TARGETS = (*_core.targets(), "hexagon")
 DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images"
@@ -48,6 +49,21 @@ def output_file(*suffixes: str) -> Callable[[str], Path]:
         return path
 
     return check
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """Declare MODEL."""
+    parser.add_argument("model", metavar="MODEL", help="a .tflite or .circle file")
+
+
+def is_model(path: str) -> bool:
+    """Say whether a path is named like a model, and so stands where data was forgotten."""
+    return Path(path).suffix[1:].lower() in IDENTIFIERS
+
+
+def add_metric(parser: argparse.ArgumentParser) -> None:
+    """Declare --metric."""
+    parser.add_argument("--metric", default="top1", help="top1 (default), top5 or the like")
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -115,10 +131,12 @@ def data_path(arguments: argparse.Namespace) -> str:
     return str(paths[0])
 
 
-def add_data_path(parser: argparse.ArgumentParser, description: str = DATA_HELP) -> None:
+def add_data_path(parser: argparse.ArgumentParser, description: str = DATA_HELP, *aliases: str) -> None:
     """Declare DATA, as the next positional argument and as --data."""
     parser.add_argument("data", nargs="?", metavar="DATA", help=description)
-    parser.add_argument("--data", dest="data_option", metavar="DATA", help="another way to give DATA")
+    parser.add_argument(
+        "--data", *aliases, dest="data_option", metavar="DATA", help="another way to give DATA"
+    )
 
 
 def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import requant
 from requant._cli import options
-from requant._cli.terminal import Block, Heading, Outcome
+from requant._cli.terminal import Block, Heading, Outcome, wrote
 from requant._data import Batch
 from requant._files import write_atomically
 from requant._progress import with_progress
@@ -23,7 +23,7 @@ _SHOWN_SAMPLES, _SHOWN_VALUES = 5, 6
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a .tflite or .circle file")
+    options.add_model(parser)
     options.add_data_path(parser)
     parser.add_argument(
         "-o",
@@ -114,7 +114,7 @@ def _text(document: Document) -> Iterator[Block]:
     yield [Fact("Target", document["target"]), Fact("Samples", f"{document['samples']:,}"), *top1]
     yield tabulate(document["outputs"], ("tensor", "shape", "min", "mean", "max", "name"))
     if document["file"]:
-        yield f"Wrote {document['file']}"
+        yield wrote([document["file"]])
         return
     for output in document["outputs"]:
         yield Heading(f"First values of tensor {output['tensor']}")

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from requant._findings import Findings
@@ -29,6 +30,10 @@ class Heading(str):
     """The title of the block that follows."""
 
 
+class Verbatim(str):
+    """Printable text that is not wrapped, so that it can be copied."""
+
+
 # A blank line separates blocks. Text may have several lines.
 Block: TypeAlias = str | Table | Findings | list[Fact]
 
@@ -50,15 +55,20 @@ def complain(kind: str, message: str) -> None:
     print(f"requant: {kind}: " + "\n  ".join(lines), file=sys.stderr)
 
 
+def wrote(paths: Iterable[Path]) -> Verbatim:
+    """Return a line for each file that was written."""
+    return Verbatim("\n".join(f"Wrote {printable(str(path))}" for path in paths))
+
+
 def show(blocks: Iterable[Block]) -> None:
     """Write blocks to standard output."""
     from rich.console import Console
 
-    console, separator = Console(highlight=False, force_jupyter=False), ""
+    console, page = Console(highlight=False, force_jupyter=False), ""
     for block in filter(None, blocks):
-        renderable, width = _lay_out(block, console.width)
-        print(separator + _render(console, renderable, width))
-        separator = "" if isinstance(block, Heading) else "\n"
+        page += block if isinstance(block, Verbatim) else _render(console, *_lay_out(block, console.width))
+        page += "\n" if isinstance(block, Heading) else "\n\n"
+    print(page.rstrip())  # left to itself, rich would exit with status 1 on a closed pipe
 
 
 def _render(console: "Console", renderable: "RenderableType", width: int) -> str:

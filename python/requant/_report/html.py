@@ -15,12 +15,13 @@ from requant._model import Model
 from requant._qarray import QArray
 from requant._report import documents, tables
 from requant._report.documents import Document, records
-from requant._report.tables import LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
+from requant._report.tables import DIFF_COLUMNS, LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
 
 if TYPE_CHECKING:
     import jinja2
 
     from requant._analysis import Report
+    from requant._diff import Diff
 
 # The highest SQNR in dB that gets each colour. No finite figure reaches the last.
 SQNR_GRADES = ((10, "#e5534b"), (20, "#e8a33d"), (10_000, "#57ab7a"))
@@ -46,6 +47,8 @@ def html_view(value: object) -> str:
             return _render("findings.html", findings=value, max_findings=_VIEW_FINDINGS)
         case requant.Report():
             return _render("report.html", **_summary(value, _VIEW_ROWS), max_findings=_VIEW_FINDINGS)
+        case requant.Diff():
+            return _diff(value)
     raise TypeError(f"there is no HTML view of {type(value).__name__}")
 
 
@@ -105,6 +108,15 @@ def _qarray(array: QArray) -> str:
     return _render("qarray.html", array=array, facts=facts, first=first)
 
 
+def _diff(diff: "Diff") -> str:
+    nodes = diff.nodes
+    differing = nodes[nodes.status == "differs"]
+    table = tabulate(records(differing[:_VIEW_ROWS]), (*DIFF_COLUMNS, "name"))
+    return _render(
+        "diff.html", summary=diff._summary(), first=diff.first, nodes=table, node_count=len(differing)
+    )
+
+
 def _summary(report: "Report", max_rows: int) -> Document:
     layers = report.layers
     worst = layers.sort_values(["local_sqnr_db", "sqnr_db"], kind="stable")[:max_rows].sort_index()
@@ -136,7 +148,8 @@ def _telling_tensors(report: "Report") -> dict[int, str]:
 def _image(report: "Report", *arguments: Any) -> str:
     from requant._report.plots import plot
 
-    return "data:image/png;base64," + base64.b64encode(plot(report, *arguments).png(160)).decode()
+    png = plot(report, *arguments).to_bytes("png", 160)
+    return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
 def _meter(cell: str) -> Sequence[Any] | None:

@@ -27,14 +27,14 @@ class Plot(Figure):
     def __init__(self, height: float) -> None:
         super().__init__(figsize=(9, height), layout="constrained")
 
-    def png(self, dpi: int) -> bytes:
-        """Return the figure as a PNG file."""
+    def to_bytes(self, format: str, dpi: int) -> bytes:
+        """Return the figure as a file."""
         file = io.BytesIO()
-        self.savefig(file, format="png", dpi=dpi, metadata={"Software": None})
+        self.savefig(file, format=format, dpi=dpi)
         return file.getvalue()
 
     def _repr_png_(self) -> bytes:
-        return self.png(100)
+        return self.to_bytes("png", 100)
 
 
 def plot(report: "Report", kind: str = "layers", tensor: str | SupportsIndex | None = None) -> Plot:

@@ -26,6 +26,7 @@ LAYER_COLUMNS = (
     "clipped",
     "codes_used",
 )
+DIFF_COLUMNS = ("node", "op", "tensor", "differing", "size", "max_difference", "explained_by")
 
 # A column that is not listed is headed by its key, and shows floats to four digits.
 _HEADS_AND_FORMATS = {
@@ -36,6 +37,8 @@ _HEADS_AND_FORMATS = {
     "codes_used": ("codes", ".0f"),
     "zero_point": ("zero", ".0f"),
     "agreement": ("agreement", ".2%"),
+    "size_bytes": ("bytes", ".0f"),
+    "max_difference": ("by at most", ".4g"),
     "share": ("share", ".1%"),
     "milliseconds": ("ms", ".3f"),
 }
@@ -53,6 +56,9 @@ class Table:
 
     columns: list[Column]
     rows: list[list[str]]
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
 
 def tabulate(

@@ -1,0 +1,25 @@
+"""Find the faults of a model that show without data. Fails if there are any."""
+
+import argparse
+
+import requant
+from requant._cli import options
+from requant._cli.terminal import Outcome
+from requant._interpreter import resolve_target
+from requant._report.tables import counted
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+    options.add_target(parser)
+
+
+def execute(arguments: argparse.Namespace) -> Outcome:
+    model = requant.load(arguments.model)
+    target = resolve_target(options.target(arguments), model)
+    findings, name = requant.lint(model, target), getattr(target, "name", target)
+    return Outcome(
+        {"target": name, "findings": findings},
+        [findings or f"No findings for {name}."],
+        f"{counted(len(findings), 'finding')} for {name}" if findings else None,
+    )

@@ -1,0 +1,72 @@
+"""Calibrate a float model on samples, and save it quantized."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import requant
+from requant._cli import options, settings
+from requant._cli.terminal import Block, Outcome, wrote
+from requant._model.formats import IDENTIFIERS
+from requant._report.documents import Document, constant_counts, tensor_record
+from requant._report.tables import TENSOR_COLUMNS, Fact, counted, tabulate, tally
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="FLOAT", help="a float .tflite or .circle file")
+    options.add_data_path(parser, settings.CALIBRATION_HELP, "--calibration")
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        type=options.output_file(*(f".{format}" for format in IDENTIFIERS)),
+        metavar="FILE",
+        help="the quantized model; .tflite or .circle selects the format",
+    )
+    for setting in settings.SETTINGS:
+        if setting.read is settings.switch:
+            parser.add_argument(setting.flag, action="store_true", help=setting.help)
+        else:
+            parser.add_argument(setting.flag, type=setting.read, metavar="VALUE", help=setting.help)
+    settings.add_shared(parser)
+    parser.add_argument(
+        "--save-calibration", type=options.output_file(), metavar="FILE", help="to give as DATA another time"
+    )
+    options.add_data(parser, labels=False, codes=False)
+
+
+def execute(arguments: argparse.Namespace) -> Outcome:
+    source, path = requant.load(arguments.model), arguments.output
+    if path.exists() and path.samefile(arguments.model):
+        raise ValueError(f"{path} is the float model itself: choose another name for the output")
+    chosen = options.given(arguments, *(setting.name for setting in settings.SETTINGS))
+    chosen |= settings.overrides(arguments) | {"format": path.suffix[1:].lower()}
+    calibration, outliers = settings.calibrate(source, options.data_path(arguments), arguments)
+    model = requant.quantize(source, calibration, **chosen)
+    model.save(path)
+    if arguments.save_calibration:
+        calibration.save(arguments.save_calibration)
+    document = {
+        "settings": chosen,
+        "samples": calibration.count,
+        "outliers": outliers,
+        "size_bytes": path.stat().st_size,
+        "float_size_bytes": Path(arguments.model).stat().st_size,
+        "constants": constant_counts(model),
+        "inputs": [tensor_record(tensor) for tensor in model.inputs],
+        "outputs": [tensor_record(tensor) for tensor in model.outputs],
+        "files": [*filter(None, [path, arguments.save_calibration])],
+    }
+    return Outcome(document, _text(document, arguments.drop_outliers))
+
+
+def _text(document: Document, dropped_outliers: bool) -> Iterator[Block]:
+    dropped = f"{counted(len(document['outliers']), 'outlier')} dropped" if dropped_outliers else ""
+    yield [
+        Fact("Calibration", counted(document["samples"], "sample"), dropped),
+        Fact("Size", counted(document["size_bytes"], "byte"), f"from {document['float_size_bytes']:,}"),
+        Fact("Constants", tally(document["constants"])),
+    ]
+    ends = [{"role": role, **record} for role in ("input", "output") for record in document[f"{role}s"]]
+    yield tabulate(ends, ("role", *TENSOR_COLUMNS))
+    yield wrote(document["files"])

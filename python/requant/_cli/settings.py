@@ -1,0 +1,120 @@
+"""The options of quantization, which `quantize` takes one value of and `sweep` several, and calibration."""
+
+import argparse
+import warnings
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import requant
+from requant._cli import options
+from requant._model import Model
+from requant._wording import listing
+
+if TYPE_CHECKING:
+    from requant._ptq import Calibration
+
+CALIBRATION_HELP = "typical samples, in any form that data takes, or a saved calibration"
+
+
+class Setting(NamedTuple):
+    """A keyword of `requant.quantize`, and how to read one value of it."""
+
+    name: str
+    read: Callable[[str], Any]
+    help: str
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+def one_of(*values: object) -> Callable[[str], Any]:
+    """Return a reader of these values."""
+    by_text = {str(value): value for value in values}
+
+    def read(text: str) -> Any:
+        if text not in by_text:
+            raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(by_text)}")
+        return by_text[text]
+
+    return read
+
+
+def switch(text: str) -> bool:
+    """Read yes or no."""
+    return one_of("yes", "no", "true", "false")(text.lower()) in ("yes", "true")
+
+
+def _ranges(text: str) -> str:
+    from requant._ptq.settings import parse_ranges
+
+    try:
+        parse_ranges(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
+
+
+def _override(text: str) -> tuple[int | str, str]:
+    selector, _, type = text.rpartition("=")
+    if not selector:
+        raise argparse.ArgumentTypeError(f"{text!r} is not SELECTOR=TYPE, such as SOFTMAX=float or 12=int16")
+    return int(selector) if selector.isdecimal() else selector, _TYPE(type)
+
+
+_TYPE = one_of("float", "int16", "int8", "uint8")
+
+SETTINGS = (
+    Setting("activations", one_of("int8", "uint8", "int16"), "int8 (default), uint8 or int16"),
+    Setting("weights", one_of("per_channel", "per_tensor"), "per_channel (default) or per_tensor"),
+    Setting("weight_bits", one_of(4, 8, 16), "8 (default) or 4; 16 for int16 in circle"),
+    Setting("ranges", _ranges, "minmax (default), percentile:P, mse, kl or moving_average"),
+    Setting("equalize", switch, "even out channels between layers"),
+    Setting("bias_correction", switch, "cancel the mean error of the weights"),
+    Setting("io", _TYPE, "the type of inputs and outputs: float, int16, int8 or uint8"),
+)
+
+
+def add_shared(parser: argparse.ArgumentParser) -> None:
+    """Declare what both commands take alike."""
+    parser.add_argument(
+        "--override",
+        action="append",
+        type=_override,
+        metavar="SELECTOR=TYPE",
+        help="keep a tensor (index, name or glob), operator or node:N in float or int16; may be repeated",
+    )
+    parser.add_argument(
+        "--drop-outliers", action="store_true", help="calibrate without samples that stretch the ranges"
+    )
+    options.add_threads(parser)
+
+
+def overrides(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the keyword that --override stands for, if it was given."""
+    return {"overrides": dict(arguments.override)} if arguments.override else {}
+
+
+def calibrate(model: Model, path: str, arguments: argparse.Namespace) -> tuple["Calibration", list[int]]:
+    """Return the calibration that `path` holds or gives, and its outliers, which are dropped or warned of."""
+    if _is_saved_calibration(path):
+        calibration = requant.Calibration.load(path)
+    else:
+        preprocess = options.preprocess(arguments)
+        calibration = requant.calibrate(model, path, preprocess=preprocess, threads=arguments.threads)
+    outliers = calibration.outliers()
+    if arguments.drop_outliers:
+        return calibration.without(outliers), outliers
+    if outliers:
+        samples = listing(list(map(str, outliers)), 8)
+        advice = "check them, or give --drop-outliers"
+        warnings.warn(f"some calibration samples stretch the ranges ({samples}): {advice}", stacklevel=1)
+    return calibration, outliers
+
+
+def _is_saved_calibration(path: str) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {"format.npy", "histograms.npy"} <= set(archive.namelist())
+    return False
