@@ -9,7 +9,8 @@
 int32_t rq_fixed_logistic(int32_t x, int integer_bits);
 int32_t rq_fixed_tanh(int32_t x, int integer_bits);
 
-/* The same in 16-bit fixed point, which is up to a dozen steps less accurate. `integer_bits` is in [0, 4]. */
+/* The same in 16-bit fixed point, which is up to a dozen steps less accurate. */
+enum { RQ_SHORT_MAX_INTEGER_BITS = 6 };
 int16_t rq_short_logistic(int16_t x, int integer_bits);
 int16_t rq_short_tanh(int16_t x, int integer_bits);
 

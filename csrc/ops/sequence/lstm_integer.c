@@ -6,7 +6,6 @@
 #include "ops/sequence/lstm.h"
 #include "quant/fixed_point.h"
 #include "quant/sigmoid.h"
-#include "quant/sigmoid16.h"
 
 /* The intermediates are the scale of each gate before it is normalized, then that of the hidden values. */
 enum { HIDDEN = RQ_MAX_GATES, INTERMEDIATES };
@@ -84,7 +83,7 @@ static rq_status fill_curve(const void *context, void *block) {
     if (spec->interpolated)
       at[code] = (spec->tanh ? rq_table_tanh : rq_table_logistic)((int16_t)code, input);
     else
-      at[code] = (spec->tanh ? rq_fixed_tanh16 : rq_fixed_logistic16)((int16_t)code, bits);
+      at[code] = (spec->tanh ? rq_short_tanh : rq_short_logistic)((int16_t)code, bits);
   }
   return RQ_OK;
 }
@@ -92,7 +91,7 @@ static rq_status fill_curve(const void *context, void *block) {
 /* LiteRT's method has a limited range of scales; beyond it, LiteRT leaves its result unwritten. */
 static rq_status find_curve(const rq_node *node, const integer_lstm *plan, bool tanh, int exponent,
                             const rq_curve16 **curve) {
-  const bool in_range = exponent >= -15 && exponent <= RQ_SIGMOID16_MAX_BITS - 15;
+  const bool in_range = exponent >= -15 && exponent <= RQ_SHORT_MAX_INTEGER_BITS - 15;
   const curve_spec spec = {tanh, plan->rules->lstm_from_operators || !in_range, exponent};
   const void *block;
   RQ_TRY(rq_shared_block(node, (uint32_t)(-2 * exponent + tanh), sizeof **curve, fill_curve, &spec, &block));
