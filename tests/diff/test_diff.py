@@ -78,6 +78,10 @@ def test_an_error_that_propagates_blames_only_its_own_node(dump):
     assert result.nodes.query("status == 'differs'")["node"].tolist() == [NODE.index]
 
 
+def test_a_notebook_shows_the_difference(dump):
+    assert "different-result" in rq.diff(MODEL, X, dump | {TENSOR: off_by_one(dump[TENSOR])})._repr_html_()
+
+
 def test_a_partial_dump_says_what_stood_in(dump):
     result = rq.diff(MODEL, X, {TENSOR: off_by_one(dump[TENSOR])})
     assert (result.first.node, result.first.differing) == (NODE.index, 1)

@@ -140,6 +140,11 @@ class Diff:
             lines.append(f"Ignored {len(self.ignored)} of the dump's entries ({listing(self.ignored, 5)}).")
         return lines
 
+    def _repr_html_(self) -> str:
+        from requant._report import html_view
+
+        return html_view(self)
+
     def __repr__(self) -> str:
         lines = self._summary() + [str(self.first)] * (self.first is not None)
         return "\n".join(fill(printable(line), width=100, break_on_hyphens=False) for line in lines)
