@@ -15,6 +15,7 @@ def inert(html):
     page = Page(html)
     assert not {"script", "img", "a"} & set(page.tags)
     assert {name for name, _ in page.attributes} <= {"class", "style", "title"}
+    assert "mathjax_ignore" in html
     assert html.replace("\n", "").isprintable()
     return page
 

@@ -109,7 +109,7 @@ def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterat
         Fact("Samples", f"{accuracy.samples:,}", "no labels" if accuracy.drop is None else ""),
         *accuracy_facts(accuracy),
     ]
-    yield tabulate(document["layers"], LAYER_COLUMNS)
+    yield tabulate(document["layers"], (*LAYER_COLUMNS, "name"))
     yield "SQNR is signal over the error so far; local counts only what the node adds."
     if unpaired := document["unpaired"]:
         yield Heading(f"{counted(len(unpaired), 'tensor')} that only one model has")

@@ -16,7 +16,7 @@ from requant._entry import Entry
 from requant._findings import Findings
 from requant._model import Model
 from requant._report.documents import Document, records
-from requant._report.tables import DIFF_COLUMNS, tabulate
+from requant._report.tables import differences
 
 if TYPE_CHECKING:
     from requant._diff import Diff
@@ -115,6 +115,6 @@ def _sample(model: Model, arguments: argparse.Namespace, codes: bool | None) -> 
 
 def _text(result: "Diff", document: Document) -> Iterator[Block]:
     yield "\n".join(result._summary())
-    yield tabulate([node for node in document["nodes"] if node["status"] == "differs"], DIFF_COLUMNS)
+    yield differences(document["nodes"])
     yield Findings(filter(None, [result.first]))
     yield wrote(document["files"])

@@ -63,12 +63,12 @@ def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Bloc
 def _nodes(model: Model, offload: list[Document] | None) -> Iterator[Block]:
     rows = [row for node in model.nodes for row in node_rows(model, node)]
     if offload is None:
-        yield tabulate(rows, ("node", "op", *TENSOR_COLUMNS[:-1]))
+        yield tabulate(rows, ("node", "op", *TENSOR_COLUMNS))
         return
     places = [f"DSP {node['partition']}" if node["offloaded"] else "CPU" for node in offload]
     for row in rows:
         row["place"] = places[row["node"]] + (", hazard" if offload[row["node"]]["hazard"] else "")
-    yield tabulate(rows, ("node", "op", "tensor", "type", "shape", "place"))
+    yield tabulate(rows, ("node", "op", "tensor", "type", "shape", "place", "name"))
     for title, key in (
         ("Why nodes stay on the CPU", "reason"),
         ("Hazards: the DSP gets these wrong", "hazard"),

@@ -70,6 +70,7 @@ def _several(read: Callable[[str], Any]) -> Callable[[str], list[Any]]:
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:
+    from requant._analysis.metrics import metric_name
     from requant._search import connect
 
     paths, samples, data = _files(arguments)
@@ -89,7 +90,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
             threads=arguments.threads,
             preprocess=options.preprocess(arguments),
         )
-    document = {"metric": arguments.metric, "rows": records(table)}
+    document = {"metric": metric_name(arguments.metric), "rows": records(table)}
     failure = "every setting failed" if table.error.notna().all() else None
     written = []
     if path := arguments.output:
@@ -120,7 +121,7 @@ def _plot(table: "pd.DataFrame", path: Path) -> None:
 
 def _text(document: Document) -> Iterator[Block]:
     rows = [{"row": number, **row} for number, row in enumerate(document["rows"])]
-    spec = score_format(document["metric"].replace("-", ""))
+    spec = score_format(document["metric"])
     varied = [key for key in ("model", *(a.name for a in _AXES)) if len({row.get(key) for row in rows}) > 1]
     scores = {row.get("model"): row["float_accuracy"] for row in rows if row["float_accuracy"] is not None}
     yield [
@@ -128,11 +129,10 @@ def _text(document: Document) -> Iterator[Block]:
     ]
     for row in rows:
         if row["drop"] is not None:
-            row["95% interval"] = f"{row['drop_low']:{spec}}..{row['drop_high']:{spec}}"
-    measured = ("accuracy", "drop", "95% interval") if scores else ("agreement",)
-    yield tabulate(
-        rows, ("row", *varied, *measured, "sqnr_db", "size_bytes"), {"accuracy": spec, "drop": spec}
-    )
+            row["drop_interval"] = f"{row['drop_low']:{spec}}..{row['drop_high']:{spec}}"
+    measured = ("accuracy", "drop_interval") if scores else ("agreement",)
+    numbered = ["row"] if any(row["error"] or row["warnings"] for row in rows) else []
+    yield tabulate(rows, (*numbered, *varied, *measured, "sqnr_db", "size_bytes"), {"accuracy": spec})
     for title, key in (("Errors", "error"), ("Warnings", "warnings")):
         if notes := [Fact(f"row {row['row']}", " ".join(row[key].split())) for row in rows if row[key]]:
             yield from (Heading(title), notes)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, TypeAlias
 from requant._findings import Findings
 from requant._graph import printable
 from requant._report.documents import Document
-from requant._report.tables import Fact, Table, shorten, whereabouts
+from requant._report.tables import Column, Fact, Table, shorten, whereabouts
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
 _GAP = 2
-_MIN_NAME_WIDTH = 12
+_MIN_NAME_WIDTH, _MAX_NAME_WIDTH = 24, 120
 _MAX_PROSE_WIDTH = 100
 
 # The library's messages name Python's arguments.
@@ -95,23 +95,27 @@ def _lay_out(block: Block, width: int) -> tuple["RenderableType", int]:
 
 
 def _table(table: Table, room: int) -> tuple["RenderableType", int]:
-    """Names give way to fit `room`. Nothing else is cut or wrapped, even if the table then overflows."""
+    """Beside an operator, names get only the `room` that is left. No number is ever cut or wrapped."""
     import rich.table
     from rich.cells import cell_len
     from rich.text import Text
 
+    def width(column: Column) -> int:
+        return max(map(cell_len, [column.head, *columns[column]])) + _GAP
+
     columns = {column: [row[i] for row in table.rows] for i, column in enumerate(table.columns)}
-    widths = {column: max(map(cell_len, [column.head, *cells])) + _GAP for column, cells in columns.items()}
-    for column in columns:
-        if column.key == "name":
-            spare = max(room - sum(widths.values()) + widths[column], _MIN_NAME_WIDTH)
-            columns[column] = [shorten(name, spare) for name in columns[column]]
+    by_key = {column.key: column for column in columns}
+    if "name" in by_key:
+        names = columns.pop(by_key["name"])
+        spare = room - sum(map(width, columns)) if "op" in by_key else _MAX_NAME_WIDTH
+        if spare >= _MIN_NAME_WIDTH:
+            columns[by_key["name"]] = [shorten(name, spare) for name in names]
     drawn = rich.table.Table(box=None, padding=(0, _GAP // 2), pad_edge=False)
     for column in columns:
         drawn.add_column(Text(column.head), justify="right" if column.is_numeric else "left", no_wrap=True)
     for row in zip(*columns.values(), strict=True):
         drawn.add_row(*map(Text, row))
-    return drawn, max(sum(widths.values()), 1)
+    return drawn, sum(map(width, columns))
 
 
 def _facts(facts: Sequence[Fact]) -> "RenderableType":

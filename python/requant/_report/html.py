@@ -1,7 +1,7 @@
 """HTML: views for notebooks, and a report as one page. The templates escape all that they are given."""
 
 import base64
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from requant._model import Model
 from requant._qarray import QArray
 from requant._report import documents, tables
 from requant._report.documents import Document, records
-from requant._report.tables import DIFF_COLUMNS, LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
+from requant._report.tables import LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
 
 if TYPE_CHECKING:
     import jinja2
@@ -109,12 +109,9 @@ def _qarray(array: QArray) -> str:
 
 
 def _diff(diff: "Diff") -> str:
-    nodes = diff.nodes
-    differing = nodes[nodes.status == "differs"]
-    table = tabulate(records(differing[:_VIEW_ROWS]), (*DIFF_COLUMNS, "name"))
-    return _render(
-        "diff.html", summary=diff._summary(), first=diff.first, nodes=table, node_count=len(differing)
-    )
+    table = tables.differences(records(diff.nodes))
+    shown = replace(table, rows=table.rows[:_VIEW_ROWS])
+    return _render("diff.html", summary=diff._summary(), first=diff.first, nodes=shown, node_count=len(table))
 
 
 def _summary(report: "Report", max_rows: int) -> Document:
@@ -152,7 +149,7 @@ def _image(report: "Report", *arguments: Any) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
-def _meter(cell: str) -> Sequence[Any] | None:
+def _meter(cell: str) -> tuple[int, str] | None:
     """Return the length in percent and the colour of the bar behind an SQNR."""
     if cell == tables.MISSING:
         return None

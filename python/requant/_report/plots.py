@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from requant._analysis import Report
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2a6fbb", "#e08a1e", "#2f9e77", "#c9413a", "#8a8f98"
-_MAX_NAMED_TICKS = 48
+_MAX_NAMED_TICKS = 32
 
 
 class Plot(Figure):
@@ -38,7 +38,7 @@ class Plot(Figure):
 
 
 def plot(report: "Report", kind: str = "layers", tensor: str | SupportsIndex | None = None) -> Plot:
-    """Draw the error by layer, or the "channels" or "histogram" of one tensor, given by index or name."""
+    """Return the figure of this `kind`."""
     of_tensor: dict[str, Callable[[Report, Tensor], Plot]] = {"channels": _channels, "histogram": _histogram}
     if kind == "layers":
         if tensor is not None:
@@ -68,16 +68,16 @@ def _layers(report: "Report") -> Plot:
         ceiling = np.ones(exact.sum())
         where = {"transform": top.get_xaxis_transform(), "clip_on": False}
         top.plot(places[exact], ceiling, "^", color=BLUE, markersize=size, label="identical", **where)
-    finish(top, "SQNR (dB), higher is better", "Error by layer")
+    _finish(top, "SQNR (dB), higher is better", "Error by layer")
 
     clipped = np.nan_to_num(layers.clipped.to_numpy(float))
     bottom.bar(places, clipped, color=RED, width=0.6)
     bottom.set_ylim(0, 1.1 * clipped.max(initial=0.01))
-    bottom.yaxis.set_major_formatter(PercentFormatter(1))
+    bottom.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     step = max(-(-len(layers) // _MAX_NAMED_TICKS), 1)
-    names = [f"{node} {literal(op, 20)}" for node, op in zip(layers.node, layers.op, strict=True)]
+    names = [f"{node} {_literal(op, 20)}" for node, op in zip(layers.node, layers.op, strict=True)]
     bottom.set_xticks(places[::step], names[::step], rotation=55, ha="right", rotation_mode="anchor", size=8)
-    finish(bottom, "clipped")
+    _finish(bottom, "clipped")
     return figure
 
 
@@ -91,13 +91,13 @@ def _channels(report: "Report", tensor: Tensor) -> Plot:
         low, high = channels[f"{side}_min"], channels[f"{side}_max"]
         top.vlines(places + shift, low, high, color=color, linewidth=width, label=side)
     _mark_limits(top.axhline, tensor)
-    finish(top, "range of values", f"Channels of {_title(tensor)}")
+    _finish(top, "range of values", f"Channels of {_title(tensor)}")
 
     sqnr = channels.sqnr_db.to_numpy(float)
     bottom.plot(places, sqnr, "o", color=BLUE, markersize=max(width * 0.7, 2))
     bottom.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     bottom.set_xlabel("channel")
-    finish(bottom, "SQNR (dB)")
+    _finish(bottom, "SQNR (dB)")
     return figure
 
 
@@ -112,7 +112,7 @@ def _histogram(report: "Report", tensor: Tensor) -> Plot:
     axes.set_yscale("log")
     _mark_limits(axes.axvline, tensor)
     axes.set_xlabel("value")
-    finish(axes, "count", f"Values of {_title(tensor)}")
+    _finish(axes, "count", f"Values of {_title(tensor)}")
     return figure
 
 
@@ -125,16 +125,16 @@ def _mark_limits(draw_line: Callable[..., Any], tensor: Tensor) -> None:
 
 
 def _title(tensor: Tensor) -> str:
-    return f"tensor {tensor.index}, {literal(tensor.name, 50)}"
+    return f"tensor {tensor.index}, {_literal(tensor.name, 50)}"
 
 
-def literal(text: str, width: int) -> str:
+def _literal(text: str, width: int) -> str:
     """Return a model's text such that matplotlib neither reads it as a formula nor lacks a glyph for it."""
     drawable = printable(text).encode("latin-1", "backslashreplace").decode("latin-1")
     return shorten(drawable, width).replace("$", r"\$")
 
 
-def finish(axes: Axes, y_label: str, title: str = "") -> None:
+def _finish(axes: Axes, y_label: str, title: str = "") -> None:
     """Give `axes` the look that all the plots share."""
     axes.set_ylabel(y_label, size=9)
     axes.set_title(title, loc="left", size=11)

@@ -26,7 +26,7 @@ LAYER_COLUMNS = (
     "clipped",
     "codes_used",
 )
-DIFF_COLUMNS = ("node", "op", "tensor", "differing", "size", "max_difference", "explained_by")
+_DIFF_COLUMNS = ("node", "op", "tensor", "differing", "size", "max_difference", "explained_by", "name")
 
 # A column that is not listed is headed by its key, and shows floats to four digits.
 _HEADS_AND_FORMATS = {
@@ -38,6 +38,7 @@ _HEADS_AND_FORMATS = {
     "zero_point": ("zero", ".0f"),
     "agreement": ("agreement", ".2%"),
     "size_bytes": ("bytes", ".0f"),
+    "drop_interval": ("drop (95%)", ""),
     "max_difference": ("by at most", ".4g"),
     "share": ("share", ".1%"),
     "milliseconds": ("ms", ".3f"),
@@ -76,6 +77,13 @@ def tabulate(
     return Table(columns, [list(row) for row in zip(*cells, strict=True)])
 
 
+def differences(nodes: Iterable[Mapping[str, Any]]) -> Table:
+    """Return the table of those of a diff's nodes that differ."""
+    differing = (node for node in nodes if node["status"] == "differs")
+    rows = [{**node, "explained_by": ",".join(node["explained_by"]) or None} for node in differing]
+    return tabulate(rows, _DIFF_COLUMNS)
+
+
 def cell(value: Any, spec: str = ".4g") -> str:
     """Return one value as printable text. `spec` formats floats; an array is shown by its extremes."""
     match value:
@@ -93,7 +101,9 @@ def cell(value: Any, spec: str = ".4g") -> str:
 
 
 def shorten(name: str, width: int) -> str:
-    """Cut a long name to `width`. Converters put what tells tensors apart at the end, so that is kept."""
+    """Cut a long name to `width`: keep the first of the paths that converters join with ";", or its end."""
+    if len(name) > width and ";" in name:
+        name = name.partition(";")[0] + ";..."
     return name if len(name) <= width else "..." + name[3 - width :]
 
 
