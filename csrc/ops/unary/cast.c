@@ -50,6 +50,10 @@ static void cast_span(const void *params, size_t count, const void *const *in, v
 
 static void cast_complex_span(const void *params, size_t count, const void *const *in, void *out) {
   const cast c = *(const cast *)params;
+  if (c.to == RQ_FLOAT32) {
+    for (size_t i = 0; i < count; i++) ((float *)out)[i] = ((const float *)in[0])[2 * i];
+    return;
+  }
   for (size_t i = 0; i < count; i++) {
     const void *source = (const char *)in[0] + i * rq_dtype_size(c.from);
     void *result = (char *)out + i * rq_dtype_size(c.to);
