@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import requant as rq
+from requant._model import Builder
 from support import oracle
 from support.graphs import one_op, var
 from support.perceptron import build, digits, trained_layers
@@ -50,6 +51,7 @@ def litert_tensors(model, x):
         ("cifar10_cnn_f32", "cifar10_cnn_int8", "cifar10", 255),
         ("mnist_cnn_f32", "mnist_cnn_mixed", "mnist", 255),
         ("mnist_cnn_f32", "mnist_cnn_weight_only", "mnist", 255),
+        ("mnist_lstm_f32", "mnist_lstm_int8", "mnist", 255),
         ("kws_dscnn_hybrid", "kws_dscnn_int8", "kws", 1),
     ],
 )
@@ -239,3 +241,20 @@ def test_each_sample_starts_from_the_initial_state():
     once, often = (rq.compare(model, np.repeat(x[None], count, 0), threads=1).layers for count in (1, 5))
     columns = ["sqnr_db", "local_sqnr_db"]
     np.testing.assert_allclose(often[columns], once[columns], atol=2e-6)
+
+
+def test_outputs_whose_length_depends_on_the_sample():
+    builder = Builder()
+    x, positive = builder.input("float32", (1, 4)), builder.tensor("bool", (1, 4))
+    places = builder.tensor("int64", (1, 2), shape_signature=(-1, 2))
+    builder.node("GREATER", [x, builder.constant(np.float32(0))], [positive])
+    builder.node("WHERE", [positive], [places])
+    model = builder.model([places])
+
+    def right_count(outputs, labels):
+        return [len(found) == label for found, label in zip(outputs, labels, strict=True)]
+
+    data = np.tri(5, 4, -1, np.float32)
+    report = rq.compare(model, model, data, labels=[0, 1, 2, 3, 0], metric=right_count)
+    assert report.samples.candidate_score.tolist() == [1, 1, 1, 1, 0]
+    assert report.layers.sqnr_db.tolist() == [np.inf] * 2

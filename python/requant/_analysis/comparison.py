@@ -24,6 +24,7 @@ from requant._model.formats import IDENTIFIERS
 from requant._progress import with_progress
 
 _SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nearly the same time
+_SELECTING = ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "UNIQUE", "WHERE")
 
 
 def compare(
@@ -75,13 +76,14 @@ def compare(
     }
     pairs = tuple(tally.pair for tally in tallies.values())
     subset, results = Subset(), []
-    batches = dataset.batches(_SAMPLES_PER_THREAD * ours.threads, real=True)
+    ragged = _is_ragged(theirs.model) or _is_ragged(ours.model)
+    batches = dataset.batches(1 if ragged else _SAMPLES_PER_THREAD * ours.threads, real=True)
     if labels is None and not callable(metric):
         batches = _without_placeholders(batches)
     for batch in with_progress(batches, dataset.count, "compare"):
-        results.append(_judge(*_run(*sides, batch, pairs), batch, metric))
+        results.append(_judge(*_run(*sides, batch, pairs, ragged), batch, metric, has_classes=not ragged))
         subset.offer(batch)
-    samples = {column: np.concatenate([result[column] for result in results]) for column in results[0]}
+    samples = {name: np.concatenate([result.pop(name) for result in results]) for name in list(results[0])}
     statistics = {index: tally.statistics() for index, tally in tallies.items()}
     return Report(sides, pairing, statistics, samples, subset, metric)
 
@@ -97,6 +99,12 @@ def _interpreter(side: ModelSource | Interpreter, target: Target | None, threads
     return side if isinstance(side, Interpreter) else Interpreter(load(side), target, threads)
 
 
+def _is_ragged(model: Model) -> bool:
+    """Say whether the data can decide the size of an output, as it does a detector's list of boxes."""
+    selects = any(node.op in _SELECTING for graph in model.subgraphs for node in graph.nodes)
+    return selects and any(-1 in (tensor.shape_signature or ()) for tensor in model.outputs)
+
+
 def _without_placeholders(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Drop the labels of a file that marks its samples as unlabelled with -1."""
     unlabelled = True
@@ -106,26 +114,36 @@ def _without_placeholders(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield replace(batch, labels=None) if unlabelled else batch
 
 
-def _run(reference: Side, candidate: Side, batch: Batch, pairs: tuple[Any, ...]) -> tuple[Arrays, Arrays]:
+def _run(
+    reference: Side, candidate: Side, batch: Batch, pairs: tuple[Any, ...], ragged: bool
+) -> tuple[Arrays, Arrays]:
     theirs, ours = reference.interpreter, candidate.interpreter
     first, second = sorted((theirs, ours), key=id)  # so that two calls with swapped sides cannot deadlock
     with first._lock, second._lock:
         expected, actual = _core.compare(
             theirs._core, reference.feed(batch), ours._core, candidate.feed(batch), batch.start, pairs
         )
-    return (
-        reference.shared(join_outputs(theirs.model, [expected])),
-        candidate.shared(join_outputs(ours.model, [actual])),
-    )
+    return _real_outputs(reference, expected, ragged), _real_outputs(candidate, actual, ragged)
 
 
-def _judge(expected: Arrays, actual: Arrays, batch: Batch, metric: Metric) -> dict[str, Any]:
+def _real_outputs(side: Side, raw: Arrays, ragged: bool) -> Arrays:
+    model = side.interpreter.model
+    outputs = join_outputs(model, [raw])
+    for position, tensor in enumerate(model.outputs):
+        if ragged and (tensor.shape_signature or ())[:1] == (-1,):  # a list of one is not a batch of one
+            outputs[position] = outputs[position].reshape(raw[position].shape)
+    return side.shared(outputs)
+
+
+def _judge(
+    expected: Arrays, actual: Arrays, batch: Batch, metric: Metric, *, has_classes: bool
+) -> dict[str, Any]:
     """Return the batch's rows of `Report.samples`, by column."""
     columns: dict[str, Any] = {"sample": np.arange(batch.start, batch.start + len(batch))}
     if batch.labels is not None and batch.labels.ndim == 1:
         columns["label"] = batch.labels.copy()
     for side, outputs in (("reference", expected), ("candidate", actual)):
-        if outputs and (classes := predicted_classes(outputs[0])) is not None:
+        if has_classes and outputs and (classes := predicted_classes(outputs[0])) is not None:
             columns[side] = classes
     if batch.labels is not None:
         columns["reference_score"] = sample_scores(expected, batch.labels, metric, batch.start)
