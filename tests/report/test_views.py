@@ -6,7 +6,6 @@ import pytest
 import requant as rq
 from requant._findings import Findings
 from requant._model import Builder
-from requant._report import html_view
 from support import dumps
 from support.presenting import HOSTILE_NAMES, Page, with_hostile_names
 
@@ -53,8 +52,8 @@ def test_a_diff_shows_the_node_that_differs():
     model, x = dumps.sample_call()
     dump, last = dumps.litert_dump(model, x), model.outputs[0].index
     model = with_hostile_names(model)
-    assert "0 of 9" in inert(html_view(rq.diff(model, x, dump))).text
-    text = inert(html_view(rq.diff(model, x, dump | {last: dumps.off_by_one(dump[last])}))).text
+    assert "0 of 9" in inert(rq.diff(model, x, dump)._repr_html_()).text
+    text = inert(rq.diff(model, x, dump | {last: dumps.off_by_one(dump[last])})._repr_html_()).text
     assert "1 of 9" in text and "SOFTMAX" in text
 
 
