@@ -30,12 +30,13 @@ static bool dtype_of(PyArrayObject *array, rq_dtype *dtype) {
   return false;
 }
 
-static bool make_shape(Py_ssize_t rank, const npy_intp *dims, rq_shape *shape) {
-  bool fits = rank <= RQ_MAX_RANK;
-  *shape = (rq_shape){.rank = (int)rank};
-  for (Py_ssize_t axis = 0; fits && axis < rank; axis++) {
-    shape->dims[axis] = (int32_t)dims[axis];
-    fits = shape->dims[axis] == dims[axis];
+/* From dims[begin] to dims[end - 1]. */
+static bool make_shape(const npy_intp *dims, int begin, Py_ssize_t end, rq_shape *shape) {
+  bool fits = end - begin <= RQ_MAX_RANK;
+  *shape = (rq_shape){0};
+  for (Py_ssize_t axis = begin; fits && axis < end; axis++) {
+    shape->dims[shape->rank++] = (int32_t)dims[axis];
+    fits = (int32_t)dims[axis] == dims[axis];
   }
   if (!fits)
     PyErr_Format(PyExc_ValueError, "a tensor has at most %d axes and %d elements", RQ_MAX_RANK, INT32_MAX);
@@ -47,7 +48,7 @@ bool rq_py_read_shape(PyObject *tuple, rq_shape *shape) {
   npy_intp dims[RQ_MAX_RANK];
   for (Py_ssize_t axis = 0; axis < rank && axis < RQ_MAX_RANK; axis++)
     dims[axis] = PyLong_AsSsize_t(PyTuple_GetItem(tuple, axis));
-  return !PyErr_Occurred() && make_shape(rank, dims, shape);
+  return !PyErr_Occurred() && make_shape(dims, 0, rank, shape);
 }
 
 PyObject *rq_py_shape_tuple(const rq_shape *shape) {
@@ -107,8 +108,7 @@ static bool view_arrays(PyObject *tuple, rq_py_arrays *arrays, npy_intp *samples
     const int skipped = samples != NULL;
     arrays->at[i].data = PyArray_DATA(array);
     if (!dtype_of(array, &arrays->at[i].dtype)) return false;
-    if (!make_shape(PyArray_NDIM(array) - skipped, PyArray_DIMS(array) + skipped, &arrays->at[i].shape))
-      return false;
+    if (!make_shape(PyArray_DIMS(array), skipped, PyArray_NDIM(array), &arrays->at[i].shape)) return false;
   }
   return true;
 }
