@@ -4,6 +4,7 @@
 
 #include "ops/expect.h"
 #include "ops/sequence/lstm.h"
+#include "ops/warnings.h"
 #include "quant/fixed_point.h"
 #include "quant/sigmoid.h"
 
@@ -234,6 +235,12 @@ static rq_status choose_rules(const rq_node *node, integer_lstm *plan) {
   }
   const size_t intermediates = node->spec->intermediates.count;
   if (plan->rules->lstm_from_operators || intermediates == INTERMEDIATES) return RQ_OK;
+  if (intermediates == 0 && plain) {
+    plan->rules = &rq_sequence_rules_of[RQ_TARGET_TFLM];
+    return rq_warn(
+        node,
+        "only tflm and onert-micro run an int8 LSTM without intermediates; it is computed as tflm does");
+  }
   if (intermediates == 12)
     return rq_unsupported(node, NULL, "the form with 12 intermediates has 8-bit gates");
   return rq_invalid(node, NULL, "it has %zu intermediates; an integer LSTM needs %d", intermediates,
