@@ -24,7 +24,7 @@ from requant._model.formats import IDENTIFIERS
 from requant._progress import with_progress
 
 _SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nearly the same time
-_SELECTING = ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "UNIQUE", "WHERE")
+_SELECTING = ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "WHERE")
 
 
 def compare(
