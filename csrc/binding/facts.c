@@ -1,6 +1,7 @@
 /* What the core can tell about itself: its tables, the CPU, and the memory that it holds. */
 #include "binding/binding.h"
 #include "ops/table.h"
+#include "quant/targets/coverage.h"
 
 /* Appends `item` and gives it up. On failure gives up the list too, and sets it to NULL. */
 static void append(PyObject **list, PyObject *item) {
@@ -36,6 +37,21 @@ static PyObject *targets(PyObject *module, PyObject *unused) {
   return names;
 }
 
+static PyObject *coverage_row(const rq_coverage *row) {
+  PyObject *columns = PyList_New(0);
+  for (rq_target target = 0; columns && target < RQ_TARGET_COUNT; target++)
+    append(&columns, dtype_names(row->types[target]));
+  return Py_BuildValue("siiNiN", row->op, rq_find_op(row->op)->typed_input, row->partner,
+                       dtype_names(row->partner_types), (int)row->scales, columns);
+}
+
+static PyObject *coverage(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  PyObject *rows = PyList_New(0);
+  for (const rq_coverage *row = rq_coverage_table; rows && row->op; row++) append(&rows, coverage_row(row));
+  return rows;
+}
+
 static PyObject *best_isa(PyObject *module, PyObject *arguments) {
   const char *cap;
   if (!PyArg_ParseTuple(arguments, "s", &cap)) return NULL;
@@ -60,6 +76,7 @@ PyMethodDef rq_py_facts_methods[] = {
     {"dtypes", dtypes, METH_NOARGS},
     {"operators", operators, METH_NOARGS},
     {"targets", targets, METH_NOARGS},
+    {"coverage", coverage, METH_NOARGS},
     {"best_isa", best_isa, METH_VARARGS},
     {"fail_allocation", fail_allocation, METH_VARARGS},
     {"live_allocations", live_allocations, METH_NOARGS},

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ops/fallback.h"
 #include "ops/table.h"
 #include "runtime/arena.h"
 #include "runtime/fuse.h"
@@ -58,7 +59,7 @@ static rq_status create_node(rq_frame *frame, size_t subgraph, size_t index) {
       .memory.budget = &interpreter->budget,
       .shared = &interpreter->shared[frame->subgraph->first_node + index],
   };
-  return node->inputs && node->outputs ? RQ_OK : RQ_NO_MEMORY;
+  return node->inputs && node->outputs ? rq_settle_target(node) : RQ_NO_MEMORY;
 }
 
 static rq_status populate(rq_frame *frame, size_t index) {

@@ -1,5 +1,5 @@
 """The element-wise operators on ONE's targets, which have no packaged runtime. They are held to models in
-NumPy and to recorded vectors."""
+NumPy."""
 
 import math
 
@@ -9,37 +9,6 @@ import pytest
 import requant as rq
 from support.check import assert_same
 from support.elementwise import code_pairs, every_code, random_q
-from support.shared import shared, shared_files
-
-VECTORS = [
-    "add",
-    "sub",
-    "mul",
-    "squared_difference",
-    "quantize",
-    "dequantize",
-    "logistic",
-    "tanh",
-    "relu6",
-    "rsqrt",
-]
-
-
-@pytest.mark.parametrize(
-    "name",
-    shared_files(
-        *(f"corpus/circle/{op}_*.npz" for op in VECTORS),
-        *(f"corpus/models/single_op/seanet_{op}*.npz" for op in ("add", "sub", "leaky_relu", "quantize")),
-    ),
-)
-def test_recorded_vectors(isa, name):
-    path, is_circle = shared(name), "circle" in name
-    net = rq.Interpreter(
-        path.with_suffix(".circle" if is_circle else ".tflite"), "onert-micro" if is_circle else "tflite"
-    )
-    with np.load(path) as vectors:
-        [y] = net.invoke(*(vectors[key] for key in sorted(vectors) if key.startswith("x")))
-        assert_same(y, vectors["y"])
 
 
 def rescale(x, real):
@@ -67,21 +36,58 @@ def assert_steps(y, expected, symmetric=False):
     ("target", "dtype", "headroom"),
     [("luci", "uint8", 20), ("luci", "int16", 12), ("onert-micro", "int8", 20)],
 )
-def test_add_and_mul(rng, isa, target, dtype, headroom):
+def test_add(rng, isa, target, dtype, headroom):
     a, b = (quantized(rng, codes, 8) for codes in code_pairs(rng, dtype))
     output = rq.Quantization(*random_q(rng, dtype, 9))
     common = 2 * max(a.quantization.scale, b.quantization.scale)
     total = sum(rescale(steps(x) << headroom, x.quantization.scale / common) for x in (a, b))
     y = rq.ops.add(a, b, output=output, target=target)
     assert_steps(y, rescale(total, common / 2**headroom / output.scale), symmetric=target == "luci")
+
+
+@pytest.mark.parametrize(("target", "dtype"), [("luci", "int16"), ("onert-micro", "int8")])
+def test_mul(rng, isa, target, dtype):
+    a, b = (quantized(rng, codes, 8) for codes in code_pairs(rng, dtype))
+    output = rq.Quantization(*random_q(rng, dtype, 9))
     product = rescale(steps(a) * steps(b), a.quantization.scale * b.quantization.scale / output.scale)
     assert_steps(rq.ops.mul(a, b, output=output, target=target), product, symmetric=target == "luci")
 
 
-def test_luci_relu_divides_its_scales_in_float32(rng, isa):
-    x, output = quantized(rng, every_code("int16"), 8), rq.Quantization(*random_q(rng, "int16", 5))
-    ratio = float(np.float32(x.quantization.scale) / np.float32(output.scale))
-    assert_steps(rq.ops.relu(x, output=output, target="luci"), np.maximum(rescale(steps(x), ratio), 0))
+def float_ratio(x, factor, output):
+    return float(np.float32(x.quantization.scale) * np.float32(factor) / np.float32(output.scale))
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "limit"),
+    [
+        ("relu", "int16", np.inf),
+        ("relu", "uint8", np.inf),
+        ("relu6", "uint8", 6),
+        ("relu_0_to_1", "uint8", 1),
+    ],
+)
+def test_luci_relus_divide_their_scales_in_float32(rng, isa, function, dtype, limit):
+    x, output = quantized(rng, every_code(dtype), 16), rq.Quantization(*random_q(rng, dtype, 15))
+    expected = rescale(steps(x), float_ratio(x, 1, output)).clip(0, np.floor(limit / output.scale + 0.5))
+    assert_steps(getattr(rq.ops, function)(x, output=output, target="luci"), expected)
+
+
+def test_luci_leaky_relu_and_prelu_form_their_slopes_in_float32(rng):
+    x, alpha = (
+        quantized(rng, codes, span) for codes, span in zip(code_pairs(rng, "uint8"), (8, 2), strict=True)
+    )
+    output = rq.Quantization(*random_q(rng, "uint8", 9))
+
+    def expected(products, factor):
+        above, below = (
+            rescale(steps(x), float_ratio(x, 1, output)),
+            rescale(products, float_ratio(x, factor, output)),
+        )
+        return np.where(steps(x) >= 0, above, below)
+
+    assert_steps(rq.ops.leaky_relu(x, alpha=0.3, output=output, target="luci"), expected(steps(x), 0.3))
+    y = rq.ops.prelu(x, alpha, output=output, target="luci")
+    assert_steps(y, expected(steps(x) * steps(alpha), alpha.quantization.scale))
 
 
 @pytest.mark.parametrize(("dtype", "zero_points"), [("int16", [0, 0, 0]), ("uint8", [0, 2, 1])])

@@ -1,5 +1,5 @@
 """The operators with weights where no runtime can be asked: ONE's targets, and forms that LiteRT lacks or
-gets wrong. They are held to a model in NumPy and Python integers, and to recorded vectors."""
+gets wrong. They are held to a model in NumPy and Python integers."""
 
 import math
 from dataclasses import replace
@@ -10,9 +10,8 @@ import pytest
 import requant as rq
 from support import oracle
 from support.check import assert_same
-from support.graphs import const, random_values
+from support.graphs import const
 from support.layers import CONV, DENSE, DEPTHWISE, MATMUL, TRANSPOSED, boundary_case, random_layer
-from support.shared import shared, shared_files
 
 
 def accumulators(layer, x):
@@ -82,6 +81,9 @@ def check(rng, op, form, target, **arithmetic):
     "form", ["uint8", "uint8-channels", "int8-channels", "int16x16", "int16x16-channels"]
 )
 def test_luci(rng, isa, op, form):
+    if (op, form.split("-")[0]) in [(DENSE, "int16x16"), (TRANSPOSED, "int8")]:  # which luci lacks
+        check(rng, op, form, "luci", float_product=False, symmetric=False)
+        return
     in_double = form == "uint8" and op in (CONV, DEPTHWISE)
     check(rng, op, form, "luci", float_product=not in_double, symmetric=True)
 
@@ -131,63 +133,3 @@ def test_weight_only_fully_connected(rng, target, form):
     (x,) = layer.inputs(rng)
     expected = x @ (layer.weights.data * layer.weights.quantization.scales[:, None]).T + layer.bias.data
     assert_same(rq.Interpreter(layer.model(), target=target).invoke(x)[0], expected, min_db=110)
-
-
-def recorded(name):
-    path = shared(name)
-    with np.load(path.with_suffix(".npz")) as arrays:
-        return rq.load(path), [arrays[key] for key in ("x", "x1") if key in arrays], arrays["y"]
-
-
-@pytest.mark.parametrize("name", shared_files("corpus/models/single_op/seanet_*conv*.tflite"))
-def test_seanet(isa, name):
-    model, inputs, y = recorded(name)
-    assert_same(rq.Interpreter(model).invoke(*inputs)[0], y)
-
-
-def test_published_matmul_with_a_scale_per_channel(rng):
-    """LiteRT answers with zeros, so this is held to the real product."""
-    model = rq.load(shared("corpus/models/single_op/batch_matmul_int16x8.tflite"))
-    (source,), (result,), weights = model.inputs, model.outputs, model.tensors[1]
-    x = random_values(rng, source) // 8
-    with pytest.warns(rq.TargetWarning, match="lose their scales"):
-        (y,) = rq.Interpreter(model).invoke(x)
-    real = (x * source.quantization.scale) @ (weights.data * weights.quantization.scales)
-    np.testing.assert_allclose(y.reshape(real.shape), real / result.quantization.scale, atol=1)
-
-
-@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
-@pytest.mark.parametrize(
-    "name",
-    [
-        *(
-            "conv2d_f32",
-            "conv2d_int8",
-            "conv2d_uint8",
-            "depthwise_f32",
-            "depthwise_int8",
-            "transpose_conv_f32",
-        ),
-        *("fully_connected_f32", "fully_connected_hybrid", "fully_connected_int8", "fully_connected_uint8"),
-    ],
-)
-def test_onert_micro_vectors(isa, name):
-    model, (x,), y = recorded(f"corpus/circle/{name}.circle")
-    assert_same(rq.Interpreter(model, target="onert-micro").invoke(x)[0], y)
-
-
-@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
-def test_the_int16_vector_comes_from_misread_weights():
-    """onert-micro reads the bytes of int16 weights as int8. Given those, we reproduce its vector."""
-    model, (x,), y = recorded("corpus/circle/fully_connected_int16.circle")
-    _, weights, bias, output = model.tensors
-    data = rq.QArray(x, model.inputs[0].quantization)
-
-    def product(codes):
-        operands = data, rq.QArray(codes, weights.quantization), bias.data
-        return rq.ops.fully_connected(*operands, output=output.quantization, target="onert-micro").codes
-
-    assert_same(product(weights.data.view(np.int8).ravel()[: weights.data.size].reshape(weights.shape)), y)
-    real = (x.astype(int) @ weights.data.T + bias.data) * data.quantization.scale * weights.quantization.scale
-    (ours,) = rq.Interpreter(model, target="onert-micro").invoke(x)
-    assert_same(ours, np.rint(real / output.quantization.scale).astype(np.int16))

@@ -72,7 +72,8 @@ class _Server:
         atexit.register(self.stop)
 
     def ask(self, request):
-        self.log.truncate(0)
+        self.log.seek(0)  # the child writes at this same offset
+        self.log.truncate()
         try:
             self.process.stdin.write(pickle.dumps(request))
             self.process.stdin.flush()

@@ -3,6 +3,7 @@
 
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
+#include "ops/fallback.h"
 
 enum { HEADROOM = 20 };
 
@@ -25,6 +26,7 @@ rq_status rq_add_n_prepare(rq_node *node) {
   if (first->dtype != RQ_INT8) return RQ_OK;
   RQ_TRY(rq_expect_quantized(node, first));
   RQ_TRY(rq_expect_quantized(node, output));
+  if (first->zero_point) RQ_TRY(rq_note_fault(node, RQ_FAULT_ZERO_POINT));
   const add_n_plan plan = {rq_make_multiplier(ldexp(first->scale, 1 - HEADROOM) / output->scale)};
   return rq_store_plan(node, &plan, sizeof plan);
 }

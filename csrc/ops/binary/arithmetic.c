@@ -3,6 +3,7 @@
 
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
+#include "ops/fallback.h"
 #include "ops/options.h"
 #include "quant/sigmoid.h"
 #include "quant/targets/binary.h"
@@ -134,6 +135,8 @@ static rq_status describe_codes(const rq_node *node, rq_bounds bounds, rq_binary
   rq_target target = node->target;
   if (rq_binary_rules_of[target].delegates && !derive_delegated(binary, s)) target = RQ_TARGET_LITERT;
   if (!rq_binary_rules_of[target].delegates) derive(node, binary, s, &rq_binary_rules_of[target]);
+  if (is_sum(binary->kind) && binary->rounding == RQ_ROUND_FLOAT64)
+    RQ_TRY(rq_note_fault(node, RQ_FAULT_FINE_OUTPUT));
   const rq_code_range range =
       rq_activation_range(bounds, output->dtype, s.output, output->zero_point, target);
   binary->min = range.min;

@@ -1,5 +1,6 @@
 /* The steps that the two-input operators share, and the operators that need no more. */
 #include "ops/binary/binary.h"
+#include "ops/fallback.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -36,6 +37,20 @@ rq_status rq_quantize_result(const rq_node *node, rq_binary *binary) {
   return rq_expect_quantized(node, output);
 }
 
+/* The targets shift a quotient right by the dividend's headroom and the divisor's logarithm, less the
+ * multiplier's exponent. From 32 bits on, what they get is undefined. */
+static rq_status note_small_quotients(const rq_node *node) {
+  const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1);
+  int headroom = 0, logarithm = 0;
+  for (size_t i = 0; i < a->count; i++)
+    headroom =
+        (int)rq_max(headroom, __builtin_clrsb((int32_t)rq_load_int(a->dtype, a->data, i) - a->zero_point));
+  for (size_t i = 0; i < b->count; i++)
+    logarithm = (int)rq_max(logarithm, ilogbf((float)(rq_load_int(b->dtype, b->data, i) - b->zero_point)));
+  const int exponent = rq_make_multiplier(a->scale / ((double)b->scale * rq_output(node, 0)->scale)).exponent;
+  return headroom + logarithm - exponent < 32 ? RQ_OK : rq_note_fault(node, RQ_FAULT_SMALL_QUOTIENTS);
+}
+
 static rq_status check_divisors(const rq_node *node) {
   const rq_tensor *divisor = rq_input(node, 1);
   const bool is_code = node->op->variant == RQ_BINARY_DIV && rq_dtype_in(divisor->dtype, RQ_CODES);
@@ -43,7 +58,7 @@ static rq_status check_divisors(const rq_node *node) {
   for (size_t i = 0; i < divisor->count; i++)
     if (rq_load_int(divisor->dtype, divisor->data, i) == zero)
       return rq_bad_data(node, divisor, "division by zero, at element %zu", i);
-  return RQ_OK;
+  return is_code ? note_small_quotients(node) : RQ_OK;
 }
 
 static rq_status check_exponents(const rq_node *node) {

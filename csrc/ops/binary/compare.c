@@ -3,6 +3,7 @@
 
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
+#include "ops/fallback.h"
 
 enum { HEADROOM = 8 };
 
@@ -19,6 +20,7 @@ static rq_status describe_codes(const rq_node *node, rq_binary *binary) {
   RQ_TRY(rq_quantize_operand(node, a, &binary->a));
   RQ_TRY(rq_quantize_operand(node, b, &binary->b));
   const int excess = (int)rq_max(ilogbf(fmaxf(a->scale, b->scale)) + 1, 0);
+  if (excess) RQ_TRY(rq_note_fault(node, RQ_FAULT_COARSE_CODES));
   binary->a.headroom = binary->b.headroom = HEADROOM;
   binary->a.multiplier = rq_make_multiplier(ldexp(a->scale, -excess));
   binary->b.multiplier = rq_make_multiplier(ldexp(b->scale, -excess));

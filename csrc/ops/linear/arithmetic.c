@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/expect.h"
+#include "ops/fallback.h"
 #include "ops/linear/linear.h"
 #include "ops/options.h"
 #include "ops/warnings.h"
@@ -48,7 +49,8 @@ static rq_status expect_scale_count(const rq_node *node, const rq_operands *oper
   if (quantization->count != channels)
     return rq_invalid(node, weights, "it has %zu scales for %zu output channels", quantization->count,
                       channels);
-  if (quantization->axis == operands->channel_axis) return RQ_OK;
+  if (quantization->axis == operands->channel_axis || rq_linear_rules_of[node->target].trusts_weights)
+    return RQ_OK;
   return rq_warn(node, "%s applies its weights' scales to the output channels, whatever axis they name",
                  node->op->name);
 }
@@ -72,7 +74,8 @@ static rq_status choose_weight_zero_points(const rq_node *node, const rq_operand
   const rq_tensor *weights = operands->weights;
   if (!rq_has_zero_points(weights)) return RQ_OK;
   if (weights->dtype != RQ_UINT8 && (!is_matrix_product(operands->op) || rq_is_per_channel(weights))) {
-    if (operands->op == RQ_LINEAR_CONV && !rq_linear_rules_of[node->target].ignores_conv_zero_points)
+    if (rq_linear_rules_of[node->target].trusts_weights) return RQ_OK;
+    if (operands->op == RQ_LINEAR_CONV)
       return rq_invalid(node, weights, "signed weights must have zero points of 0");
     return rq_warn(node, "%s ignores the zero points of its signed weights", node->op->name);
   }
@@ -122,10 +125,6 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
   RQ_TRY(rq_expect_quantized(node, output));
   RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
   RQ_TRY(choose_weight_zero_points(node, operands, spec));
-  if (operands->op == RQ_LINEAR_MATMUL && rq_is_per_channel(operands->weights))
-    RQ_TRY(rq_warn(node,
-                   "BATCH_MATMUL gets each channel's own scale here; the runtimes accept such weights, but "
-                   "lose their scales"));
   const bool delegated = rq_is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
   const rq_rescaling rescaling = delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT}
                                            : target_rescaling(node, operands, wide, spec->conv.out_channels);
@@ -179,8 +178,29 @@ static rq_status choose_float(const rq_node *node, const rq_operands *operands, 
   return RQ_OK;
 }
 
+static bool holds_least_code(const rq_tensor *weights) {
+  return weights->dtype == RQ_INT8 && weights->origin == RQ_CONSTANT &&
+         memchr(weights->data, 0x80, weights->count);
+}
+
+static rq_status note_faults(const rq_node *node, const rq_operands *operands) {
+  const rq_dtype input = operands->input->dtype;
+  const bool is_dense = operands->op == RQ_LINEAR_FULLY_CONNECTED;
+  const bool is_dense_or_conv = is_dense || operands->op == RQ_LINEAR_CONV;
+  if (input == RQ_FLOAT32 && is_dense_or_conv && holds_least_code(operands->weights))
+    RQ_TRY(rq_note_fault(node, RQ_FAULT_LEAST_WEIGHT));
+  if (input == RQ_INT16 && !is_dense_or_conv && operands->bias && operands->bias->dtype == RQ_INT32)
+    RQ_TRY(rq_note_fault(node, RQ_FAULT_NARROW_BIAS));
+  if (input == RQ_INT8 && rq_output(node, 0)->dtype == RQ_INT16)
+    RQ_TRY(rq_note_fault(node, RQ_FAULT_WIDE_OUTPUT));
+  if (input != RQ_FLOAT32 && is_dense && !has_one_scale(operands->weights))
+    RQ_TRY(rq_note_fault(node, RQ_FAULT_CHANNEL_SCALES));
+  return RQ_OK;
+}
+
 rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec) {
   RQ_TRY(expect_types(node, operands));
+  RQ_TRY(note_faults(node, operands));
   if (operands->bias) RQ_TRY(rq_expect_count(node, operands->bias, spec->conv.out_channels));
   rq_bounds bounds;
   RQ_TRY(rq_fused_bounds(node, &bounds));

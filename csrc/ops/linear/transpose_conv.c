@@ -73,18 +73,23 @@ rq_status rq_transpose_conv_prepare(rq_node *node) {
   return plan_transposed(node, &operands, &output);
 }
 
+/* For some odd sizes, MediaPipe's kernel derives a smaller output than the file declares, while XNNPACK takes
+ * the file's word. So does this, until the input changes shape. */
 rq_status rq_transpose_conv_bias_prepare(rq_node *node) {
   enum { INPUT, WEIGHTS, BIAS };
   const rq_operands operands = {RQ_LINEAR_TRANSPOSED, node->inputs[INPUT], node->inputs[WEIGHTS],
                                 rq_input(node, BIAS)};
   RQ_TRY(expect_operands(node, &operands));
   const bool same = strcmp(rq_option_text(node, "padding", "SAME"), "SAME") == 0;
+  const rq_shape *declared = &rq_output(node, 0)->spec->shape;
+  const bool is_declared =
+      declared->rank == 4 && rq_shapes_equal(&operands.input->shape, &operands.input->spec->shape);
   rq_shape output = {1, {operands.input->shape.dims[0]}};
   for (int axis = 1; axis <= 2; axis++) {
     const int64_t last = operands.input->shape.dims[axis] - 1, kernel = operands.weights->shape.dims[axis];
     const int64_t stride = rq_max(rq_option_int(node, stride_names[axis], 0), 1); /* refused further on */
-    RQ_TRY(
-        rq_append_axis(node, &output, last * stride + (same ? rq_min(kernel, last % stride + 1) : kernel)));
+    const int64_t derived = last * stride + (same ? rq_min(kernel, last % stride + 1) : kernel);
+    RQ_TRY(rq_append_axis(node, &output, is_declared ? declared->dims[axis] : derived));
   }
   RQ_TRY(rq_append_axis(node, &output, operands.weights->shape.dims[0]));
   return plan_transposed(node, &operands, &output);

@@ -30,6 +30,11 @@ rq_status rq_split_prepare(rq_node *node), rq_split_v_prepare(rq_node *node);
 rq_status rq_pad_prepare(rq_node *node), rq_pad_run(const rq_node *node);
 rq_status rq_mirror_pad_prepare(rq_node *node);
 
+/* spread.c */
+rq_status rq_matrix_diag_prepare(rq_node *node), rq_matrix_diag_run(const rq_node *node);
+rq_status rq_matrix_set_diag_prepare(rq_node *node), rq_matrix_set_diag_run(const rq_node *node);
+rq_status rq_dilate_prepare(rq_node *node), rq_dilate_run(const rq_node *node);
+
 /* gather.c */
 rq_status rq_gather_prepare(rq_node *node), rq_gather_run(const rq_node *node);
 rq_status rq_gather_nd_prepare(rq_node *node), rq_gather_nd_run(const rq_node *node);

@@ -1,6 +1,7 @@
 /* CUMSUM: running sums along one axis. Plain integers wrap. Only TFLite Micro takes int8, which it adds as
  * ADD does, with 19 bits of fraction. */
 #include "ops/expect.h"
+#include "ops/fallback.h"
 #include "ops/options.h"
 #include "ops/reduce/groups.h"
 #include "ops/reduce/reduce.h"
@@ -24,6 +25,7 @@ rq_status rq_cumsum_prepare(rq_node *node) {
   if (input->dtype == RQ_INT8) {
     RQ_TRY(rq_expect_quantized(node, input));
     RQ_TRY(rq_expect_quantized(node, output));
+    if (input->zero_point) RQ_TRY(rq_note_fault(node, RQ_FAULT_ZERO_POINT));
     plan.multiplier = rq_make_multiplier((double)input->scale / output->scale / (1 << FRACTION_BITS));
   }
   RQ_TRY(rq_define_output(node, 0, &input->shape));

@@ -27,8 +27,13 @@ rq_status rq_log_softmax_run(const rq_node *node);
 rq_status rq_cumsum_prepare(rq_node *node);
 rq_status rq_cumsum_run(const rq_node *node);
 
+enum { RQ_SEGMENT_SUM, RQ_SEGMENT_PROD, RQ_SEGMENT_MAX, RQ_SEGMENT_MIN };
 rq_status rq_segment_sum_prepare(rq_node *node);
-rq_status rq_segment_sum_run(const rq_node *node);
+rq_status rq_unsorted_segment_prepare(rq_node *node);
+rq_status rq_segments_run(const rq_node *node);
+
+rq_status rq_unique_prepare(rq_node *node);
+rq_status rq_unique_run(const rq_node *node);
 
 rq_status rq_top_k_prepare(rq_node *node);
 rq_status rq_top_k_run(const rq_node *node);

@@ -3,8 +3,10 @@
 
 #include <math.h>
 
+#include "base/reals.h"
 #include "kernels/values.h"
 #include "ops/expect.h"
+#include "ops/fallback.h"
 #include "ops/options.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/rows.h"
@@ -25,6 +27,18 @@ typedef struct {
 static void float_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
   const softmax_plan *plan = node->plan;
   plan->kernel->of_floats(plan->math, plan->beta, length, in, out, scratch);
+}
+
+static void half_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+  const float beta = ((const softmax_plan *)node->plan)->beta;
+  const uint16_t *halves = in;
+  float *weights = scratch, top = -INFINITY, sum = 0;
+  for (size_t i = 0; i < length; i++) top = fmaxf(top, rq_float_of_half(halves[i]));
+  for (size_t i = 0; i < length; i++) {
+    weights[i] = expf((rq_float_of_half(halves[i]) - top) * beta);
+    sum += weights[i];
+  }
+  for (size_t i = 0; i < length; i++) rq_store_real(RQ_FLOAT16, out, i, weights[i] / sum);
 }
 
 static void fixed8_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
@@ -103,6 +117,7 @@ static rq_status plan_int16(rq_node *node, softmax_plan *plan) {
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), input));
   RQ_TRY(rq_expect_fixed_output(node, 32768, 0));
   const double step = (double)input->scale * plan->beta;
+  if (step >= 5) RQ_TRY(rq_note_fault(node, RQ_FAULT_STEEP_SOFTMAX));
   rq_derive_softmax16(float_tables ? step : (float)step, float_tables, &plan->fixed16);
   plan->row = fixed16_row;
   node->kernel = plan->kernel->name;
@@ -116,8 +131,8 @@ rq_status rq_softmax_prepare(rq_node *node) {
   if (!plan) return RQ_NO_MEMORY;
   plan->kernel = rq_choose_softmax(node->host->cpu);
   plan->beta = rq_option_float(node, "beta", 0);
-  if (input->dtype == RQ_FLOAT32) {
-    plan->row = float_row;
+  if (rq_dtype_in(input->dtype, RQ_REALS)) {
+    plan->row = input->dtype == RQ_FLOAT32 ? float_row : half_row;
     plan->math = rq_choose_math(node->host->cpu);
     node->kernel = plan->kernel->name;
     return rq_expect_same_dtype(node, rq_output(node, 0), input);

@@ -1,8 +1,10 @@
 /* QUANTIZE and DEQUANTIZE. Where the codes have several scales, those and the zero points are two more
  * operands, broadcast like any other. */
+#include "base/reals.h"
 #include "kernels/convert.h"
 #include "kernels/loops.h"
 #include "ops/expect.h"
+#include "ops/fallback.h"
 #include "ops/unary/unary.h"
 
 enum { VALUES, SCALES, ZERO_POINTS };
@@ -90,14 +92,26 @@ rq_status rq_dequantize_prepare(rq_node *node) {
   return plan_one_scale(node, &(rq_conversion){input->dtype, input->scale, input->zero_point}, false);
 }
 
+/* Compares bit patterns without a branch, so that the loop vectorizes and NaN counts as huge. */
+static rq_status note_huge_floats(const rq_node *node) {
+  const rq_tensor *input = rq_input(node, 0);
+  const float *values = input->data;
+  const uint32_t largest = rq_bits_of_float(0x1p31F * rq_output(node, 0)->scale) - 1;
+  uint32_t borrows = 0;
+  for (size_t i = 0; i < input->count; i++) borrows |= largest - (rq_bits_of_float(values[i]) & INT32_MAX);
+  return borrows >> 31 ? rq_note_fault(node, RQ_FAULT_HUGE_FLOATS) : RQ_OK;
+}
+
 static rq_status plan_from_floats(rq_node *node) {
   const rq_tensor *output = rq_output(node, 0);
   if (output->spec->quantization.count > 1) return plan_several_scales(node, output, quantize_each);
   RQ_TRY(rq_expect_quantized(node, output));
   const bool by_reciprocal =
       rq_unary_rules_for(node)->quantizes_by_reciprocal && rq_dtype_in(output->dtype, RQ_CODES);
-  return plan_one_scale(
-      node, &(rq_conversion){output->dtype, output->scale, output->zero_point, by_reciprocal}, true);
+  const rq_conversion conversion = {output->dtype, output->scale, output->zero_point, by_reciprocal};
+  RQ_TRY(plan_one_scale(node, &conversion, true));
+  if (rq_has_fault(node->target, RQ_FAULT_HUGE_FLOATS)) rq_set_data_check(node, note_huge_floats);
+  return RQ_OK;
 }
 
 rq_status rq_quantize_prepare(rq_node *node) {

@@ -22,7 +22,7 @@ const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT] = {
 
   [RQ_TARGET_TFLM] = {{
     [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64, USUAL,   USUAL},
-  }, .ignores_conv_zero_points = true},
+  }, .trusts_weights = true},
 
   [RQ_TARGET_XNNPACK] = {{
     [RQ_LINEAR_CONV]            = {TIES_UP, TIES_UP, TIES_UP},
@@ -42,6 +42,6 @@ const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT] = {
     [RQ_LINEAR_CONV]            = {USUAL,   PRODUCT, PRODUCT},
     [RQ_LINEAR_DEPTHWISE]       = {USUAL,   PRODUCT, PRODUCT},
     [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64, PRODUCT, PRODUCT},
-  }, .weight_only = RQ_I8, .ignores_conv_zero_points = true},
+  }, .weight_only = RQ_I8, .trusts_weights = true},
 };
 /* clang-format on */

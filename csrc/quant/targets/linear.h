@@ -32,8 +32,8 @@ typedef struct {
   rq_rescaling_rules ops[RQ_LINEAR_OP_COUNT];
   rq_dtypes weight_only; /* FULLY_CONNECTED dequantizes such weights, and keeps its activations in float */
   bool delegates;        /* XNNPACK takes the nodes that it can, and `ops` describes the rest */
-  bool ignores_conv_zero_points; /* of signed weights, where others refuse the CONV_2D */
-  bool checks_transposed_size;   /* refuses an output shape that does not convolve back to the input's */
+  bool trusts_weights;   /* never reads the axis of their scales, nor the zero points of signed ones */
+  bool checks_transposed_size; /* refuses an output shape that does not convolve back to the input's */
 } rq_linear_rules;
 
 extern const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT];

@@ -16,12 +16,15 @@ __all__ = [
     "broadcast_to",
     "concatenation",
     "depth_to_space",
+    "dilate",
     "dynamic_update_slice",
     "embedding_lookup",
     "expand_dims",
     "fill",
     "gather",
     "gather_nd",
+    "matrix_diag",
+    "matrix_set_diag",
     "mirror_pad",
     "one_hot",
     "pack",
@@ -277,6 +280,21 @@ def one_hot(
 ) -> Result:
     """Return an array with a new axis of size `depth` that is `on` at each index and `off` elsewhere."""
     return run("ONE_HOT", [indices, depth, on, _scalar_like(off, on)], like(on), target, axis=axis)
+
+
+def dilate(x: Operand, factors: ArrayLike, value: Any = 0, *, target: Target = "litert") -> Result:
+    """Set the values of `x` apart by one factor for each axis. The code or number `value` fills the gaps."""
+    return run("DILATE", [x, _vector(factors), _scalar_like(value, x)], like(x), target)
+
+
+def matrix_diag(diagonal: Operand, *, target: Target = "litert") -> Result:
+    """Return square matrices with the last axis of `diagonal` on their diagonals, and raw zeros elsewhere."""
+    return run("MATRIX_DIAG", [diagonal], like(diagonal), target)
+
+
+def matrix_set_diag(x: Operand, diagonal: Operand, *, target: Target = "litert") -> Result:
+    """Return the matrices in the last two axes of `x`, with their diagonals replaced."""
+    return run("MATRIX_SET_DIAG", [x, diagonal], like(x), target)
 
 
 def where(condition: ArrayLike, *, target: Target = "litert") -> Result:

@@ -30,6 +30,11 @@ __all__ = [
     "softmax",
     "sum",
     "topk_v2",
+    "unique",
+    "unsorted_segment_max",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sum",
 ]
 
 Axes: TypeAlias = int | Sequence[int] | None
@@ -119,6 +124,44 @@ def cumsum(
 def segment_sum(x: Operand, segment_ids: Operand, *, target: Target = "litert") -> Result:
     """Add up the rows of `x` that have the same id. The ids are sorted int32, one for each row."""
     return run("SEGMENT_SUM", [x, segment_ids], like(x), target)
+
+
+def unsorted_segment_sum(
+    x: Operand, segment_ids: Operand, count: int, *, target: Target = "litert"
+) -> Result:
+    """Add up the slices of `x` that have the same id, into `count` segments.
+
+    The int32 `segment_ids` have the shape of the leading axes of `x`. A negative id drops its slice.
+    """
+    return run("UNSORTED_SEGMENT_SUM", [x, segment_ids, count], like(x), target)
+
+
+def unsorted_segment_prod(
+    x: Operand, segment_ids: Operand, count: int, *, target: Target = "litert"
+) -> Result:
+    """Multiply where `unsorted_segment_sum` adds. An empty segment holds 1."""
+    return run("UNSORTED_SEGMENT_PROD", [x, segment_ids, count], like(x), target)
+
+
+def unsorted_segment_max(
+    x: Operand, segment_ids: Operand, count: int, *, target: Target = "litert"
+) -> Result:
+    """Take the greatest where `unsorted_segment_sum` adds. An empty segment holds the type's least value."""
+    return run("UNSORTED_SEGMENT_MAX", [x, segment_ids, count], like(x), target)
+
+
+def unsorted_segment_min(
+    x: Operand, segment_ids: Operand, count: int, *, target: Target = "litert"
+) -> Result:
+    """Take the least where `unsorted_segment_sum` adds. An empty segment holds the type's greatest value."""
+    return run("UNSORTED_SEGMENT_MIN", [x, segment_ids, count], like(x), target)
+
+
+def unique(x: Operand, *, dtype: DTypeLike = np.int32, target: Target = "litert") -> tuple[Result, Result]:
+    """Return the distinct values of a vector as they first appear, and where each input is in those."""
+    options = {"idx_out_type": type_name(dtype)}
+    values, positions = run_many("UNIQUE", [x], [like(x), Kind(dtype)], target, options)
+    return values, positions
 
 
 def arg_max(x: Operand, axis: int = -1, *, dtype: DTypeLike = np.int64, target: Target = "litert") -> Result:

@@ -1,0 +1,85 @@
+"""Holds the table of what each target has, and every operator in every type, to the real runtimes."""
+
+import numpy as np
+import pytest
+
+import requant as rq
+from requant import _core, _coverage
+from support import oracle
+from support.check import assert_same
+from support.listening import complaint, run_and_listen
+from support.probes import TYPES, forms, probe
+from support.shared import shared
+
+OPERATORS = [name for name, _ in _core.operators()]
+
+# LiteRT does not check these types: it reads their bytes as float32, or does arithmetic on truth values.
+UNCHECKED = dict.fromkeys(["FAKE_QUANT", "MATRIX_DIAG", "MATRIX_SET_DIAG"], TYPES)
+UNCHECKED |= {"SUM": ["bool"], "REDUCE_PROD": ["bool"]}
+
+
+def runs(op):
+    """Yield each form of `op` that requant takes, with its model and inputs."""
+    for form in forms(op):
+        model, inputs = probe(op, form)
+        try:
+            run_and_listen(model, inputs, "litert")
+        except rq.ModelError:
+            continue
+        yield form, model, inputs
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("target", ["litert", "xnnpack", "tflite", "tflm"])
+def test_requant_equals_the_runtime_or_warns_but_never_both(target, op):
+    tried = list(runs(op))
+    assert tried
+    # XNNPACK takes DENSIFY only as the source of weights, and leaves the rest to the optimized kernels.
+    runtime = "litert-builtin" if (target, op) == ("xnnpack", "DENSIFY") else target
+    for form, model, inputs in tried:
+        if (target, form.type) == ("tflm", "uint16"):  # its Python package cannot feed this type
+            continue
+        outputs, said = run_and_listen(model, inputs, target)
+        problem = complaint(runtime, model, inputs, outputs)
+        assert bool(said) == bool(problem), f"{form}: {said or problem}"
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_requant_takes_every_type_that_litert_does(op):
+    taken = {form for form, _, _ in runs(op)}
+    for form in set(forms(op)) - taken:
+        if form.type in UNCHECKED.get(op, ()):
+            continue
+        model, inputs = probe(op, form)
+        with pytest.raises(oracle.OracleRefused):
+            oracle.run(model.to_bytes(), [inputs])
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_what_a_target_lacks_is_computed_as_litert_does(op):
+    for form, model, inputs in runs(op):
+        expected, _ = run_and_listen(model, inputs, "litert")
+        (node,) = [node for node in model.nodes if node.op == op]
+        for target in _core.targets():
+            outputs, said = run_and_listen(model, inputs, target)
+            lacks = any(text.startswith(f"target {target} has no working {op}") for text in said)
+            assert lacks != _coverage.target_has(target, node, model.tensors), (form, target)
+            for pair in zip(outputs, expected, strict=True) if lacks else ():
+                assert_same(*pair, min_db=np.inf)
+
+
+def test_a_gap_is_named_once_however_many_nodes_have_it():
+    model = rq.load(shared("corpus/models/mobilenet_v2_224_uint8.tflite"))
+    _, said = run_and_listen(model, [np.zeros(model.inputs[0].shape, np.uint8)], "tflm")
+    assert [text for text in said if " CONV_2D" in text] == [
+        "target tflm has no working CONV_2D on uint8 with uint8 weights; "
+        "requant computes it with the arithmetic of litert"
+    ]
+
+
+@pytest.mark.parametrize("target", ["litert", "xnnpack", "tflite", "tflm"])
+@pytest.mark.parametrize("name", ["resnet8", "vww_mobilenet", "kws_dscnn", "anomaly_autoencoder"])
+def test_the_mlperf_tiny_models_raise_no_warning(name, target):
+    model = rq.load(shared(f"corpus/models/{name}_int8.tflite"))
+    (x,) = model.inputs
+    assert run_and_listen(model, [np.zeros(x.shape, x.dtype)], target)[1] == []

@@ -1,0 +1,102 @@
+"""Each known bug of a target: the runtime really has it, and requant warns just when it can apply."""
+
+import numpy as np
+import pytest
+
+from support import layers
+from support.elementwise import binary_case, code_pairs, unary_case
+from support.graphs import one_op, random_values, var
+from support.listening import complaint, run_and_listen
+
+
+def layer_case(rng, layer):
+    return layer.model(), layer.inputs(rng)
+
+
+def broadcast_scales(rng, applies):
+    batches = (2, 3) if applies else (6,)
+    weights = (1, *batches[1:], 8, 5)
+    layer = layers.make_layer(rng, layers.MATMUL, "hybrid", (*batches, 4, 8), weights, (*batches, 4, 5))
+    return layer_case(rng, layer)
+
+
+def coarse_codes(rng, applies):
+    return binary_case("LESS", *code_pairs(rng, "int8"), (1.5 if applies else 0.9, 3), (0.7, 0), dtype="bool")
+
+
+def fine_output(rng, applies):
+    return binary_case("ADD", *code_pairs(rng, "int8"), (1.0, 0), (1.0, 0), (1e-7 if applies else 1e-5, 0))
+
+
+def huge_floats(rng, applies):
+    return unary_case("QUANTIZE", np.float32([1, 2e9 if applies else 1e9]), None, (0.5, 0), "int8")
+
+
+def least_weight(rng, applies):
+    layer = layers.pointwise_layer(rng, layers.DENSE, "hybrid", 16, depth=64)
+    return layer_case(rng, layer.holding(weights=np.full((16, 64), -128 if applies else -127)))
+
+
+def narrow_bias(rng, applies):
+    form = "int16x8-narrow-channels" if applies else "int16x8-channels"
+    return layer_case(rng, layers.pointwise_layer(rng, layers.DEPTHWISE, form, 8))
+
+
+def short_window(rng, applies):
+    x = random_values(rng, var("float32", (1, 1, 2, 4)))
+    return unary_case("LOCAL_RESPONSE_NORMALIZATION", x, radius=4 - applies, bias=1.0, alpha=1.0, beta=0.5)
+
+
+def small_quotients(rng, applies):
+    dividends = np.int8([1 if applies else 60, 90])
+    return binary_case("DIV", dividends, np.int8([100, 3]), (0.05, 0), (0.05, 0), (0.1, 0))
+
+
+def steep_softmax(rng, applies):
+    x = np.int16([[30000, 29999, -30000, -9000]])
+    return unary_case("SOFTMAX", x, (6.0 if applies else 0.4, 0), (2.0**-15, 0), beta=1.0)
+
+
+def wide_output(rng, applies):
+    layer = layers.pointwise_layer(rng, layers.DENSE, "int8", 8)
+    y = var("int16", layer.y.shape, (layer.y.quantization.scale, 0)) if applies else layer.y
+    return one_op(layers.DENSE, [layer.x, layer.weights, layer.bias], [y]), layer.inputs(rng)
+
+
+def zero_point(rng, applies):
+    return unary_case("ZEROS_LIKE", np.int8([1, 2]), *[(0.1, 5 * applies)] * 2)
+
+
+@pytest.mark.parametrize("applies", [False, True])
+@pytest.mark.parametrize(
+    ("target", "case"),
+    [
+        *(("litert", case) for case in [broadcast_scales, least_weight, short_window, wide_output]),
+        *(
+            (target, case)
+            for case in [coarse_codes, fine_output, huge_floats, small_quotients, steep_softmax]
+            for target in ["litert", "tflm"]
+        ),
+        ("tflm", narrow_bias),
+        ("tflm", zero_point),
+    ],
+)
+def test_a_warning_comes_with_a_wrong_answer_of_the_runtime(rng, target, case, applies):
+    model, inputs = case(rng, applies)
+    outputs, said = run_and_listen(model, inputs, target)
+    assert [text.endswith("requant gives the right answer") for text in said] == [True] * applies
+    assert bool(complaint(target, model, inputs, outputs)) == applies
+
+
+@pytest.mark.parametrize(("dilation", "warned"), [(1, 1), (2, 0)])
+def test_onert_micro_is_only_wrong_about_unequal_dilations(rng, dilation, warned):
+    dilations = {"dilation_h_factor": 2, "dilation_w_factor": dilation}
+    layer = layers.pointwise_layer(rng, layers.CONV, "int8-channels", 4, **dilations)
+    _, said = run_and_listen(*layer_case(rng, layer), "onert-micro")
+    assert ["dilates the width" in text for text in said] == [True] * warned
+
+
+@pytest.mark.parametrize(("form", "warned"), [("uint8-channels", 1), ("uint8", 0)])
+def test_luci_is_only_wrong_about_several_scales(rng, form, warned):
+    _, said = run_and_listen(*layer_case(rng, layers.pointwise_layer(rng, layers.DENSE, form, 4)), "luci")
+    assert ["the first scale" in text for text in said] == [True] * warned
