@@ -111,6 +111,8 @@ def _values(rng, op, tensor):
     """Codes span their type and other numbers are small. They are positive where `op` needs that."""
     if tensor.type == "bool":
         return random_values(rng, tensor)
+    if tensor.type == "complex64":
+        return np.asarray(random_values(rng, tensor) * np.complex64(1 + 2j))
     if op in ("SQRT", "RSQRT", "LOG", "POW", "DIV", "FLOOR_DIV", "FLOOR_MOD", "RIGHT_SHIFT", "REDUCE_PROD"):
         reals = rng.uniform(1, 5, tensor.shape)
         if tensor.quantization:
@@ -170,7 +172,9 @@ def _one_node(rng, op, form):
             return build([x], rescaled(*IMAGE), alpha=0.2)
         case "FAKE_QUANT":
             return build([x], x, min=-1.0, max=2.0, num_bits=8)
-        case "CAST" | "DEQUANTIZE":
+        case "RFFT2D":
+            return build([kept(2, 4), [2, 4]], var("complex64", (2, 3)))
+        case "CAST" | "DEQUANTIZE" | "REAL" | "IMAG" | "COMPLEX_ABS":
             return build([constant(*IMAGE) if type == "int4" else x], floats)
         case "QUANTIZE":
             wide = (0.001, 0)

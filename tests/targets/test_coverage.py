@@ -45,10 +45,10 @@ def test_requant_equals_the_runtime_or_warns_but_never_both(target, op):
 
 
 @pytest.mark.parametrize("op", OPERATORS)
-def test_requant_takes_every_type_that_litert_does(op):
+def test_requant_takes_every_real_type_that_litert_does(op):
     taken = {form for form, _, _ in runs(op)}
     for form in set(forms(op)) - taken:
-        if form.type in UNCHECKED.get(op, ()):
+        if form.type in UNCHECKED.get(op, ()) or form.type == "complex64":
             continue
         model, inputs = probe(op, form)
         with pytest.raises(oracle.OracleRefused):

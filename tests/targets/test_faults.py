@@ -1,9 +1,12 @@
 """Each known bug of a target: the runtime really has it, and requant warns just when it can apply."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from support import layers
+from support.check import assert_matches
 from support.elementwise import binary_case, code_pairs, unary_case
 from support.graphs import one_op, random_values, var
 from support.listening import complaint, run_and_listen
@@ -42,6 +45,21 @@ def narrow_bias(rng, applies):
     return layer_case(rng, layers.pointwise_layer(rng, layers.DEPTHWISE, form, 8))
 
 
+def narrow_output(rng, applies):
+    output, dtype = ((2.0**-7, 0), "int8") if applies else ((2.0**-15, 0), "int16")
+    return binary_case("MUL", *code_pairs(rng, "int16"), *[(2.0**-15, 0)] * 2, output, dtype)
+
+
+def no_activation(rng, applies):
+    x = np.int32([-3, 4])
+    return binary_case("ADD", x, x, fused_activation_function="RELU" if applies else "NONE")
+
+
+def first_scale(rng, applies):
+    q = ([0.5, 0.25], [0, 0], 0) if applies else (0.5, 0)
+    return unary_case("DEQUANTIZE", np.int8([3, 4]), q, None, "float32")
+
+
 def short_window(rng, applies):
     x = random_values(rng, var("float32", (1, 1, 2, 4)))
     return unary_case("LOCAL_RESPONSE_NORMALIZATION", x, radius=4 - applies, bias=1.0, alpha=1.0, beta=0.5)
@@ -77,8 +95,7 @@ def zero_point(rng, applies):
             for case in [coarse_codes, fine_output, huge_floats, small_quotients, steep_softmax]
             for target in ["litert", "tflm"]
         ),
-        ("tflm", narrow_bias),
-        ("tflm", zero_point),
+        *(("tflm", case) for case in [first_scale, narrow_bias, narrow_output, no_activation, zero_point]),
     ],
 )
 def test_a_warning_comes_with_a_wrong_answer_of_the_runtime(rng, target, case, applies):
@@ -100,3 +117,14 @@ def test_onert_micro_is_only_wrong_about_unequal_dilations(rng, dilation, warned
 def test_luci_is_only_wrong_about_several_scales(rng, form, warned):
     _, said = run_and_listen(*layer_case(rng, layers.pointwise_layer(rng, layers.DENSE, form, 4)), "luci")
     assert ["the first scale" in text for text in said] == [True] * warned
+
+
+def test_tflm_sums_a_transposed_int16_convolution_without_a_bias_in_64_bits(rng):
+    layer = layers.random_layer(rng, layers.TRANSPOSED, "int16x8-narrow-channels")
+    assert_matches(*layer_case(rng, replace(layer, bias=None)), "tflm")
+
+
+def test_tflite_equates_int16_codes_whatever_their_scales(rng):
+    assert_matches(
+        *binary_case("EQUAL", *code_pairs(rng, "int16"), (3e-4, 0), (1e-4, 0), dtype="bool"), "tflite"
+    )

@@ -179,6 +179,9 @@ rq_status rq_arithmetic_prepare(rq_node *node) {
   RQ_TRY(rq_fused_bounds(node, &bounds));
   binary.float_min = bounds.min;
   binary.float_max = bounds.max;
+  if (output->dtype != a->dtype) RQ_TRY(rq_note_fault(node, RQ_FAULT_NARROW_OUTPUT));
+  if (binary.kind == RQ_BINARY_ADD && a->dtype == RQ_INT32 && isfinite(bounds.min))
+    RQ_TRY(rq_note_fault(node, RQ_FAULT_NO_ACTIVATION));
   const bool is_plain_int16 =
       output->dtype == RQ_INT16 && !rq_has_scale(output) && binary.kind != RQ_BINARY_DIV;
   if (rq_dtype_in(a->dtype, RQ_CODES) && !is_plain_int16) RQ_TRY(describe_codes(node, bounds, &binary));

@@ -4,13 +4,16 @@
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
 #include "ops/fallback.h"
+#include "quant/targets/binary.h"
 
 enum { HEADROOM = 8 };
 
-/* As on the targets, only EQUAL and NOT_EQUAL look at the scales of int16 codes. */
-static bool compares_reals(const rq_binary *binary, const rq_tensor *a) {
-  const bool is_equality = binary->kind == RQ_BINARY_EQUAL || binary->kind == RQ_BINARY_NOT_EQUAL;
-  return rq_has_scale(a) && rq_dtype_in(a->dtype, is_equality ? RQ_CODES : RQ_I8 | RQ_U8);
+/* As on the targets, at most EQUAL and NOT_EQUAL look at the scales of int16 codes. */
+static bool compares_reals(const rq_node *node, rq_binary_kind kind) {
+  const rq_tensor *a = rq_input(node, 0);
+  const bool scales_int16 = (kind == RQ_BINARY_EQUAL || kind == RQ_BINARY_NOT_EQUAL) &&
+                            !rq_binary_rules_of[node->target].equates_int16_codes;
+  return rq_has_scale(a) && rq_dtype_in(a->dtype, scales_int16 ? RQ_CODES : RQ_I8 | RQ_U8);
 }
 
 /* Values are compared in 256ths, so those that differ by less may be equal. A scale of 1 or more, for which
@@ -35,6 +38,6 @@ rq_status rq_compare_prepare(rq_node *node) {
   RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_B8));
   rq_binary binary;
   RQ_TRY(rq_start_binary(node, &binary));
-  if (compares_reals(&binary, a)) RQ_TRY(describe_codes(node, &binary));
+  if (compares_reals(node, binary.kind)) RQ_TRY(describe_codes(node, &binary));
   return rq_finish_binary(node, &binary);
 }

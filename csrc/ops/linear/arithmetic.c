@@ -94,6 +94,7 @@ static bool has_wide_accumulator(const rq_node *node, const rq_operands *operand
   if (operands->input->dtype != RQ_INT16) return false;
   if (operands->weights->dtype == RQ_INT16) return true;
   if (operands->bias) return operands->bias->dtype == RQ_INT64;
+  if (rq_linear_rules_of[node->target].ops[operands->op].wide_without_bias) return true;
   const char *type = rq_option_text(node, "quantized_bias_type", "");
   if (rq_linear_rules_of[node->target].delegates && operands->op == RQ_LINEAR_FULLY_CONNECTED)
     return strcmp(type, "int64") == 0;

@@ -86,6 +86,7 @@ rq_status rq_dequantize_prepare(rq_node *node) {
   const size_t scale_count = input->spec->quantization.count;
   RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_F32));
   if (input->dtype != RQ_FLOAT16) {
+    if (scale_count > 1) RQ_TRY(rq_note_fault(node, RQ_FAULT_FIRST_SCALE));
     if (scale_count > 1) return plan_several_scales(node, input, dequantize_each);
     if (scale_count == 0) return rq_expect_quantized(node, input);
   }

@@ -12,7 +12,8 @@ typedef struct {
   /* 8-bit ADD and SUB round once, and MUL in float32. A node of another type, or whose ratio of scales is too
    * large or small for that, follows the `litert` row, clamp included. */
   bool delegates;
-  bool squares_in_float; /* int8 SQUARED_DIFFERENCE is dequantized, and its result truncated */
+  bool squares_in_float;    /* int8 SQUARED_DIFFERENCE is dequantized, and its result truncated */
+  bool equates_int16_codes; /* EQUAL ignores their scales */
 } rq_binary_rules;
 
 extern const rq_binary_rules rq_binary_rules_of[RQ_TARGET_COUNT];

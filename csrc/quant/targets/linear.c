@@ -21,6 +21,7 @@ const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT] = {
   }},
 
   [RQ_TARGET_TFLM] = {{
+    [RQ_LINEAR_TRANSPOSED]      = {USUAL,   USUAL,   USUAL, .wide_without_bias = true},
     [RQ_LINEAR_FULLY_CONNECTED] = {FLOAT64, USUAL,   USUAL},
   }, .trusts_weights = true},
 

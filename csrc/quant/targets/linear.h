@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
   rq_rescaling uint8, per_tensor, per_channel;
   bool wide_in_float64;   /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64 */
+  bool wide_without_bias; /* int16 sums then take 64 bits, whatever the options say */
   size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes RQ_ROUND_DOUBLE */
 } rq_rescaling_rules;
 

@@ -1,0 +1,81 @@
+"""Writes docs/operators.md from the core's tables of operators and of what each target has."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from requant import _core, _coverage
+
+PAGE = Path(__file__).with_name("operators.md")
+
+INTRODUCTION = """# Operators
+
+<!-- Generated from the core's tables by docs/generate_operators.py. -->
+
+requant runs these {count} operators on every [target](targets.md). Its own column lists the types that it
+takes for the main input, and each target's column those that the target has. Where a target lacks a type,
+requant computes the node as `litert` does and gives a `rq.TargetWarning`. A type that a runtime accepts but
+turns into garbage counts as lacking.
+
+The columns of `litert`, `tflite`, `tflm` and `xnnpack` are measured: the tests run every operator and type
+on those runtimes. No packaged runtime exists for `luci` or `onert-micro`, so theirs are [read from the
+source](targets.md#one).
+
+`f32` is float32, `i8` int8, `u8` uint8, `c64` complex64 and so on. `any` is every type of real number, and
+bool. `=` is the same as `litert`. A runtime may also limit ranks, options and the types of indices and
+results; requant does not warn of those.
+"""
+
+VALUES = [name for name in _core.dtypes() if name not in ("int4", "complex64", "resource")]
+
+
+def short(types: Sequence[str]) -> str:
+    if set(types) >= set(VALUES):
+        return "any c64" if "complex64" in types else "any"
+    names = [re.sub(r"(?<=^[fiuc])[a-z]+(?=\d)", "", name) for name in types]
+    return " ".join(names) or "-"
+
+
+def cells(taken: Sequence[str], row: _coverage.Row) -> list[str]:
+    """An operator without a typed input is either there or not."""
+    columns = [
+        short([name for name in types if name in taken]) if taken else "yes" if types else "-"
+        for types in row.types.values()
+    ]
+    return [columns[0], *("=" if cell == columns[0] != "-" else cell for cell in columns[1:])]
+
+
+def partner(row: _coverage.Row) -> str:
+    scales = {None: "", False: ", one scale", True: ", per channel"}[row.per_channel]
+    return "to " * (row.partner == _coverage.RESULT) + short(row.partner_types) + scales
+
+
+def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [heading, ["---"] * len(heading), *rows])
+
+
+def sections() -> Iterator[str]:
+    operators, coverage = dict(sorted(_core.operators())), _coverage.rows()
+    targets = [f"`{target}`" for target in _core.targets()]
+    plain, paired = [], []
+    for op, taken in operators.items():
+        for position, row in enumerate(coverage[op]):
+            name = [op, short(taken) if taken else "yes"] if position == 0 else ["", ""]
+            if row.partner:
+                paired.append([*name, partner(row), *cells(taken, row)])
+            else:
+                plain.append([*name, *cells(taken, row)])
+    yield INTRODUCTION.format(count=len(operators))
+    yield "## Operators with a second type\n"
+    yield "Float32 activations beside integer weights are the hybrid, or dynamic-range, form.\n"
+    yield table(["Operator", "requant", "Weights or result", *targets], paired)
+    yield "## Other operators\n"
+    yield table(["Operator", "requant", *targets], plain)
+
+
+def render() -> str:
+    return "\n".join(sections())
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render())

@@ -1,0 +1,46 @@
+"""Everything that is derived from the operator table keeps up with it."""
+
+import inspect
+import runpy
+
+import requant as rq
+from requant import _core, _coverage
+from support.shared import REPOSITORY
+
+OPERATORS = [name for name, _ in _core.operators()]
+
+# These call subgraphs, keep state in a model, or undo a form of storage.
+NO_FUNCTION = {"IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE", "DENSIFY"}
+NO_FUNCTION |= {"VAR_HANDLE", "ASSIGN_VARIABLE", "READ_VARIABLE"}
+
+OTHER_NAMES = {
+    "Convolution2DTransposeBias": "transpose_conv2d",
+    "PADV2": "pad",
+    "TFLite_Detection_PostProcess": "detection_postprocess",
+    "TRANSPOSE_CONV": "transpose_conv2d",
+}
+
+
+def function_name(op):
+    return OTHER_NAMES.get(op) or op.lower().replace("_2d", "2d").replace("_3d", "3d")
+
+
+def test_the_functions_are_the_operators():
+    assert sorted(rq.ops.__all__) == sorted({function_name(op) for op in OPERATORS if op not in NO_FUNCTION})
+    assert [name for name in dir(rq.ops) if not name.startswith("_")] == sorted(rq.ops.__all__)
+
+
+def test_each_function_is_documented_and_takes_a_target():
+    for name in rq.ops.__all__:
+        function = getattr(rq.ops, name)
+        assert function.__doc__, name
+        assert inspect.signature(function).parameters["target"].kind is inspect.Parameter.KEYWORD_ONLY, name
+
+
+def test_the_coverage_table_has_every_operator():
+    assert sorted(_coverage.rows()) == sorted(OPERATORS)
+
+
+def test_the_page_of_operators_is_current():
+    script = runpy.run_path(str(REPOSITORY / "docs/generate_operators.py"))
+    assert script["PAGE"].read_text() == script["render"](), "run docs/generate_operators.py"
