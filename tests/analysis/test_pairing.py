@@ -131,6 +131,17 @@ def test_pairing_resumes_after_a_rewritten_node():
     assert report.unpaired.op.tolist() == ["NEG"]
 
 
+def test_a_small_constant_that_was_rewritten_is_no_sign_of_another_network():
+    def model(op, factor):
+        net = Net()
+        scaled = net.op(
+            op, net.op("NEG", net.input()), net.builder.constant(np.full((1, 8), factor, np.float32))
+        )
+        return net.model(net.op("TANH", scaled))
+
+    assert_alike(model("DIV", 4), model("MUL", 0.25))
+
+
 def test_a_long_chain_needs_no_recursion():
     net = Net()
     x = net.input()

@@ -21,6 +21,7 @@ from requant._model import Model, Tensor
 Item = TypeVar("Item")
 
 _SKETCH_SIZE = 256
+_FEWEST_WEIGHTS = 32  # that say whether two layers are related
 _SAME_WEIGHTS = 0.1  # the distance of two sketches: about 1 if they are independent
 _RELATED_SIGNS = 0.625  # the share of weights with the same sign: 1/2 if they are independent
 
@@ -173,7 +174,13 @@ class _Matcher:
         if 2 * len(self._matches) < fewest:
             raise self._unrelated(f"only {len(self._matches)} of {fewest} nodes pair up")
         constants = ((unit, _real_constant(self._ours, unit)) for unit in self._ours.units)
-        weighted = [unit for unit, tensor in constants if tensor is not None and len(tensor.shape) > 1]
+        weighted = [
+            unit
+            for unit, tensor in constants
+            if tensor is not None
+            and len(tensor.shape) > 1
+            and self._ours.size(tensor.index) >= _FEWEST_WEIGHTS
+        ]
         related = judged = 0
         for unit in weighted:
             if unit not in self._matches:
@@ -181,7 +188,7 @@ class _Matcher:
                 continue
             # Rounding, pruning and rescaling channels all keep the signs.
             signs = np.sign(self._sketch(self._ours, unit) * self._sketch(self._theirs, self._matches[unit]))
-            if np.count_nonzero(signs) >= _SKETCH_SIZE // 8:
+            if np.count_nonzero(signs) >= _FEWEST_WEIGHTS:
                 judged += 1
                 related += bool(np.count_nonzero(signs > 0) > _RELATED_SIGNS * np.count_nonzero(signs))
         if 2 * related < judged:
