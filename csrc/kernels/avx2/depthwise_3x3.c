@@ -41,7 +41,7 @@ RQ_INLINE paired_filter pair_filter(const rq_depthwise_filter *filter, size_t ha
 }
 
 RQ_INLINE void read_column(cursor *at, bool inside, const void *padding, rq_dtype type, __m256i column[3]) {
-#pragma GCC unroll 3
+  RQ_UNROLLED
   for (size_t y = 0; y < 3; y++) {
     column[y] = widen(inside ? at->pixel[y] : padding, type);
     if (inside) at->pixel[y] += at->step[y];
@@ -67,7 +67,7 @@ RQ_INLINE void step(const rq_depthwise_tile *tile, const paired_filter f[2], cur
   __m256i a[3], b[3];
   read_column(at, !edge || x - tile->cols.before < tile->cols.inside, tile->padding, v.type, a);
   read_column(at, !edge || x + 1 - tile->cols.before < tile->cols.inside, tile->padding, v.type, b);
-#pragma GCC unroll 2
+  RQ_UNROLLED
   for (size_t h = 0; h < v.halves; h++) {
     const __m256i left = interleave(a[0], a[1], h), right = interleave(b[0], b[1], h);
     const __m256i bottom = interleave(a[2], b[2], h);
@@ -90,7 +90,7 @@ RQ_INLINE void sum_rows(const rq_depthwise_tile *shared, const paired_filter f[2
   const char *input = tile.input + channel * (v.type == RQ_INT16 ? 2 : 1);
   for (size_t row = 0; row < tile.rows.outputs; row++) {
     cursor at;
-#pragma GCC unroll 3
+    RQ_UNROLLED
     for (size_t i = 0; i < 3; i++) {
       const size_t y = row * v.stride + i - tile.rows.before; /* wraps in the padding above */
       at.pixel[i] = y < tile.rows.inside ? input + y * tile.row_bytes : tile.padding;

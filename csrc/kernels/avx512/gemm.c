@@ -7,7 +7,7 @@
 
 #include "kernels/inline.h"
 
-enum { MAX_HEIGHT = 8 };
+enum { MAX_HEIGHT = 8, SHORT = 3 };
 
 /* Accumulators of type __m512i cost GCC a register copy in each turn of a loop. */
 typedef int32_t lanes __attribute__((vector_size(64)));
@@ -62,7 +62,7 @@ RQ_INLINE void multiply_add(lanes acc[][RQ_GEMM_MAX_PANELS], const char *const *
                             const char *weights, size_t stride, size_t height, size_t width, bool words) {
   __m512i w[RQ_GEMM_MAX_PANELS];
   for (size_t j = 0; j < width; j++) w[j] = _mm512_load_si512(weights + j * stride);
-#pragma GCC unroll 8
+  RQ_UNROLLED
   for (size_t i = 0; i < height; i++) {
     int32_t four;
     memcpy(&four, rows[i] + at, sizeof four);
@@ -78,7 +78,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
                     size_t width, bool words) {
   const char *rows[MAX_HEIGHT], *weights = w->weights;
   lanes acc[MAX_HEIGHT][RQ_GEMM_MAX_PANELS];
-#pragma GCC unroll 8
+  RQ_UNROLLED
   for (size_t i = 0; i < height; i++) {
     rows[i] = a->rows[r + i];
     for (size_t j = 0; j < width; j++) acc[i][j] = (lanes)_mm512_load_si512(rq_gemm_start_of(w, j)->bias);
@@ -94,16 +94,20 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
   } while (++offset < end);
   for (size_t j = 0; j < width; j++) {
     int32_t *to = sums + (j * a->count + r) * RQ_BLOCK;
-#pragma GCC unroll 8
+    RQ_UNROLLED
     for (size_t i = 0; i < height; i++) _mm512_store_si512(to + i * RQ_BLOCK, (__m512i)acc[i][j]);
   }
 }
 
+/* A short tile waits on the latency of its few sums and takes almost as long as a tall one. So the last tile
+ * steps back over rows that are done, where that saves another. */
 RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t height, size_t width,
                      bool words) {
   size_t r = 0;
-  for (; r + height <= a.count; r += height) tile(&a, &w, r, sums, height, width, words);
-  for (; r + 3 <= a.count; r += 3) tile(&a, &w, r, sums, 3, width, words);
+  for (; a.count >= height && r + SHORT < a.count; r += height)
+    tile(&a, &w, rq_min_size(r, a.count - height), sums, height, width, words);
+  for (; a.count >= SHORT && r + 1 < a.count; r += SHORT)
+    tile(&a, &w, rq_min_size(r, a.count - SHORT), sums, SHORT, width, words);
   for (; r < a.count; r++) tile(&a, &w, r, sums, 1, width, words);
 }
 

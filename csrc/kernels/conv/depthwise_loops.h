@@ -8,7 +8,7 @@
 #include "kernels/conv/depthwise_kernels.h"
 #include "kernels/inline.h"
 
-enum { PIXELS = RQ_DEPTHWISE_PIXELS, VECTORS = RQ_BLOCK / LANES };
+enum { PIXELS = RQ_DEPTHWISE_PIXELS, VECTORS = RQ_BLOCK / LANES, CELLS_3X3 = 3 * ((2 + GROUP) / GROUP) };
 
 RQ_INLINE history padding_history(const rq_depthwise_tile *tile, rq_dtype type) {
   history padding = {0};
@@ -69,22 +69,22 @@ static void fill_cells(const rq_depthwise_tile *tile, size_t channel) {
 }
 
 /* The first `vectors` vectors of a block. */
-RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_filter *filter, int32_t *out,
-                           size_t vectors) {
+RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_filter *filter,
+                           int32_t *restrict out, size_t vectors, size_t tap_count) {
   const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
   const size_t *end = tile.windows + tile.rows.outputs * tile.cols.outputs;
   for (const size_t *windows = tile.windows; windows < end; windows += PIXELS, out += PIXELS * RQ_BLOCK) {
     vector sums[VECTORS * PIXELS];
-#pragma GCC unroll 16
+    RQ_UNROLLED
     for (size_t i = 0; i < vectors * PIXELS; i++) sums[i] = load_sums(filter->bias + i / PIXELS * LANES);
     size_t t = 0;
     do {
-#pragma GCC unroll 16
+      RQ_UNROLLED
       for (size_t i = 0; i < vectors * PIXELS; i++)
         sums[i] =
             accumulate(sums[i], tile.taps[t] + windows[i % PIXELS], filter->weights + t, i / PIXELS * LANES);
-    } while (++t < tile.tap_count);
-#pragma GCC unroll 16
+    } while (++t < tap_count);
+    RQ_UNROLLED
     for (size_t i = 0; i < vectors * PIXELS; i++)
       store_sums(out + i % PIXELS * RQ_BLOCK + i / PIXELS * LANES, sums[i]);
   }
@@ -94,7 +94,9 @@ static void sum(const rq_depthwise_tile *tile, const rq_depthwise_filter *filter
                 size_t count, int32_t *sums) {
   fill_cells(tile, channel);
   if (VECTORS > 1 && count <= RQ_BLOCK / 2)
-    sum_vectors(tile, filter, sums, VECTORS / 2);
+    sum_vectors(tile, filter, sums, VECTORS / 2, tile->tap_count);
+  else if (VECTORS == 1 && tile->tap_count == CELLS_3X3) /* the whole filter stays in registers */
+    sum_vectors(tile, filter, sums, VECTORS, CELLS_3X3);
   else
-    sum_vectors(tile, filter, sums, VECTORS);
+    sum_vectors(tile, filter, sums, VECTORS, tile->tap_count);
 }

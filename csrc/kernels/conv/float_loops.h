@@ -43,18 +43,18 @@ RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, 
   const size_t *a_rows = p->a_rows + row, *c_rows = p->c_rows + row;
   const float *w = p->panels + col * col_size;
   vector sums[MAX_SUMS];
-#pragma GCC unroll 32
+  RQ_UNROLLED
   for (size_t i = 0; i < rows * vectors; i++) sums[i] = load_weights(w, i % vectors, col_size);
 
   const float *a[TILE_ROWS];
-#pragma GCC unroll 8
+  RQ_UNROLLED
   for (size_t r = 0; r < rows; r++) a[r] = p->a + a_rows[r];
   for (const size_t *run = p->runs; run < p->runs + p->run_count; run++) {
     size_t k = *run;
     do {
       w += PANEL_WIDTH;
       if (ahead) __builtin_prefetch(ahead->next += ahead->step, 0, 2);
-#pragma GCC unroll 32
+      RQ_UNROLLED
       for (size_t i = 0; i < rows * vectors; i++)
         sums[i] = multiply_add(splat(a[i / vectors][k]), load_weights(w, i % vectors, col_size), sums[i]);
     } while (++k != *run + depth);
@@ -62,16 +62,16 @@ RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, 
 
   if (width < vectors * LANES) {
     vector spilled[MAX_SUMS];
-#pragma GCC unroll 32
+    RQ_UNROLLED
     for (size_t i = 0; i < rows * vectors; i++) spilled[i] = sums[i];
     store_narrow_tile(spilled, rows, vectors, width, p->c + col, c_rows, p->min, p->max);
     return;
   }
   const vector min = splat(p->min), max = splat(p->max);
-#pragma GCC unroll 8
+  RQ_UNROLLED
   for (size_t r = 0; r < rows; r++) {
     float *out = p->c + col + c_rows[r];
-#pragma GCC unroll 8
+    RQ_UNROLLED
     for (size_t v = 0; v < vectors; v++)
       store(out + v * LANES, clamp(sums[r * vectors + v], min, max), LANES);
   }
@@ -136,7 +136,7 @@ static void multiply(const rq_float_product *p) {
 RQ_INLINE void depthwise_block(const rq_float_depthwise_run *run, size_t pixel, size_t channel, size_t count,
                                size_t pixels, size_t vectors) {
   vector sums[MAX_SUMS];
-#pragma GCC unroll 32
+  RQ_UNROLLED
   for (size_t i = 0; i < pixels * vectors; i++)
     sums[i] = load(run->bias + channel + i % vectors * LANES, LANES);
 
@@ -144,7 +144,7 @@ RQ_INLINE void depthwise_block(const rq_float_depthwise_run *run, size_t pixel, 
     const float *input = run->input + pixel * run->pixel_step + ky * run->tap_row_step + channel;
     const float *weights = run->weights + ky * run->weight_row_step + channel;
     for (size_t kx = 0; kx < run->tap_cols; kx++) {
-#pragma GCC unroll 32
+      RQ_UNROLLED
       for (size_t i = 0; i < pixels * vectors; i++) {
         const size_t lane = i % vectors * LANES;
         const vector x = load(input + kx * run->tap_col_step + i / vectors * run->pixel_step + lane, count);
@@ -155,7 +155,7 @@ RQ_INLINE void depthwise_block(const rq_float_depthwise_run *run, size_t pixel, 
 
   const vector min = splat(run->min), max = splat(run->max);
   float *output = run->output + pixel * run->channels + channel;
-#pragma GCC unroll 32
+  RQ_UNROLLED
   for (size_t i = 0; i < pixels * vectors; i++)
     store(output + i / vectors * run->channels + i % vectors * LANES, clamp(sums[i], min, max), count);
 }
@@ -201,13 +201,13 @@ RQ_INLINE void spread(vector *d, size_t step) {
 RQ_INLINE void vector_to_points(const float *const patch[16], size_t channel, size_t count, float *points,
                                 size_t point_stride) {
   vector d[RQ_WINOGRAD_POINTS];
-#pragma GCC unroll 16
+  RQ_UNROLLED
   for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) d[i] = load(patch[i] + channel, count);
-#pragma GCC unroll 4
+  RQ_UNROLLED
   for (size_t i = 0; i < 4; i++) spread(d + i, 4);
-#pragma GCC unroll 4
+  RQ_UNROLLED
   for (size_t i = 0; i < 4; i++) spread(d + 4 * i, 1);
-#pragma GCC unroll 16
+  RQ_UNROLLED
   for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) store(points + i * point_stride + channel, d[i], LANES);
 }
 
@@ -226,13 +226,13 @@ RQ_INLINE void gather(vector *m, size_t step) {
 RQ_INLINE void vector_from_points(const float *points, size_t point_stride, size_t channel, size_t count,
                                   float *const outputs[4], vector min, vector max) {
   vector m[RQ_WINOGRAD_POINTS];
-#pragma GCC unroll 16
+  RQ_UNROLLED
   for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) m[i] = load(points + i * point_stride + channel, count);
-#pragma GCC unroll 4
+  RQ_UNROLLED
   for (size_t i = 0; i < 4; i++) gather(m + i, 4);
   gather(m, 1);
   gather(m + 4, 1);
-#pragma GCC unroll 4
+  RQ_UNROLLED
   for (size_t i = 0; i < 4; i++) store(outputs[i] + channel, clamp(m[i / 2 * 4 + i % 2], min, max), count);
 }
 

@@ -30,7 +30,7 @@ RQ_INLINE void add_bytes(int32x4_t acc[][WIDTH], const char *const *rows, size_t
                          size_t height) {
   int8x16_t w[WIDTH];
   for (size_t j = 0; j < WIDTH; j++) w[j] = vld1q_s8((const int8_t *)weights + 16 * j);
-#pragma GCC unroll 6
+  RQ_UNROLLED
   for (size_t i = 0; i < height; i++) {
     const int8x8_t values = vld1_s8((const int8_t *)rows[i] + at);
     for (size_t j = 0; j < WIDTH; j++) acc[i][j] = vdotq_lane_s32(acc[i][j], w[j], values, 0);
@@ -50,11 +50,11 @@ RQ_INLINE void add_eight_words(int32x4_t acc[2], int16x4_t values, int16x8x2_t f
 
 RQ_INLINE void add_words(int32x4_t acc[][WIDTH], const char *const *rows, size_t at, const char *weights,
                          size_t height) {
-#pragma GCC unroll 2
+  RQ_UNROLLED
   for (size_t half = 0; half < 2; half++) {
     const int16_t *pairs = (const int16_t *)weights + RQ_BLOCK * half;
     const int16x8x2_t first = vld2q_s16(pairs), last = vld2q_s16(pairs + 2 * RQ_BLOCK);
-#pragma GCC unroll 6
+    RQ_UNROLLED
     for (size_t i = 0; i < height; i++)
       add_eight_words(acc[i] + 2 * half, vld1_s16((const int16_t *)(rows[i] + at)), first, last);
   }
@@ -71,7 +71,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
                     bool words) {
   const char *rows[MAX_HEIGHT], *weights = w->weights;
   int32x4_t acc[MAX_HEIGHT][WIDTH];
-#pragma GCC unroll 6
+  RQ_UNROLLED
   for (size_t i = 0; i < height; i++) {
     rows[i] = a->rows[r + i];
     for (size_t j = 0; j < WIDTH; j++) acc[i][j] = vld1q_s32(w->start->bias + 4 * j);
@@ -84,7 +84,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
       add_bytes(acc, rows, *offset, weights, height);
     weights += words ? 128 : 64;
   } while (++offset < end);
-#pragma GCC unroll 6
+  RQ_UNROLLED
   for (size_t i = 0; i < height; i++)
     for (size_t j = 0; j < WIDTH; j++) vst1q_s32(sums + (r + i) * RQ_BLOCK + 4 * j, acc[i][j]);
 }
