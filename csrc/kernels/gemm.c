@@ -15,9 +15,9 @@ static bool is_deep(const rq_gemm_shape *shape) {
 static const rq_gemm_kernel kernels[] = {
   /* name               needs          input     weights   paired suits     panels rate */
 #if RQ_ARCH_X86_64
-  {"gemm_avx512",       RQ_CPU_AVX512, RQ_UINT8, RQ_INT8,  false, NULL,     4,     100,
+  {"gemm_avx512",       RQ_CPU_AVX512, RQ_UINT8, RQ_INT8,  false, NULL,     4,     115,
    rq_flip_avx512, rq_row_sums_avx512, rq_gemm_int8_avx512},
-  {"gemm_int16_avx512", RQ_CPU_AVX512, RQ_INT16, RQ_INT16, false, NULL,     4,     45,
+  {"gemm_int16_avx512", RQ_CPU_AVX512, RQ_INT16, RQ_INT16, false, NULL,     4,     38,
    rq_widen_avx2, NULL, rq_gemm_int16_avx512},
   {"gemv_avx2",         RQ_CPU_AVX2,   RQ_INT16, RQ_INT8,  false, is_short, 4,     13,
    rq_widen_avx2, rq_row_sums_avx2, rq_gemm_int8_avx2},

@@ -69,7 +69,7 @@ typedef struct {
   bool paired;
   bool (*suits)(const rq_gemm_shape *shape); /* whether it beats the rows below; NULL if always */
   size_t panels;                             /* the most that one call takes */
-  size_t rate;                               /* about how many products it sums per cycle */
+  size_t rate; /* about how many products it sums per cycle; of int16, in one panel */
   rq_stage_fn *stage_bytes;
   rq_row_terms_fn *row_terms;
   rq_gemm_fn *multiply;

@@ -5,16 +5,21 @@ RQ_INLINE __m512i scaled(const rq_epilogue *block, const int32_t *sums, size_t r
   return rq_avx512_scale(block, _mm512_load_si512(sums + row * RQ_BLOCK), scaling);
 }
 
+/* Stored as this type, a quarter of a vector goes straight to memory; GCC moves an __m128i to a register
+ * first. */
+typedef int32_t quarter __attribute__((vector_size(16), aligned(1), may_alias));
+
 RQ_INLINE void store_row(char *to, __mmask16 mask, __m128i bytes, bool full) {
   if (full)
-    _mm_storeu_si128((__m128i *)to, bytes);
+    *(quarter *)to = (quarter)bytes;
   else
     _mm_mask_storeu_epi8(to, mask, bytes);
 }
 
 RQ_INLINE void finish_bytes(const rq_epilogue *block, const int32_t *sums, size_t rows, __mmask16 mask,
-                            char *restrict out, size_t stride, rq_scaling scaling, bool full) {
-  const rq_avx512_byte_range range = rq_avx512_byte_range_of(block);
+                            char *restrict out, size_t stride, rq_scaling scaling, bool full,
+                            bool saturates) {
+  const rq_avx512_byte_range range = rq_avx512_byte_range_of(block, saturates);
   size_t r = 0;
   for (; r + 4 <= rows; r += 4, out += 4 * stride) {
     const __m512i bytes =
@@ -30,21 +35,41 @@ RQ_INLINE void finish_bytes(const rq_epilogue *block, const int32_t *sums, size_
               full);
 }
 
+/* Whole rows of int16 without a zero point, two at a time. Returns how many it did. */
+RQ_INLINE size_t finish_word_pairs(const rq_epilogue *block, const int32_t *sums, size_t rows,
+                                   char *restrict out, size_t stride, rq_scaling scaling) {
+  const __m512i min = _mm512_set1_epi16((int16_t)block->min), max = _mm512_set1_epi16((int16_t)block->max);
+  size_t r = 0;
+  for (; r + 2 <= rows; r += 2, out += 2 * stride) {
+    const __m512i mixed =
+        _mm512_packs_epi32(scaled(block, sums, r, scaling), scaled(block, sums, r + 1, scaling));
+    const __m512i words = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
+                                                   _mm512_min_epi16(_mm512_max_epi16(mixed, min), max));
+    _mm256_storeu_si256((__m256i *)out, _mm512_castsi512_si256(words));
+    _mm256_storeu_si256((__m256i *)(out + stride), _mm512_extracti64x4_epi64(words, 1));
+  }
+  return r;
+}
+
 RQ_INLINE void finish(const rq_epilogue *block, const int32_t *sums, size_t rows, size_t cols,
                       char *restrict out, size_t stride, rq_scaling scaling) {
   const __mmask16 mask = (__mmask16)((1U << cols) - 1);
   const size_t size = rq_dtype_size(block->output_type);
-  if (size == 1 && cols == RQ_BLOCK) {
-    finish_bytes(block, sums, rows, mask, out, stride, scaling, true);
+  if (scaling == RQ_SCALE_SPLIT && cols == RQ_BLOCK && block->least == 0 && block->most == UINT8_MAX) {
+    finish_bytes(block, sums, rows, mask, out, stride, scaling, true, true);
+  } else if (size == 1 && cols == RQ_BLOCK) {
+    finish_bytes(block, sums, rows, mask, out, stride, scaling, true, false);
   } else if (size == 1) {
-    finish_bytes(block, sums, rows, mask, out, stride, scaling, false);
+    finish_bytes(block, sums, rows, mask, out, stride, scaling, false, false);
   } else {
-    for (size_t r = 0; r < rows; r++, out += stride) {
+    const bool pairs = scaling == RQ_SCALE_SINGLE && size == 2 && cols == RQ_BLOCK && !block->zero_point;
+    size_t r = pairs ? finish_word_pairs(block, sums, rows, out, stride, scaling) : 0;
+    for (; r < rows; r++) {
       const __m512i codes = rq_avx512_to_codes(block, scaled(block, sums, r, scaling));
       if (size == 2)
-        _mm256_mask_storeu_epi16(out, mask, _mm512_cvtepi32_epi16(codes));
+        _mm256_mask_storeu_epi16(out + r * stride, mask, _mm512_cvtepi32_epi16(codes));
       else
-        _mm512_mask_storeu_epi32(out, mask, codes);
+        _mm512_mask_storeu_epi32(out + r * stride, mask, codes);
     }
   }
 }

@@ -65,20 +65,26 @@ RQ_INLINE __m512i rq_avx512_scale(const rq_epilogue *block, __m512i sums, rq_sca
 /* Codes are counted up from the clamp's lower end, which makes int8 and uint8 alike. */
 typedef struct {
   __m512i zero_point, span, min;
+  bool saturates; /* the clamp is the 256 codes from the zero point up, as after most ReLUs */
 } rq_avx512_byte_range;
 
-static inline rq_avx512_byte_range rq_avx512_byte_range_of(const rq_epilogue *block) {
+RQ_INLINE rq_avx512_byte_range rq_avx512_byte_range_of(const rq_epilogue *block, bool saturates) {
   return (rq_avx512_byte_range){_mm512_set1_epi16((int16_t)(block->zero_point - block->min)),
                                 _mm512_set1_epi8((char)(block->max - block->min)),
-                                _mm512_set1_epi8((char)block->min)};
+                                _mm512_set1_epi8((char)block->min), saturates};
 }
 
 /* 64 rescaled values as 8-bit codes: all of a, then b, c and d. */
 RQ_INLINE __m512i rq_avx512_to_bytes(__m512i a, __m512i b, __m512i c, __m512i d, rq_avx512_byte_range range) {
-  const __m512i bytes = _mm512_packus_epi16(_mm512_adds_epi16(_mm512_packs_epi32(a, b), range.zero_point),
-                                            _mm512_adds_epi16(_mm512_packs_epi32(c, d), range.zero_point));
+  __m512i first = _mm512_packs_epi32(a, b), last = _mm512_packs_epi32(c, d);
+  if (!range.saturates) {
+    first = _mm512_adds_epi16(first, range.zero_point);
+    last = _mm512_adds_epi16(last, range.zero_point);
+  }
+  __m512i steps = _mm512_packus_epi16(first, last);
+  if (!range.saturates) steps = _mm512_min_epu8(steps, range.span);
   return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
-                                  _mm512_add_epi8(_mm512_min_epu8(bytes, range.span), range.min));
+                                  _mm512_add_epi8(steps, range.min));
 }
 
 /* 16 rescaled values as codes of any width, each in 32 bits. */
