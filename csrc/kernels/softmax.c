@@ -3,9 +3,10 @@
 /* clang-format off */
 static const rq_softmax_kernel kernels[] = {
 #if RQ_ARCH_X86_64
-  {"softmax avx2", RQ_CPU_AVX2, rq_softmax8_avx2, rq_softmax16_avx2, rq_softmax_f32_avx2},
+  {"softmax avx2",   RQ_CPU_AVX2,   rq_softmax8_avx2,   rq_softmax16_avx2, rq_softmax_f32_avx2},
 #endif
-  {"softmax ref",  0,           rq_softmax8_ref,  rq_softmax16_ref,  rq_softmax_f32_ref},
+  {"softmax scalar", RQ_CPU_SCALAR, rq_softmax8_scalar, rq_softmax16_ref,  rq_softmax_f32_scalar},
+  {"softmax ref",    0,             rq_softmax8_ref,    rq_softmax16_ref,  rq_softmax_f32_ref},
 };
 /* clang-format on */
 

@@ -30,9 +30,9 @@ typedef struct {
 /* The fastest that `cpu` allows. */
 const rq_softmax_kernel *rq_choose_softmax(rq_cpu cpu);
 
-rq_softmax8_fn rq_softmax8_ref, rq_softmax8_avx2;
+rq_softmax8_fn rq_softmax8_ref, rq_softmax8_scalar, rq_softmax8_avx2;
 rq_softmax16_fn rq_softmax16_ref, rq_softmax16_avx2;
-rq_softmax_f32_fn rq_softmax_f32_ref, rq_softmax_f32_avx2;
+rq_softmax_f32_fn rq_softmax_f32_ref, rq_softmax_f32_scalar, rq_softmax_f32_avx2;
 
 /* The greatest code of a row. */
 int32_t rq_greatest_code(rq_dtype dtype, size_t length, const void *codes);

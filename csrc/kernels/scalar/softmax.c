@@ -1,0 +1,71 @@
+/* The reference's passes over a row, with one type in each loop so that compilers vectorize them. */
+#include "kernels/softmax.h"
+
+#include <float.h>
+
+#include "kernels/inline.h"
+
+enum { LANES = 8 };
+
+static uint64_t weigh(const rq_softmax8 *softmax, size_t length, const uint8_t *in, uint8_t flip,
+                      int32_t *restrict weights) {
+  uint8_t top = 0;
+  for (size_t i = 0; i < length; i++) {
+    const uint8_t code = in[i] ^ flip;
+    top = code > top ? code : top;
+  }
+  uint64_t sum = 0;
+  for (size_t i = 0; i < length; i++) {
+    weights[i] = softmax->weights[top - (in[i] ^ flip)];
+    sum += ((uint32_t)weights[i] + (1 << RQ_WEIGHT_SHIFT >> 1)) >> RQ_WEIGHT_SHIFT;
+  }
+  return sum;
+}
+
+RQ_INLINE void share_out(rq_share share, size_t length, const int32_t *weights, rq_dtype dtype,
+                         void *restrict out) {
+  const int32_t min = rq_dtype_min(dtype);
+  const uint32_t most = (uint32_t)(rq_dtype_max(dtype) - min);
+  for (size_t i = 0; i < length; i++) {
+    const uint32_t steps = rq_take_share(share, (uint32_t)weights[i]);
+    rq_store_int(dtype, out, i, min + (int32_t)(steps < most ? steps : most));
+  }
+}
+
+void rq_softmax8_scalar(const rq_softmax8 *softmax, size_t length, rq_dtype input_type, const void *in,
+                        rq_dtype output_type, void *out, int32_t *weights) {
+  const uint64_t sum = weigh(softmax, length, in, input_type == RQ_INT8 ? 0x80 : 0, weights);
+  const rq_share share = rq_softmax8_share(sum, output_type);
+  switch (output_type) {
+    case RQ_INT8: share_out(share, length, weights, RQ_INT8, out); break;
+    case RQ_UINT8: share_out(share, length, weights, RQ_UINT8, out); break;
+    default: share_out(share, length, weights, RQ_INT16, out); break;
+  }
+}
+
+RQ_INLINE float join(bool add, float so_far, float value) {
+  return add ? so_far + value : value > so_far ? value : so_far;
+}
+
+/* The sum or else the greatest of the values and `start`, in lanes: a compiler may not reorder floats itself.
+ */
+RQ_INLINE float fold(bool add, float start, size_t length, const float *values) {
+  float lanes[LANES], result = start;
+  for (size_t lane = 0; lane < LANES; lane++) lanes[lane] = start;
+  size_t i = 0;
+  for (; i + LANES <= length; i += LANES)
+#pragma GCC unroll 1
+    for (size_t lane = 0; lane < LANES; lane++) lanes[lane] = join(add, lanes[lane], values[i + lane]);
+  for (; i < length; i++) result = join(add, result, values[i]);
+  for (size_t lane = 0; lane < LANES; lane++) result = join(add, result, lanes[lane]);
+  return result;
+}
+
+void rq_softmax_f32_scalar(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
+                           float *weights) {
+  const float top = fold(false, -FLT_MAX, length, in);
+  for (size_t i = 0; i < length; i++) weights[i] = (in[i] - top) * beta;
+  math(&(rq_math){RQ_MATH_EXP}, length, weights, weights);
+  const float sum = fold(true, 0, length, weights);
+  for (size_t i = 0; i < length; i++) out[i] = weights[i] / sum;
+}
