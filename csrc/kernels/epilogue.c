@@ -17,6 +17,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "kernels/wide.h"
 
 static const uint64_t INT32_BOUND = (uint64_t)1 << 31;
 enum { SPLIT_MAX_SHIFT = 14, SPLIT_LOW_MASK = 0xffffff };
@@ -26,8 +27,7 @@ static bool rounds_twice(rq_rounding rounding) {
 }
 
 static int32_t mantissa_of(rq_multiplier m, rq_rounding rounding) {
-  if (rounding != RQ_ROUND_WIDE) return m.mantissa;
-  return (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX) << 16;
+  return rounding == RQ_ROUND_WIDE ? rq_wide_mantissa(m) << 16 : m.mantissa;
 }
 
 static bool fits_fixed(rq_multiplier m, uint64_t bound) {
@@ -124,29 +124,11 @@ void rq_finish_any(const rq_epilogue *block, const int32_t *sums, size_t rows, s
       finish_one(block, sums[r * RQ_BLOCK + c], c, (char *)out + r * out_stride);
 }
 
-/* RQ_ROUND_WIDE to int16, which is all that deep int16 layers need, without a choice in the loop. */
-static void finish_wide_column(const rq_epilogue *block, size_t channel, const int64_t *sums, size_t rows,
-                               char *out, size_t out_stride) {
-  const uint64_t factor = (uint64_t)(mantissa_of(block->any[channel], RQ_ROUND_WIDE) >> 16);
-  const int shift = 15 - block->any[channel].exponent;
-  const int32_t least = block->least, most = block->most, zero_point = block->zero_point;
-  for (size_t r = 0; r < rows; r++, out += out_stride) {
-    const uint64_t product = (uint64_t)sums[r * RQ_BLOCK + channel] * factor + ((uint64_t)1 << (shift - 1));
-    ((int16_t *)out)[channel] =
-        (int16_t)(rq_clamp(rq_wrap32((int64_t)product >> shift), least, most) + zero_point);
-  }
-}
-
-void rq_finish_wide(const rq_epilogue *block, const int64_t *sums, size_t rows, size_t cols, void *out,
-                    size_t out_stride) {
-  const bool usual = block->rounding == RQ_ROUND_WIDE && block->output_type == RQ_INT16;
-  for (size_t c = 0; c < cols; c++) {
-    if (usual && block->any[c].mantissa >= 0 && block->any[c].exponent < 15)
-      finish_wide_column(block, c, sums, rows, out, out_stride);
-    else
-      for (size_t r = 0; r < rows; r++)
-        finish_one(block, sums[r * RQ_BLOCK + c], c, (char *)out + r * out_stride);
-  }
+void rq_finish_any_wide(const rq_epilogue *block, const int64_t *totals, size_t rows, size_t cols, void *out,
+                        size_t out_stride) {
+  for (size_t r = 0; r < rows; r++)
+    for (size_t c = 0; c < cols; c++)
+      finish_one(block, totals[r * RQ_BLOCK + c], c, (char *)out + r * out_stride);
 }
 
 rq_epilogue_fn *rq_choose_epilogue(rq_cpu cpu) {

@@ -48,8 +48,13 @@ typedef struct {
   };
 } rq_epilogue;
 
+/* The 16 bits of a mantissa that RQ_ROUND_WIDE keeps. */
+static inline int32_t rq_wide_mantissa(rq_multiplier m) {
+  return (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX);
+}
+
 /* Fills `block` for the `count` channels, 1 to 16, from `first` on. No sum of theirs, bias included, exceeds
- * `bound` in magnitude. A bound above 2^31 means 64-bit sums, which only rq_finish_wide takes. */
+ * `bound` in magnitude. A bound above 2^31 means 64-bit sums, which are for kernels/wide.h. */
 void rq_pack_epilogue(rq_epilogue *block, const rq_requant *requant, rq_dtype output_type, size_t first,
                       size_t count, uint64_t bound, rq_cpu cpu);
 
@@ -62,10 +67,6 @@ rq_epilogue_fn rq_finish_scalar, rq_finish_avx2, rq_finish_avx512, rq_finish_neo
 
 /* What the others call for RQ_SCALE_ANY. */
 rq_epilogue_fn rq_finish_any;
-
-/* As rq_finish_any, for 64-bit sums. */
-void rq_finish_wide(const rq_epilogue *block, const int64_t *sums, size_t rows, size_t cols, void *out,
-                    size_t out_stride);
 
 /* The function for blocks that were packed for `cpu`. */
 rq_epilogue_fn *rq_choose_epilogue(rq_cpu cpu);

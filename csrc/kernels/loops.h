@@ -5,6 +5,7 @@
 
 #include "kernels/binary.h"
 #include "kernels/float_math.h"
+#include "kernels/wide.h"
 
 typedef struct {
   const char *name;
@@ -12,7 +13,9 @@ typedef struct {
   rq_math_fn *math;
   rq_span_fn *quantize, *dequantize; /* as in kernels/convert.h */
   rq_span_fn *combine_floats;        /* as rq_binary_ref, for float32 and the kinds up to MINIMUM */
-  rq_combine_fn *combine_codes;      /* NULL in the reference */
+  rq_combine_fn *combine_codes;      /* this and the rest are NULL in the reference */
+  rq_add_parts_fn *add_parts;
+  rq_wide_epilogue_fn *finish_wide;
 } rq_loops;
 
 extern const rq_loops rq_loops_scalar, rq_loops_avx2, rq_loops_avx512;

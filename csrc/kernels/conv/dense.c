@@ -8,6 +8,7 @@
 #include "base/dtype.h"
 #include "kernels/conv/panels.h"
 #include "kernels/conv/shares.h"
+#include "kernels/loops.h"
 
 enum {
   LAYOUT = 0x1000,
@@ -25,6 +26,7 @@ typedef struct {
   rq_staging staging;
   const rq_gemm_kernel *kernel;
   rq_epilogue_fn *finish;
+  const rq_loops *loops;
   rq_cpu cpu;
   bool needs_terms;
   rq_shares shares;
@@ -114,28 +116,26 @@ static void list_rows(const pass *p, size_t *y, size_t *x, size_t count) {
 static void multiply_wide(const pass *p, rq_gemm_rows a, const rq_panel *panel, size_t cols) {
   static const rq_gemm_start zeros;
   const size_t count = a.count * RQ_BLOCK, step_bytes = RQ_GEMM_STEP * RQ_BLOCK * sizeof(int16_t);
-  const int32_t *sums = p->work->sums;
-  uint64_t *totals = (uint64_t *)p->work->wide_sums;
-  for (size_t i = 0; i < count; i += RQ_BLOCK) memcpy(totals + i, panel->wide_bias, sizeof panel->wide_bias);
-
+  int64_t *totals = p->work->wide_sums;
   rq_gemm_panels w = {&zeros, (const char *)(panel + 1), cols, 0};
   for (size_t digit = 0; digit < rq_weight_digits(p->conv); digit++) {
     for (size_t s = 0; s < p->phase.steps; s += a.steps, w.weights += a.steps * step_bytes) {
       a.offsets = p->offsets + s;
       a.steps = rq_min_size(p->phase.steps - s, WIDE_SPAN_STEPS);
       p->engine->kernel->multiply(&a, &w, p->work->sums);
-      for (size_t i = 0; i < count; i++) totals[i] += (uint64_t)sums[i] << (8 * digit);
+      p->engine->loops->add_parts(digit || s ? NULL : panel->wide_bias, p->work->sums, 8 * (int)digit,
+                                  a.count, totals);
     }
   }
   if (!p->conv->wide_accumulator)
-    for (size_t i = 0; i < count; i++) totals[i] = (uint64_t)rq_wrap32((int64_t)totals[i]);
+    for (size_t i = 0; i < count; i++) totals[i] = rq_wrap32(totals[i]);
 }
 
 static void finish_wide(const pass *p, const rq_panel *panel, size_t rows, size_t channel, size_t cols) {
   const line *to = p->work->lines;
   for (size_t r = 0; r < rows; r += to++->count)
-    rq_finish_wide(&panel->epilogue, p->work->wide_sums + r * RQ_BLOCK, to->count, cols,
-                   to->first + channel * p->engine->output_size, p->engine->output_stride);
+    p->engine->loops->finish_wide(&panel->epilogue, p->work->wide_sums + r * RQ_BLOCK, to->count, cols,
+                                  to->first + channel * p->engine->output_size, p->engine->output_stride);
 }
 
 /* Computes `cols` channels from `channel` on, whose panels begin at `panel`. */
@@ -256,6 +256,7 @@ bool rq_plan_dense(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const rq_conv *conv = &plan->conv;
   if (!cpu || conv->kind == RQ_CONV_DEPTHWISE || conv->input_type == RQ_FLOAT32) return false;
   engine e = {.finish = rq_choose_epilogue(cpu),
+              .loops = rq_choose_loops(cpu),
               .cpu = cpu,
               .output_size = rq_dtype_size(conv->output_type),
               .group_depth = conv->in_channels / conv->groups,

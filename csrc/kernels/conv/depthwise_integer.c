@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "kernels/conv/depthwise.h"
 #include "kernels/conv/depthwise_layout.h"
+#include "kernels/loops.h"
 
 enum {
   TILE_CELLS = 256,        /* and as many sums */
@@ -16,6 +17,7 @@ enum {
 typedef struct {
   rq_depthwise_layout layout;
   rq_epilogue_fn *finish;
+  const rq_loops *loops;
   bool halved;
   size_t lead; /* positions added before each row of a tile, to put its cells on odd ones if halved */
   size_t tile_rows, tile_cols, tiles_down, tiles_across, pitch, grain;
@@ -69,15 +71,15 @@ static void list_windows(const rq_conv *conv, const depthwise *engine, region r,
 }
 
 /* Adds up the digits of a wide block. The totals go in `sums`, and after them each digit's sums in turn. */
-static void sum_wide(const rq_depthwise_layout *layout, const rq_depthwise_tile *tile,
-                     const rq_depthwise_block *block, size_t channel, size_t count, void *sums) {
-  const size_t values = tile->rows.outputs * tile->cols.outputs * RQ_BLOCK;
-  uint64_t *totals = sums;
-  int32_t *parts = (int32_t *)(totals + values);
-  for (size_t i = 0; i < values; i += RQ_BLOCK) memcpy(totals + i, block->wide_bias, sizeof block->wide_bias);
+static void sum_wide(const depthwise *engine, const rq_depthwise_tile *tile, const rq_depthwise_block *block,
+                     size_t channel, size_t count, void *sums) {
+  const rq_depthwise_layout *layout = &engine->layout;
+  const size_t pixels = tile->rows.outputs * tile->cols.outputs;
+  int64_t *totals = sums;
+  int32_t *parts = (int32_t *)(totals + pixels * RQ_BLOCK);
   for (size_t digit = 0; digit < layout->digits; digit++) {
     layout->kernel->sum(tile, rq_filter_of(layout, block, digit), channel, count, parts);
-    for (size_t i = 0; i < values; i++) totals[i] += (uint64_t)parts[i] << 8 * digit;
+    engine->loops->add_parts(digit ? NULL : block->wide_bias, parts, 8 * (int)digit, pixels, totals);
   }
 }
 
@@ -91,7 +93,7 @@ static void run_block(const job *j, const rq_depthwise_tile *tile, region r, siz
   char *output = (char *)j->buffers->output +
                  ((r.image * conv->rows.out + r.row) * width + r.col) * pixel_bytes + channel * size;
   if (block->wide)
-    sum_wide(layout, tile, block, channel, count, sums);
+    sum_wide(j->engine, tile, block, channel, count, sums);
   else
     layout->kernel->sum(tile, rq_filter_of(layout, block, 0), channel, count, sums);
 
@@ -100,7 +102,8 @@ static void run_block(const job *j, const rq_depthwise_tile *tile, region r, siz
     const size_t first = y * r.cols * RQ_BLOCK;
     char *line = output + y * width * pixel_bytes;
     if (block->wide)
-      rq_finish_wide(&block->epilogue, (int64_t *)sums + first, pixels, count, line, pixel_bytes);
+      j->engine->loops->finish_wide(&block->epilogue, (int64_t *)sums + first, pixels, count, line,
+                                    pixel_bytes);
     else
       j->engine->finish(&block->epilogue, (int32_t *)sums + first, pixels, count, line, pixel_bytes);
   }
@@ -225,7 +228,7 @@ static void plan_scratch(const rq_conv *conv, depthwise *engine) {
 
 bool rq_plan_integer_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const rq_conv *conv = &plan->conv;
-  depthwise engine = {.finish = rq_choose_epilogue(cpu)};
+  depthwise engine = {.finish = rq_choose_epilogue(cpu), .loops = rq_choose_loops(cpu)};
   if (rq_size_product(extent(&conv->rows, 1), extent(&conv->cols, 1)) > MAX_WINDOW ||
       !rq_choose_depthwise_layout(conv, cpu, &engine.layout))
     return false;

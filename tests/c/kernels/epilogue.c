@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "checker.h"
 #include "conv_problem.h"
+#include "kernels/loops.h"
 
 /* Roundings differ only next to the sums at which the result steps, so most sums are put there. */
 static int32_t telling_sum(double real, int32_t codes, int64_t bound) {
@@ -38,4 +39,37 @@ CHECK(epilogue) {
   }
   rq_choose_epilogue(cpu)(block, sums, rows, cols, actual, stride * size);
   return check_equal(type, expected, actual, count);
+}
+
+/* Totals are a bias and two digits. Some lie next to a step of the result, and some are large enough to wrap.
+ */
+CHECK(epilogue_wide) {
+  const size_t rows = check_size(40), cols = check_one_in(2) ? RQ_BLOCK : check_size(RQ_BLOCK);
+  rq_requant requant = check_requant(RQ_INT16, cols, exp2(check_real(10, 44)));
+  if (!check_one_in(4)) requant.rounding = RQ_ROUND_WIDE;
+  check_describe("%zux%zu, rounding %d", rows, cols, requant.rounding);
+  rq_epilogue *block = check_aligned_buffer(sizeof *block);
+  rq_pack_epilogue(block, &requant, RQ_INT16, 0, cols, UINT64_MAX, cpu);
+
+  int64_t bias[RQ_BLOCK] = {0}, *totals = check_aligned_buffer(rows * sizeof bias);
+  for (size_t c = 0; c < cols; c++) {
+    const rq_multiplier m = requant.multipliers[c];
+    const double factor = ldexp(rq_wide_mantissa(m) + !m.mantissa, m.exponent - 15);
+    bias[c] = check_one_in(8) ? check_int(-(1LL << 60), 1LL << 60)
+                              : llround(((double)check_int(-40000, 40000) + 0.5) / factor);
+  }
+  int32_t *low = check_values(RQ_INT32, rows * RQ_BLOCK), *high = check_values(RQ_INT32, rows * RQ_BLOCK);
+  for (size_t i = 0; i < rows * RQ_BLOCK; i++)
+    if (check_one_in(2)) low[i] = (int32_t)check_int(-2, 2), high[i] = 0;
+  int16_t *expected = check_buffer(rows * cols * sizeof *expected),
+          *actual = check_buffer(rows * cols * sizeof *actual);
+  for (size_t r = 0; r < rows; r++)
+    for (size_t c = 0, i = r * RQ_BLOCK; c < cols; c++, i++)
+      expected[r * cols + c] = (int16_t)rq_requantize(bias[c] + low[i] + 256LL * high[i], &requant, c);
+
+  const rq_loops *loops = rq_choose_loops(cpu);
+  loops->add_parts(bias, low, 0, rows, totals);
+  loops->add_parts(NULL, high, 8, rows, totals);
+  loops->finish_wide(block, totals, rows, cols, actual, cols * sizeof *actual);
+  return check_equal(RQ_INT16, expected, actual, rows * cols);
 }

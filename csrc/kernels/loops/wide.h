@@ -1,0 +1,71 @@
+/* The vector forms of kernels/wide.h. */
+#ifndef RQ_KERNELS_LOOPS_WIDE_H
+#define RQ_KERNELS_LOOPS_WIDE_H
+
+#include <string.h>
+
+#include "kernels/inline.h"
+#include "kernels/wide.h"
+
+RQ_INLINE int64_t add_part(int64_t total, int32_t part, int shift) {
+  return (int64_t)((uint64_t)total + ((uint64_t)part << shift));
+}
+
+static void add_parts(const int64_t *restrict bias, const int32_t *restrict parts, int shift, size_t rows,
+                      int64_t *restrict totals) {
+  for (size_t r = 0; r < rows; r++, parts += RQ_BLOCK, totals += RQ_BLOCK)
+    if (bias)
+      for (size_t c = 0; c < RQ_BLOCK; c++) totals[c] = add_part(bias[c], parts[c], shift);
+    else
+      for (size_t c = 0; c < RQ_BLOCK; c++) totals[c] = add_part(totals[c], parts[c], shift);
+}
+
+/* RQ_ROUND_WIDE. AVX2 cannot shift a signed 64-bit lane, so `offset` adds 2^63 to make the product unsigned,
+ * and `excess` is what remains of that after the shift. */
+typedef struct {
+  uint64_t factor[RQ_BLOCK], offset[RQ_BLOCK], shift[RQ_BLOCK];
+  uint32_t excess[RQ_BLOCK];
+} wide_steps;
+
+static bool derive_wide_steps(const rq_epilogue *block, wide_steps *steps) {
+  if (block->rounding != RQ_ROUND_WIDE || block->output_type != RQ_INT16 || block->min > block->max)
+    return false;
+#pragma GCC unroll 1
+  for (size_t c = 0; c < RQ_BLOCK; c++) {
+    const int shift = 15 - block->any[c].exponent;
+    if (shift <= 0) return false;
+    steps->factor[c] = (uint64_t)rq_wide_mantissa(block->any[c]);
+    steps->offset[c] = ((uint64_t)1 << 63) + ((uint64_t)1 << (shift - 1));
+    steps->shift[c] = (uint64_t)shift;
+    steps->excess[c] = (uint32_t)((uint64_t)1 << (63 - shift));
+  }
+  return true;
+}
+
+RQ_INLINE void finish_wide_row(const wide_steps *steps, int32_t least, int32_t most, int32_t zero_point,
+                               const int64_t *totals, int16_t *restrict codes) {
+#pragma GCC unroll 1 /* unrolled first, it would not be vectorized */
+  for (size_t c = 0; c < RQ_BLOCK; c++) {
+    const uint64_t product = (uint64_t)totals[c] * steps->factor[c] + steps->offset[c];
+    const int32_t scaled = (int32_t)((uint32_t)(product >> steps->shift[c]) - steps->excess[c]);
+    const int32_t raised = scaled < least ? least : scaled;
+    codes[c] = (int16_t)((raised > most ? most : raised) + zero_point);
+  }
+}
+
+static void finish_wide(const rq_epilogue *block, const int64_t *totals, size_t rows, size_t cols, void *out,
+                        size_t out_stride) {
+  wide_steps steps;
+  if (!derive_wide_steps(block, &steps)) {
+    rq_finish_any_wide(block, totals, rows, cols, out, out_stride);
+    return;
+  }
+  const int32_t least = block->least, most = block->most, zero_point = block->zero_point;
+  for (size_t r = 0; r < rows; r++) {
+    int16_t spare[RQ_BLOCK], *to = (int16_t *)((char *)out + r * out_stride);
+    finish_wide_row(&steps, least, most, zero_point, totals + r * RQ_BLOCK, cols == RQ_BLOCK ? to : spare);
+    if (cols < RQ_BLOCK) memcpy(to, spare, cols * sizeof *to);
+  }
+}
+
+#endif
