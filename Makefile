@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 WERROR := $(if $(CI),ON,OFF)
 C_FILES = $(shell find csrc tests benchmarks examples -name '*.[ch]')
 
-.PHONY: demo test test-slow bench install lint format clean
+.PHONY: demo test test-slow bench install lint docs format clean
 
 demo: install
 	requant demo
@@ -43,6 +43,10 @@ lint: $(VENV)/.test $(VENV)/.lint
 	python -m mypy.stubtest requant._core
 	clang-format --dry-run --Werror $(C_FILES)
 	run-clang-tidy -quiet -p $(BUILD) > build/clang-tidy.log 2>&1 || { grep -A3 'error:' build/clang-tidy.log; false; }
+
+docs: install
+	python docs/generate_api.py
+	python docs/generate_operators.py
 
 format: $(VENV)/.lint
 	ruff format .

@@ -68,6 +68,4 @@ def run(rounds: int) -> None:
     print_table("Comparing", HEADER, [faster(work, 2, seconds)])
     if sys.platform == "linux":
         few, many = (peak_mebibytes(paths, np.tile(x, (copies, 1, 1, 1))) for copies in (1, 10))
-        print(
-            f"\nPeak memory of `compare`: {few:.1f} MiB for 1000 images, {many:.1f} for 10,000."
-        )
+        print(f"\nPeak memory of `compare`: {few:.1f} MiB for 1000 images, {many:.1f} for 10,000.")

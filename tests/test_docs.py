@@ -4,14 +4,15 @@ import doctest
 import importlib
 import pkgutil
 import re
+import runpy
 import shlex
 import shutil
 
 import numpy as np
 import pytest
-from requant._cli import main
 
 import requant as rq
+from requant._cli import main
 from support.shared import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -58,6 +59,11 @@ def test_a_pages_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_api_reference_is_current():
+    generator = runpy.run_path(REPOSITORY / "docs/generate_api.py")
+    assert generator["PAGE"].read_text() == generator["render"](), "run `make docs`"
 
 
 def test_the_examples_in_docstrings_hold():

@@ -1,5 +1,6 @@
 #include "quant/activation.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -22,6 +23,11 @@ bool rq_find_activation(const char *name, rq_bounds *bounds) {
     return true;
   }
   return false;
+}
+
+rq_bounds rq_float_range(rq_bounds bounds, rq_target target) {
+  if (rq_activation_rules_of[target].keeps_infinity) return bounds;
+  return (rq_bounds){fmaxf(bounds.min, -FLT_MAX), fminf(bounds.max, FLT_MAX)};
 }
 
 static int64_t code_of(float limit, float scale, int32_t zero_point, const rq_activation_rules *rules) {

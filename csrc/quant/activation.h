@@ -16,6 +16,9 @@ typedef struct {
 /* The limits of "NONE", "RELU", "RELU6", "RELU_N1_TO_1" or "RELU_0_TO_1"; false for any other name. */
 bool rq_find_activation(const char *name, rq_bounds *bounds);
 
+/* The floats that `target` clamps to. This matters where attention adds a mask of minus infinity. */
+rq_bounds rq_float_range(rq_bounds bounds, rq_target target);
+
 /* The codes of `dtype` that `target` clamps to. `scale` is positive and `zero_point` fits the type. */
 rq_code_range rq_activation_range(rq_bounds bounds, rq_dtype dtype, float scale, int32_t zero_point,
                                   rq_target target);

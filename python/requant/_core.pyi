@@ -3,10 +3,6 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._stubs.calibration import *  # noqa: F403
-from requant._stubs.hexagon import *  # noqa: F403
-from requant._stubs.statistics import *  # noqa: F403
-
 @final
 class Interpreter:
     def __new__(
@@ -39,3 +35,39 @@ def rescale(
 def activation_range(
     name: str, type: str, scale: float, zero_point: int, target: str, /
 ) -> tuple[int, int]: ...
+def compare(
+    reference: Interpreter,
+    reference_inputs: tuple[NDArray[Any], ...],
+    candidate: Interpreter,
+    candidate_inputs: tuple[NDArray[Any], ...],
+    first: int,
+    pairs: tuple[tuple[Any, ...], ...],
+    /,
+) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]: ...
+def calibrate(
+    interpreter: Interpreter,
+    inputs: tuple[NDArray[Any], ...],
+    first: int,
+    tensors: NDArray[np.int32],
+    channels: NDArray[np.float32],
+    histograms: NDArray[np.uint64],
+    /,
+) -> None: ...
+def hexagon_backend(
+    device: tuple[Any, ...] | None,
+    versions: bytes,
+    max_partitions: int,
+    min_nodes: int,
+    avoid_hazards: bool,
+    keep_listings: bool,
+    /,
+) -> object: ...
+def hexagon_placement(
+    backend: object, /
+) -> (
+    tuple[
+        list[tuple[int, str | None, str | None]],
+        list[tuple[list[int], list[int], list[dict[str, Any]], list[dict[str, Any]]]],
+    ]
+    | None
+): ...

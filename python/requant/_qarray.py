@@ -32,8 +32,8 @@ class QArray:
         for zero_point in (int(zero_points.min()), int(zero_points.max())):
             if not limits.min <= zero_point <= limits.max:
                 raise ValueError(f"zero point {zero_point} does not fit {codes.dtype}")
-        self.quantization.check_shape(codes.shape)
-        vars(self).update(codes=codes, quantization=self.quantization.for_rank(codes.ndim))
+        self.quantization._check_shape(codes.shape)
+        vars(self).update(codes=codes, quantization=self.quantization._for_rank(codes.ndim))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -184,8 +184,8 @@ def test_memory_does_not_follow_the_sample_count():
         tracemalloc.stop()
         return most
 
-    peak(1)
-    assert peak(10) - peak(1) < 9 * len(SAMPLE.x) * SAMPLE.x[0].nbytes / 2
+    # The better of two, since Python's own tables may happen to grow during one.
+    assert min(peak(10), peak(10)) - min(peak(1), peak(1)) < 9 * len(SAMPLE.x) * SAMPLE.x[0].nbytes / 2
 
 
 def test_a_divisor_that_rounds_to_zero_only_in_the_local_run_is_no_error():

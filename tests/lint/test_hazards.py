@@ -255,3 +255,10 @@ def test_a_hazard_belongs_to_its_target(name):
 
 def test_xnnpack_has_a_softmax_that_does_not_abort():
     assert causes(softmax(512), "xnnpack") == []
+
+
+def test_an_operator_that_the_target_lacks_is_reported():
+    model = one_op("RELU", [var("uint8", (4,), (0.5, 3))], [var("uint8", (4,), (0.5, 3))])
+    (finding,) = rq.lint(model, "tflm")
+    assert (finding.cause, finding.node) == ("target-lacks", 0)
+    assert rq.lint(model, "litert") == []

@@ -282,3 +282,11 @@ F23, CODES = var("float32", (2, 3)), var("int8", (2, 3), (0.5, 0))
 def test_bad_graphs(op, inputs, output, message):
     with pytest.raises(rq.ModelError, match=message):
         rq.Interpreter(one_op(op, inputs, [output]))
+
+
+@pytest.mark.parametrize("target", ["litert", "xnnpack"])
+@pytest.mark.parametrize("op", ["ADD", "SUB", "MUL", "DIV", "SQUARED_DIFFERENCE"])
+def test_infinity_becomes_the_largest_float_except_in_xnnpack(op, target):
+    a, b = np.float32([1, -np.inf, np.inf, 3e38, 2]), np.float32([-np.inf, 2, 3, 3e38, 0])
+    x = var("float32", a.shape)
+    assert_matches(one_op(op, [x, x], [x]), [a, b], target, np.inf)

@@ -51,7 +51,9 @@ def test_float_results_do_not_depend_on_how_they_are_asked_for(digits):
 
 
 @pytest.mark.threaded
-@pytest.mark.parametrize("name", ["mobilenet_v2_int8", "unet_int8", "unet_int16", "unet_float32", "vit_int8", "vit_float32"])
+@pytest.mark.parametrize(
+    "name", ["mobilenet_v2_int8", "unet_int8", "unet_int16", "unet_float32", "vit_int8", "vit_float32"]
+)
 def test_threads_change_no_result(rng, name):
     model = rq.load(shared(f"bench/{name}.tflite"))
     x = random_values(rng, model.inputs[0])

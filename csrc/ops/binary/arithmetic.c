@@ -177,6 +177,8 @@ rq_status rq_arithmetic_prepare(rq_node *node) {
   rq_bounds bounds;
   RQ_TRY(rq_start_binary(node, &binary));
   RQ_TRY(rq_fused_bounds(node, &bounds));
+  if (a->dtype == RQ_FLOAT32 && binary.kind != RQ_BINARY_SQUARED_DIFFERENCE)
+    bounds = rq_float_range(bounds, node->target);
   binary.float_min = bounds.min;
   binary.float_max = bounds.max;
   if (output->dtype != a->dtype) RQ_TRY(rq_note_fault(node, RQ_FAULT_NARROW_OUTPUT));

@@ -209,6 +209,7 @@ rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands,
   spec->bias = operands->bias;
   spec->conv.input_type = operands->input->dtype;
   spec->conv.output_type = rq_output(node, 0)->dtype;
-  return operands->input->dtype == RQ_FLOAT32 ? choose_float(node, operands, bounds, spec)
-                                              : choose_integer(node, operands, bounds, spec);
+  return operands->input->dtype == RQ_FLOAT32
+             ? choose_float(node, operands, rq_float_range(bounds, node->target), spec)
+             : choose_integer(node, operands, bounds, spec);
 }

@@ -81,7 +81,7 @@ def scale_counts(scope: Scope) -> Iterator[Fault]:
     layers = {layer.weights.index: layer for layer in scope.layers}
     for node, tensor, quantization in _quantized_tensors(scope):
         try:
-            quantization.check_shape(tensor.shape)
+            quantization._check_shape(tensor.shape)
         except ValueError as error:
             yield Fault(str(error), remedy, node, tensor)
             continue

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from requant._coverage import rows, target_has
 from requant._errors import ModelError, TargetWarning, UnsupportedError
 from requant._hexagon import Hexagon, hazards
 from requant._interpreter import Interpreter
@@ -28,6 +29,21 @@ def refusals(scope: Scope) -> Iterator[Fault]:
         place, nodes = _PLACE.match(str(error)), scope.model.nodes
         node = nodes[int(place[1])] if place and int(place[1]) < len(nodes) else None
         yield Fault(_one_line(error), "Correct the graph, or convert the model again.", node)
+
+
+def missing_kernels(scope: Scope) -> Iterator[Fault]:
+    """Operators that requant does not know are left to `refusals`."""
+    for node in scope.nodes():
+        operands = [index for index in node.inputs + node.outputs if index != -1]
+        if node.op not in rows() or len(scope.at(operands)) != len(operands):
+            continue
+        if not target_has(scope.runtime, node, scope.tensors):
+            types = " and ".join(dict.fromkeys(tensor.type for tensor in scope.at(operands)))
+            yield Fault(
+                f"{scope.runtime} has no working kernel for it in {types}",
+                f"Give {node.op} types that the target has; the table of operators lists them.",
+                node,
+            )
 
 
 def hexagon_hazards(scope: Scope) -> Iterator[Fault]:

@@ -50,6 +50,7 @@ RULES = (
     Rule("target-bug", hazards.relu6_rescales, ("tflm",)),
     Rule("target-bug", hazards.unscaled_means, ("onert-micro",)),
     Rule("target-bug", hazards.raw_rectifiers, ("onert-micro",)),
+    Rule("target-lacks", preparation.missing_kernels),
     Rule("hexagon-hazard", preparation.hexagon_hazards),
     Rule("bias-scale", sums.bias_scales),
     Rule("saturated-bias", sums.saturated_biases),
@@ -87,7 +88,7 @@ def lint(model: ModelSource, target: Target | None = None) -> Findings:
             continue
         with np.errstate(all="ignore"):
             found = [_Located(scope.number, fault) for scope in scopes for fault in check(scope)]
-        if cause == "cannot-run":  # an earlier rule may have said why, and better
+        if cause in ("cannot-run", "target-lacks"):  # an earlier rule may have said why, and better
             explained = {finding.node for finding in findings}
             found = [one for one in found if not (one.fault.node and one.fault.node.index in explained)]
         findings += (_finding(cause, group) for group in _groups(found))

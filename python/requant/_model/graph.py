@@ -61,7 +61,7 @@ class Tensor(Value):
         if self.shape_signature is not None:
             parts["shape_signature"] = _integers(self.shape_signature) or None
         if self.quantization is not None:
-            parts["quantization"] = self.quantization.for_rank(len(self.shape))
+            parts["quantization"] = self.quantization._for_rank(len(self.shape))
         if self.data is not None:
             data = parts["data"] = frozen_array(np.asarray(self.data))
             if data.dtype != self.dtype or data.shape != self.shape:

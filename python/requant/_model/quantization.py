@@ -90,13 +90,13 @@ class Quantization(Value):
         """The zero points as a 1-D array as long as `scales`."""
         return frozen_array(np.asarray(self.zero_point, np.int64).ravel())
 
-    def for_rank(self, rank: int) -> Self:
+    def _for_rank(self, rank: int) -> Self:
         """Return this quantization with a negative axis counted from the front of `rank` axes."""
         if self.axis is None or not -rank <= self.axis < 0:
             return self
         return self.unchecked(self.scale, self.zero_point, self.axis + rank, self.block_size)
 
-    def check_shape(self, shape: tuple[int, ...]) -> None:
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
         """Raise `ValueError` unless the axis and the number of scales fit an array of `shape`."""
         if self.axis is None:
             return
@@ -115,7 +115,7 @@ class Quantization(Value):
     def dequantize(self, codes: ArrayLike) -> NDArray[np.float32]:
         """Return the real values of `codes` as a new float32 array."""
         codes = np.asarray(codes)
-        self.check_shape(codes.shape)
+        self._check_shape(codes.shape)
         groups: NDArray[Any]
         if self.axis is None:
             groups = codes.reshape(1, -1)

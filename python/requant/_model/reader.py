@@ -257,7 +257,7 @@ class _Reader:
         self._charge(12 * max(scales.size, zero_points.size))
         with np.errstate(all="ignore"):
             quantization = Quantization.unchecked(scales, zero_points, block_size=details["block_size"])
-        quantization.check_shape(tensor.shape)
+        quantization._check_shape(tensor.shape)
         extra = {**tensor.extra, "quantization": FrozenMap(notes)}
         return replace(tensor, quantization=quantization, extra=_present(extra, extra))
 

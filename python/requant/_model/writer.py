@@ -189,7 +189,7 @@ class _Holders:
 
     def details(self, tensor: Tensor, quantization: Quantization) -> tuple[str, Record]:
         try:
-            quantization.check_shape(tensor.shape)
+            quantization._check_shape(tensor.shape)
         except ValueError as error:
             raise ModelError(str(error)) from None
         shape = (*tensor.shape[:-1], -1)
