@@ -44,8 +44,8 @@ rq_status rq_buffer_reserve(rq_buffer *buffer, rq_budget *budget, size_t bytes);
 rq_status rq_buffer_extend(rq_buffer *buffer, rq_budget *budget, size_t bytes);
 void rq_buffer_free(rq_buffer *buffer);
 
-/* For tests: the `n`th allocation from now fails; 0 turns that off. Returns what was left of the last count.
- */
+/* For tests: the `n`th allocation from now fails; 0 turns that off.
+ * Returns what was left of the last count. */
 size_t rq_fail_allocation(size_t n);
 
 /* For tests: how many blocks the process holds. */

@@ -22,8 +22,8 @@ typedef void rq_range_fn(const void *context, size_t begin, size_t end, size_t t
  * time. */
 void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *work, const void *context);
 
-/* Lets `watch` end the loops that this thread starts, within milliseconds, leaving their results unfinished.
- */
+/* Lets `watch` end the loops that this thread starts, within milliseconds,
+ * leaving their results unfinished. */
 typedef struct {
   const rq_watch *watch;
   atomic_bool fired;

@@ -69,8 +69,8 @@ PyObject *rq_py_list(size_t count, PyObject *(*item)(const void *context, size_t
 PyObject *rq_py_copy_outputs(const rq_outputs *outputs, size_t samples);
 PyObject *rq_py_frame_outputs(const rq_frame *frame);
 
-/* For each tensor a copy, or None if it has no value or is the file's constant. The copies share one block.
- */
+/* For each tensor a copy, or None if it has no value or is the file's constant.
+ * The copies share one block. */
 PyObject *rq_py_frame_tensors(const rq_frame *frame);
 
 /* For each tensor its shape, or None if that is known only by running. */
@@ -78,8 +78,8 @@ PyObject *rq_py_frame_shapes(const rq_frame *frame);
 
 /* graph.c */
 
-/* Adds the subgraphs that requant._graph describes, and appends to the list `owners` what the graph borrows.
- */
+/* Adds the subgraphs that requant._graph describes, and appends to the list `owners` what
+ * the graph borrows. */
 bool rq_py_build_graph(const rq_py_state *state, PyObject *subgraphs, rq_graph *graph, PyObject *owners);
 
 /* interpreter.c */

@@ -54,8 +54,8 @@ static PyObject *tensor_at(const void *context, size_t i) {
   return rq_py_array_within(into->block, &copy);
 }
 
-/* malloc hands one large block out again, where many smaller ones go back to the system and fault in afresh.
- */
+/* malloc hands one large block out again, where many smaller ones go back to the system and
+ * fault in afresh. */
 PyObject *rq_py_frame_tensors(const rq_frame *frame) {
   const size_t count = frame->subgraph->tensor_count;
   npy_intp bytes = 0;

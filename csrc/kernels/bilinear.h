@@ -35,8 +35,8 @@ typedef struct {
 typedef void rq_bilinear_fn(const rq_bilinear *bilinear, rq_tap row, const void *top, const void *bottom,
                             void *out, void *scratch);
 
-/* The size of `scratch`, which is aligned to RQ_ALIGNMENT: two input rows of 32-bit values, and some slack.
- */
+/* The size of `scratch`, which is aligned to RQ_ALIGNMENT: two input rows of 32-bit values,
+ * and some slack. */
 static inline size_t rq_bilinear_scratch(const rq_bilinear *bilinear) {
   return rq_size_aligned((2 * bilinear->in_width * bilinear->channels + 8) * sizeof(int32_t));
 }

@@ -71,8 +71,8 @@ static void repeat_element(char *to, const void *element, size_t size, size_t by
   }
 }
 
-/* The operand's values for `count` outputs from `first` on: in place if they lie together, else in `buffer`.
- */
+/* The operand's values for `count` outputs from `first` on: in place if they lie together,
+ * else in `buffer`. */
 static const void *gather(const rq_stretch *operand, const char *data, uint32_t first, size_t count,
                           char *buffer) {
   const size_t size = operand->size, row_length = operand->axes[0].extent;

@@ -8,8 +8,8 @@
 enum { RQ_SUM_LOW_BITS = 15 };
 
 /* Two 30-bit factors, each in two digits. Codes are counted up from their type's least, by an XOR with
- * `flip`, and results up from the clamp's lower end, `min`. Nothing overflows 32 bits, nor 16 once shifted.
- */
+ * `flip`, and results up from the clamp's lower end, `min`. Nothing overflows 32 bits,
+ * nor 16 once shifted. */
 typedef struct {
   int16_t high[2], low[2];
   int32_t fraction, shift;

@@ -6,8 +6,8 @@
 #include "base/cpu.h"
 #include "quant/rescale.h"
 
-/* A function of int16 codes, in 32768ths: at[code - INT16_MIN]. The spare entry lets a gather read 32 bits.
- */
+/* A function of int16 codes, in 32768ths: at[code - INT16_MIN].
+ * The spare entry lets a gather read 32 bits. */
 typedef struct {
   int16_t at[(1 << 16) + 1];
 } rq_curve16;

@@ -5,8 +5,8 @@
 
 #include "kernels/epilogue.h"
 
-/* Adds parts * 2^shift to `totals`, modulo 2^64. Given a row of `bias`, the totals start from that instead.
- */
+/* Adds parts * 2^shift to `totals`, modulo 2^64. Given a row of `bias`,
+ * the totals start from that instead. */
 typedef void rq_add_parts_fn(const int64_t *bias, const int32_t *parts, int shift, size_t rows,
                              int64_t *totals);
 

@@ -1,5 +1,5 @@
-/* The checks and shape rules that operators have in common. Each fails with a message that names the tensor.
- */
+/* The checks and shape rules that operators have in common. Each fails with a message that
+ * names the tensor. */
 #ifndef RQ_OPS_EXPECT_H
 #define RQ_OPS_EXPECT_H
 
@@ -41,7 +41,8 @@ rq_status rq_append_axis(const rq_node *node, rq_shape *shape, int64_t extent);
 rq_status rq_append_axes(const rq_node *node, rq_shape *shape, const rq_shape *from, int begin, int end);
 
 /* `from` with a new axis at position `axis`. */
-rq_status rq_insert_axis(const rq_node *node, const rq_shape *from, int axis, int64_t extent, rq_shape *shape);
+rq_status rq_insert_axis(const rq_node *node, const rq_shape *from, int axis, int64_t extent,
+                         rq_shape *shape);
 
 /* A tensor's values as the extents of a shape. May defer the node. */
 rq_status rq_read_shape(rq_node *node, const rq_tensor *tensor, rq_shape *shape);

@@ -1,5 +1,5 @@
-/* What happens where a target cannot be followed: because it lacks a form of an operator, or gets it wrong.
- */
+/* What happens where a target cannot be followed: because it lacks a form of an operator,
+ * or gets it wrong. */
 #ifndef RQ_OPS_FALLBACK_H
 #define RQ_OPS_FALLBACK_H
 

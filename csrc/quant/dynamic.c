@@ -6,8 +6,8 @@
 
 static int32_t as_int8(double whole) { return rq_clamp(rq_saturate32(whole), INT8_MIN, INT8_MAX); }
 
-/* Either end of the range gives the zero point. They differ only by rounding, so the choice matters at ties.
- */
+/* Either end of the range gives the zero point. They differ only by rounding,
+ * so the choice matters at ties. */
 static rq_dynamic_parameters asymmetric(rq_bounds range) {
   const double step = (double)(range.max - range.min) / 255;
   const double below = -range.min / step, above = range.max / step;

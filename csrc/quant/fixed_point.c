@@ -32,8 +32,8 @@ int32_t rq_fixed_exp(int32_t x, int integer_bits) {
 
 static const int32_t ONE_IN_Q2 = 1 << 29;
 
-/* 2 / (1 + x) in Q2: three Newton steps from the best straight line, 48/17 - 32/17 d, where d = (1 + x) / 2.
- */
+/* 2 / (1 + x) in Q2: three Newton steps from the best straight line, 48/17 - 32/17 d,
+ * where d = (1 + x) / 2. */
 static int32_t two_over_one_plus(int32_t x) {
   const int32_t d = (int32_t)((x + ((int64_t)1 << 31)) >> 1);
   int32_t estimate = Q0(12.0 / 17) + rq_high_multiply(d, Q0(-8.0 / 17));

@@ -10,8 +10,8 @@
 typedef enum {
   RQ_FRAME_FAST,     /* tensors share memory, so only the outputs can be read afterwards */
   RQ_FRAME_TRACED,   /* the same results, with every tensor in memory of its own */
-  RQ_FRAME_ISOLATED, /* as traced, and a backend makes each node a step, so that an observer can come between
-                      */
+  RQ_FRAME_ISOLATED, /* as traced, and a backend makes each node a step,
+                      * so that an observer can come between */
   RQ_FRAME_MODES
 } rq_frame_mode;
 

@@ -6,8 +6,8 @@
 #include "ops/linear/linear.h"
 #include "ops/movement/movement.h"
 
-/* Sets *fused to a step that does the work of both, or leaves it NULL. `second` reads what `first` computes.
- */
+/* Sets *fused to a step that does the work of both, or leaves it NULL.
+ * `second` reads what `first` computes. */
 typedef rq_status fusion(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused);
 
 /* A step like `node`, to be prepared afresh. */
@@ -95,8 +95,8 @@ static void count_readers(use *uses, rq_tensor *const *tensors, size_t count) {
     if (tensors[i]) uses[tensors[i]->index].readers++;
 }
 
-/* Merging delays the first step's reads, so they must not be of variables, which a step between may change.
- */
+/* Merging delays the first step's reads, so they must not be of variables,
+ * which a step between may change. */
 static bool may_wait(const rq_node *step) {
   for (size_t i = 0; i < step->input_count; i++)
     if (step->inputs[i] && step->inputs[i]->origin == RQ_VARIABLE) return false;

@@ -19,8 +19,8 @@ rq_status rq_dsp_start(rq_dsp_process *process, const char *qemu, const char *pr
 /* False too in a forked child, whose copy names its parent's emulator. */
 bool rq_dsp_is_running(const rq_dsp_process *process);
 
-/* Sends a request and waits for its reply. If none comes, or the call is cancelled, the process is stopped.
- */
+/* Sends a request and waits for its reply. If none comes, or the call is cancelled,
+ * the process is stopped. */
 rq_status rq_dsp_ask(rq_dsp_process *process, const rq_dsp_request *request, double timeout,
                      const rq_nn_call *call, rq_dsp_reply *reply);
 

@@ -17,8 +17,8 @@ rq_status rq_nn_define_broadcast(rq_nn_node *node, bool one_way, size_t element_
   return rq_nn_reserve_scratch(node, spread * count);
 }
 
-/* Grows one axis at a time, in place and from the end, so that no block is overwritten before it is copied.
- */
+/* Grows one axis at a time, in place and from the end, so that no block is overwritten before
+ * it is copied. */
 static void spread(const rq_nn_tensor *tensor, rq_nn_shape shape, uint8_t *out) {
   memcpy(out, tensor->data, tensor->bytes);
   for (int axis = DEPTH; axis >= BATCH; axis--) {

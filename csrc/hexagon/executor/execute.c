@@ -1,8 +1,8 @@
 /* Running a prepared graph, and the three operators that connect it to its caller.
  *
  * With a BatchSeqConfig node the caller may pass any number of samples. They go through the graph in rounds
- * of the declared batch size; a short round repeats its last sample, which leaves found ranges as they are.
- */
+ * of the declared batch size; a short round repeats its last sample,
+ * which leaves found ranges as they are. */
 #include <string.h>
 
 #include "hexagon/executor/graph.h"

@@ -159,8 +159,8 @@ static rq_status read_block(const rq_nn_node *node, int32_t block[RQ_NN_RANK]) {
 }
 
 /* Moves blocks of pixels between the spatial axes and `axis`, the batch or the depth, in which the position
- * within the block counts for most. The spatial side is walked. `margins` are its [before, after] per axis.
- */
+ * within the block counts for most. The spatial side is walked. `margins` are its [before,
+ * after] per axis. */
 static rq_status plan_blocks(rq_nn_node *node, int axis, bool from_space, const int32_t *margins,
                              size_t range) {
   int32_t block[RQ_NN_RANK];

@@ -36,8 +36,8 @@ static rq_status prepare_requantize(rq_nn_node *node) {
   plan->gain = rq_nn_wide_step(in) * rq_nn_codes_per_unit(out);
   plan->offset = 0.5f - out.min * rq_nn_codes_per_unit(out);
   plan->fixed.mantissa = rq_nn_round(plan->gain * 0x1p31f);
-  /* Qualcomm's kernel for a vector's worth of values or more adds the zero point first, in the input's units.
-   */
+  /* Qualcomm's kernel for a vector's worth of values or more adds the zero point first,
+   * in the input's units. */
   if (rq_nn_count(node->inputs[0]->shape) >= RQ_HVX_BYTES && plan->fixed.mantissa >= 1024)
     plan->fixed.before = rq_nn_round(-out.min / rq_nn_wide_step(in));
   else

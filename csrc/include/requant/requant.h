@@ -83,8 +83,8 @@ typedef struct {
   const char *isa;   /* the highest kernel level to use; the environment's REQUANT_ISA, else the CPU's best */
   size_t threads;    /* 1 */
   size_t max_memory; /* in bytes; no limit */
-  /* Polled between nodes and within long ones, on the calling thread; true ends the call with RQ_CANCELLED.
-   */
+  /* Polled between nodes and within long ones, on the calling thread;
+   * true ends the call with RQ_CANCELLED. */
   bool (*cancelled)(void *context);
   void *context;
   const struct rq_backend *backend; /* takes over the nodes that it supports; borrowed */
@@ -108,8 +108,8 @@ rq_status rq_prepare(rq_interpreter *interpreter, const rq_call *call);
 /* Allocates only when a shape has changed since the last such call. */
 rq_status rq_invoke(rq_interpreter *interpreter, const rq_call *call);
 
-/* Views into the last successful call, valid until the next. After rq_prepare only dtype and shape are set.
- */
+/* Views into the last successful call, valid until the next.
+ * After rq_prepare only dtype and shape are set. */
 rq_status rq_get_output(const rq_interpreter *interpreter, size_t position, rq_array *output);
 
 /* The same for any tensor. `data` is NULL for one that has no value, or that the call did not keep. */

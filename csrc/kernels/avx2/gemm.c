@@ -122,8 +122,8 @@ void rq_gemm_int16_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t 
     tiles(*a, *w, sums, 1, false);
 }
 
-/* Row `r` by `width` panels of bytes. Widening a quarter of a step leaves each channel in two adjacent lanes.
- */
+/* Row `r` by `width` panels of bytes. Widening a quarter of a step leaves each channel in
+ * two adjacent lanes. */
 RQ_INLINE void row_by_bytes(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, size_t panel,
                             int32_t *sums, size_t width) {
   const char *row = a->rows[r], *weights = w->weights + panel * w->stride;

@@ -1,5 +1,5 @@
-/* vminps and vmaxps return their second operand if either is NaN; the order of operands below relies on it.
- */
+/* vminps and vmaxps return their second operand if either is NaN;
+ * the order of operands below relies on it. */
 #include "kernels/hybrid.h"
 
 #include <immintrin.h>

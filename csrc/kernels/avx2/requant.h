@@ -1,5 +1,5 @@
-/* The steps of kernels/epilogue.h on 8 lanes. Pass `scaling` as a constant, so that one method is compiled.
- */
+/* The steps of kernels/epilogue.h on 8 lanes. Pass `scaling` as a constant,
+ * so that one method is compiled. */
 #ifndef RQ_KERNELS_AVX2_REQUANT_H
 #define RQ_KERNELS_AVX2_REQUANT_H
 

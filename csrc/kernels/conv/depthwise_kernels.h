@@ -3,8 +3,8 @@
  * A dot-product instruction sums the 2 or 4 values within a 32-bit lane, but neighbours in memory are
  * different channels. So a kernel first rewrites a tile of the input, 16 channels at a time, as cells: each
  * lane of the cell at a position holds that channel of the last `group` pixels of the row, oldest lowest. One
- * instruction then does `group` taps, and a 3x3 window takes 3 or 6. The cells stay in the first-level cache.
- */
+ * instruction then does `group` taps, and a 3x3 window takes 3 or 6.
+ * The cells stay in the first-level cache. */
 #ifndef RQ_KERNELS_CONV_DEPTHWISE_KERNELS_H
 #define RQ_KERNELS_CONV_DEPTHWISE_KERNELS_H
 

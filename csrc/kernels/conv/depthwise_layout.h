@@ -8,8 +8,8 @@
 /* The packed form of 16 channels is this header, then a filter for each digit.
  *
  * A block is wide if its sums may not fit 32 bits. Its filters then have no bias, and each holds one base-256
- * digit of the weights, lowest first, so that their own sums do fit. Other blocks use the first filter only.
- */
+ * digit of the weights, lowest first, so that their own sums do fit.
+ * Other blocks use the first filter only. */
 typedef struct {
   rq_epilogue epilogue;
   bool wide;

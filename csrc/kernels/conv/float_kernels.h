@@ -9,8 +9,8 @@
 
 /* c = clamp(bias + a * w). Row r of c is at c + c_rows[r]. Row r of a is in pieces of `run_depth` values, at
  * a + a_rows[r] + runs[i]; there may be none. The weights come in aligned panels of `panel_width` columns,
- * the last padded with zeros; a panel is a row of biases, then a row of weights for each value in a row of a.
- */
+ * the last padded with zeros; a panel is a row of biases, then a row of weights for each value in a
+ * row of a. */
 typedef struct {
   size_t rows, cols, run_count, run_depth;
   const float *a, *panels;

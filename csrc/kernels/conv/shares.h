@@ -1,6 +1,6 @@
 /* How the integer engines divide a layer among threads. A task is one block of the grid and one slice of the
- * panels. Panels are sliced only if blocks are scarce, since each thread must then prepare the block itself.
- */
+ * panels. Panels are sliced only if blocks are scarce, since each thread must then prepare
+ * the block itself. */
 #ifndef RQ_KERNELS_CONV_SHARES_H
 #define RQ_KERNELS_CONV_SHARES_H
 

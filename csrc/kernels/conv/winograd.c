@@ -3,8 +3,8 @@
  *
  * The output is cut into 2x2 tiles. For a block of tiles, the input patches become points, each of the 16
  * points is one matrix product over the channels, and the products become outputs. The transforms only add
- * and halve, so the error stays near that of the plain sum, and an input reaches only outputs that need it.
- */
+ * and halve, so the error stays near that of the plain sum, and an input reaches only outputs
+ * that need it. */
 #include <math.h>
 #include <string.h>
 

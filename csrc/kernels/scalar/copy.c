@@ -1,5 +1,5 @@
-/* After finishing, a copy has at least two axes. The innermost two form a plane, which is the unit of work.
- */
+/* After finishing, a copy has at least two axes. The innermost two form a plane,
+ * which is the unit of work. */
 #include "kernels/copy.h"
 
 #include <string.h>
@@ -95,16 +95,16 @@ RQ_INLINE void transpose_tile(size_t element, const char *from, ptrdiff_t from_s
   const int n = TILE_BYTES / (int)element;
   u8x16 rows[2][TILE_BYTES];
   int now = 0;
-#pragma GCC unroll 16
+  RQ_UNROLLED
   for (int i = 0; i < n; i++) memcpy(&rows[now][i], from + i * from_stride, TILE_BYTES);
-#pragma GCC unroll 4
+  RQ_UNROLLED
   for (int width = 1; width < n; width *= 2) {
-#pragma GCC unroll 16
+    RQ_UNROLLED
     for (int i = 0; i < n; i++)
       rows[!now][i] = interleave(element, i % 2, rows[now][i / 2], rows[now][(n + i) / 2]);
     now = !now;
   }
-#pragma GCC unroll 16
+  RQ_UNROLLED
   for (int i = 0; i < n; i++) memcpy(to + i * to_stride, &rows[now][i], TILE_BYTES);
 }
 

@@ -4,8 +4,8 @@
 #include "kernels/inline.h"
 #include "kernels/values.h"
 
-/* Packs each code above its position, counted from the end, so that one maximum without branches finds both.
- */
+/* Packs each code above its position, counted from the end, so that one maximum without
+ * branches finds both. */
 RQ_INLINE void search_codes(rq_dtype dtype, const rq_search *search, const void *in, int32_t *positions) {
   const int64_t unit = search->least ? -((int64_t)1 << 32) : (int64_t)1 << 32;
   for (size_t run = 0; run < search->count; run++) {

@@ -15,8 +15,8 @@ rq_status rq_select_v2_prepare(rq_node *node);
 rq_status rq_add_n_prepare(rq_node *node);
 rq_status rq_add_n_run(const rq_node *node);
 
-/* Starts the plan for the broadcast of inputs 0 and 1, and describes the node without quantization or clamp.
- */
+/* Starts the plan for the broadcast of inputs 0 and 1, and describes the node without
+ * quantization or clamp. */
 rq_status rq_start_binary(rq_node *node, rq_binary *binary);
 
 /* Checks a tensor's quantization and takes its zero point. */

@@ -1,5 +1,5 @@
-/* POW. A float's square or cube, as in a GELU written out, is multiplied rather than left to the C library.
- */
+/* POW. A float's square or cube, as in a GELU written out, is multiplied rather than left to
+ * the C library. */
 #include "ops/binary/binary.h"
 #include "ops/unary/unary.h"
 

@@ -1,5 +1,5 @@
-/* Operators that run other subgraphs. Their outputs are late: a shape is known only once the callee has run.
- */
+/* Operators that run other subgraphs. Their outputs are late:
+ * a shape is known only once the callee has run. */
 #include "ops/control/control.h"
 #include "ops/control/resources.h"
 #include "ops/expect.h"

@@ -25,8 +25,8 @@ static rq_conv kernel_problem(const rq_layer_spec *spec) {
   return conv;
 }
 
-/* Weights and bias as the kernels take them. One of the two may need converting, which takes this much room.
- */
+/* Weights and bias as the kernels take them. One of the two may need converting,
+ * which takes this much room. */
 static size_t unpacked_bytes(const rq_layer_spec *spec) {
   if (spec->to_float) return rq_size_product(rq_conv_weight_count(&spec->conv), sizeof(float));
   return spec->bias && spec->bias->dtype != RQ_FLOAT32 ? spec->conv.out_channels * sizeof(int64_t) : 0;
@@ -145,8 +145,8 @@ static void divide_scratch(rq_layer *layer) {
 
 rq_status rq_plan_layer(rq_node *node, const rq_layer_spec *spec, rq_layer *layer) {
   *layer = (rq_layer){.spec = *spec, .hybrid = rq_choose_hybrid_kernels(node->host->cpu)};
-  /* The per-channel arrays are dropped once packed. A late node keeps them, so that its runs do not allocate.
-   */
+  /* The per-channel arrays are dropped once packed. A late node keeps them,
+   * so that its runs do not allocate. */
   rq_region temporary = {.budget = node->memory.budget};
   const bool keep = node->late || !has_constant_weights(spec);
   const rq_status status = plan_and_pack(node, keep ? &node->memory : &temporary, layer);

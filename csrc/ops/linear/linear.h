@@ -46,8 +46,8 @@ rq_status rq_conv_prepare_padded(rq_node *node, rq_margins margins);
 /* For the transposed convolutions: the output's shape, which input 0 holds. May defer the node. */
 rq_status rq_read_transposed_shape(rq_node *node, const rq_operands *operands, rq_shape *output);
 
-/* Turns a window that has been placed on an axis of the output into the one that leads to it from the input.
- */
+/* Turns a window that has been placed on an axis of the output into the one that leads to it
+ * from the input. */
 rq_status rq_transpose_window(const rq_node *node, const rq_operands *operands, const rq_shape *output,
                               int axis, rq_window *window);
 

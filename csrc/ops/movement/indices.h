@@ -6,8 +6,8 @@
 
 #include "ops/op.h"
 
-/* Reads tuple `i` of `indices`, whose tuples have `length` entries, as a row-major position within `extents`.
- */
+/* Reads tuple `i` of `indices`, whose tuples have `length` entries,
+ * as a row-major position within `extents`. */
 static inline rq_status rq_read_position(const rq_node *node, const rq_tensor *indices, size_t i, int length,
                                          const int32_t *extents, size_t *position) {
   *position = 0;

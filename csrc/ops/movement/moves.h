@@ -15,8 +15,8 @@ typedef struct {
   rq_move at[];
 } rq_moves;
 
-/* Where a block lies in a dense array: the first element, and the distance between neighbours, in elements.
- */
+/* Where a block lies in a dense array: the first element, and the distance between neighbours,
+ * in elements. */
 typedef struct {
   const rq_tensor *tensor;
   ptrdiff_t offset, strides[RQ_MAX_RANK];

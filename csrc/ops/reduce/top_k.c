@@ -1,5 +1,5 @@
-/* TOPK_V2: the k greatest values of each row and their positions, greatest first, and of equals the earliest.
- */
+/* TOPK_V2: the k greatest values of each row and their positions, greatest first,
+ * and of equals the earliest. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
-/* LSTM and its sequence forms: finds each pass's tensors among the inputs, and checks that they fit together.
- */
+/* LSTM and its sequence forms: finds each pass's tensors among the inputs,
+ * and checks that they fit together. */
 #include "ops/sequence/lstm.h"
 
 #include "ops/expect.h"

@@ -99,8 +99,8 @@ rq_status rq_svdf_prepare(rq_node *node) {
   return rq_define_output(node, 0, &(rq_shape){2, {(int32_t)plan->batch, (int32_t)plan->units}});
 }
 
-/* One move ages every memory. Each filter's last place then holds its neighbour's oldest value, to replace.
- */
+/* One move ages every memory. Each filter's last place then holds its neighbour's oldest value,
+ * to replace. */
 static inline void remember(const svdf_plan *plan, const char *responses, char *state, size_t size) {
   const size_t count = plan->batch * plan->filters, memory = plan->memory;
   memmove(state, state + size, (plan->state.tensor->count - 1) * size);

@@ -35,8 +35,8 @@ void *check_buffer(size_t bytes);
 /* As check_buffer, but aligned to RQ_ALIGNMENT, for packed weights and scratch. */
 void *check_aligned_buffer(size_t bytes);
 
-/* A buffer of random values: uniform, or only the type's extremes, or all one extreme. Floats lie in [-1, 1].
- */
+/* A buffer of random values: uniform, or only the type's extremes, or all one extreme. Floats lie in [-1,
+ * 1]. */
 void *check_values(rq_dtype dtype, size_t count);
 
 /* Says what this round is trying; printed if it fails. */

@@ -41,8 +41,8 @@ CHECK(epilogue) {
   return check_equal(type, expected, actual, count);
 }
 
-/* Totals are a bias and two digits. Some lie next to a step of the result, and some are large enough to wrap.
- */
+/* Totals are a bias and two digits. Some lie next to a step of the result,
+ * and some are large enough to wrap. */
 CHECK(epilogue_wide) {
   const size_t rows = check_size(40), cols = check_one_in(2) ? RQ_BLOCK : check_size(RQ_BLOCK);
   rq_requant requant = check_requant(RQ_INT16, cols, exp2(check_real(10, 44)));

@@ -1,5 +1,5 @@
-/* Masked loads and stores. As on the processor, a lane that is not selected is not touched, so cannot fault.
- */
+/* Masked loads and stores. As on the processor, a lane that is not selected is not touched,
+ * so cannot fault. */
 static inline void copy_lanes(void *to, const void *from, uint64_t mask, size_t lane_bytes, size_t bytes) {
   for (size_t i = 0; i < bytes / lane_bytes; i++)
     if (mask >> i & 1) memcpy((char *)to + i * lane_bytes, (const char *)from + i * lane_bytes, lane_bytes);
