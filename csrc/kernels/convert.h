@@ -17,4 +17,7 @@ int32_t rq_quantize_at(const rq_conversion *conversion, float x);
 /* Spans whose `params` are an rq_conversion. Dequantizing also takes float16, which it only widens. */
 rq_span_fn rq_quantize_ref, rq_dequantize_ref;
 
+/* Whether every magnitude is below `limit`, which is positive. That of NaN is not. */
+bool rq_all_below(size_t count, const float *values, float limit);
+
 #endif

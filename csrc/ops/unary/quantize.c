@@ -1,6 +1,5 @@
 /* QUANTIZE and DEQUANTIZE. Where the codes have several scales, those and the zero points are two more
  * operands, broadcast like any other. */
-#include "base/reals.h"
 #include "kernels/convert.h"
 #include "kernels/loops.h"
 #include "ops/expect.h"
@@ -93,14 +92,10 @@ rq_status rq_dequantize_prepare(rq_node *node) {
   return plan_one_scale(node, &(rq_conversion){input->dtype, input->scale, input->zero_point}, false);
 }
 
-/* Compares bit patterns without a branch, so that the loop vectorizes and NaN counts as huge. */
 static rq_status note_huge_floats(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
-  const float *values = input->data;
-  const uint32_t largest = rq_bits_of_float(0x1p31F * rq_output(node, 0)->scale) - 1;
-  uint32_t borrows = 0;
-  for (size_t i = 0; i < input->count; i++) borrows |= largest - (rq_bits_of_float(values[i]) & INT32_MAX);
-  return borrows >> 31 ? rq_note_fault(node, RQ_FAULT_HUGE_FLOATS) : RQ_OK;
+  const bool fits = rq_all_below(input->count, input->data, 0x1p31F * rq_output(node, 0)->scale);
+  return fits ? RQ_OK : rq_note_fault(node, RQ_FAULT_HUGE_FLOATS);
 }
 
 static rq_status plan_from_floats(rq_node *node) {
