@@ -42,7 +42,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	mypy
 	python -m mypy.stubtest requant._core
 	clang-format --dry-run --Werror $(C_FILES)
-	run-clang-tidy -quiet -p $(BUILD) > build/clang-tidy.log 2>&1 || { grep -A3 'error:' build/clang-tidy.log; false; }
+	.ci/tidy $(BUILD)
 
 docs: install
 	python docs/generate_api.py

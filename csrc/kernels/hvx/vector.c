@@ -18,6 +18,7 @@ static inline vector load(const void *from) { return *(const HVX_UVector *)from;
 static inline vector load_some(const void *from, size_t bytes) {
   if (bytes >= RQ_HVX_BYTES) return load(from);
   const uintptr_t first = (uintptr_t)from, mask = ~(uintptr_t)(RQ_HVX_BYTES - 1);
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address is rounded down to a whole vector */
   return Q6_V_valign_VVR(*(const vector *)((first + bytes - 1) & mask), *(const vector *)(first & mask),
                          first);
 }
