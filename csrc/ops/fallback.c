@@ -25,9 +25,10 @@ static rq_status warn_of_gap(const rq_node *node, const rq_tensor *input, const 
   if (partner)
     snprintf(detail, sizeof detail, partner == rq_output(node, 0) ? " to %s%s" : " with %s%s weights",
              has_several_scales(partner) ? "per-channel " : "", rq_dtype_name(partner->dtype));
-  return rq_warn(node, "target %s has no working %s%s%s%s; requant computes it with the arithmetic of litert",
+  const char *how = node->target == RQ_TARGET_LITERT ? "all the same" : "with the arithmetic of litert";
+  return rq_warn(node, "target %s has no working %s%s%s%s; requant computes it %s",
                  rq_target_name(node->target), node->op->name, input ? " on " : "",
-                 input ? rq_dtype_name(input->dtype) : "", detail);
+                 input ? rq_dtype_name(input->dtype) : "", detail, how);
 }
 
 rq_status rq_settle_target(rq_node *node) {

@@ -3,13 +3,15 @@ file(GLOB executor CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
 target_sources(requant PRIVATE kernels/hvx/scalar.c)
 set_source_files_properties(${executor} kernels/hvx/scalar.c PROPERTIES COMPILE_OPTIONS ${hot})
 
-# The executor as a library with the interface of Qualcomm's. It goes wherever the extension goes.
+# The executor as a library with the interface of Qualcomm's. It goes beside the extension, in a folder of
+# its own so that nothing takes it for a Python module.
 add_library(hexagon_interface MODULE hexagon/interface/exports.c)
 target_link_libraries(hexagon_interface PRIVATE requant)
+set_target_properties(hexagon_interface PROPERTIES LIBRARY_OUTPUT_DIRECTORY _dsp_stand_in)
 
 if(RQ_PYTHON)
   cmake_language(DEFER CALL add_dependencies _core hexagon_interface)
-  install(TARGETS hexagon_interface DESTINATION requant)
+  install(TARGETS hexagon_interface DESTINATION requant/_dsp_stand_in)
 
   # The emulator's program is built on the user's machine, from these.
   install(DIRECTORY base include quant kernels DESTINATION requant/_dsp_sources

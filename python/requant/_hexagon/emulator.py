@@ -49,7 +49,7 @@ def _beside_extension(name: str) -> Path:
 
 def interface_library() -> Path:
     """Return the path of our executor built with the interface of Qualcomm's libhexagon_interface.so."""
-    return _beside_extension("libhexagon_interface.so")
+    return _beside_extension("_dsp_stand_in") / "libhexagon_interface.so"
 
 
 def source_folder() -> Path:
