@@ -41,7 +41,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	ruff format --check .
 	mypy
 	python -m mypy.stubtest requant._core
-	clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	.ci/tidy $(BUILD)
 
 docs: install

@@ -1,5 +1,6 @@
 """Runs a model as a target would."""
 
+import copy
 import operator
 import os
 import threading
@@ -56,10 +57,6 @@ class Interpreter:
         self._max_memory = _count("max_memory", max_memory, DEFAULT_MAX_MEMORY, 2**63 - 1)
         self._requested = threads, max_memory
         self._entries: dict[str | None, Entry] = {}
-        self._start()
-        _LIVE.add(self)
-
-    def _start(self) -> None:
         self._lock = threading.RLock()
         if isinstance(self._target, Backend):
             attachment = self._target._attach(self._model)
@@ -72,6 +69,7 @@ class Interpreter:
         )
         if all(map(_has_meaningful_shape, self._model.inputs)):
             self._core.prepare(0, tuple((tensor.type, tensor.shape) for tensor in self._model.inputs))
+        _LIVE.add(self)
 
     @property
     def model(self) -> Model:
@@ -189,11 +187,11 @@ class Interpreter:
 
 def _restart_interrupted() -> None:
     """In the child of a fork, an interpreter that another thread was using has to start afresh."""
-    for net in _LIVE:
+    for net in list(_LIVE):
         if net._lock.acquire(blocking=False):
             net._lock.release()
         else:
-            net._start()
+            vars(net).update(vars(copy.copy(net)))
 
 
 _LIVE: weakref.WeakSet[Interpreter] = weakref.WeakSet()
