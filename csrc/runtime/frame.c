@@ -162,6 +162,7 @@ rq_status rq_frame_shape_input(rq_frame *frame, size_t position, rq_dtype dtype,
 rq_status rq_frame_prepare(rq_frame *frame) {
   if (frame->prepared) return RQ_OK;
   drop_extra_steps(frame);
+  rq_forget_scratch_requests(&frame->worker->host);
   frame->step_count = 0;
   for (size_t i = 0; i < frame->subgraph->node_count; i++) {
     bool must_run;
@@ -173,6 +174,7 @@ rq_status rq_frame_prepare(rq_frame *frame) {
   if (backend) RQ_TRY(backend->take_over(backend, frame));
   if (frame->mode == RQ_FRAME_FAST) RQ_TRY(rq_fuse_steps(frame));
   RQ_TRY(frame->mode == RQ_FRAME_FAST ? rq_place_in_arena(frame) : rq_place_apart(frame));
+  RQ_TRY(rq_grant_scratch(&frame->worker->host, frame->memory.budget));
   frame->prepared = true;
   return RQ_OK;
 }

@@ -19,6 +19,10 @@ static rq_status give_outputs_memory(const rq_node *node) {
   return RQ_OK;
 }
 
+rq_status rq_grant_scratch(rq_host *host, rq_budget *budget) {
+  return rq_buffer_reserve(&host->scratch, budget, host->scratch_needed);
+}
+
 static void release_plan(rq_node *node) {
   if (node->plan && node->op->release) node->op->release(node);
   node->plan = NULL;
@@ -36,8 +40,12 @@ static rq_status make_plan(rq_node *node) {
   node->needs_values = false;
   node->seconds = 0;
   node->prepared_at = 0;
+  if (node->late) rq_forget_scratch_requests(node->host);
   RQ_TRY(node->op->prepare(node));
-  if (node->late) RQ_TRY(give_outputs_memory(node));
+  if (node->late) {
+    RQ_TRY(give_outputs_memory(node));
+    RQ_TRY(rq_grant_scratch(node->host, node->memory.budget));
+  }
   node->prepared_at = ++node->host->clock;
   return RQ_OK;
 }
@@ -59,10 +67,7 @@ static rq_status run_interruptibly(rq_node *node) {
   return status;
 }
 
-/* Scratch grows here, not in prepare, so that it is allocated once for the hungriest node. */
 static rq_status execute(rq_node *node) {
-  rq_host *host = node->host;
-  RQ_TRY(rq_buffer_reserve(&host->scratch, node->memory.budget, host->scratch_needed));
   if (!has_work(node)) return RQ_OK;
   return node->seconds > 0 && node->seconds < QUICK_SECONDS ? node->op->run(node) : run_interruptibly(node);
 }
@@ -96,6 +101,7 @@ static rq_status compute_into(const void *node, void *block) {
 }
 
 static rq_status fold(rq_node *node, rq_origin origin) {
+  RQ_TRY(rq_grant_scratch(node->host, node->memory.budget));
   if (origin == RQ_FROM_SHAPES) {
     RQ_TRY(give_outputs_memory(node));
     return execute(node);

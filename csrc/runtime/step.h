@@ -14,4 +14,9 @@ void rq_destroy_step(rq_node *node);
 /* Points tensor->data at memory of its own, large enough for its shape. */
 rq_status rq_give_own_memory(rq_tensor *tensor, rq_budget *budget);
 
+/* Planning starts by forgetting earlier requests for scratch and ends by granting its own. So scratch grows
+ * once, for the hungriest node, and a plan that fails leaves no claim on later calls. */
+static inline void rq_forget_scratch_requests(rq_host *host) { host->scratch_needed = 0; }
+rq_status rq_grant_scratch(rq_host *host, rq_budget *budget);
+
 #endif
