@@ -18,3 +18,17 @@ def test_a_call_past_the_memory_limit_leaves_smaller_ones_possible(k_is_fed):
     with pytest.raises(MemoryError):
         net.invoke(np.zeros(1 << 18, np.int8), *fed)
     assert_same(net.invoke(np.array([3, 9, 1, 4], np.int8), *fed)[1], np.array([1], np.int32))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_weights_are_packed_again_for_another_number_of_groups(dtype):
+    """Panels of 16 hold 24 output channels in the same room as twice 12, but in other places."""
+    q = (1.0, 0) if dtype == "int8" else None
+    weights = np.random.default_rng(0).integers(-5, 6, (24, 1, 1, 2)).astype(dtype)
+    pixel = var(dtype, (1, 1, 1, 2), q, shape_signature=(1, 1, 1, -1))
+    inputs = [pixel, const(weights, q), np.zeros(24, "int32" if q else dtype)]
+    net = rq.Interpreter(one_op("CONV_2D", inputs, [var(dtype, (1, 1, 1, 24), q)], stride_h=1, stride_w=1))
+    for groups in (1, 2, 1):
+        x = np.arange(1, 2 * groups + 1, dtype=dtype).reshape(groups, 2)
+        expected = np.einsum("gc,guc->gu", x, weights.reshape(groups, -1, 2))
+        assert_same(net.invoke(x.reshape(1, 1, 1, -1))[0], expected.reshape(1, 1, 1, 24))

@@ -103,7 +103,8 @@ static rq_status plan_and_pack(rq_node *node, rq_region *memory, rq_layer *layer
   rq_plan_conv(&conv, node->host->cpu, spec->serial ? 1 : rq_pool_threads(node->host->pool), &layer->plan);
   if (!constant) return RQ_OK;
 
-  const uint32_t key = layer->plan.layout ^ spec->slot * 0x9E3779B9U;
+  /* The groups follow from the input's channels, so they too may change from one call to the next. */
+  const uint32_t key = layer->plan.layout ^ (spec->slot ^ (uint32_t)conv.groups << 8) * 0x9E3779B9U;
   const void *block;
   RQ_TRY(rq_shared_block(node, key, rq_size_product(spec->matrices, packed_stride(layer)), pack_all, &job,
                          &block));
