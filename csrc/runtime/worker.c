@@ -31,10 +31,10 @@ static rq_status pass_arguments(rq_frame *frame, size_t count, rq_tensor *const 
   return RQ_OK;
 }
 
-static rq_status call_subgraph(rq_host *host, size_t subgraph, size_t input_count, rq_tensor *const *inputs,
-                               size_t *output_count, rq_tensor *const **outputs) {
+static rq_status run_subgraph(rq_worker *worker, size_t subgraph, size_t input_count,
+                              rq_tensor *const *inputs, size_t *output_count, rq_tensor *const **outputs) {
   rq_frame *frame;
-  RQ_TRY(frame_for((rq_worker *)host, subgraph, RQ_FRAME_FAST, &frame));
+  RQ_TRY(frame_for(worker, subgraph, RQ_FRAME_FAST, &frame));
   if (pass_arguments(frame, input_count, inputs) != RQ_OK) {
     rq_add_message(", in a call to subgraph %zu", subgraph);
     return RQ_INVALID_MODEL;
@@ -45,6 +45,17 @@ static rq_status call_subgraph(rq_host *host, size_t subgraph, size_t input_coun
   *output_count = frame->subgraph->outputs.count;
   *outputs = frame->outputs;
   return rq_frame_run(frame, NULL);
+}
+
+/* The callee watches its own steps. The caller's interrupt would cut the quick ones short unnoticed, and
+ * their unfinished results could reach a variable. */
+static rq_status call_subgraph(rq_host *host, size_t subgraph, size_t input_count, rq_tensor *const *inputs,
+                               size_t *output_count, rq_tensor *const **outputs) {
+  rq_interrupt *outer = rq_set_interrupt(NULL);
+  const rq_status status =
+      run_subgraph((rq_worker *)host, subgraph, input_count, inputs, output_count, outputs);
+  rq_set_interrupt(outer);
+  return status;
 }
 
 rq_status rq_worker_create(rq_interpreter *interpreter, rq_pool *pool, rq_worker **worker) {
