@@ -22,8 +22,9 @@ static bool describes(const rq_coverage *row, const rq_tensor *partner) {
 
 static rq_status warn_of_gap(const rq_node *node, const rq_tensor *input, const rq_tensor *partner) {
   char detail[64] = "";
+  const bool is_result = node->output_count && partner == rq_output(node, 0);
   if (partner)
-    snprintf(detail, sizeof detail, partner == rq_output(node, 0) ? " to %s%s" : " with %s%s weights",
+    snprintf(detail, sizeof detail, is_result ? " to %s%s" : " with %s%s weights",
              has_several_scales(partner) ? "per-channel " : "", rq_dtype_name(partner->dtype));
   const char *how = node->target == RQ_TARGET_LITERT ? "all the same" : "with the arithmetic of litert";
   return rq_warn(node, "target %s has no working %s%s%s%s; requant computes it %s",

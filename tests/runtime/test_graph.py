@@ -140,3 +140,9 @@ def test_a_repeated_call_does_not_allocate():
             net.invoke(*inputs)
         finally:
             assert _core.fail_allocation(0) == 1
+
+
+def test_a_node_without_outputs_is_refused_on_a_target_that_lacks_its_operator():
+    model = one_op("LSTM", [var("float32", (1, 2)), None, np.ones((2, 2), np.float32)], [])
+    with pytest.raises(rq.ModelError, match="it has 0 outputs, not 1"):
+        rq.Interpreter(model, "tflm")
