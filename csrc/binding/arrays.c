@@ -65,6 +65,12 @@ bool rq_py_is_array_of(PyObject *object, rq_dtype dtype, const rq_shape *shape) 
   return same;
 }
 
+bool rq_py_expect_table(const char *name, PyArrayObject *array, int type, int rank, const npy_intp *shape) {
+  bool fits = PyArray_TYPE(array) == type && PyArray_ISCARRAY(array) && PyArray_NDIM(array) == rank;
+  for (int i = 0; fits && i < rank; i++) fits = shape[i] < 0 || PyArray_DIM(array, i) == shape[i];
+  return fits || PyErr_Format(PyExc_ValueError, "%s has the wrong type, shape or layout", name);
+}
+
 PyArrayObject *rq_py_dense_array(PyObject *object, rq_dtype dtype) {
   return (PyArrayObject *)PyArray_FROM_OTF(object, numpy_types[dtype], NPY_ARRAY_IN_ARRAY);
 }

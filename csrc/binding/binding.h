@@ -38,6 +38,9 @@ PyObject *rq_py_shape_tuple(const rq_shape *shape);
 
 bool rq_py_is_array_of(PyObject *object, rq_dtype dtype, const rq_shape *shape); /* never raises */
 
+/* For an array that the core uses in place. A negative size in `shape` stands for any. */
+bool rq_py_expect_table(const char *name, PyArrayObject *array, int type, int rank, const npy_intp *shape);
+
 /* `object` as a dense, aligned array of `dtype`; a copy only if it is not one yet. */
 PyArrayObject *rq_py_dense_array(PyObject *object, rq_dtype dtype);
 

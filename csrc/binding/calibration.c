@@ -2,20 +2,14 @@
 #include "binding/binding.h"
 #include "runtime/calibrate.h"
 
-/* A negative size in `shape` stands for any. */
-static bool expect_array(const char *name, PyArrayObject *array, int type, int rank, const npy_intp *shape) {
-  bool fits = PyArray_TYPE(array) == type && PyArray_ISCARRAY(array) && PyArray_NDIM(array) == rank;
-  for (int i = 0; fits && i < rank; i++) fits = shape[i] < 0 || PyArray_DIM(array, i) == shape[i];
-  return fits || PyErr_Format(PyExc_ValueError, "%s has the wrong type, shape or layout", name);
-}
-
 static bool gather(rq_py_interpreter *self, const rq_batch *batch, PyArrayObject *tensors,
                    PyArrayObject *channels, PyArrayObject *histograms) {
-  if (!expect_array("tensors", tensors, NPY_INT32, 2, (npy_intp[]){-1, 2})) return false;
+  if (!rq_py_expect_table("tensors", tensors, NPY_INT32, 2, (npy_intp[]){-1, 2})) return false;
   const npy_intp count = PyArray_DIM(tensors, 0), threads = (npy_intp)rq_pool_threads(self->core->pool);
-  if (!expect_array("channels", channels, NPY_FLOAT32, 3,
-                    (npy_intp[]){(npy_intp)batch->count, RQ_CHANNEL_STATISTICS, -1}) ||
-      !expect_array("histograms", histograms, NPY_UINT64, 3, (npy_intp[]){threads, count, RQ_HISTOGRAM_BINS}))
+  if (!rq_py_expect_table("channels", channels, NPY_FLOAT32, 3,
+                          (npy_intp[]){(npy_intp)batch->count, RQ_CHANNEL_STATISTICS, -1}) ||
+      !rq_py_expect_table("histograms", histograms, NPY_UINT64, 3,
+                          (npy_intp[]){threads, count, RQ_HISTOGRAM_BINS}))
     return false;
   const rq_calibration calibration = {
       .tensor_count = (size_t)count,

@@ -2,25 +2,21 @@
 #include "binding/binding.h"
 #include "runtime/compare.h"
 
-/* Whether `table` can be written in place, and is [threads, rows, columns]. -1 allows any extent. */
-static bool is_table(PyArrayObject *table, int type, size_t threads, npy_intp rows, npy_intp columns) {
-  return PyArray_TYPE(table) == type && PyArray_ISCARRAY(table) && PyArray_NDIM(table) == 3 &&
-         (size_t)PyArray_DIM(table, 0) == threads && (rows < 0 || PyArray_DIM(table, 1) == rows) &&
-         (columns < 0 || PyArray_DIM(table, 2) == columns);
-}
-
-static bool read_pair(PyObject *tuple, size_t threads, rq_pair *pair) {
+static bool read_pair(PyObject *tuple, npy_intp threads, rq_pair *pair) {
   rq_probe *r = &pair->reference, *c = &pair->candidate;
   PyArrayObject *cumulative, *local, *seen;
   if (!PyArg_ParseTuple(tuple, "(nfi)(nfi)ddO!O!O!", &r->index, &r->scale, &r->zero_point, &c->index,
                         &c->scale, &c->zero_point, &pair->low, &pair->high, &PyArray_Type, &cumulative,
                         &PyArray_Type, &local, &PyArray_Type, &seen))
     return false;
-  if (!is_table(cumulative, NPY_FLOAT64, threads, RQ_ALL_ROWS, -1) || !PyArray_DIM(cumulative, 2) ||
-      !is_table(local, NPY_FLOAT64, threads, RQ_ERROR_ROWS, PyArray_DIM(cumulative, 2)) ||
-      !is_table(seen, NPY_BOOL, threads, -1, 256))
-    return PyErr_Format(PyExc_ValueError, "a table of statistics has the wrong type or shape");
-  pair->width = (size_t)PyArray_DIM(cumulative, 2);
+  if (!rq_py_expect_table("cumulative", cumulative, NPY_FLOAT64, 3, (npy_intp[]){threads, RQ_ALL_ROWS, -1}))
+    return false;
+  const npy_intp width = PyArray_DIM(cumulative, 2);
+  if (!width) return PyErr_Format(PyExc_ValueError, "cumulative has no columns");
+  if (!rq_py_expect_table("local", local, NPY_FLOAT64, 3, (npy_intp[]){threads, RQ_ERROR_ROWS, width}) ||
+      !rq_py_expect_table("seen", seen, NPY_BOOL, 3, (npy_intp[]){threads, -1, 256}))
+    return false;
+  pair->width = (size_t)width;
   pair->cumulative = PyArray_DATA(cumulative);
   pair->local = PyArray_DATA(local);
   pair->channels = (size_t)PyArray_DIM(seen, 1);
@@ -41,7 +37,7 @@ static PyObject *compare(PyObject *module, PyObject *arguments) {
   if (!pairs) return PyErr_NoMemory();
   bool ok = true;
   for (size_t i = 0; ok && i < count; i++)
-    ok = read_pair(PyTuple_GetItem(tuples, (Py_ssize_t)i), threads, &pairs[i]);
+    ok = read_pair(PyTuple_GetItem(tuples, (Py_ssize_t)i), (npy_intp)threads, &pairs[i]);
 
   rq_side r = {reference->core, {.first = first}, RQ_NO_OUTPUTS};
   rq_side c = {candidate->core, {.first = first}, RQ_NO_OUTPUTS};
