@@ -23,8 +23,7 @@ typedef struct {
 } loop;
 
 typedef struct {
-  alignas(RQ_ALIGNMENT)
-      atomic_size_t next; /* the first item of this thread's share that nobody has claimed */
+  alignas(RQ_ALIGNMENT) atomic_size_t next; /* the first unclaimed item of this thread's share */
   size_t end;
   pthread_t thread;
   rq_pool *pool;
