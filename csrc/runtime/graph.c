@@ -49,7 +49,7 @@ static rq_status check_tensor(const rq_tensor_spec *tensor, size_t index) {
   if (tensor->data && tensor->data_bytes != bytes)
     return rq_fail(RQ_INVALID_MODEL, "tensor %zu \"%s\" has %zu bytes of data, but its shape needs %zu",
                    index, tensor->name, tensor->data_bytes, bytes);
-  if ((uintptr_t)tensor->data % size)
+  if ((uintptr_t)tensor->data % (tensor->dtype == RQ_COMPLEX64 ? sizeof(float) : size))
     return rq_fail(RQ_INVALID_ARGUMENT, "the data of tensor %zu \"%s\" is not aligned", index, tensor->name);
   return RQ_OK;
 }

@@ -146,3 +146,13 @@ def test_a_node_without_outputs_is_refused_on_a_target_that_lacks_its_operator()
     model = one_op("LSTM", [var("float32", (1, 2)), None, np.ones((2, 2), np.float32)], [])
     with pytest.raises(rq.ModelError, match="it has 0 outputs, not 1"):
         rq.Interpreter(model, "tflm")
+
+
+def test_a_complex_constant_need_only_be_aligned_as_its_parts_are():
+    floats = np.zeros(3, np.float64).view(np.float32)
+    floats[1:5] = 1, 2, 3, 4
+    floats.setflags(write=False)
+    numbers = var("complex64", (2,), data=floats[1:5].view(np.complex64))
+    model = one_op("IMAG", [numbers], [var("float32", (2,))])
+    assert model.tensors[0].data.ctypes.data % 8 == 4
+    assert rq.Interpreter(model).invoke()[0].tolist() == [2, 4]
