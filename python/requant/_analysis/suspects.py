@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from requant._analysis.pairing import Pairing
 from requant._analysis.statistics import Statistics, quantization_of, real_range
-from requant._analysis.weights import LAYOUTS, by_filter, filter_energies, weight_positions
+from requant._analysis.weights import by_filter, filter_energies, weight_positions
 from requant._model import Node, Tensor
+from requant._model.layouts import LAYOUTS
 
 OUTLIER, TOO_WIDE, CLIPPING = "outlier-channel", "range-too-wide", "clipping"
 JOIN, WEIGHTS, BIAS = "mismatched-join", "weight-precision", "saturated-bias"

@@ -17,9 +17,9 @@ from requant._analysis.sides import Arrays, Side
 from requant._analysis.statistics import Floats, channel_count
 from requant._analysis.subset import Subset
 from requant._analysis.suspects import Suspect
-from requant._analysis.weights import LAYOUTS
 from requant._errors import TargetWarning
 from requant._interpreter import Interpreter
+from requant._model.layouts import LAYOUTS
 
 _VIEWS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 

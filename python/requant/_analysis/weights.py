@@ -1,7 +1,7 @@
-"""Where operators keep their weights, and how far the candidate's are from the reference's."""
+"""How far the candidate's weights are from the reference's."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,23 +9,7 @@ from numpy.typing import NDArray
 from requant._analysis.pairing import Pairing
 from requant._analysis.statistics import Floats, decibels
 from requant._model import Node
-
-
-class Layout(NamedTuple):
-    """The positions of a layer's inputs, and the axis of its weights that runs over output channels."""
-
-    input: int
-    weights: int
-    bias: int
-    axis: int
-
-
-LAYOUTS = {
-    "CONV_2D": Layout(0, 1, 2, 0),
-    "DEPTHWISE_CONV_2D": Layout(0, 1, 2, -1),
-    "FULLY_CONNECTED": Layout(0, 1, 2, 0),
-    "TRANSPOSE_CONV": Layout(2, 1, 3, 0),
-}
+from requant._model.layouts import LAYOUTS
 
 
 def weight_positions(pairing: Pairing, node: Node) -> list[int]:

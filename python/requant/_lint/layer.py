@@ -10,17 +10,11 @@ from numpy.typing import NDArray
 from requant._lint.scope import CODES, LEAST_NORMAL, Scope, codes_of
 from requant._model import Node, Tensor
 from requant._model.dtypes import code_range
+from requant._model.layouts import LAYOUTS, Layout
 
 Reals: TypeAlias = NDArray[np.float64]
 
-# The positions of the input and the bias, the rank of the weights, and their axis of output channels.
-_LAYOUTS = {
-    "CONV_2D": (0, 2, 4, 0),
-    "DEPTHWISE_CONV_2D": (0, 2, 4, 3),
-    "TRANSPOSE_CONV": (2, 3, 4, 0),
-    "FULLY_CONNECTED": (0, 2, 2, 0),
-}
-LAYER_OPS = (*_LAYOUTS, "BATCH_MATMUL")
+LAYER_OPS = (*LAYOUTS, "BATCH_MATMUL")
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,12 +135,13 @@ def find_layers(scope: Scope) -> list[Layer]:
         weights, y = scope.input(node, 1), scope.output(node)
         if weights is None or weights.type not in CODES or min(weights.shape, default=0) < 1:
             continue
-        if node.op in _LAYOUTS:
-            x_at, bias_at, rank, axis = _LAYOUTS[node.op]
-        else:
-            x_at, bias_at, rank = 0, 2, max(len(weights.shape), 2)
-            axis = rank - 2 if node.options.get("adj_y") else rank - 1
-        x = scope.input(node, x_at)
-        if x and y and len(weights.shape) == rank:
-            layers.append(Layer(node, x, weights, scope.input(node, bias_at), y, axis, known_sums))
+        layout = LAYOUTS.get(node.op) or _matmul_layout(node, weights)
+        x = scope.input(node, layout.input)
+        if x and y and len(weights.shape) == layout.rank:
+            layers.append(Layer(node, x, weights, scope.input(node, layout.bias), y, layout.axis, known_sums))
     return layers
+
+
+def _matmul_layout(node: Node, weights: Tensor) -> Layout:
+    rank = max(len(weights.shape), 2)
+    return Layout(input=0, weights=1, bias=2, rank=rank, axis=rank - (2 if node.options.get("adj_y") else 1))

@@ -11,22 +11,18 @@ from numpy.typing import NDArray
 from requant._errors import ModelError, UnsupportedError
 from requant._model.dtypes import code_range
 from requant._model.graph import Node, Subgraph, Tensor
+from requant._model.layouts import LAYOUTS
 from requant._model.quantization import Quantization
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE", "DENSIFY")
 
-# The positions of input, weights and bias.
-_WEIGHTED = {
-    "CONV_2D": (0, 1, 2),
-    "DEPTHWISE_CONV_2D": (0, 1, 2),
-    "FULLY_CONNECTED": (0, 1, 2),
-    "TRANSPOSE_CONV": (2, 1, 3),
-}
 _RECURRENT = frozenset(
     f"{prefix}{cell}"
     for prefix in ("", "UNIDIRECTIONAL_SEQUENCE_", "BIDIRECTIONAL_SEQUENCE_")
     for cell in ("LSTM", "RNN")
 ) | {"SVDF"}
+# Converters may drop the fused activation of these, where saturating the output does its work.
+_SATURATING = (*LAYOUTS, "ADD", "SUB", "MUL")
 _FLOAT_OPTIONS = {"asymmetric_quantize_inputs": False, "quantized_bias_type": "float32", "quant_spec": ()}
 
 # A subgraph and a tensor index in it; or the container and name of a resource variable.
@@ -95,8 +91,8 @@ def _evident_meanings(graph: Subgraph) -> Iterator[tuple[int, Quantization]]:
     for node in graph.nodes:
         if node.op in _CONVERSIONS or node.op in _RECURRENT:
             wide_reals.update(node.inputs, node.outputs)
-        elif node.op in _WEIGHTED:
-            x, weights, bias = (node.inputs[at] if at < len(node.inputs) else -1 for at in _WEIGHTED[node.op])
+        elif node.op in LAYOUTS:
+            x, weights, bias = LAYOUTS[node.op].operands(node)
             wide_reals.update(node.outputs)
             if min(x, weights, bias) >= 0 and (
                 scale := _bias_scale(graph.tensors[x], graph.tensors[weights])
@@ -156,7 +152,7 @@ class _Twin:
         self._hybrid_weights = {
             index
             for node in graph.nodes
-            if node.op in _WEIGHTED or node.op in _RECURRENT or node.op == "EMBEDDING_LOOKUP"
+            if node.op in LAYOUTS or node.op in _RECURRENT or node.op == "EMBEDDING_LOOKUP"
             if any(output.type == "float32" for output in _operands(graph, node.outputs))
             for index in node.inputs
         }
@@ -210,12 +206,7 @@ class _Twin:
             )
         else:
             options = {name: _FLOAT_OPTIONS.get(name, value) for name, value in node.options.items()}
-            if options.get("fused_activation_function") == "NONE" and node.op in (
-                *_WEIGHTED,
-                "ADD",
-                "SUB",
-                "MUL",
-            ):
+            if options.get("fused_activation_function") == "NONE" and node.op in _SATURATING:
                 options["fused_activation_function"] = _implied_activation(ends[-1])
             self._nodes.append(
                 replace(node, index=len(self._nodes), options=options, intermediates=(), version=None)

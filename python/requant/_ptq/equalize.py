@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Node
+from requant._model.layouts import Layout
 from requant._ptq.calibration import Channels
-from requant._ptq.rules import RULES, SHAPE_READERS, Layer
+from requant._ptq.rules import RULES, SHAPE_READERS
 from requant._ptq.settings import Settings
 from requant._ptq.source import Groups, Source
 from requant._ptq.values import Values
@@ -36,8 +37,8 @@ class _Path:
     """Tensors that must be scaled together, and the layers that write and read them."""
 
     tensors: list[int]
-    writers: list[tuple[Node, Layer]]
-    readers: list[tuple[Node, Layer]]
+    writers: list[tuple[Node, Layout]]
+    readers: list[tuple[Node, Layout]]
     channels: int
 
 
@@ -53,7 +54,7 @@ def _paths(values: Values) -> Iterator[_Path]:
     source = values.source
     groups: Groups[int] = Groups()
     blocked = {*source.graph.inputs, *source.graph.outputs}
-    layers: dict[int, Layer] = {}
+    layers: dict[int, Layout] = {}
     for node in source.nodes:
         is_homogeneous = node.options.get("fused_activation_function", "NONE") in ("NONE", "RELU")
         if layer := _adjustable_layer(values, node):
@@ -82,7 +83,7 @@ def _paths(values: Values) -> Iterator[_Path]:
             yield _Path(tensors, writers, readers, channels)
 
 
-def _adjustable_layer(values: Values, node: Node) -> Layer | None:
+def _adjustable_layer(values: Values, node: Node) -> Layout | None:
     """Return how `node` is laid out, if it is a layer whose weights and bias are its own to change."""
     source = values.source
     layer = RULES[node.op].layer if node.op in RULES else None
@@ -140,7 +141,7 @@ def _reading(values: Values, node: Node, channels: int) -> NDArray[Any]:
     return weights.reshape(-1, channels, 1)
 
 
-def _writing(values: Values, node: Node, layer: Layer, channels: int) -> NDArray[Any]:
+def _writing(values: Values, node: Node, layer: Layout, channels: int) -> NDArray[Any]:
     """Return a layer's weights as [anything, output channel, anything]."""
     weights = values.constant(node.inputs[1])
     return weights.reshape(-1, channels, 1) if layer.axis else weights.reshape(1, channels, -1)

@@ -35,7 +35,7 @@ def round_only(
         if layer is None or index == reader.inputs[layer.input]:
             return quantize_operand(values, scales, reader, index, type)
         weights, bias = quantize_layer(values, scales, reader, layer, type, settings)
-        return bias if bias and index != reader.inputs[1] else weights
+        return bias if bias and index != reader.inputs[layer.weights] else weights
 
     # A new tensor takes an input's rounded values, or a node's exact ones.
     rounded = [i for i in source.activations if i in chosen and precision.tensor_type(i) != FLOAT]

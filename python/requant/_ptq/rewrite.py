@@ -4,9 +4,10 @@ from typing import Any
 
 from requant._model import Model, Node, Quantization
 from requant._model.frozen import same
+from requant._model.layouts import Layout
 from requant._ptq.draft import Draft
 from requant._ptq.precision import Precision
-from requant._ptq.rules import RULES, Layer
+from requant._ptq.rules import RULES
 from requant._ptq.scales import Scales
 from requant._ptq.settings import FLOAT, Settings, parse_type
 from requant._ptq.values import Values
@@ -90,11 +91,12 @@ class _Rewriter:
             self._forms[index] = [index]
         return self._forms[index][0]
 
-    def _layer_inputs(self, node: Node, layer: Layer, type: str) -> list[int]:
+    def _layer_inputs(self, node: Node, layer: Layout, type: str) -> list[int]:
         x, weights_index, bias_index = layer.operands(node)
         weights, bias = quantize_layer(self._values, self._scales, node, layer, type, self._settings)
         inputs = list(node.inputs)
-        inputs[layer.input], inputs[1] = self._operand(node, x, type), self._constant(weights_index, weights)
+        inputs[layer.input] = self._operand(node, x, type)
+        inputs[layer.weights] = self._constant(weights_index, weights)
         if bias and bias_index >= 0:
             inputs[layer.bias] = self._constant(bias_index, bias)
         elif bias:

@@ -6,27 +6,12 @@ The types are those for which LiteRT's reference kernels compute the operator co
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from requant._model import Node, Quantization
+from requant._model import Quantization
+from requant._model.layouts import LAYOUTS, Layout
 
 ALL = ("int8", "uint8", "int16")
 BYTES = ("int8", "uint8")
 SIGNED = ("int8", "int16")
-
-
-@dataclass(frozen=True)
-class Layer:
-    """Where an operator with weights has its operands, and how the weights are laid out."""
-
-    input: int = 0
-    bias: int = 2
-    axis: int = 0  # of the weights, along which the output channels lie
-    int4: tuple[str, ...] = SIGNED  # the activations for which it takes 4-bit weights
-    needs_bias: bool = False
-
-    def operands(self, node: Node) -> tuple[int, int, int]:
-        """Return the input, the weights and the bias, which may be -1."""
-        bias = node.inputs[self.bias] if self.bias < len(node.inputs) else -1
-        return node.inputs[self.input], node.inputs[1], bias
 
 
 @dataclass(frozen=True)
@@ -38,7 +23,9 @@ class Rule:
     shares: bool = False
     # The output's quantization, by type, where the kernel dictates it.
     fixed: Mapping[str, Quantization] = field(default_factory=dict)
-    layer: Layer | None = None
+    layer: Layout | None = None
+    int4: tuple[str, ...] = ()  # the activations for which a layer takes 4-bit weights
+    needs_bias: bool = False
     symmetric_constants: bool = False
     # The result runs off to infinity as the last input nears zero.
     has_pole: bool = False
@@ -72,13 +59,15 @@ def _each(operators: str, rule: Rule) -> dict[str, Rule]:
     return dict.fromkeys(operators.split(), rule)
 
 
+def _layer(op: str, int4: tuple[str, ...], needs_bias: bool = False) -> dict[str, Rule]:
+    return {op: Rule(ALL, layer=LAYOUTS[op], int4=int4, needs_bias=needs_bias, least_scale=_product_limit)}
+
+
 RULES: dict[str, Rule] = {
-    "CONV_2D": Rule(ALL, layer=Layer(needs_bias=True), least_scale=_product_limit),
-    "DEPTHWISE_CONV_2D": Rule(
-        ALL, layer=Layer(axis=3, int4=("int8",), needs_bias=True), least_scale=_product_limit
-    ),
-    "FULLY_CONNECTED": Rule(ALL, layer=Layer(), least_scale=_product_limit),
-    "TRANSPOSE_CONV": Rule(ALL, layer=Layer(input=2, bias=3, int4=()), least_scale=_product_limit),
+    **_layer("CONV_2D", int4=SIGNED, needs_bias=True),
+    **_layer("DEPTHWISE_CONV_2D", int4=("int8",), needs_bias=True),
+    **_layer("FULLY_CONNECTED", int4=SIGNED),
+    **_layer("TRANSPOSE_CONV", int4=()),
     "BATCH_MATMUL": Rule(SIGNED, symmetric_constants=True, least_scale=_product_limit),
     **_each("ADD SUB", Rule(ALL, least_scale=_sum_limit)),
     "MUL": Rule(ALL, least_scale=_product_limit),

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from requant._model import Node, Quantization
 from requant._model.dtypes import DTYPES, code_range
-from requant._ptq.rules import RULES, Layer
+from requant._model.layouts import Layout
+from requant._ptq.rules import RULES
 from requant._ptq.scales import Scales, spanning
 from requant._ptq.settings import Settings
 from requant._ptq.values import Values
@@ -45,8 +46,8 @@ def is_per_channel(node: Node, type: str, settings: Settings) -> bool:
     return settings.weights != "per_tensor" and type != "uint8"
 
 
-def _weight_type(layer: Layer, type: str, settings: Settings) -> str:
-    if settings.weight_bits == 4 and type in layer.int4:
+def _weight_type(node: Node, type: str, settings: Settings) -> str:
+    if settings.weight_bits == 4 and type in RULES[node.op].int4:
         return "int4"
     if type == "int16" and settings.format == "circle" and settings.weight_bits in (None, 16):
         return "int16"
@@ -54,7 +55,7 @@ def _weight_type(layer: Layer, type: str, settings: Settings) -> str:
 
 
 def quantize_layer(
-    values: Values, scales: Scales, node: Node, layer: Layer, type: str, settings: Settings
+    values: Values, scales: Scales, node: Node, layer: Layout, type: str, settings: Settings
 ) -> tuple[Codes, Codes | None]:
     """Return the weights and the bias, if it has or needs one, of a layer that computes in `type`."""
     x, weights_index, bias_index = layer.operands(node)
@@ -63,7 +64,7 @@ def quantize_layer(
     channels = len(by_channel)
     rows = by_channel.reshape(channels if is_per_channel(node, type, settings) else 1, -1)
     bias = values.constant(bias_index).astype(np.float64).ravel() if bias_index >= 0 else np.zeros(channels)
-    weight_type, bias_type = _weight_type(layer, type, settings), "int64" if type == "int16" else "int32"
+    weight_type, bias_type = _weight_type(node, type, settings), "int64" if type == "int16" else "int32"
 
     # A bias counts in steps of input scale times weight scale, so a large one needs coarser weights.
     bias_reach = np.abs(bias).reshape(len(rows), -1).max(axis=1)
@@ -79,7 +80,7 @@ def quantize_layer(
     if settings.bias_correction and not values.source.is_constant(x):
         error = (steps * row_scales[:, None] - rows).reshape(by_channel.shape)
         bias = bias - _mean_response(node, error, values.channels(x).mean)
-    elif bias_index < 0 and not layer.needs_bias:
+    elif bias_index < 0 and not RULES[node.op].needs_bias:
         return weights, None
     bias_scales = np.float32(input_scale) * row_scales
     limit = 1.5 * _BIAS_LIMITS[bias_type]
