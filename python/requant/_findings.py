@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textwrap import fill
 from typing import Any, Self
 
-from requant._graph import printable
+from requant._wording import printable
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 from requant import _core
 from requant._errors import ModelError, UnsupportedError
 from requant._model import Model, Node, Quantization, Subgraph, Tensor
+from requant._wording import printable
 
 MAX_RANK = 8
 _INT32_MAX = 2**31 - 1
@@ -36,11 +37,6 @@ def describe(model: Model) -> tuple[Any, ...]:
         )
         for subgraph in model.subgraphs
     )
-
-
-def printable(text: str) -> str:
-    """Return a model's text with its control characters spelled out, so that a terminal shows it as it is."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def _unfit_tensors(subgraph: Subgraph) -> Iterator[str]:

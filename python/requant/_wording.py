@@ -1,10 +1,16 @@
-"""Pieces of the sentences in findings."""
+"""Pieces of the sentences in errors, findings and tables."""
 
+import re
 from collections.abc import Sequence
 
 from requant._model import Tensor
 
 _LONGEST_NAME = 60
+
+
+def printable(text: str) -> str:
+    """Return a model's text with its control characters spelled out, so that a terminal shows it as it is."""
+    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def mention(tensor: Tensor) -> str:
@@ -16,3 +22,13 @@ def mention(tensor: Tensor) -> str:
 def listing(items: Sequence[str], most: int) -> str:
     """Return the first `most` items, and an ellipsis for the rest."""
     return ", ".join(items[:most]) + ", ..." * (len(items) > most)
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 node" or "2 nodes"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def score_format(metric: str) -> str:
+    """Return the format of a metric's values."""
+    return ".2%" if re.fullmatch(r"top\d+", metric) else ".4g"

@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from requant._wording import score_format
+
 # "top1", "top5", ..., or a function of (outputs as `predict` returns them, labels).
 Metric: TypeAlias = str | Callable[[Any, Any], ArrayLike]
 
@@ -162,7 +164,7 @@ class Accuracy:
     def __str__(self) -> str:
         parts = []
         if self.interval is not None:
-            form = ".2%" if re.fullmatch(r"top\d+", self.metric) else ".4g"
+            form = score_format(self.metric)
             low, high = self.interval
             parts += [
                 f"{self.metric} {self.reference:{form}} -> {self.candidate:{form}}",

@@ -17,8 +17,8 @@ from requant._analysis.statistics import Floats, Statistics, decibels, quantizat
 from requant._analysis.subset import Subset
 from requant._analysis.weights import weight_errors, weight_sqnr
 from requant._findings import Findings
-from requant._graph import printable
 from requant._model import Node, Tensor
+from requant._wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd

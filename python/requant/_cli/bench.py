@@ -14,7 +14,8 @@ from requant._cli.terminal import Block, Outcome
 from requant._model import Tensor
 from requant._model.dtypes import code_range
 from requant._report.documents import Document, records
-from requant._report.tables import Fact, counted, tabulate
+from requant._report.tables import Fact, tabulate
+from requant._wording import counted
 
 _SECONDS = 1.0
 _MIN_RUNS, _MAX_RUNS, _MAX_PROFILED_RUNS = 3, 10_000, 100

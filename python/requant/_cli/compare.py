@@ -10,7 +10,8 @@ from requant._cli import options
 from requant._cli.terminal import Block, Heading, Outcome, wrote
 from requant._report.documents import Document, report_document
 from requant._report.export import WRITERS
-from requant._report.tables import LAYER_COLUMNS, Fact, accuracy_facts, counted, tabulate
+from requant._report.tables import LAYER_COLUMNS, Fact, accuracy_facts, tabulate
+from requant._wording import counted
 
 if TYPE_CHECKING:
     from requant._analysis import Report

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import requant
 from requant._cli import options
 from requant._cli.terminal import Block, Heading, Outcome
-from requant._graph import printable
 from requant._interpreter import Target, resolve_target
 from requant._model import Model
 from requant._report.documents import Document, model_document, node_rows, records
-from requant._report.tables import TENSOR_COLUMNS, Fact, counted, tabulate, tally
+from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
+from requant._wording import counted, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

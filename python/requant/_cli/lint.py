@@ -6,7 +6,7 @@ import requant
 from requant._cli import options
 from requant._cli.terminal import Outcome
 from requant._interpreter import resolve_target
-from requant._report.tables import counted
+from requant._wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,8 @@ from requant._files import write_atomically
 from requant._model.formats import IDENTIFIERS
 from requant._report.documents import Document, records, to_json
 from requant._report.export import to_csv
-from requant._report.tables import Fact, cell, score_format, tabulate
+from requant._report.tables import Fact, cell, tabulate
+from requant._wording import score_format
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,10 +14,9 @@ from requant._diff.dump import Dump
 from requant._diff.replay import Step
 from requant._files import write_atomically
 from requant._findings import Finding
-from requant._graph import printable
 from requant._model import Model
 from requant._model.extract import single_node
-from requant._wording import listing
+from requant._wording import counted, listing, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -133,9 +132,11 @@ class Diff:
         differing, compared = statuses.count("differs"), statuses.count("differs") + statuses.count("same")
         lines = [f"Against {self.target}: {differing} of {compared} compared nodes differ."]
         if absent := statuses.count("not dumped"):
-            lines.append(f"The dump lacks the outputs of {_nodes(absent)}, so {self.target}'s stood in.")
+            nodes = counted(absent, "node")
+            lines.append(f"The dump lacks the outputs of {nodes}, so {self.target}'s stood in.")
         if skipped := [row for row in self._rows if row.status == "skipped"]:
-            lines.append(f"Skipped {_nodes(len(skipped))}, from node {skipped[0].node}: {skipped[0].note}.")
+            nodes = counted(len(skipped), "node")
+            lines.append(f"Skipped {nodes}, from node {skipped[0].node}: {skipped[0].note}.")
         if self.ignored:
             lines.append(f"Ignored {len(self.ignored)} of the dump's entries ({listing(self.ignored, 5)}).")
         return lines
@@ -148,7 +149,3 @@ class Diff:
     def __repr__(self) -> str:
         lines = self._summary() + [str(self.first)] * (self.first is not None)
         return "\n".join(fill(printable(line), width=100, break_on_hyphens=False) for line in lines)
-
-
-def _nodes(count: int) -> str:
-    return "1 node" if count == 1 else f"{count} nodes"

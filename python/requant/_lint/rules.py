@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from requant._findings import Finding, Findings
-from requant._graph import printable
 from requant._interpreter import Target, resolve_target
 from requant._lint import domains, flow, hazards, parameters, preparation, sums
 from requant._lint.hazards import LITERT_KERNELS, REFERENCES
 from requant._lint.layer_bugs import layer_bugs
 from requant._lint.scope import Fault, Scope
 from requant._model import ModelSource, load
-from requant._wording import listing, mention
+from requant._wording import listing, mention, printable
 
 
 class Rule(NamedTuple):

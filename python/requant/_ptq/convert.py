@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from requant._errors import TargetWarning
-from requant._graph import printable
 from requant._model import Model, ModelSource, load
 from requant._ptq.calibration import Calibration
 from requant._ptq.equalize import equalize
@@ -14,6 +13,7 @@ from requant._ptq.precision import Precision
 from requant._ptq.rewrite import rewrite
 from requant._ptq.settings import FLOAT, Settings
 from requant._ptq.values import Values
+from requant._wording import printable
 
 _LISTED_NODES = 8
 

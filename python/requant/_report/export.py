@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from requant._files import write_atomically
-from requant._graph import printable
 from requant._report.documents import report_document, to_json
 from requant._report.html import SQNR_GRADES, page
+from requant._wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,12 +10,12 @@ import numpy as np
 
 import requant
 from requant._findings import Finding, Findings
-from requant._graph import printable
 from requant._model import Model
 from requant._qarray import QArray
 from requant._report import documents, tables
 from requant._report.documents import Document, records
 from requant._report.tables import LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
+from requant._wording import counted, printable
 
 if TYPE_CHECKING:
     import jinja2
@@ -172,7 +172,7 @@ def _templates() -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shared = (tables.cell, tables.counted, tables.shorten, tables.whereabouts)
+    shared = (tables.cell, counted, tables.shorten, tables.whereabouts)
     environment.filters.update({function.__name__: function for function in shared}, meter=_meter, text=_text)
     return environment
 

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from requant._graph import printable
 from requant._model import Tensor
 from requant._model.dtypes import code_range
 from requant._report.tables import shorten
+from requant._wording import printable
 
 if TYPE_CHECKING:
     from requant._analysis import Report

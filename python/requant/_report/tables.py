@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from requant._findings import Finding
-from requant._graph import printable
+from requant._wording import counted, printable, score_format
 
 if TYPE_CHECKING:
     from requant._analysis.metrics import Accuracy
@@ -107,19 +107,9 @@ def shorten(name: str, width: int) -> str:
     return name if len(name) <= width else "..." + name[3 - width :]
 
 
-def counted(count: int, noun: str) -> str:
-    """Return "1 node" or "2 nodes"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def tally(counts: Mapping[str, int]) -> str:
     """Return counts by name as a phrase."""
     return ", ".join(f"{count:,} {printable(name)}" for name, count in counts.items()) or "none"
-
-
-def score_format(metric: str) -> str:
-    """Return the format of a metric's values."""
-    return ".2%" if re.fullmatch(r"top\d+", metric) else ".4g"
 
 
 class Fact(NamedTuple):
