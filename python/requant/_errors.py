@@ -1,5 +1,10 @@
 """The exceptions and warnings that requant adds to Python's own."""
 
+import inspect
+import traceback
+import warnings
+from pathlib import Path
+
 
 class ModelError(ValueError):
     """A file or graph is malformed. The message names the node, the tensor and the cause."""
@@ -23,3 +28,14 @@ class TargetWarning(UserWarning):
     """The target lacks something that the model uses, or is known to compute it wrongly."""
 
     __module__ = "requant"
+
+
+def warn(message: str) -> None:
+    """Give a `UserWarning` that points at the user's own line, however deep in requant it arises."""
+    package = Path(__file__).parent
+    level = 1
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if not Path(frame.f_code.co_filename).is_relative_to(package):
+            break
+        level += 1
+    warnings.warn(message, stacklevel=level)

@@ -21,7 +21,7 @@ from requant._analysis.suspects import (
     find_suspects,
 )
 from requant._analysis.trials import Outcome, Trials
-from requant._data.feed import warn
+from requant._errors import warn
 from requant._findings import Finding, Findings
 
 _NEGLIGIBLE = 1e-3  # of the output's energy, or 30 dB: what healthy 8-bit layers leave anyway

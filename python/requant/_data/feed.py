@@ -1,9 +1,5 @@
 """What one model input takes: which shapes hold how many samples, and how their values are read."""
 
-import inspect
-import traceback
-import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,17 +9,6 @@ from requant._model import Tensor
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
-
-
-def warn(message: str) -> None:
-    """Warn about the user's data, pointing at the user's own line."""
-    package = Path(__file__).parents[1]
-    level = 1
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        if not Path(frame.f_code.co_filename).is_relative_to(package):
-            break
-        level += 1
-    warnings.warn(message, stacklevel=level)
 
 
 class Feed:

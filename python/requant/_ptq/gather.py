@@ -1,7 +1,6 @@
 """Runs a float model over sample data, and gathers a calibration."""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant import _core
+from requant._errors import warn
 from requant._interpreter import Interpreter
 from requant._model import ModelSource, Tensor, load
 from requant._progress import with_progress
@@ -65,7 +65,7 @@ def _report_blank(blank: list[int], count: int) -> None:
         listed = ", ".join(map(str, blank[:_LISTED_SAMPLES]))
         more = f" and {len(blank) - _LISTED_SAMPLES} more" if len(blank) > _LISTED_SAMPLES else ""
         which = f"sample {listed} is" if len(blank) == 1 else f"samples {listed}{more} are"
-        warnings.warn(f"calibration {which} all zero", stacklevel=3)
+        warn(f"calibration {which} all zero")
 
 
 class _Gatherer:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import requant
 from requant._analysis.metrics import Metric, metric_name
-from requant._data.feed import warn
+from requant._errors import warn
 from requant._info import isa_in_use
 from requant._interpreter import resolve_target
 from requant._model import Model, ModelSource

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._analysis.metrics import Accuracy, Metric, metric_name
-from requant._data.feed import warn
+from requant._errors import warn
 from requant._interpreter import Target, resolve_target
 from requant._model import Model, ModelSource
 from requant._ptq import Calibration, quantize
