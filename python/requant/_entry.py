@@ -31,13 +31,14 @@ class Entry:
 
     def bind(self, given: tuple[Any, ...]) -> tuple[NDArray[Any], ...]:
         """Return one checked array for each input. `given` holds them, or one tuple, list or dict of them."""
-        values = self._spread(given[0]) if len(given) == 1 else given
+        values = self.spread(given[0]) if len(given) == 1 else given
         if len(values) != len(self.inputs):
             names = [tensor.name for tensor in self.inputs]
             raise ValueError(f"the model takes {len(names)} inputs, {names}, but was given {len(values)}")
         return tuple(_checked(value, tensor) for value, tensor in zip(values, self.inputs, strict=True))
 
-    def _spread(self, value: Any) -> Sequence[Any]:
+    def spread(self, value: Any) -> Sequence[Any]:
+        """Return the value for each input, unchecked, from a lone argument that holds one or all of them."""
         if isinstance(value, Mapping):
             return self._by_name(value)
         if isinstance(value, list | tuple):

@@ -79,7 +79,7 @@ class Interpreter:
     @property
     def target(self) -> str:
         """The name of the target."""
-        return self._target if isinstance(self._target, str) else self._target.name
+        return target_name(self._target)
 
     @property
     def threads(self) -> int:
@@ -161,6 +161,10 @@ class Interpreter:
         with self._lock:
             self._core.reset(True)
 
+    def _with_model(self, model: Model) -> "Interpreter":
+        """Return an interpreter of another model, with this one's target and limits."""
+        return Interpreter(model, self._target, self._threads, max_memory=self._max_memory)
+
     def _entry(self, signature: str | None) -> Entry:
         if signature not in self._entries:
             self._entries[signature] = Entry(self._model, signature)
@@ -211,6 +215,11 @@ def resolve_target(target: Target | None, model: Model) -> Target:
     if isinstance(target, str) and target not in _core.targets():
         raise ValueError(f"unknown target {target!r}; the targets are {', '.join(_core.targets())}, hexagon")
     return target
+
+
+def target_name(target: Target) -> str:
+    """Return what results call `target`."""
+    return target if isinstance(target, str) else target.name
 
 
 def join_outputs(model: Model, parts: list[list[NDArray[Any]]]) -> list[NDArray[Any]]:

@@ -64,7 +64,7 @@ def compare(
     if theirs is ours:
         theirs = copy.copy(ours)
     if (matched := equalized_like(theirs.model, ours.model)) is not theirs.model:
-        theirs = Interpreter(matched, theirs._target, theirs.threads, max_memory=theirs._max_memory)
+        theirs = theirs._with_model(matched)
     same_graph = reference is None or theirs.model == ours.model
     pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
     sides = make_sides(theirs, ours, pairing)

@@ -18,7 +18,6 @@ from requant._analysis.statistics import Floats, channel_count
 from requant._analysis.subset import Subset
 from requant._analysis.suspects import Suspect
 from requant._errors import TargetWarning
-from requant._interpreter import Interpreter
 from requant._model.layouts import LAYOUTS
 
 _VIEWS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
@@ -69,13 +68,9 @@ class Trials:
         replacements = [item for suspect in suspects for item in suspect.constants.items()]
         for (node, position), values in (*self._unrounded_biases(held), *replacements):
             constants[node][position] = values
-        original = self._side.interpreter
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", TargetWarning
-            )  # they would be about nodes that the user never made
-            model = lifted(self._model, self._twin, held, constants)
-            variant = Interpreter(model, original._target, original.threads, max_memory=original._max_memory)
+        # Warnings would be about nodes that the user never made.
+        with warnings.catch_warnings(action="ignore", category=TargetWarning):
+            variant = self._side.interpreter._with_model(lifted(self._model, self._twin, held, constants))
             return replace(self._side, interpreter=variant).predict(self._batches)
 
     def _unrounded_biases(self, held: set[int]) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:

@@ -16,7 +16,7 @@ from requant._diff.result import Diff, Difference, Row
 from requant._entry import Entry
 from requant._errors import DeviceError, ModelError, TargetWarning
 from requant._hexagon import Hexagon
-from requant._interpreter import Target, resolve_target
+from requant._interpreter import Target, resolve_target, target_name
 from requant._model import Model, ModelSource, Node, Tensor, load
 from requant._model.dtypes import code_range
 from requant._wording import listing, mention
@@ -51,7 +51,7 @@ def diff(
     """
     model = load(model)
     target = resolve_target(target, model)
-    name = target if isinstance(target, str) else target.name
+    name = target_name(target)
     if not isinstance(tolerance, numbers.Real):
         raise TypeError(f"tolerance must be a number, not {type(tolerance).__name__}")
     if not 0 <= tolerance < math.inf:
@@ -90,7 +90,7 @@ def diff(
 
 def _bind(model: Model, x: Any) -> tuple[NDArray[Any], ...]:
     entry = Entry(model)
-    values = list(entry._spread(x))
+    values = list(entry.spread(x))
     for position, (value, tensor) in enumerate(zip(values, entry.inputs, strict=False)):
         if isinstance(value, np.ndarray) and value.dtype.kind == "f" and tensor.dtype.kind in "iu":
             values[position] = _encoded(value, tensor)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from requant._analysis.metrics import Metric
-from requant._interpreter import Target, resolve_target
+from requant._interpreter import Target, resolve_target, target_name
 from requant._model import Model, ModelSource
 from requant._progress import with_progress
 from requant._ptq import Calibration, quantize
@@ -80,8 +80,7 @@ def sensitivity(
         columns=["tensor", "name", "kind", "node", "op", *figures, "except_size_bytes", "error"],
     ).astype({"node": "Int64", "except_size_bytes": "Int64"})
     table = table.sort_values("only_sqnr_db", kind="stable", ignore_index=True)
-    resolved = resolve_target(target, quantized)
-    table.attrs["target"] = resolved if isinstance(resolved, str) else resolved.name
+    table.attrs["target"] = target_name(resolve_target(target, quantized))
     table.attrs["quantized"] = {figure: getattr(whole, figure) for figure in (*_FIGURES, "size_bytes")}
     return table
 

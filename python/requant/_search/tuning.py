@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from requant._analysis.metrics import Accuracy, Metric, metric_name
 from requant._errors import warn
-from requant._interpreter import Target, resolve_target
+from requant._interpreter import Target, resolve_target, target_name
 from requant._model import Model, ModelSource
 from requant._ptq import Calibration, quantize
 from requant._search.entrants import open_one
@@ -105,7 +105,7 @@ def tune(
     settings = ladder.settings_of(best.candidate)
     model = quantize(entrant.model, final, **settings)
     judged = Subject(entrant.model, entrant.samples.where(held_out), metric, threads)
-    result, resolved = judged.measure(model, target, threads), resolve_target(target, model)
+    result = judged.measure(model, target, threads)
     tuned = Tuned(
         model=model,
         settings=settings,
@@ -113,7 +113,7 @@ def tune(
         max_drop=max_drop,
         accuracy=_accuracy(result, metric, len(judged.samples)),
         sqnr_db=result.sqnr_db,
-        target=resolved if isinstance(resolved, str) else resolved.name,
+        target=target_name(resolve_target(target, model)),
         dropped_samples=best.candidate.dropped,
         calibration=final,
         held_out=np.flatnonzero(held_out),
