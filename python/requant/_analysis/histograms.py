@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from requant._analysis.pairing import Pairing
 from requant._analysis.sides import Side
-from requant._analysis.statistics import Statistics, quantization_of
+from requant._analysis.statistics import Statistics
 from requant._analysis.subset import Subset
-from requant._model import Tensor
-from requant._model.dtypes import code_range
+from requant._model.codes import to_codes
 from requant._trace import Trace, real_values
 
 BINS = 64
@@ -52,11 +51,4 @@ def _traces(side: Side, subset: Subset, stride: int) -> Iterator[Trace]:
     samples = (sample for batch in subset.batches() for sample in zip(*side.feed(batch), strict=True))
     for sample in islice(samples, 0, None, stride):
         interpreter.reset()
-        yield interpreter.trace(*map(_encoded, sample, interpreter.model.inputs))
-
-
-def _encoded(values: NDArray[Any], tensor: Tensor) -> NDArray[Any]:
-    if (quantization := quantization_of(tensor)) is None:
-        return np.asarray(values)
-    codes = np.rint(values / np.float32(quantization.scale)) + quantization.zero_point
-    return np.asarray(np.clip(codes, *code_range(tensor.type))).astype(tensor.dtype)
+        yield interpreter.trace(*map(to_codes, sample, interpreter.model.inputs))

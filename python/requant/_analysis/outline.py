@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Model, Node
+from requant._model.codes import has_scale
 
 _ACTIVATIONS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 _COMMUTATIVE = ("ADD", "ADD_N", "MUL", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE")
@@ -115,7 +116,7 @@ class Outline:
         tensor = self.model.tensors[index]
         data, quantization = tensor.data, tensor.quantization
         assert data is not None
-        if quantization is None or data.dtype.kind not in "iu" or not quantization.scales.any():
+        if quantization is None or not has_scale(tensor):
             return data.astype(np.float32) if data.dtype.kind in "biuf" else np.zeros(data.shape, np.float32)
         if data.ndim == 1 and quantization.axis:  # old converters gave a bias the axis of its filter
             quantization = quantization.unchecked(quantization.scale, quantization.zero_point, 0)

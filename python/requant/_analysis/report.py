@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from requant._analysis.metrics import Accuracy, Metric, drop_interval, metric_name
 from requant._analysis.pairing import Pairing
 from requant._analysis.sides import Side
-from requant._analysis.statistics import Floats, Statistics, decibels, quantization_of, real_range
+from requant._analysis.statistics import Floats, Statistics, decibels
 from requant._analysis.subset import Subset
 from requant._analysis.weights import weight_errors, weight_sqnr
 from requant._findings import Findings
 from requant._model import Node, Tensor
+from requant._model.codes import per_tensor, real_range
 from requant._wording import printable
 
 if TYPE_CHECKING:
@@ -197,7 +198,7 @@ class Report:
         return tensor.index
 
     def _row(self, tensor: Tensor, node: Node | None) -> tuple[Any, ...]:
-        totals, quantization = self._statistics[tensor.index], quantization_of(tensor)
+        totals, quantization = self._statistics[tensor.index], per_tensor(tensor)
         count, local_signal, local_noise = (
             totals.count.sum(),
             totals.local_signal.sum(),

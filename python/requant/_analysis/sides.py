@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._analysis.pairing import Pairing
-from requant._analysis.statistics import quantization_of
 from requant._data import Batch, Dataset, open_data
 from requant._interpreter import Interpreter
 from requant._model import Tensor
+from requant._model.codes import per_tensor
 
 Arrays = list[NDArray[Any]]
 Output = TypeVar("Output")
@@ -36,7 +36,7 @@ class Side:
             values = batch.inputs[column]
             if read_as.shape != tensor.shape:
                 values = values.reshape(len(values), *tensor.shape)
-            fed.append(values.astype(np.float32 if quantization_of(tensor) else tensor.dtype, copy=False))
+            fed.append(values.astype(np.float32 if per_tensor(tensor) else tensor.dtype, copy=False))
         return tuple(fed)
 
     def shared(self, outputs: Sequence[Output]) -> list[Output]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from requant._model import Quantization, Tensor
-from requant._model.dtypes import code_range
+from requant._model.codes import per_tensor, real_range
 
 Floats = NDArray[np.float64]
 
@@ -22,22 +22,6 @@ def decibels(signal: ArrayLike, noise: ArrayLike) -> Floats:
     with np.errstate(all="ignore"):
         ratio = np.where(np.equal(noise, 0), np.inf, np.divide(signal, noise))
         return np.round(10 * np.log10(ratio), 6)  # the last bits depend on which thread took which sample
-
-
-def quantization_of(tensor: Tensor) -> Quantization | None:
-    """Return the one scale and zero point of a tensor of codes."""
-    quantization = tensor.quantization
-    if quantization is None or tensor.dtype.kind not in "iu" or quantization.axis is not None:
-        return None
-    return quantization if quantization.scale else None
-
-
-def real_range(tensor: Tensor) -> tuple[float, float]:
-    """Return the least and greatest value that a tensor can hold."""
-    if (quantization := quantization_of(tensor)) is None:
-        return -math.inf, math.inf
-    low, high = (quantization.scale * (code - quantization.zero_point) for code in code_range(tensor.type))
-    return low, high
 
 
 def channel_count(tensor: Tensor) -> int:
@@ -78,7 +62,7 @@ class Tally:
 
         # Converters leave meaningless scales on indices, which are integers in both models.
         are_indices = all(t.dtype.kind in "iu" and t.dtype.itemsize > 2 for t in (reference, candidate))
-        theirs, ours = (None if are_indices else quantization_of(t) for t in (reference, candidate))
+        theirs, ours = (None if are_indices else per_tensor(t) for t in (reference, candidate))
         self._step = abs(ours.scale) if ours else math.nan
         counts_codes = ours is not None and candidate.dtype.itemsize == 1
         self._seen = np.zeros((threads, self._channels * counts_codes, 256), np.bool_)

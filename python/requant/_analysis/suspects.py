@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._analysis.pairing import Pairing
-from requant._analysis.statistics import Statistics, quantization_of, real_range
+from requant._analysis.statistics import Statistics
 from requant._analysis.weights import by_filter, filter_energies, weight_positions
 from requant._model import Node, Tensor
+from requant._model.codes import per_tensor, real_range
 from requant._model.layouts import LAYOUTS
 
 OUTLIER, TOO_WIDE, CLIPPING = "outlier-channel", "range-too-wide", "clipping"
@@ -77,7 +78,7 @@ class _Ranges:
         self._statistics = {
             index: totals
             for index, totals in statistics.items()
-            if quantization_of(self._model.tensors[index])
+            if per_tensor(self._model.tensors[index])
             and pairing.reference.model.tensors[pairing.tensors[index]].dtype.kind == "f"
         }
         # How far each channel reaches, from or across 0, which every range includes.
@@ -126,7 +127,7 @@ class _Ranges:
         return min(likely, key=lambda suspect: (suspect.cause == TOO_WIDE, group.index(suspect.tensor)))
 
     def _step(self, index: int) -> float:
-        quantization = quantization_of(self._model.tensors[index])
+        quantization = per_tensor(self._model.tensors[index])
         return quantization.scale if quantization else math.nan
 
     def _codes(self, index: int, span: float) -> str:

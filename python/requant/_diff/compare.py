@@ -18,7 +18,7 @@ from requant._errors import DeviceError, ModelError, TargetWarning
 from requant._hexagon import Hexagon
 from requant._interpreter import Target, resolve_target, target_name
 from requant._model import Model, ModelSource, Node, Tensor, load
-from requant._model.dtypes import code_range
+from requant._model.codes import per_tensor, to_codes
 from requant._wording import listing, mention
 
 _DEQUANTIZE_TOLERANCE = 1e-6  # it is one multiplication, and one int16 code must show
@@ -92,21 +92,13 @@ def _bind(model: Model, x: Any) -> tuple[NDArray[Any], ...]:
     entry = Entry(model)
     values = list(entry.spread(x))
     for position, (value, tensor) in enumerate(zip(values, entry.inputs, strict=False)):
-        if isinstance(value, np.ndarray) and value.dtype.kind == "f" and tensor.dtype.kind in "iu":
-            values[position] = _encoded(value, tensor)
+        quantization = per_tensor(tensor)
+        is_real = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+        if is_real and quantization and quantization.scale > 0:
+            if not np.isfinite(value).all():
+                raise ValueError(f"input {tensor.name!r} holds NaN or infinity")
+            values[position] = to_codes(value, tensor)
     return tuple(np.array(value, value.dtype.newbyteorder("=")) for value in entry.bind(tuple(values)))
-
-
-def _encoded(real: NDArray[Any], tensor: Tensor) -> NDArray[Any]:
-    """Round as `Interpreter.predict` does."""
-    quantization = tensor.quantization
-    if quantization is None or quantization.axis is not None or not quantization.scale > 0:
-        return real
-    if not np.isfinite(real).all():
-        raise ValueError(f"input {tensor.name!r} holds NaN or infinity")
-    with np.errstate(over="ignore"):
-        steps = np.rint(real.astype(np.float32) / np.float32(quantization.scale))
-    return np.asarray(np.clip(steps + quantization.zero_point, *code_range(tensor.type)), tensor.dtype)
 
 
 def _gap(index: int, expected: NDArray[Any], actual: NDArray[Any], tolerance: float) -> _Gap:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._errors import ModelError, UnsupportedError
+from requant._model.codes import has_scale, per_tensor
 from requant._model.dtypes import code_range
 from requant._model.graph import Node, Subgraph, Tensor
 from requant._model.layouts import LAYOUTS
@@ -34,14 +35,6 @@ def float_subgraphs(subgraphs: Sequence[Subgraph]) -> tuple[Subgraph, ...]:
     with np.errstate(all="ignore"):  # scales may be anything, and illegal ones give NaN or infinity
         meanings = _meanings(subgraphs)
         return tuple(_Twin(graph, meanings[number]).subgraph() for number, graph in enumerate(subgraphs))
-
-
-def _has_scale(tensor: Tensor) -> bool:
-    return (
-        tensor.dtype.kind in "iu"
-        and tensor.quantization is not None
-        and bool(tensor.quantization.scales.any())
-    )
 
 
 def _is_wide(tensor: Tensor) -> bool:
@@ -77,7 +70,7 @@ def _meanings(subgraphs: Sequence[Subgraph]) -> list[dict[int, Quantization]]:
     return [
         {
             index: tensor.quantization
-            if tensor.quantization and _is_wide(tensor) and _has_scale(tensor)
+            if tensor.quantization and _is_wide(tensor) and has_scale(tensor)
             else found[number, index]
             for index, tensor in enumerate(graph.tensors)
             if (number, index) in found and tensor.dtype.kind in "iu"
@@ -99,7 +92,7 @@ def _evident_meanings(graph: Subgraph) -> Iterator[tuple[int, Quantization]]:
             ):
                 yield bias, scale
     for index, tensor in enumerate(graph.tensors):
-        if tensor.quantization and _has_scale(tensor) and (index in wide_reals or not _is_wide(tensor)):
+        if tensor.quantization and has_scale(tensor) and (index in wide_reals or not _is_wide(tensor)):
             yield index, tensor.quantization
 
 
@@ -130,7 +123,7 @@ def _exchanges(subgraphs: Sequence[Subgraph]) -> Iterator[tuple[_Place, _Place]]
                 inputs = node.inputs[:1] if node.op in ("GATHER", "GATHER_ND") else node.inputs
                 firsts: dict[str, int] = {}
                 for tensor in _operands(graph, (*inputs, *node.outputs)):
-                    if _has_scale(tensor) or not _is_wide(tensor):
+                    if has_scale(tensor) or not _is_wide(tensor):
                         yield (number, firsts.setdefault(tensor.type, tensor.index)), (number, tensor.index)
 
 
@@ -252,8 +245,7 @@ def _implied_activation(output: Tensor) -> str:
     If the range starts at 0 and there never was a RELU, calibration saw no negative value for one to change.
     No other limit is imposed: clipping is among the faults that a twin should reveal.
     """
-    quantization = output.quantization
-    if quantization is None or not _has_scale(output) or quantization.axis is not None:
+    if (quantization := per_tensor(output)) is None:
         return "NONE"
     least, greatest = code_range(output.type)
     if quantization.zero_point != least:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Model, Node, Subgraph, Tensor
+from requant._model.codes import has_scale
 from requant._ptq.rules import SHAPE_READERS
 
 Item = TypeVar("Item", bound=Hashable)
@@ -86,8 +87,7 @@ class Source:
 def _expect_float(model: Model) -> None:
     varying = _varying(model.subgraphs[0])
     for tensor in model.tensors:
-        has_scale = tensor.quantization is not None and tensor.quantization.scales.any()
-        if has_scale and tensor.type in ("int8", "uint8", "int16") and tensor.index in varying:
+        if has_scale(tensor) and tensor.type in ("int8", "uint8", "int16") and tensor.index in varying:
             raise ValueError(
                 f"the model is already quantized: tensor {tensor.index} {tensor.name!r} is {tensor.type};"
                 " pass the float model or, if there is none, model.dequantized()"
