@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from requant._analysis.pairing import Pairing
 from requant._analysis.statistics import Statistics
 from requant._analysis.weights import by_filter, filter_energies, weight_positions
+from requant._groups import Groups
 from requant._model import Node, Tensor
 from requant._model.codes import per_tensor, real_range
 from requant._model.layouts import LAYOUTS
@@ -88,20 +89,18 @@ class _Ranges:
         }
 
     def groups(self) -> list[list[int]]:
-        group_of = {tensor.index: [tensor.index] for tensor in self._model.inputs}
+        groups: Groups[int] = Groups()
+        computed = dict.fromkeys(self._model.subgraphs[0].inputs)
         for node in self._model.nodes:
+            sources = [] if node.op in LAYOUTS else [source for source in node.inputs if source in computed]
             for index in node.outputs:
-                group = group_of[index] = [index]
-                for source in () if node.op in LAYOUTS else node.inputs:
-                    other = group_of.get(source, group)
-                    if other is not group and self._step(source) == self._step(index):
-                        smaller, group = sorted((group, other), key=len)
-                        group += smaller
-                        group_of |= dict.fromkeys(smaller, group)
+                tied = [source for source in sources if self._step(source) == self._step(index)]
+                groups.join([index, *tied])
+                computed[index] = None
         in_order = defaultdict(list)
-        for index, group in group_of.items():
+        for index in computed:
             if index in self._statistics:
-                in_order[id(group)].append(index)
+                in_order[groups[index][0]].append(index)
         return list(in_order.values())
 
     def inspect(self, group: list[int]) -> Suspect | None:

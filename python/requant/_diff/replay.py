@@ -37,7 +37,7 @@ class Replayer:
 
     def __init__(self, model: Model, inputs: Sequence[NDArray[Any]], target: Target) -> None:
         self._model, self._target = model, target
-        self._varying = varying_tensors(model)
+        self._varying = varying_tensors(model.subgraphs[0])
         self._given: Values = {
             tensor.index: tensor.data for tensor in model.tensors if tensor.data is not None
         }

@@ -21,7 +21,7 @@ def single_node(
     """
     node = model.nodes[index]
     if varying is None:
-        varying = varying_tensors(model)
+        varying = varying_tensors(model.subgraphs[0])
     used = [i for i in dict.fromkeys((*node.inputs, *node.outputs, *node.intermediates)) if i >= 0]
     renumbered = {old: new for new, old in enumerate(used)} | {-1: -1}
     tensors, fed = [], []
@@ -55,12 +55,10 @@ def calls_subgraphs(node: Node) -> bool:
     return any(name.endswith("subgraph_index") for name in node.options)
 
 
-def varying_tensors(model: Model) -> set[int]:
-    """Return the tensors that depend on an input or on state."""
-    varying = {tensor.index for tensor in model.tensors if tensor.is_variable} | set(
-        model.subgraphs[0].inputs
-    )
-    for node in model.nodes:
-        if not node.inputs or not varying.isdisjoint(node.inputs):
+def varying_tensors(graph: Subgraph, ignored_ops: Container[str] = ()) -> set[int]:
+    """Return the tensors that depend on an input or on state, other than by way of `ignored_ops`."""
+    varying = {*graph.inputs, *(tensor.index for tensor in graph.tensors if tensor.is_variable)}
+    for node in graph.nodes:
+        if node.op not in ignored_ops and (not node.inputs or not varying.isdisjoint(node.inputs)):
             varying.update(node.outputs)
     return varying

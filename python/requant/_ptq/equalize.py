@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._groups import Groups
 from requant._model import Node
 from requant._model.layouts import Layout
 from requant._ptq.calibration import Channels
 from requant._ptq.rules import RULES, SHAPE_READERS
 from requant._ptq.settings import Settings
-from requant._ptq.source import Groups, Source
+from requant._ptq.source import Source
 from requant._ptq.values import Values
 from requant._ptq.weights import is_per_channel
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from requant._groups import Groups
 from requant._model import Node
 from requant._ptq.rules import RULES, SHAPE_READERS, Rule
 from requant._ptq.selectors import select
 from requant._ptq.settings import FLOAT, Settings, parse_type
-from requant._ptq.source import Groups, Source
+from requant._ptq.source import Source
 from requant._ptq.values import Values
 
 _NARROW_TO_WIDE = ("uint8", "int8", "int16", FLOAT)

@@ -2,12 +2,12 @@
 
 from typing import TypeAlias
 
+from requant._groups import Groups
 from requant._model import Node, Quantization
 from requant._ptq.histogram import Range
 from requant._ptq.precision import Precision
 from requant._ptq.rules import RULES
 from requant._ptq.settings import FLOAT
-from requant._ptq.source import Groups
 from requant._ptq.values import Values
 from requant.quant import choose_parameters
 

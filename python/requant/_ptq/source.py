@@ -2,19 +2,16 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Model, Node, Subgraph, Tensor
 from requant._model.codes import has_scale
+from requant._model.extract import varying_tensors
 from requant._ptq.rules import SHAPE_READERS
-
-Item = TypeVar("Item", bound=Hashable)
 
 
 class Source:
@@ -57,7 +54,7 @@ class Source:
     @cached_property
     def varying(self) -> set[int]:
         """The tensors that depend on data or state, and not on shapes and constants alone."""
-        return _varying(self.graph)
+        return varying_tensors(self.graph, SHAPE_READERS)
 
     def given_number(self, node: Node) -> int:
         """Return the index that `node` has in the user's model."""
@@ -85,7 +82,7 @@ class Source:
 
 
 def _expect_float(model: Model) -> None:
-    varying = _varying(model.subgraphs[0])
+    varying = varying_tensors(model.subgraphs[0], SHAPE_READERS)
     for tensor in model.tensors:
         if has_scale(tensor) and tensor.type in ("int8", "uint8", "int16") and tensor.index in varying:
             raise ValueError(
@@ -94,17 +91,9 @@ def _expect_float(model: Model) -> None:
             )
 
 
-def _varying(graph: Subgraph) -> set[int]:
-    found = {*graph.inputs, *(tensor.index for tensor in graph.tensors if tensor.is_variable)}
-    for node in graph.nodes:
-        if node.op not in SHAPE_READERS and (not node.inputs or not found.isdisjoint(node.inputs)):
-            found.update(node.outputs)
-    return found
-
-
 def _with_products(graph: Subgraph) -> Subgraph:
     """Return `graph` with MUL, which every runtime has in integers, for NEG, SQUARE and DIV by a constant."""
-    tensors, nodes, varying = list(graph.tensors), list(graph.nodes), _varying(graph)
+    tensors, nodes, varying = list(graph.tensors), list(graph.nodes), varying_tensors(graph, SHAPE_READERS)
     for node in graph.nodes:
         arity = {"NEG": 1, "SQUARE": 1, "DIV": 2}.get(node.op)
         if node.is_custom or len(node.inputs) != arity or node.inputs[0] not in varying:
@@ -129,21 +118,3 @@ def _reciprocal(divisor: Tensor, varying: set[int]) -> NDArray[np.float32] | Non
     if divisor.data is None or divisor.index in varying:
         return None
     return np.reciprocal(divisor.data) if (np.abs(divisor.data) >= np.finfo(np.float32).tiny).all() else None
-
-
-class Groups(Generic[Item]):
-    """Disjoint sets. An item is alone until it is joined to another."""
-
-    def __init__(self) -> None:
-        self._members: dict[Item, list[Item]] = {}
-
-    def __getitem__(self, item: Item) -> list[Item]:
-        """Return the members of the set that holds `item`. The first identifies the set."""
-        return self._members.setdefault(item, [item])
-
-    def join(self, items: Iterable[Item]) -> None:
-        """Merge the sets that hold `items`."""
-        sets = sorted({self[item][0]: self[item] for item in items}.values(), key=len, reverse=True)
-        for smaller in sets[1:]:
-            sets[0] += smaller
-            self._members |= dict.fromkeys(smaller, sets[0])
