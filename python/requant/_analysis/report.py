@@ -1,6 +1,5 @@
 """What `compare` returns. docs/compare.md defines every column."""
 
-import importlib
 import math
 import os
 from collections.abc import Iterable, Mapping
@@ -23,6 +22,7 @@ from requant._wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _TENSOR_COLUMNS = (
     *("tensor", "name", "sqnr_db", "local_sqnr_db", "weight_sqnr_db", "clipped", "codes_used", "mean_error"),
@@ -156,16 +156,22 @@ class Report:
         if failures:
             raise AssertionError("\n".join([*failures, *map(str, self.findings)]))
 
-    def plot(self, *arguments: Any, **options: Any) -> Any:
-        """Draw the error by layer, and return the matplotlib figure."""
-        return importlib.import_module("requant._report").plot(self, *arguments, **options)
+    def plot(self, kind: str = "layers", tensor: str | SupportsIndex | None = None) -> "Figure":
+        """Draw the error by layer, or the "channels" or "histogram" of one tensor, given by index or name."""
+        from requant._report.plots import plot
+
+        return plot(self, kind, tensor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report in the format that the suffix of `path` names."""
-        importlib.import_module("requant._report").save(self, path)
+        from requant._report import save
+
+        save(self, path)
 
     def _repr_html_(self) -> str:
-        return str(importlib.import_module("requant._report").html_view(self))
+        from requant._report import html_view
+
+        return html_view(self)
 
     def __repr__(self) -> str:
         columns = ["node", "op", "tensor", "sqnr_db", "local_sqnr_db", "weight_sqnr_db", "clipped"]
