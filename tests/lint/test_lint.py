@@ -60,6 +60,12 @@ def test_other_subgraphs_are_checked():
     assert finding.message.startswith("Subgraph 1, node 0 (CONV_2D), tensor 2 ")
 
 
+def test_a_finding_hides_none_at_the_same_node_number_of_another_subgraph():
+    faulty, lacking = unary("TANH"), unary("RELU", dtype="uint8")
+    model = rq.Model((*faulty.subgraphs, *lacking.subgraphs))
+    assert causes(model, "tflm") == ["fixed-output-range", "target-lacks"]
+
+
 def test_hexagon_hazards_are_found_beside_an_unknown_operator():
     findings = rq.lint(chain(("Mystery", (0.1, 0)), ("RELU", (0.05, -128))), rq.Hexagon(hazards="cpu"))
     assert [(f.cause, f.node) for f in findings] == [("cannot-run", None), ("hexagon-hazard", 1)]

@@ -70,6 +70,11 @@ class _Located(NamedTuple):
     subgraph: int
     fault: Fault
 
+    @property
+    def node(self) -> tuple[int, int] | None:
+        """The numbers of the subgraph and the node, since each subgraph counts its nodes from 0."""
+        return (self.subgraph, self.fault.node.index) if self.fault.node else None
+
 
 def lint(model: ModelSource, target: Target | None = None) -> Findings:
     """Return the faults of `model` that show without data, worst first. The model need not be able to run.
@@ -82,15 +87,18 @@ def lint(model: ModelSource, target: Target | None = None) -> Findings:
     target = resolve_target(target, model)
     scopes = [Scope(model, number, target) for number in range(len(model.subgraphs))]
     findings: list[Finding] = []
+    explained: set[tuple[int, int]] = set()  # the nodes that findings name
     for cause, check, runtimes in RULES:
         if runtimes and scopes[0].runtime not in runtimes:
             continue
         with np.errstate(all="ignore"):
             found = [_Located(scope.number, fault) for scope in scopes for fault in check(scope)]
         if cause in ("cannot-run", "target-lacks"):  # an earlier rule may have said why, and better
-            explained = {finding.node for finding in findings}
-            found = [one for one in found if not (one.fault.node and one.fault.node.index in explained)]
-        findings += (_finding(cause, group) for group in _groups(found))
+            found = [one for one in found if one.node not in explained]
+        for group in _groups(found):
+            findings.append(_finding(cause, group))
+            if node := group[0].node:
+                explained.add(node)
     return Findings(findings)
 
 
