@@ -5,6 +5,7 @@ from typing import Any
 
 from requant import _core
 
+TARGETS = (*_core.targets(), "hexagon")
 MAX_THREADS = 256
 _ISAS = ("ref", "scalar", "avx2", "avx512", "neon")
 
@@ -32,5 +33,5 @@ def info() -> dict[str, Any]:
         "isa": isa_in_use(),
         "available_isas": [isa for isa in _ISAS if _core.best_isa(isa) == isa],
         "threads": usable_cores(),
-        "targets": [*_core.targets(), "hexagon"],
+        "targets": list(TARGETS),
     }

@@ -16,7 +16,7 @@ from requant import _core
 from requant._backend import Backend
 from requant._entry import Entry
 from requant._graph import describe
-from requant._info import MAX_THREADS, usable_cores
+from requant._info import MAX_THREADS, TARGETS, usable_cores
 from requant._model import Model, ModelSource, Tensor, load
 from requant._trace import Trace, real_values
 
@@ -212,8 +212,8 @@ def resolve_target(target: Target | None, model: Model) -> Target:
         return Hexagon()
     if not isinstance(target, str | Backend):
         raise TypeError(f"target must be a name or a Hexagon, not {type(target).__name__}")
-    if isinstance(target, str) and target not in _core.targets():
-        raise ValueError(f"unknown target {target!r}; the targets are {', '.join(_core.targets())}, hexagon")
+    if isinstance(target, str) and target not in TARGETS:
+        raise ValueError(f"unknown target {target!r}; the targets are {', '.join(TARGETS)}")
     return target
 
 

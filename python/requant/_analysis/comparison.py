@@ -4,7 +4,6 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from requant._data import Batch
 from requant._equalization import equalized_like
 from requant._interpreter import Interpreter, Target, join_outputs
 from requant._model import Model, ModelSource, load
-from requant._model.formats import IDENTIFIERS
+from requant._model.formats import format_named_by
 from requant._progress import with_progress
 
 _SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nearly the same time
@@ -91,7 +90,7 @@ def compare(
 def _is_model(second: object, third: object) -> bool:
     """Say whether `compare`'s second argument is a model, and not the data."""
     if isinstance(second, str | os.PathLike):
-        return third is not None or Path(second).suffix[1:].lower() in IDENTIFIERS
+        return third is not None or format_named_by(second) is not None
     return isinstance(second, Model | Interpreter | bytes | bytearray | memoryview)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import requant
 from requant._cli import options
 from requant._cli.terminal import Block, Heading, Outcome, wrote
+from requant._info import TARGETS
 from requant._report.documents import Document, report_document
 from requant._report.export import WRITERS
 from requant._report.tables import LAYER_COLUMNS, Fact, accuracy_facts, tabulate
@@ -29,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     parser.add_argument(
         "--reference-target",
-        choices=options.TARGETS,
+        choices=TARGETS,
         metavar="TARGET",
         help="the first model's target; given one model, compare it with itself on this target",
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import requant
 from requant._cli import options
 from requant._cli.terminal import Block, Heading, Outcome
-from requant._interpreter import Target, resolve_target
+from requant._interpreter import Target, resolve_target, target_name
 from requant._model import Model
 from requant._report.documents import Document, model_document, node_rows, records
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
@@ -27,7 +27,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
 
 
 def _try_to_run(model: Model, target: Target) -> Document:
-    verdict: Document = {"target": getattr(target, "name", target), "runs": True, "problem": None}
+    verdict: Document = {"target": target_name(target), "runs": True, "problem": None}
     try:
         with warnings.catch_warnings():
             if not isinstance(target, str):  # the listing has the hazards

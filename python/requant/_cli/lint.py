@@ -5,7 +5,7 @@ import argparse
 import requant
 from requant._cli import options
 from requant._cli.terminal import Outcome
-from requant._interpreter import resolve_target
+from requant._interpreter import resolve_target, target_name
 from requant._wording import counted
 
 
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> Outcome:
     model = requant.load(arguments.model)
     target = resolve_target(options.target(arguments), model)
-    findings, name = requant.lint(model, target), getattr(target, "name", target)
+    findings, name = requant.lint(model, target), target_name(target)
     return Outcome(
         {"target": name, "findings": findings},
         [findings or f"No findings for {name}."],

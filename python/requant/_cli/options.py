@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import requant
-from requant import _core
 from requant._data import Preprocess
+from requant._info import TARGETS
 from requant._interpreter import Target
-from requant._model.formats import IDENTIFIERS
+from requant._model.formats import format_named_by
 
-TARGETS = (*_core.targets(), "hexagon")
 DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images"
 
 _HEXAGON_OPTIONS = ("device", "max_partitions", "min_nodes", "hazards")
@@ -58,7 +57,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def is_model(path: str) -> bool:
     """Say whether a path is named like a model, and so stands where data was forgotten."""
-    return Path(path).suffix[1:].lower() in IDENTIFIERS
+    return format_named_by(path) is not None
 
 
 def add_metric(parser: argparse.ArgumentParser) -> None:

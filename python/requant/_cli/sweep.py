@@ -10,6 +10,7 @@ import requant
 from requant._cli import options, settings
 from requant._cli.terminal import Block, Heading, Outcome, wrote
 from requant._files import write_atomically
+from requant._info import TARGETS
 from requant._model.formats import IDENTIFIERS
 from requant._report.documents import Document, records, to_json
 from requant._report.export import to_csv
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _AXES = (
     *settings.SETTINGS,
     settings.Setting("format", settings.one_of(*IDENTIFIERS), "tflite or circle (default: the model's)"),
-    settings.Setting("target", settings.one_of(*options.TARGETS), ", ".join(options.TARGETS)),
+    settings.Setting("target", settings.one_of(*TARGETS), ", ".join(TARGETS)),
 )
 _USUAL_GRID = {"activations": ["int8", "int16"], "ranges": ["minmax", "mse", "percentile:99.9"]}
 

@@ -1,9 +1,11 @@
 """The two file formats, compiled from their declarations in `schema`."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from requant._model import schema
 from requant._model.flatbuffer import Field, Kind, Table
@@ -78,6 +80,12 @@ class _Compiler:
         number = int(default or 0)
         value = bool(number) if code == "?" else float(number) if code == "f" else names.get(number, number)
         return Field(name, slot, Kind.SCALAR, code, value, names)
+
+
+def format_named_by(path: str | os.PathLike[str]) -> str | None:
+    """Return the format that the suffix of `path` names, if any."""
+    suffix = Path(path).suffix[1:].lower()
+    return suffix if suffix in IDENTIFIERS else None
 
 
 @cache

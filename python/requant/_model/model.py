@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 from requant._errors import ModelError
 from requant._files import write_atomically
-from requant._model.formats import IDENTIFIERS, get_format
+from requant._model.formats import format_named_by, get_format
 from requant._model.frozen import Value, frozen_map
 from requant._model.graph import Node, Signature, Subgraph, Tensor
 from requant._model.reader import identify, read_parts
@@ -105,8 +105,7 @@ class Model(Value):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path`, atomically. A .tflite or .circle suffix selects that format."""
-        suffix = Path(path).suffix[1:].lower()
-        write_atomically(path, self.to_bytes(suffix if suffix in IDENTIFIERS else None))
+        write_atomically(path, self.to_bytes(format_named_by(path)))
 
     def dequantized(self) -> "Model":
         """Return the float twin: this graph in float32, with the real values of its constants.
