@@ -137,6 +137,13 @@ def test_without_labels():
         report.require(max_drop=0.01)
 
 
+@pytest.mark.parametrize("unlabelled", [1, 400])
+def test_partly_labelled_data_is_refused(unlabelled):
+    labels = np.where(np.arange(len(SAMPLE.y)) < unlabelled, -1, SAMPLE.y)
+    with pytest.raises(ValueError, match="sample 0 has label -1"):
+        rq.compare(*MODELS, iter([(SAMPLE.x, labels)]), threads=1)
+
+
 def test_threads_batches_and_codes_change_nothing():
     codes = encode(SAMPLE.x, MODELS[1].inputs[0])
     x = MODELS[1].inputs[0].quantization.dequantize(codes)

@@ -110,6 +110,8 @@ def _without_placeholders(batches: Iterable[Batch]) -> Iterator[Batch]:
     for batch in batches:
         if batch.start == 0:
             unlabelled = batch.labels is None or bool(np.all(batch.labels == -1))
+        elif unlabelled and batch.labels is not None and np.any(batch.labels != -1):
+            raise ValueError("sample 0 has label -1, but later samples are labelled; label all or none")
         yield replace(batch, labels=None) if unlabelled else batch
 
 
