@@ -6,6 +6,7 @@ Between them the tests use every operator, type and target, so mutation starts f
 """
 
 import collections
+import functools
 import hashlib
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def _save_seeds(pytestconfig):
     folder, seen = pytestconfig.getoption("--seeds"), collections.Counter()
     construct = rq.Interpreter.__init__
 
+    @functools.wraps(construct)
     def construct_and_save(net, *arguments, **options):
         construct(net, *arguments, **options)
         model = net.model
