@@ -124,7 +124,7 @@ static inline bool rq_is_known(const rq_tensor *tensor) {
 }
 
 /* Failing. Each names the node and, unless NULL, the tensor; the caller gives the cause:
- *   node 12 (GATHER), input 0 "table" int8[30522,128]: axis 3 is outside [-2, 2) */
+ *   node 12 (GATHER), input 0, tensor 7 "table" int8[30522,128]: axis 3 is outside [-2, 2) */
 
 RQ_PRINTF(3) void rq_blame(const rq_node *node, const rq_tensor *tensor, const char *format, ...);
 #define rq_invalid(node, tensor, ...) (rq_blame(node, tensor, __VA_ARGS__), RQ_INVALID_MODEL)
