@@ -39,8 +39,9 @@ install: $(VENV)/.ready
 lint: $(VENV)/.test $(VENV)/.lint
 	ruff check .
 	ruff format --check .
+	lint-imports --no-logo
 	mypy
-	python -m mypy.stubtest requant._core
+	python -m mypy.stubtest requant._native._core
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	.ci/tidy $(BUILD)
 

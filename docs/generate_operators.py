@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from requant import _core, _coverage
+from requant._native import _core
+from requant._targets import coverage
 
 PAGE = Path(__file__).with_name("operators.md")
 
@@ -36,7 +37,7 @@ def short(types: Sequence[str]) -> str:
     return " ".join(names) or "-"
 
 
-def cells(taken: Sequence[str], row: _coverage.Row) -> list[str]:
+def cells(taken: Sequence[str], row: coverage.Row) -> list[str]:
     """An operator without a typed input is either there or not."""
     columns = [
         short([name for name in types if name in taken]) if taken else "yes" if types else "-"
@@ -45,9 +46,9 @@ def cells(taken: Sequence[str], row: _coverage.Row) -> list[str]:
     return [columns[0], *("=" if cell == columns[0] != "-" else cell for cell in columns[1:])]
 
 
-def partner(row: _coverage.Row) -> str:
+def partner(row: coverage.Row) -> str:
     scales = {None: "", False: ", one scale", True: ", per channel"}[row.per_channel]
-    return "to " * (row.partner == _coverage.RESULT) + short(row.partner_types) + scales
+    return "to " * (row.partner == coverage.RESULT) + short(row.partner_types) + scales
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -55,11 +56,11 @@ def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def sections() -> Iterator[str]:
-    operators, coverage = dict(sorted(_core.operators())), _coverage.rows()
+    operators, rows = dict(sorted(_core.operators())), coverage.rows()
     targets = [f"`{target}`" for target in _core.targets()]
     plain, paired = [], []
     for op, taken in operators.items():
-        for position, row in enumerate(coverage[op]):
+        for position, row in enumerate(rows[op]):
             name = [op, short(taken) if taken else "yes"] if position == 0 else ["", ""]
             if row.partner:
                 paired.append([*name, partner(row), *cells(taken, row)])

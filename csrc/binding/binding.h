@@ -1,4 +1,4 @@
-/* What the files of requant._core share. Each entry point validates, allocates, drops the GIL and calls the
+/* What the files of requant._native._core share. Each entry point validates, allocates, drops the GIL and calls the
  * core. */
 #ifndef RQ_BINDING_BINDING_H
 #define RQ_BINDING_BINDING_H
@@ -81,7 +81,7 @@ PyObject *rq_py_frame_shapes(const rq_frame *frame);
 
 /* graph.c */
 
-/* Adds the subgraphs that requant._graph describes, and appends to the list `owners` what
+/* Adds the subgraphs that requant._model.marshalling describes, and appends to the list `owners` what
  * the graph borrows. */
 bool rq_py_build_graph(const rq_py_state *state, PyObject *subgraphs, rq_graph *graph, PyObject *owners);
 

@@ -1,4 +1,4 @@
-/* requant._core.calibrate, which gathers a batch's statistics into arrays that the caller owns. */
+/* requant._native._core.calibrate, which gathers a batch's statistics into arrays that the caller owns. */
 #include "binding/binding.h"
 #include "runtime/calibrate.h"
 

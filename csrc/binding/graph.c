@@ -1,4 +1,4 @@
-/* Feeds the graph builder from the plain tuples that requant._graph makes of a Model. */
+/* Feeds the graph builder from the plain tuples that requant._model.marshalling makes of a Model. */
 #include "binding/binding.h"
 
 typedef struct {

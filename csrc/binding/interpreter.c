@@ -1,5 +1,5 @@
-/* requant._core.Interpreter. Its Python owner holds a lock around each call; `busy` catches what a lock
- * cannot, such as a signal handler that calls back in. */
+/* requant._native._core.Interpreter. Its Python owner holds a lock around each call; `busy` catches what a
+ * lock cannot, such as a signal handler that calls back in. */
 #include "binding/binding.h"
 #include "runtime/profile.h"
 
@@ -202,7 +202,7 @@ static PyType_Slot slots[] = {
     {Py_tp_new, (void *)create}, {Py_tp_dealloc, (void *)destroy}, {Py_tp_methods, methods}, {0}};
 
 PyType_Spec rq_py_interpreter_spec = {
-    .name = "requant._core.Interpreter",
+    .name = "requant._native._core.Interpreter",
     .basicsize = sizeof(rq_py_interpreter),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
     .slots = slots,

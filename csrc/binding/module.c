@@ -1,4 +1,4 @@
-/* requant._core: the module object, and how statuses become exceptions. */
+/* requant._native._core: the module object, and how statuses become exceptions. */
 #define RQ_IMPORTS_NUMPY
 #include "binding/binding.h"
 
@@ -16,7 +16,7 @@ PyObject *rq_py_raise(const rq_py_state *state, rq_status status) {
 }
 
 static bool import_errors(rq_py_state *state) {
-  PyObject *errors = PyImport_ImportModule("requant._errors");
+  PyObject *errors = PyImport_ImportModule("requant._base.errors");
   if (!errors) return false;
   state->model_error = PyObject_GetAttrString(errors, "ModelError");
   state->unsupported_error = PyObject_GetAttrString(errors, "UnsupportedError");
@@ -62,8 +62,10 @@ static void free_module(void *module) { clear(module); }
 static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)execute}, {0}};
 
 static PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT,  .m_name = "requant._core", .m_size = sizeof(rq_py_state), .m_slots = slots,
-    .m_traverse = traverse, .m_clear = clear,          .m_free = free_module,
+    PyModuleDef_HEAD_INIT,         .m_name = "requant._native._core",
+    .m_size = sizeof(rq_py_state), .m_slots = slots,
+    .m_traverse = traverse,        .m_clear = clear,
+    .m_free = free_module,
 };
 
 PyMODINIT_FUNC PyInit__core(void) { return PyModuleDef_Init(&definition); }

@@ -1,4 +1,4 @@
-/* requant._core.compare. The tables are NumPy arrays that the caller keeps from batch to batch. */
+/* requant._native._core.compare. The tables are NumPy arrays that the caller keeps from batch to batch. */
 #include "binding/binding.h"
 #include "runtime/compare.h"
 

@@ -34,7 +34,7 @@ typedef enum {
 } rq_binary_kind;
 
 /* A code stands for code - zero_point. Sums, differences and comparisons first bring both operands to one
- * scale: they shift that left by `headroom`, then apply `multiplier`, below 1, with RQ_ROUND_DOUBLE. */
+ * scale: they shift that left by `headroom`, then apply `multiplier`, below 1, with RQ_ROUND_TWICE. */
 typedef struct {
   rq_dtype dtype;
   int32_t zero_point;

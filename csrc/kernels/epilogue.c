@@ -23,7 +23,7 @@ static const uint64_t INT32_BOUND = (uint64_t)1 << 31;
 enum { SPLIT_MAX_SHIFT = 14, SPLIT_LOW_MASK = 0xffffff };
 
 static bool rounds_twice(rq_rounding rounding) {
-  return rounding == RQ_ROUND_DOUBLE || rounding == RQ_ROUND_DOUBLE_UP;
+  return rounding == RQ_ROUND_TWICE || rounding == RQ_ROUND_TWICE_UP;
 }
 
 static int32_t mantissa_of(rq_multiplier m, rq_rounding rounding) {
@@ -56,7 +56,7 @@ static rq_scaling choose_scaling(const rq_epilogue *block, const rq_multiplier *
     if (!fits_fixed(multipliers[i], bound)) return RQ_SCALE_ANY;
     split &= fits_split(multipliers[i]);
   }
-  const bool away = rounding == RQ_ROUND_DOUBLE && block->least < 0; /* else the clamp hides negative ties */
+  const bool away = rounding == RQ_ROUND_TWICE && block->least < 0; /* else the clamp hides negative ties */
   if (split) return away ? RQ_SCALE_SPLIT_AWAY : RQ_SCALE_SPLIT;
   return away ? RQ_SCALE_DOUBLE : rounds_twice(rounding) ? RQ_SCALE_DOUBLE_UP : RQ_SCALE_SINGLE;
 }

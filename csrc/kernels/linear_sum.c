@@ -45,7 +45,7 @@ static double slope_of(const rq_binary *binary, const rq_operand *operand) {
 static bool can_fit(const rq_binary *binary) {
   return (binary->kind == RQ_BINARY_ADD || binary->kind == RQ_BINARY_SUB) && binary->quantized &&
          rq_dtype_in(binary->a.dtype, RQ_I8 | RQ_U8) && binary->output_type == binary->a.dtype &&
-         (binary->rounding == RQ_ROUND_DOUBLE || binary->rounding == RQ_ROUND_SINGLE) &&
+         (binary->rounding == RQ_ROUND_TWICE || binary->rounding == RQ_ROUND_ONCE) &&
          binary->multiplier.exponent <= MAX_EXPONENT && binary->min <= binary->max &&
          fmax(slope_of(binary, &binary->a), slope_of(binary, &binary->b)) < MAX_SLOPE;
 }

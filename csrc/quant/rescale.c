@@ -4,8 +4,8 @@
 
 double rq_scale_ratio(float a, float b, float c, rq_recipe recipe) {
   switch (recipe) {
-    case RQ_RECIPE_DOUBLE: return (double)a * b / c;
-    case RQ_RECIPE_FLOAT_PRODUCT: return (double)(a * b) / c;
+    case RQ_RECIPE_FLOAT64: return (double)a * b / c;
+    case RQ_RECIPE_FLOAT32_PRODUCT: return (double)(a * b) / c;
     default: return a * b / c;
   }
 }
@@ -31,11 +31,11 @@ static int32_t multiply_and_shift(int64_t x, int32_t factor, int shift) {
 int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding) {
   const int32_t low = rq_wrap32(x);
   switch (rounding) {
-    case RQ_ROUND_DOUBLE: return rq_rescale_double(low, m);
-    case RQ_ROUND_DOUBLE_UP:
+    case RQ_ROUND_TWICE: return rq_rescale_double(low, m);
+    case RQ_ROUND_TWICE_UP:
       if (m.exponent >= 0) return rq_rescale_double(low, m);
       return multiply_and_shift(rq_high_multiply(low, m.mantissa), 1, -m.exponent);
-    case RQ_ROUND_SINGLE: return multiply_and_shift(low, m.mantissa, 31 - m.exponent);
+    case RQ_ROUND_ONCE: return multiply_and_shift(low, m.mantissa, 31 - m.exponent);
     case RQ_ROUND_WIDE:
       return multiply_and_shift(x, (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX), 15 - m.exponent);
     case RQ_ROUND_FLOAT32: return rq_saturate32(rintf((float)low * (float)m.real));

@@ -6,19 +6,19 @@
 #include "base/numbers.h"
 
 typedef enum {
-  RQ_ROUND_DOUBLE,    /* a high multiply with ties up, then a shift with ties away from zero */
-  RQ_ROUND_DOUBLE_UP, /* the same, but the shift sends ties up */
-  RQ_ROUND_SINGLE,    /* one shift of the 64-bit product, ties up */
-  RQ_ROUND_WIDE,      /* a 64-bit accumulator times the mantissa cut to 16 bits, ties up */
-  RQ_ROUND_FLOAT32,   /* a float32 product, ties to even */
-  RQ_ROUND_FLOAT64,   /* a double product, ties away from zero */
+  RQ_ROUND_TWICE,    /* a high multiply with ties up, then a shift with ties away from zero */
+  RQ_ROUND_TWICE_UP, /* the same, but the shift sends ties up */
+  RQ_ROUND_ONCE,     /* one shift of the 64-bit product, ties up */
+  RQ_ROUND_WIDE,     /* a 64-bit accumulator times the mantissa cut to 16 bits, ties up */
+  RQ_ROUND_FLOAT32,  /* a float32 product, ties to even */
+  RQ_ROUND_FLOAT64,  /* a double product, ties away from zero */
 } rq_rounding;
 
 /* The precision in which a target forms the factor a * b / c from three float32 scales. */
 typedef enum {
-  RQ_RECIPE_DOUBLE,
-  RQ_RECIPE_FLOAT_PRODUCT, /* the product in float32, the quotient in double */
-  RQ_RECIPE_FLOAT,
+  RQ_RECIPE_FLOAT64,
+  RQ_RECIPE_FLOAT32_PRODUCT, /* the product in float32, the quotient in double */
+  RQ_RECIPE_FLOAT32,
 } rq_recipe;
 
 /* real is about mantissa * 2^(exponent - 31). The float roundings use `real`, the others the two integers. */
@@ -54,7 +54,7 @@ static inline int32_t rq_wrapping_shift(int32_t x, int shift) {
   return shift < 32 ? (int32_t)((uint32_t)x << shift) : 0;
 }
 
-/* RQ_ROUND_DOUBLE, which most operators use whatever the target. Real files have exponents past 31, and x86
+/* RQ_ROUND_TWICE, which most operators use whatever the target. Real files have exponents past 31, and x86
  * and Arm64 both take a shift's count modulo 32. */
 static inline int32_t rq_rescale_double(int32_t x, rq_multiplier m) {
   if (m.exponent > 0) return rq_high_multiply(rq_wrapping_shift(x, m.exponent % 32), m.mantissa);

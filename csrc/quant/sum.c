@@ -46,7 +46,7 @@ static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
       return rq_saturate32(roundf(value * scaling->factor + scaling->offset)) + zero_point;
     }
     case RQ_SUM_BIASED:
-      return zero_point + rq_rescale(sum, scaling->multiplier, RQ_ROUND_DOUBLE_UP) +
+      return zero_point + rq_rescale(sum, scaling->multiplier, RQ_ROUND_TWICE_UP) +
              rq_saturate32(scaling->offset);
     case RQ_SUM_TRUNCATED: return sum / length;
     case RQ_SUM_THEN_DIVIDED: {

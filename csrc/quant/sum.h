@@ -5,7 +5,7 @@
 #include "quant/rescale.h"
 #include "quant/targets/reduce.h"
 
-/* RQ_ROUND_DOUBLE. The targets overflow beyond 32 bits; there the plain product stands in. */
+/* RQ_ROUND_TWICE. The targets overflow beyond 32 bits; there the plain product stands in. */
 static inline int64_t rq_rescale_sum(int64_t sum, rq_multiplier m) {
   return sum == rq_wrap32(sum) ? rq_rescale_double((int32_t)sum, m) : rq_rescale(sum, m, RQ_ROUND_FLOAT64);
 }

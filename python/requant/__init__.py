@@ -3,14 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from requant._errors import DeviceError, ModelError, TargetWarning, UnsupportedError
-from requant._info import info
+from requant._base import presentation as _presentation
+from requant._base import released_paths as _released_paths
+from requant._base.errors import DeviceError, ModelError, TargetWarning, UnsupportedError
+from requant._base.version import __version__ as __version__
 from requant._interpreter import Interpreter
 from requant._model import Model, Node, Quantization, Signature, Subgraph, Tensor, load
-from requant._qarray import QArray
-from requant._trace import Trace
-
-__version__ = "0.1.0"
+from requant._model.qarray import QArray
+from requant._runtime.info import info
+from requant._runtime.trace import Trace
 
 __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "load",
@@ -51,31 +52,47 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
 # What running a model does not need is imported on first use.
 if TYPE_CHECKING:
     from requant import litert, ops, quant, samples
-    from requant._analysis import Report, compare
-    from requant._diff import Diff, diff
-    from requant._findings import Finding
-    from requant._hexagon import Hexagon
-    from requant._lint import lint
-    from requant._ptq import Calibration, calibrate, quantize
-    from requant._search import Tuned, sensitivity, sweep, tune
+    from requant._base.findings import Finding
+    from requant._compare.compare import compare
+    from requant._compare.report import Report
+    from requant._diff.diff import diff
+    from requant._diff.result import Diff
+    from requant._lint.lint import lint
+    from requant._quantize.calibrate import calibrate
+    from requant._quantize.calibration import Calibration
+    from requant._quantize.quantize import quantize
+    from requant._sweep.sensitivity import sensitivity
+    from requant._sweep.sweep import sweep
+    from requant._sweep.tune import Tuned, tune
+    from requant._targets.hexagon import Hexagon
 else:
     _HOMES = {
-        "_analysis": ("Report", "compare"),
-        "_diff": ("Diff", "diff"),
-        "_findings": ("Finding",),
-        "_hexagon": ("Hexagon",),
-        "_lint": ("lint",),
-        "_ptq": ("Calibration", "calibrate", "quantize"),
-        "_search": ("Tuned", "sensitivity", "sweep", "tune"),
+        "Finding": "_base.findings",
+        "compare": "_compare.compare",
+        "Report": "_compare.report",
+        "diff": "_diff.diff",
+        "Diff": "_diff.result",
+        "lint": "_lint.lint",
+        "calibrate": "_quantize.calibrate",
+        "Calibration": "_quantize.calibration",
+        "quantize": "_quantize.quantize",
+        "sensitivity": "_sweep.sensitivity",
+        "sweep": "_sweep.sweep",
+        "tune": "_sweep.tune",
+        "Tuned": "_sweep.tune",
+        "Hexagon": "_targets.hexagon",
     }
 
     def __getattr__(name: str) -> Any:
-        if name not in __all__:
-            raise AttributeError(f"module 'requant' has no attribute {name!r}")
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(importlib.import_module(f"requant.{home}"), name)
-        return importlib.import_module(f"requant.{name}")
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"requant.{_HOMES[name]}"), name)
+        if name in __all__:
+            return importlib.import_module(f"requant.{name}")
+        raise AttributeError(f"module 'requant' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
+
+
+_released_paths.install()
+_presentation.install(lambda: importlib.import_module("requant._report"))

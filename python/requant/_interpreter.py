@@ -7,28 +7,24 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from requant import _core
-from requant._backend import Backend
-from requant._entry import Entry
-from requant._graph import describe
-from requant._info import MAX_THREADS, TARGETS, usable_cores
+from requant._base.resources import DEFAULT_MAX_MEMORY, MAX_THREADS, usable_cores
 from requant._model import Model, ModelSource, Tensor, load
-from requant._trace import Trace, real_values
+from requant._model.marshalling import describe
+from requant._native import _core
+from requant._runtime.entry import Entry
+from requant._runtime.trace import Trace, real_values
+from requant._targets.backend import Backend
+from requant._targets.registry import Target, resolve_target, target_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from requant._data import Batch, Dataset
-
-Target: TypeAlias = str | Backend
-
-DEFAULT_MAX_MEMORY = 4 << 30
-_DEFAULT_TARGETS = {"tflite": "litert", "circle": "luci"}
 
 
 class Interpreter:
@@ -132,7 +128,7 @@ class Interpreter:
         sample to real values first. Each sample starts from the model's initial state; with `stream`, they
         run in order and continue from the state that `invoke` keeps.
         """
-        from requant._progress import with_progress
+        from requant._base.progress import with_progress
 
         dataset = self._open(data, codes=codes, preprocess=preprocess)
         outputs = self._predict(with_progress(dataset.batches(), dataset.count, "predict"), stream)
@@ -200,26 +196,6 @@ def _restart_interrupted() -> None:
 
 _LIVE: weakref.WeakSet[Interpreter] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_restart_interrupted)
-
-
-def resolve_target(target: Target | None, model: Model) -> Target:
-    """Return the backend or the name that `target` stands for."""
-    if target is None:
-        return _DEFAULT_TARGETS[model.format]
-    if target == "hexagon":
-        from requant._hexagon import Hexagon
-
-        return Hexagon()
-    if not isinstance(target, str | Backend):
-        raise TypeError(f"target must be a name or a Hexagon, not {type(target).__name__}")
-    if isinstance(target, str) and target not in TARGETS:
-        raise ValueError(f"unknown target {target!r}; the targets are {', '.join(TARGETS)}")
-    return target
-
-
-def target_name(target: Target) -> str:
-    """Return what results call `target`."""
-    return target if isinstance(target, str) else target.name
 
 
 def join_outputs(model: Model, parts: list[list[NDArray[Any]]]) -> list[NDArray[Any]]:

@@ -7,9 +7,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from requant import _core
 from requant._model import Quantization
 from requant._model.dtypes import DTYPES, code_range, type_name
+from requant._native import _core
 
 __all__ = ["activation_range", "choose_parameters", "quantize_multiplier", "real_range", "requantize"]
 

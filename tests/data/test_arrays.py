@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from requant._data import Preprocess, open_data
 from requant._data.dataset import BATCH_BYTES
 from requant._model import Quantization
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 from support.feeding import read, tensor
 
 ROW = tensor((1, 3))

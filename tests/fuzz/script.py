@@ -6,8 +6,8 @@ import struct
 
 import numpy as np
 
-from requant import _core
-from requant._graph import describe
+from requant._model.marshalling import describe
+from requant._native import _core
 
 COMPUTED, CONSTANT, VARIABLE, INPUT = range(4)
 ON_HEXAGON = 1

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from requant._hexagon import emulator
+from requant._targets.hexagon import emulator
 from support.hexagon_cases import CASES, convolution
 from support.hexagon_drivers import (
     BEST_CPU,

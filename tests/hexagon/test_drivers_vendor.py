@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from requant._hexagon.emulator import interface_library
+from requant._targets.hexagon.emulator import interface_library
 from support.hexagon_cases import CASES, convolution
 from support.hexagon_drivers import CSRC, PROGRAMS, compile_library, run_on, vendor_driver
 from support.hexagon_nn import Refused, address, on_host, our_library, run

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant._hexagon import hazards
+from requant._targets.hexagon import hazards
 from support.graphs import const, one_op, random_values, var
 
 pytestmark = pytest.mark.filterwarnings("error::requant.TargetWarning")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant._hexagon.emulator import interface_library
+from requant._targets.hexagon.emulator import interface_library
 from support.graphs import random_values
 from support.shared import shared, shared_files
 

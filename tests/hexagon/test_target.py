@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant import _core
+from requant._native import _core
 from support.graphs import random_values
 from support.layers import DEPTHWISE, make_layer
 from support.shared import shared

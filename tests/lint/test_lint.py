@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant import _core
+from requant._native import _core
 from support.graphs import one_op
 from support.lint_cases import binary, causes, chain, codes, layer, raw, unary
 from support.shared import shared

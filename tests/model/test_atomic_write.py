@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from requant._files import write_atomically
+from requant._base.files import write_atomically
 
 
 def test_a_full_disk_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from requant._model import Builder, Quantization, load
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 
 
 def test_one_scale_is_per_tensor_and_rounded_to_float32():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant._findings import Findings
+from requant._base.findings import Findings
 from requant._model import Builder
 from support import dumps
 from support.presenting import HOSTILE_NAMES, Page, with_hostile_names

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant import _core
+from requant._native import _core
 from support.check import assert_same
 from support.control import counting_loop
 from support.graphs import one_op, var

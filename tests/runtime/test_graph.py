@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant import _core
 from requant._model import Builder
+from requant._native import _core
 from support.check import assert_matches
 from support.graphs import one_op, random_values, var
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from requant._hexagon import emulator
+from requant._targets.hexagon import emulator
 from support.hexagon_nn import Refused, Session
 from support.shared import REPOSITORY
 

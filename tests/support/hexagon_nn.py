@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from requant._hexagon.emulator import interface_library
+from requant._targets.hexagon.emulator import interface_library
 from support.shared import shared
 
 NONE, SAME, VALID, REFLECT, SYMMETRIC, SAME_CAFFE = range(6)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from requant import _core
 from requant._model import Builder, Model, load
+from requant._native import _core
 from support import bindings, layers
 from support.graphs import const, one_op, random_values, var
 

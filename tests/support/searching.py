@@ -36,7 +36,7 @@ def watch_quantize(monkeypatch, before=lambda count: None):
         before(len(calls))
         return rq.quantize(*arguments, **options)
 
-    monkeypatch.setattr("requant._search.sweeping.quantize", quantize)
+    monkeypatch.setattr("requant._sweep.sweep.quantize", quantize)
     return calls
 
 

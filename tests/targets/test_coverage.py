@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant import _core, _coverage
+from requant._native import _core
+from requant._targets import coverage
 from support import oracle
 from support.check import assert_same
 from support.listening import complaint, run_and_listen
@@ -63,7 +64,7 @@ def test_what_a_target_lacks_is_computed_as_litert_does(op):
         for target in _core.targets():
             outputs, said = run_and_listen(model, inputs, target)
             lacks = any(text.startswith(f"target {target} has no working {op}") for text in said)
-            assert lacks != _coverage.target_has(target, node, model.tensors), (form, target)
+            assert lacks != coverage.target_has(target, node, model.tensors), (form, target)
             for pair in zip(outputs, expected, strict=True) if lacks else ():
                 assert_same(*pair, min_db=np.inf)
 

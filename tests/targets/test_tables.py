@@ -4,7 +4,8 @@ import inspect
 import runpy
 
 import requant as rq
-from requant import _core, _coverage
+from requant._native import _core
+from requant._targets import coverage
 from support.shared import REPOSITORY
 
 OPERATORS = [name for name, _ in _core.operators()]
@@ -38,7 +39,7 @@ def test_each_function_is_documented_and_takes_a_target():
 
 
 def test_the_coverage_table_has_every_operator():
-    assert sorted(_coverage.rows()) == sorted(OPERATORS)
+    assert sorted(coverage.rows()) == sorted(OPERATORS)
 
 
 def test_the_page_of_operators_is_current():

@@ -1,7 +1,7 @@
 /* The operators with weights, all through the convolution kernels.
  *
  * The output's zero point is folded into the bias, in units of the accumulator, and one rounding multiply
- * gives the code. That is RQ_ROUND_DOUBLE with an exponent that is never negative. */
+ * gives the code. That is RQ_ROUND_TWICE with an exponent that is never negative. */
 #include "kernels/conv.h"
 
 #include "hexagon/executor/operators.h"
@@ -69,7 +69,7 @@ static rq_status describe_rescaling(rq_nn_node *node, input_places at, float uni
     multipliers[c] = (rq_multiplier){.mantissa = rq_nn_round(mantissa), .exponent = exponent};
   }
   conv->bias = offsets;
-  conv->requant = (rq_requant){.rounding = RQ_ROUND_DOUBLE, .multipliers = multipliers, .max = 255};
+  conv->requant = (rq_requant){.rounding = RQ_ROUND_TWICE, .multipliers = multipliers, .max = 255};
   return RQ_OK;
 }
 

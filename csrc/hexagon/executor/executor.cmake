@@ -11,12 +11,12 @@ set_target_properties(hexagon_interface PROPERTIES LIBRARY_OUTPUT_DIRECTORY _dsp
 
 if(RQ_PYTHON)
   cmake_language(DEFER CALL add_dependencies _core hexagon_interface)
-  install(TARGETS hexagon_interface DESTINATION requant/_dsp_stand_in)
+  install(TARGETS hexagon_interface DESTINATION requant/_native/_dsp_stand_in)
 
   # The emulator's program is built on the user's machine, from these.
-  install(DIRECTORY base include quant kernels DESTINATION requant/_dsp_sources
+  install(DIRECTORY base include quant kernels DESTINATION requant/_native/_dsp_sources
           FILES_MATCHING PATTERN *.h PATTERN memory.c REGEX "/hvx/.*\\.c$"
           REGEX "/kernels/(avx2|avx512|neon|ref|scalar)$" EXCLUDE)
-  install(DIRECTORY hexagon/dsp hexagon/executor DESTINATION requant/_dsp_sources/hexagon PATTERN *.cmake EXCLUDE)
-  install(FILES hexagon/driver.h hexagon/nn.c hexagon/nn.h DESTINATION requant/_dsp_sources/hexagon)
+  install(DIRECTORY hexagon/dsp hexagon/executor DESTINATION requant/_native/_dsp_sources/hexagon PATTERN *.cmake EXCLUDE)
+  install(FILES hexagon/driver.h hexagon/nn.c hexagon/nn.h DESTINATION requant/_native/_dsp_sources/hexagon)
 endif()

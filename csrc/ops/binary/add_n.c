@@ -46,7 +46,7 @@ static int32_t code_of_sum(const rq_node *node, int64_t sum) {
   const int64_t centred = sum - (int64_t)node->input_count * rq_input(node, 0)->zero_point;
   const int64_t shifted = centred * (1 << (HEADROOM - 1));
   const bool fits = shifted == rq_wrap32(shifted) && multiplier.exponent <= 0;
-  const int64_t scaled = rq_rescale(shifted, multiplier, fits ? RQ_ROUND_DOUBLE : RQ_ROUND_FLOAT64);
+  const int64_t scaled = rq_rescale(shifted, multiplier, fits ? RQ_ROUND_TWICE : RQ_ROUND_FLOAT64);
   return rq_clamp(scaled + rq_output(node, 0)->zero_point, INT8_MIN, INT8_MAX);
 }
 

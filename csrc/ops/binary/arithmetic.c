@@ -62,7 +62,7 @@ static bool derive_delegated_sum(rq_binary *binary, scales s) {
   binary->a.multiplier = rq_make_multiplier(ldexp(rintf(ldexpf(a, shift)), -HEADROOM));
   binary->b.multiplier = rq_make_multiplier(ldexp(rintf(ldexpf(b, shift)), -HEADROOM));
   binary->multiplier = rq_make_multiplier(ldexp(1, -shift));
-  binary->rounding = RQ_ROUND_SINGLE;
+  binary->rounding = RQ_ROUND_ONCE;
   return true;
 }
 
@@ -86,7 +86,7 @@ static void derive_product(rq_binary *binary, scales s, const rq_binary_rules *r
 }
 
 static double quotient_scale(scales s, rq_recipe recipe) {
-  return recipe == RQ_RECIPE_FLOAT ? s.a / (s.b * s.output) : s.a / ((double)s.b * s.output);
+  return recipe == RQ_RECIPE_FLOAT32 ? s.a / (s.b * s.output) : s.a / ((double)s.b * s.output);
 }
 
 static void derive_squared_difference(rq_binary *binary, scales s) {

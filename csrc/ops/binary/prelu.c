@@ -33,7 +33,8 @@ static rq_status plan_per_channel(rq_node *node, const rq_binary *binary) {
     numbers[c] = c;
     channels[c] = *binary;
     channels[c].b.zero_point = quantization->zero_points[c];
-    channels[c].negative_multiplier = multiplier_for(node, quantization->scales[c], RQ_RECIPE_FLOAT_PRODUCT);
+    channels[c].negative_multiplier =
+        multiplier_for(node, quantization->scales[c], RQ_RECIPE_FLOAT32_PRODUCT);
   }
   const rq_shape shape = rq_channel_shape(&slopes->shape, quantization->axis);
   rq_add_tensor_operand(node, input, &input->shape);

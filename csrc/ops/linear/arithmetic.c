@@ -108,7 +108,7 @@ static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *ope
   rq_rescaling rescaling = rq_is_per_channel(weights)   ? rules->per_channel
                            : weights->dtype == RQ_UINT8 ? rules->uint8
                                                         : rules->per_tensor;
-  if (channels < rules->vector_channels) rescaling.rounding = RQ_ROUND_DOUBLE;
+  if (channels < rules->vector_channels) rescaling.rounding = RQ_ROUND_TWICE;
   if (wide)
     rescaling.rounding =
         rules->wide_in_float64 && weights->dtype != RQ_INT16 ? RQ_ROUND_FLOAT64 : RQ_ROUND_WIDE;
@@ -127,7 +127,7 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
   RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
   RQ_TRY(choose_weight_zero_points(node, operands, spec));
   const bool delegated = rq_is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
-  const rq_rescaling rescaling = delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT}
+  const rq_rescaling rescaling = delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT32}
                                            : target_rescaling(node, operands, wide, spec->conv.out_channels);
   const bool left_to_litert = rq_linear_rules_of[node->target].delegates && !delegated;
   const rq_code_range range = rq_activation_range(bounds, output->dtype, output->scale, output->zero_point,

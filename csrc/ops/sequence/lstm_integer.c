@@ -155,7 +155,7 @@ static rq_status plan_gate(rq_claims *claims, integer_lstm *plan, size_t g, rq_p
     RQ_TRY(make_multiplier(node, gate->peephole, real, &plan->gates[g].peephole));
   }
 
-  const rq_rounding rounding = pass->input->dtype == RQ_INT16 ? RQ_ROUND_WIDE : RQ_ROUND_DOUBLE;
+  const rq_rounding rounding = pass->input->dtype == RQ_INT16 ? RQ_ROUND_WIDE : RQ_ROUND_TWICE;
   const rq_product from_input = {.weights = gate->weights,
                                  .bias = gate->norm ? NULL : gate->bias,
                                  .input_scale = pass->input->scale,
@@ -195,7 +195,7 @@ static rq_status plan_projection(rq_claims *claims, integer_lstm *plan, const rq
       .output_scale = state->scale,
       .recipe = plan->rules->gate_recipe,
       .output_type = RQ_INT8,
-      .requant = {RQ_ROUND_DOUBLE, NULL, state->zero_point, clip ? -clip : INT8_MIN, clip ? clip : INT8_MAX}};
+      .requant = {RQ_ROUND_TWICE, NULL, state->zero_point, clip ? -clip : INT8_MIN, clip ? clip : INT8_MAX}};
   return rq_plan_product(claims, &product, &pass->projection);
 }
 

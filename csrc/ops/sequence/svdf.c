@@ -63,13 +63,13 @@ static rq_status plan_integer(const rq_node *node, svdf_plan *plan, rq_product *
   features->output_type = state->dtype;
   features->recipe = recipe;
   features->requant =
-      (rq_requant){RQ_ROUND_DOUBLE, .min = rq_dtype_min(state->dtype), .max = rq_dtype_max(state->dtype)};
+      (rq_requant){RQ_ROUND_TWICE, .min = rq_dtype_min(state->dtype), .max = rq_dtype_max(state->dtype)};
 
   const double real = rq_scale_ratio(state->scale, time->scale, output->scale, recipe);
   if (isinf(real)) return rq_invalid(node, output, "its scale gives an infinite multiplier");
   rq_multiplier multipliers[RQ_BLOCK];
   for (size_t i = 0; i < RQ_BLOCK; i++) multipliers[i] = rq_make_multiplier(real);
-  const rq_requant requant = {RQ_ROUND_DOUBLE, multipliers, output->zero_point, INT8_MIN, INT8_MAX};
+  const rq_requant requant = {RQ_ROUND_TWICE, multipliers, output->zero_point, INT8_MIN, INT8_MAX};
   rq_pack_epilogue(&plan->epilogue, &requant, RQ_INT8, 0, RQ_BLOCK, 1U << 31, node->host->cpu);
   plan->finish = rq_choose_epilogue(node->host->cpu);
   plan->dot_rows = rq_choose_recurrent_kernels(node->host->cpu)->dot_rows;

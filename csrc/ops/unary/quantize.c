@@ -121,12 +121,12 @@ rq_status rq_quantize_prepare(rq_node *node) {
   const rq_code_range range = {rq_dtype_min(output->dtype), rq_dtype_max(output->dtype)};
   rq_multiplier multiplier = rq_make_multiplier((double)input->scale / output->scale);
   const rq_unary_rules *rules = rq_unary_rules_for(node);
-  rq_rounding rounding = RQ_ROUND_DOUBLE;
+  rq_rounding rounding = RQ_ROUND_TWICE;
   if (rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1) {
     const bool is_coarse = rules->has_coarse_factors && input->dtype == output->dtype &&
                            rq_coarse_multiplier(input->scale / output->scale, &multiplier);
     if (input->count >= VECTOR_BYTES) rounding = rules->byte_rounding;
-    if (is_coarse) rounding = RQ_ROUND_SINGLE;
+    if (is_coarse) rounding = RQ_ROUND_ONCE;
   }
   return rq_plan_rescaling(node, multiplier, rounding, output->zero_point, range);
 }

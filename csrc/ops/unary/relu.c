@@ -19,7 +19,7 @@ rq_status rq_relu_prepare(rq_node *node) {
   const rq_code_range range =
       rq_activation_range(bounds, codes.dtype, codes.output_scale, codes.output_zero_point, RQ_TARGET_LITERT);
   const rq_multiplier multiplier = rq_slope_multiplier(node, &codes, 1);
-  return rq_plan_rescaling(node, multiplier, RQ_ROUND_DOUBLE, codes.output_zero_point, range);
+  return rq_plan_rescaling(node, multiplier, RQ_ROUND_TWICE, codes.output_zero_point, range);
 }
 
 typedef struct {
@@ -33,7 +33,7 @@ static int32_t leaky_code(const void *params, int32_t code) {
   const two_slopes *slopes = params;
   const int32_t x = code - slopes->codes.input_zero_point;
   rq_multiplier m = x >= 0 ? slopes->above : slopes->below;
-  const int64_t sign = m.mantissa < 0 && slopes->rounding == RQ_ROUND_DOUBLE ? -1 : 1;
+  const int64_t sign = m.mantissa < 0 && slopes->rounding == RQ_ROUND_TWICE ? -1 : 1;
   m.mantissa = rq_wrap32(sign * m.mantissa);
   return rq_output_code(&slopes->codes, sign * rq_rescale(x, m, slopes->rounding));
 }
@@ -43,7 +43,7 @@ rq_status rq_leaky_relu_prepare(rq_node *node) {
   if (!rq_takes_codes(node))
     return rq_plan_float_function(node, &(rq_math){RQ_MATH_LEAKY_RELU, .slope = alpha});
   if (!isfinite(alpha)) return rq_invalid(node, NULL, "alpha is %g; it must be finite", alpha);
-  two_slopes slopes = {.rounding = RQ_ROUND_SINGLE};
+  two_slopes slopes = {.rounding = RQ_ROUND_ONCE};
   const rq_unary_codes *codes = &slopes.codes;
   RQ_TRY(rq_start_unary_codes(node, &slopes.codes));
   const float ratio = codes->input_scale / codes->output_scale;
@@ -51,7 +51,7 @@ rq_status rq_leaky_relu_prepare(rq_node *node) {
                          rq_coarse_multiplier(ratio, &slopes.above) &&
                          rq_coarse_multiplier(ratio * alpha, &slopes.below);
   if (!is_coarse) {
-    slopes.rounding = RQ_ROUND_DOUBLE;
+    slopes.rounding = RQ_ROUND_TWICE;
     slopes.above = rq_slope_multiplier(node, codes, 1);
     slopes.below = rq_slope_multiplier(node, codes, alpha);
   }

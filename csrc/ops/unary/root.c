@@ -71,7 +71,7 @@ rq_status rq_rsqrt_prepare(rq_node *node) {
   RQ_TRY(start_root(node, &rsqrt.codes));
   if (codes->dtype == RQ_INT16 && !rules->iterates_int16_rsqrt)
     return rq_plan_interpolation(node, codes, sampled_rsqrt, codes);
-  const double unit = rules->recipe == RQ_RECIPE_FLOAT
+  const double unit = rules->recipe == RQ_RECIPE_FLOAT32
                           ? sqrtf(codes->input_scale) * codes->output_scale
                           : sqrt((double)codes->input_scale) * codes->output_scale;
   rsqrt.to_output = rq_make_multiplier(ldexp(1.0 / unit, -FRACTION_BITS));

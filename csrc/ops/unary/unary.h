@@ -74,7 +74,7 @@ typedef float rq_real_fn(const void *context, float x);
 rq_status rq_plan_interpolation(rq_node *node, const rq_unary_codes *codes, rq_real_fn *function,
                                 const void *context);
 
-/* XNNPACK's form of a factor, in 256ths and for RQ_ROUND_SINGLE; false if it does not take this one. */
+/* XNNPACK's form of a factor, in 256ths and for RQ_ROUND_ONCE; false if it does not take this one. */
 bool rq_coarse_multiplier(float factor, rq_multiplier *multiplier);
 
 #endif

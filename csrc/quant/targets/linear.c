@@ -1,10 +1,10 @@
 #include "quant/targets/linear.h"
 
 /* clang-format off */
-#define USUAL   {RQ_ROUND_DOUBLE,    RQ_RECIPE_DOUBLE}
-#define PRODUCT {RQ_ROUND_DOUBLE,    RQ_RECIPE_FLOAT_PRODUCT}
-#define TIES_UP {RQ_ROUND_DOUBLE_UP, RQ_RECIPE_DOUBLE}
-#define FLOAT64 {RQ_ROUND_FLOAT64,   RQ_RECIPE_DOUBLE}
+#define USUAL   {RQ_ROUND_TWICE,    RQ_RECIPE_FLOAT64}
+#define PRODUCT {RQ_ROUND_TWICE,    RQ_RECIPE_FLOAT32_PRODUCT}
+#define TIES_UP {RQ_ROUND_TWICE_UP, RQ_RECIPE_FLOAT64}
+#define FLOAT64 {RQ_ROUND_FLOAT64,   RQ_RECIPE_FLOAT64}
 
 const rq_linear_rules rq_linear_rules_of[RQ_TARGET_COUNT] = {
   /*                               uint8    tensor   channel */

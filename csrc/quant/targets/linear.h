@@ -15,7 +15,7 @@ typedef enum {
   RQ_LINEAR_OP_COUNT
 } rq_linear_op;
 
-/* Left out of a row, it is RQ_ROUND_DOUBLE with RQ_RECIPE_DOUBLE. */
+/* Left out of a row, it is RQ_ROUND_TWICE with RQ_RECIPE_FLOAT64. */
 typedef struct {
   rq_rounding rounding; /* of a 32-bit accumulator; one of 64 bits takes RQ_ROUND_WIDE */
   rq_recipe recipe;
@@ -26,7 +26,7 @@ typedef struct {
   rq_rescaling uint8, per_tensor, per_channel;
   bool wide_in_float64;   /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64 */
   bool wide_without_bias; /* int16 sums then take 64 bits, whatever the options say */
-  size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes RQ_ROUND_DOUBLE */
+  size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes RQ_ROUND_TWICE */
 } rq_rescaling_rules;
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "quant/targets/unary.h"
 
 const rq_unary_rules rq_unary_rules_of[RQ_TARGET_COUNT] = {
-    [RQ_TARGET_TFLITE] = {.recipe = RQ_RECIPE_FLOAT},
+    [RQ_TARGET_TFLITE] = {.recipe = RQ_RECIPE_FLOAT32},
     [RQ_TARGET_TFLM] = {.int8_logistic = RQ_CURVE_FIXED_POINT,
                         .int8_tanh = RQ_CURVE_FIXED_POINT,
                         .iterates_int16_rsqrt = true,
@@ -13,7 +13,7 @@ const rq_unary_rules rq_unary_rules_of[RQ_TARGET_COUNT] = {
                            .has_short_sigmoids = true,
                            .quantizes_by_reciprocal = true,
                            .has_coarse_factors = true,
-                           .byte_rounding = RQ_ROUND_DOUBLE_UP},
-    [RQ_TARGET_LUCI] = {.recipe = RQ_RECIPE_FLOAT},
+                           .byte_rounding = RQ_ROUND_TWICE_UP},
+    [RQ_TARGET_LUCI] = {.recipe = RQ_RECIPE_FLOAT32},
     [RQ_TARGET_ONERT_MICRO] = {.int8_tanh = RQ_CURVE_TRUNCATED, .truncates_int8_rsqrt = true},
 };

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import requant
+from requant._base.wording import counted
 from requant._cli import options
 from requant._cli.terminal import Block, Outcome
 from requant._model import Tensor
 from requant._model.dtypes import code_range
 from requant._report.documents import Document, records
 from requant._report.tables import Fact, tabulate
-from requant._wording import counted
 
 _SECONDS = 1.0
 _MIN_RUNS, _MAX_RUNS, _MAX_PROFILED_RUNS = 3, 10_000, 100

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import requant
+from requant._base.wording import counted
 from requant._cli import options
 from requant._cli.terminal import Block, Heading, Outcome, wrote
-from requant._info import TARGETS
 from requant._report.documents import Document, report_document
 from requant._report.export import WRITERS
 from requant._report.tables import LAYER_COLUMNS, Fact, accuracy_facts, tabulate
-from requant._wording import counted
+from requant._targets.registry import TARGETS
 
 if TYPE_CHECKING:
-    from requant._analysis import Report
+    from requant._compare.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 import requant
+from requant._base.findings import Findings
 from requant._cli import options
 from requant._cli.terminal import Block, Outcome, wrote
 from requant._data import open_data
-from requant._entry import Entry
-from requant._findings import Findings
 from requant._model import Model
 from requant._report.documents import Document, records
 from requant._report.tables import differences
+from requant._runtime.entry import Entry
 
 if TYPE_CHECKING:
-    from requant._diff import Diff
+    from requant._diff.result import Diff
 
 _RAW_SUFFIXES = (".bin", ".raw")
 

@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Iterator
 
 import requant
+from requant._base.wording import counted, printable
 from requant._cli import options
 from requant._cli.terminal import Block, Heading, Outcome
-from requant._interpreter import Target, resolve_target, target_name
 from requant._model import Model
 from requant._report.documents import Document, model_document, node_rows, records
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
-from requant._wording import counted, printable
+from requant._targets.registry import Target, resolve_target, target_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

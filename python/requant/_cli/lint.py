@@ -3,10 +3,10 @@
 import argparse
 
 import requant
+from requant._base.wording import counted
 from requant._cli import options
 from requant._cli.terminal import Outcome
-from requant._interpreter import resolve_target, target_name
-from requant._wording import counted
+from requant._targets.registry import resolve_target, target_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

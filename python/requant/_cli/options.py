@@ -8,9 +8,8 @@ from typing import Any
 
 import requant
 from requant._data import Preprocess
-from requant._info import TARGETS
-from requant._interpreter import Target
 from requant._model.formats import format_named_by
+from requant._targets.registry import TARGETS, Target
 
 DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images"
 

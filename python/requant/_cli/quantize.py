@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import requant
+from requant._base.wording import counted
 from requant._cli import options, settings
 from requant._cli.terminal import Block, Outcome, wrote
 from requant._model.formats import IDENTIFIERS
 from requant._report.documents import Document, constant_counts, tensor_record
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
-from requant._wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import requant
+from requant._base.files import write_atomically
+from requant._base.progress import with_progress
 from requant._cli import options
 from requant._cli.terminal import Block, Heading, Outcome, wrote
 from requant._data import Batch
-from requant._files import write_atomically
-from requant._progress import with_progress
 from requant._report.documents import Document
 from requant._report.tables import Fact, cell, tabulate
 
@@ -73,7 +73,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
 
 def _top1(outputs: list[NDArray[Any]], labels: NDArray[Any], asked_for: bool) -> float | None:
     """Labels that merely came with the data need not suit the model, and -1 marks samples as unlabelled."""
-    from requant._analysis.metrics import sample_scores
+    from requant._evaluate.scores import sample_scores
 
     if not outputs or (not asked_for and np.all(labels == -1)):
         return None
@@ -122,7 +122,7 @@ def _text(document: Document) -> Iterator[Block]:
 
 
 def _first_values(output: NDArray[Any]) -> list[Document]:
-    from requant._analysis.metrics import predicted_classes
+    from requant._evaluate.scores import predicted_classes
 
     classes = predicted_classes(output[:_SHOWN_SAMPLES])
     return [

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import requant
+from requant._base.wording import listing
 from requant._cli import options
 from requant._model import Model
-from requant._wording import listing
 
 if TYPE_CHECKING:
-    from requant._ptq import Calibration
+    from requant._quantize.calibration import Calibration
 
 CALIBRATION_HELP = "typical samples, in any form that data takes, or a saved calibration"
 
@@ -48,7 +48,7 @@ def switch(text: str) -> bool:
 
 
 def _ranges(text: str) -> str:
-    from requant._ptq.settings import parse_ranges
+    from requant._quantize.settings import parse_ranges
 
     try:
         parse_ranges(text)

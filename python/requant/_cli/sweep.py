@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import requant
+from requant._base.files import write_atomically
+from requant._base.wording import score_format
 from requant._cli import options, settings
 from requant._cli.terminal import Block, Heading, Outcome, wrote
-from requant._files import write_atomically
-from requant._info import TARGETS
 from requant._model.formats import IDENTIFIERS
 from requant._report.documents import Document, records, to_json
 from requant._report.export import to_csv
 from requant._report.tables import Fact, cell, tabulate
-from requant._wording import score_format
+from requant._targets.registry import TARGETS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,8 +72,8 @@ def _several(read: Callable[[str], Any]) -> Callable[[str], list[Any]]:
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:
-    from requant._analysis.metrics import metric_name
-    from requant._search import connect
+    from requant._evaluate.scores import metric_name
+    from requant._sweep.workers import connect
 
     paths, samples, data = _files(arguments)
     grid = options.given(arguments, *(axis.name for axis in _AXES)) or _USUAL_GRID

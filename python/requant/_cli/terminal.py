@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from requant._findings import Findings
+from requant._base.findings import Findings
+from requant._base.wording import printable
 from requant._report.documents import Document
 from requant._report.tables import Column, Fact, Table, shorten, whereabouts
-from requant._wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from requant._base.errors import warn
 from requant._data.feed import Array, Feed
 from requant._data.preprocess import Preprocess, resize
 from requant._data.source import Chunk, Source
-from requant._errors import warn
 
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}

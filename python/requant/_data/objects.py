@@ -9,7 +9,7 @@ import numpy as np
 from requant._data.feed import Feed
 from requant._data.labels import as_labels
 from requant._data.source import Chunk, Column, Source
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 
 
 def open_object(data: object, feeds: Sequence[Feed], names: Mapping[str, int]) -> Source:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from requant._base.errors import warn
 from requant._data.feed import Array, Feed
-from requant._errors import warn
 
 SAMPLES_JUDGED = 64
 FAR = 0.25  # of the input's range, beyond either end; calibration leaves ordinary outliers nearer

@@ -8,7 +8,7 @@ import numpy as np
 
 from requant._data.feed import Array, Feed
 from requant._data.source import Chunk, Column, Source
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 
 
 class Reader:

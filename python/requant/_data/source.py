@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from requant._data.feed import Array, Shape
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 
 
 class Column(Protocol):

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._base.wording import mention
 from requant._diff.names import Names
 from requant._model import Model, Tensor
 from requant._model.dtypes import PACKED_BITS
-from requant._qarray import QArray
-from requant._wording import mention
+from requant._model.qarray import QArray
 
 Values: TypeAlias = dict[int, NDArray[Any]]
 DumpSource: TypeAlias = Mapping[Any, Any] | str | os.PathLike[str]

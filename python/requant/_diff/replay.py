@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._base.errors import ModelError, UnsupportedError
 from requant._diff.dump import Values
-from requant._errors import ModelError, UnsupportedError
-from requant._hexagon import Hexagon
-from requant._interpreter import Interpreter, Target
+from requant._interpreter import Interpreter
 from requant._model import Model, Node
 from requant._model.extract import calls_subgraphs, single_node, varying_tensors
-from requant._qarray import QArray
+from requant._model.qarray import QArray
+from requant._targets.hexagon import Hexagon
+from requant._targets.registry import Target
 
 _RESOURCE_OPS = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
 

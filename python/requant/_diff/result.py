@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from requant._base.files import write_atomically
+from requant._base.findings import Finding
+from requant._base.presentation import ShownAsHtml
+from requant._base.wording import counted, listing, printable
 from requant._diff.dump import Dump
 from requant._diff.replay import Step
-from requant._files import write_atomically
-from requant._findings import Finding
 from requant._model import Model
 from requant._model.extract import single_node
-from requant._wording import counted, listing, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +54,7 @@ class Row(NamedTuple):
     note: str
 
 
-class Diff:
+class Diff(ShownAsHtml):
     """The result of `diff`.
 
     `first` is the earliest `Difference`, or None. `target` names the arithmetic that the dump was held to,
@@ -140,11 +141,6 @@ class Diff:
         if self.ignored:
             lines.append(f"Ignored {len(self.ignored)} of the dump's entries ({listing(self.ignored, 5)}).")
         return lines
-
-    def _repr_html_(self) -> str:
-        from requant._report import html_view
-
-        return html_view(self)
 
     def __repr__(self) -> str:
         lines = self._summary() + [str(self.first)] * (self.first is not None)

@@ -1,5 +1,1 @@
-"""Finds the faults of a model that show without data."""
-
-from requant._lint.rules import lint
-
-__all__ = ["lint"]
+"""`lint`: finds the faults of a model that show without data."""

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from requant._coverage import rows, target_has
-from requant._errors import ModelError, TargetWarning, UnsupportedError
-from requant._hexagon import Hexagon, hazards
+from requant._base.errors import ModelError, TargetWarning, UnsupportedError
 from requant._interpreter import Interpreter
 from requant._lint.scope import BYTES, Fault, Scope
 from requant._model.extract import single_node
+from requant._targets.coverage import rows, target_has
+from requant._targets.hexagon import Hexagon, hazards
 
 _PLACE = re.compile(r"node (\d+)")
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._interpreter import Target
 from requant._model import Model, Node, Tensor
 from requant._model.dtypes import code_range
+from requant._targets.registry import Target
 
 if TYPE_CHECKING:
     from requant._lint.layer import Layer

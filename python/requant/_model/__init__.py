@@ -2,7 +2,8 @@
 
 from requant._model.builder import Builder
 from requant._model.graph import Node, Signature, Subgraph, Tensor
-from requant._model.model import Model, ModelSource, load
+from requant._model.load import ModelSource, load
+from requant._model.model import Model
 from requant._model.quantization import Quantization
 
 __all__ = [

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import flatbuffers
 import numpy as np
 
-from requant._errors import ModelError
+from requant._base.errors import ModelError
 
 Record = dict[str, Any]
 

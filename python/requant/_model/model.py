@@ -1,26 +1,25 @@
-"""A whole model, and the way in and out of files."""
+"""A whole model, and the way out to a file."""
 
 import operator
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex
 
-from requant._errors import ModelError
-from requant._files import write_atomically
+from requant._base.errors import ModelError
+from requant._base.files import write_atomically
+from requant._base.presentation import ShownAsHtml
 from requant._model.formats import format_named_by, get_format
 from requant._model.frozen import Value, frozen_map
 from requant._model.graph import Node, Signature, Subgraph, Tensor
-from requant._model.reader import identify, read_parts
 
 # Metadata that depends on the sizes of tensors or the numbers of nodes.
 PLAN_METADATA = ("OfflineMemoryAllocation", "model_control_dependencies")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Value):
+class Model(Value, ShownAsHtml):
     """An immutable, picklable neural network. `load` reads one from a file.
 
     `metadata` maps names to bytes, and `trailer` is the zip archive of associated files, if there is one.
@@ -121,11 +120,6 @@ class Model(Value):
         metadata = {name: raw for name, raw in self.metadata.items() if name not in PLAN_METADATA}
         return replace(self, subgraphs=subgraphs, metadata=metadata)
 
-    def _repr_html_(self) -> str:
-        from requant._report import html_view
-
-        return html_view(self)
-
     def __repr__(self) -> str:
         def listed(tensors: tuple[Tensor, ...]) -> str:
             return ", ".join(f"{tensor.type}{list(tensor.shape)}" for tensor in tensors)
@@ -133,27 +127,3 @@ class Model(Value):
         size = f"{len(self.nodes)} nodes, {len(self.tensors)} tensors"
         size += f", {len(self.subgraphs)} subgraphs" if len(self.subgraphs) > 1 else ""
         return f"<Model {self.format}: {size}, ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
-
-
-ModelSource: TypeAlias = Model | str | os.PathLike[str] | bytes | bytearray | memoryview
-
-
-def load(source: ModelSource) -> Model:
-    """Return the model in a .tflite or .circle file, given as a path or bytes. A `Model` passes through.
-
-    The content decides the format. Raises `ModelError` for a truncated, foreign or inconsistent file.
-    """
-    if isinstance(source, Model):
-        return source
-    if isinstance(source, bytes | bytearray | memoryview):
-        return Model(**read_parts(bytes(source)))
-    if not isinstance(source, str | os.PathLike):
-        raise TypeError(f"a model must be a Model, a path or bytes, not {type(source).__name__}")
-    try:
-        with Path(source).open("rb", buffering=0) as file:
-            if file.seekable():  # spares reading all of a large file that is not a model
-                identify(file.read(64))
-                file.seek(0)
-            return Model(**read_parts(file.readall()))
-    except ModelError as error:
-        raise type(error)(f"{os.fspath(source)}: {error}") from None

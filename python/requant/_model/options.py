@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from requant._errors import ModelError
+from requant._base.errors import ModelError
 from requant._model.formats import CIRCLE_ONLY_OPERATORS, get_format
 from requant._model.frozen import FrozenMap, frozen_map
 

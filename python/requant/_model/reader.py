@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._errors import ModelError, UnsupportedError
+from requant._base.errors import ModelError, UnsupportedError
 from requant._model.dtypes import DTYPES, OPAQUE, decode_values
 from requant._model.flatbuffer import Decoder, Record
 from requant._model.formats import IDENTIFIERS, Format, get_format

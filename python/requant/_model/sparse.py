@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._errors import ModelError
+from requant._base.errors import ModelError
 from requant._model.dtypes import decode_values
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._errors import ModelError, UnsupportedError
+from requant._base.errors import ModelError, UnsupportedError
 from requant._model.codes import has_scale, per_tensor
 from requant._model.dtypes import code_range
 from requant._model.graph import Node, Subgraph, Tensor

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._errors import ModelError
+from requant._base.errors import ModelError
 from requant._model.dtypes import encode_values
 from requant._model.flatbuffer import Record, encode
 from requant._model.formats import IDENTIFIERS, Format
@@ -19,9 +19,6 @@ from requant._model.graph import Node, Signature, Subgraph, Tensor
 from requant._model.options import decode_custom_options, encode_custom_options
 from requant._model.quantization import Quantization
 from requant._model.trailer import find_trailer
-
-if TYPE_CHECKING:
-    from requant._model.model import Model
 
 _ALIGNMENT = 16
 
@@ -35,7 +32,24 @@ _FIRST_VERSIONS = {"BROADCAST_TO": 2}
 _FIRST_8_BIT_VERSIONS = {"RELU": 2, "RSQRT": 2, "SQUARED_DIFFERENCE": 2}
 
 
-def write_model(model: Model, format: Format) -> bytes:
+class ModelParts(Protocol):
+    """What is written. `Model` has these, and imports this module to save itself."""
+
+    @property
+    def subgraphs(self) -> Sequence[Subgraph]: ...
+    @property
+    def signatures(self) -> Sequence[Signature]: ...
+    @property
+    def metadata(self) -> Mapping[str, bytes]: ...
+    @property
+    def description(self) -> str: ...
+    @property
+    def trailer(self) -> bytes: ...
+    @property
+    def extra(self) -> Mapping[str, Any]: ...
+
+
+def write_model(model: ModelParts, format: Format) -> bytes:
     """Return the file that holds `model`."""
     return _Writer(format).write(model)
 
@@ -47,7 +61,7 @@ class _Writer:
         self._buffer_numbers: dict[tuple[int, int, str], int] = {}
         self._operators: dict[tuple[int, str | None, int], int] = {}
 
-    def write(self, model: Model) -> bytes:
+    def write(self, model: ModelParts) -> bytes:
         root = {
             "version": self._format.version,
             "subgraphs": [self._subgraph(subgraph) for subgraph in model.subgraphs],

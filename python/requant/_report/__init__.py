@@ -1,6 +1,20 @@
-"""Presents models and results: as HTML, plots and files. matplotlib and jinja2 are imported on first use."""
+"""Presents models and results as HTML, plots and files. It is the presenter of `_base.presentation`."""
+
+from typing import TYPE_CHECKING, SupportsIndex
 
 from requant._report.export import save
 from requant._report.html import html_view
 
-__all__ = ["html_view", "save"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from requant._compare.report import Report
+
+__all__ = ["html_view", "plot", "save"]
+
+
+def plot(report: "Report", kind: str, tensor: str | SupportsIndex | None) -> "Figure":
+    """Draw one figure of a report. Only this imports matplotlib, which takes long."""
+    from requant._report import plots
+
+    return plots.plot(report, kind, tensor)

@@ -15,7 +15,7 @@ from requant._model import Model, Node, Tensor
 if TYPE_CHECKING:
     import pandas as pd
 
-    from requant._analysis import Report
+    from requant._compare.report import Report
 
 Document: TypeAlias = dict[str, Any]
 

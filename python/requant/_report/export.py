@@ -7,15 +7,15 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from requant._files import write_atomically
+from requant._base.files import write_atomically
+from requant._base.wording import printable
 from requant._report.documents import report_document, to_json
 from requant._report.html import SQNR_GRADES, page
-from requant._wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from requant._analysis import Report
+    from requant._compare.report import Report
 
 
 def to_csv(table: "pd.DataFrame") -> str:

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import requant
-from requant._findings import Finding, Findings
+from requant._base.findings import Finding, Findings
+from requant._base.version import __version__
+from requant._base.wording import counted, printable
+from requant._compare.report import Report
+from requant._diff.result import Diff
 from requant._model import Model
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 from requant._report import documents, tables
 from requant._report.documents import Document, records
 from requant._report.tables import LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
-from requant._wording import counted, printable
 
 if TYPE_CHECKING:
     import jinja2
 
-    from requant._analysis import Report
-    from requant._diff import Diff
 
 # The highest SQNR in dB that gets each colour. No finite figure reaches the last.
 SQNR_GRADES = ((10, "#e5534b"), (20, "#e8a33d"), (10_000, "#57ab7a"))
@@ -45,9 +45,9 @@ def html_view(value: object) -> str:
             return html_view(Findings([value]))
         case Findings():
             return _render("findings.html", findings=value, max_findings=_VIEW_FINDINGS)
-        case requant.Report():
+        case Report():
             return _render("report.html", **_summary(value, _VIEW_ROWS), max_findings=_VIEW_FINDINGS)
-        case requant.Diff():
+        case Diff():
             return _diff(value)
     raise TypeError(f"there is no HTML view of {type(value).__name__}")
 
@@ -68,7 +68,7 @@ def page(report: "Report") -> str:
         flips=tabulate(records(flips[:_PAGE_FLIPS]), flips.columns),
         flip_count=len(flips),
         unpaired=tabulate(records(report.unpaired), report.unpaired.columns),
-        version=requant.__version__,
+        version=__version__,
     )
 
 

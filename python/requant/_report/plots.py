@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from requant._base.wording import printable
 from requant._model import Tensor
 from requant._model.dtypes import code_range
 from requant._report.tables import shorten
-from requant._wording import printable
 
 if TYPE_CHECKING:
-    from requant._analysis import Report
+    from requant._compare.report import Report
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2a6fbb", "#e08a1e", "#2f9e77", "#c9413a", "#8a8f98"
 _MAX_NAMED_TICKS = 32

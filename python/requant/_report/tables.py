@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from requant._findings import Finding
-from requant._wording import counted, printable, score_format
+from requant._base.findings import Finding
+from requant._base.wording import counted, printable, score_format
 
 if TYPE_CHECKING:
-    from requant._analysis.metrics import Accuracy
+    from requant._evaluate.scores import Accuracy
 
 MISSING = "-"
 TENSOR_COLUMNS = ("tensor", "type", "shape", "scale", "zero_point", "name")

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-import requant
+from requant._base.errors import TargetWarning
+from requant._interpreter import Interpreter as NativeInterpreter
+from requant._model import Signature, load
 from requant.litert._details import node_details
 from requant.litert._workspace import Workspace
 
@@ -30,14 +32,14 @@ def _target_for(resolver: Any) -> str:
         raise ValueError(f"{resolver!r} is not an OpResolverType")
     if name == "BUILTIN_WITHOUT_DEFAULT_DELEGATES":
         message = "LiteRT's optimized kernels round differently from CPU to CPU; using its reference kernels"
-        warnings.warn(message, requant.TargetWarning, stacklevel=3)
+        warnings.warn(message, TargetWarning, stacklevel=3)
     return "xnnpack" if name in ("AUTO", "BUILTIN") else "litert"
 
 
 class SignatureRunner:
     """Calls one of a model's signatures: inputs by keyword in, a dict of outputs out."""
 
-    def __init__(self, workspace: Workspace, signature: requant.Signature) -> None:
+    def __init__(self, workspace: Workspace, signature: Signature) -> None:
         self._workspace, self._signature = workspace, signature
 
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
@@ -98,11 +100,11 @@ class Interpreter:
         if num_threads is not None and not isinstance(num_threads, int):
             raise ValueError(f"num_threads must be an int, not {type(num_threads).__name__}")
         try:
-            self._model = requant.load(source)
+            self._model = load(source)
         except OSError as error:  # scripts expect LiteRT's exception
             raise ValueError(f"Could not open {model_path!r}: {error.strerror}") from error
         target = _target_for(experimental_op_resolver_type)
-        net = requant.Interpreter(self._model, target, 1 if num_threads is None else num_threads)
+        net = NativeInterpreter(self._model, target, 1 if num_threads is None else num_threads)
         self._workspaces = [
             Workspace(net, index, experimental_preserve_all_tensors) for index in range(self.num_subgraphs())
         ]

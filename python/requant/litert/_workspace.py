@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-import requant
+from requant._interpreter import Interpreter
 from requant._model import Tensor
 from requant.litert._details import tensor_details
 
@@ -15,7 +15,7 @@ from requant.litert._details import tensor_details
 class Workspace:
     """Holds a subgraph's inputs, and what its last call left."""
 
-    def __init__(self, net: requant.Interpreter, index: int, keep_tensors: bool) -> None:
+    def __init__(self, net: Interpreter, index: int, keep_tensors: bool) -> None:
         self._net, self._index, self._keep_tensors = net, index, keep_tensors
         self.subgraph = net.model.subgraphs[index]
         self._shapes = [tensor.shape for tensor in self.subgraph.tensors]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from requant._model import Quantization
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 from requant.ops._run import Kind, Operand, Result, Target, enum, like, operand, rescaled, run
 
 __all__ = [

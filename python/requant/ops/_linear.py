@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from requant._model import Quantization
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 from requant.ops._run import Kind, Operand, Pair, Result, Target, enum, operand, pair, rescaled, run
 
 __all__ = [

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from requant._model import Quantization
 from requant._model.dtypes import type_name
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 from requant.ops._run import Kind, Operand, Result, Target, enum, like, operand, rescaled, run, run_many
 
 __all__ = [

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from requant._interpreter import Interpreter
-from requant._interpreter import Target as Target
 from requant._model import Builder, Quantization
-from requant._qarray import QArray
+from requant._model.qarray import QArray
+from requant._targets.registry import Target as Target
 
 Operand: TypeAlias = ArrayLike | QArray
 Result: TypeAlias = NDArray[Any] | QArray

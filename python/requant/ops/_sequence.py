@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from requant._model import Quantization
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 from requant.ops._run import Kind, Operand, Result, State, Target, enum, like, rescaled, run, run_many
 
 __all__ = [

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from requant._model import Quantization
-from requant._qarray import QArray
+from requant._model.qarray import QArray
 from requant.ops._run import Kind, Operand, Result, Target, like, rescaled, run
 
 __all__ = [

@@ -58,7 +58,7 @@ static int32_t any_code(rq_dtype dtype) {
 
 rq_requant check_requant(rq_dtype output_type, size_t channels, double typical_sum) {
   const rq_dtype range = output_type == RQ_INT32 && check_one_in(2) ? RQ_INT16 : output_type;
-  rq_requant requant = {.rounding = check_one_in(3) ? RQ_ROUND_DOUBLE : check_int(0, RQ_ROUND_FLOAT64),
+  rq_requant requant = {.rounding = check_one_in(3) ? RQ_ROUND_TWICE : check_int(0, RQ_ROUND_FLOAT64),
                         .zero_point = check_one_in(2) ? any_code(range) : 0,
                         .min = rq_dtype_min(output_type),
                         .max = rq_dtype_max(output_type)};

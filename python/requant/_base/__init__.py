@@ -1,0 +1,1 @@
+"""What every layer may use: errors, findings, wording, atomic files and progress bars."""

@@ -1,0 +1,54 @@
+"""How the values of each pair of tensors are distributed, on the kept samples."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._compare.pairing import Pairing
+from requant._compare.sides import Side
+from requant._compare.statistics import Statistics
+from requant._compare.subset import Subset
+from requant._model.codes import to_codes
+from requant._runtime.trace import Trace, real_values
+
+BINS = 64
+_VALUES = 1 << 24  # in all the tensors of one model; fewer samples are read of a large one
+
+
+def histograms(
+    sides: tuple[Side, Side], pairing: Pairing, statistics: Mapping[int, Statistics], subset: Subset
+) -> dict[int, dict[str, NDArray[Any]]]:
+    """Return the columns of `Report.histogram` for every paired tensor."""
+    tables = {}
+    for index, totals in statistics.items():
+        ends = np.array(
+            [totals.reference_min, totals.reference_max, totals.candidate_min, totals.candidate_max]
+        )
+        ends = ends[np.isfinite(ends)].astype(np.float32).astype(np.float64)
+        edges = np.histogram_bin_edges(ends, BINS)
+        counts = {side: np.zeros(BINS, np.int64) for side in ("reference", "candidate")}
+        tables[index] = {"low": edges[:-1], "high": edges[1:], **counts}
+    stride = 1 + len(subset) * sum(map(pairing.candidate.size, statistics)) // _VALUES
+    for name, side in zip(("reference", "candidate"), sides, strict=True):
+        for trace in _traces(side, subset, stride):
+            for index, table in tables.items():
+                tensor = side.interpreter.model.tensors[
+                    pairing.tensors[index] if name == "reference" else index
+                ]
+                if tensor.index in trace:
+                    kept: Any = trace[tensor.index]
+                    values = real_values(getattr(kept, "codes", kept), tensor).astype(np.float64)
+                    table[name] += np.histogram(values, BINS, (table["low"][0], table["high"][-1]))[0]
+    return tables
+
+
+def _traces(side: Side, subset: Subset, stride: int) -> Iterator[Trace]:
+    interpreter = copy.copy(side.interpreter)  # the user's keeps its state
+    samples = (sample for batch in subset.batches() for sample in zip(*side.feed(batch), strict=True))
+    for sample in islice(samples, 0, None, stride):
+        interpreter.reset()
+        yield interpreter.trace(*map(to_codes, sample, interpreter.model.inputs))

@@ -1,0 +1,251 @@
+"""What `compare` returns. docs/compare.md defines every column."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._base import presentation
+from requant._base.findings import Findings
+from requant._base.presentation import ShownAsHtml
+from requant._base.wording import printable
+from requant._compare.pairing import Pairing
+from requant._compare.sides import Side
+from requant._compare.statistics import Floats, Statistics, decibels
+from requant._compare.subset import Subset
+from requant._compare.weights import weight_errors, weight_sqnr
+from requant._evaluate.scores import Accuracy, Metric, drop_interval, metric_name
+from requant._model import Node, Tensor
+from requant._model.codes import per_tensor, real_range
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_TENSOR_COLUMNS = (
+    *("tensor", "name", "sqnr_db", "local_sqnr_db", "weight_sqnr_db", "clipped", "codes_used", "mean_error"),
+    *("type", "scale", "zero_point", "range_min", "range_max", "reference_min", "reference_max"),
+    "reference_tensor",
+)
+
+
+class Report(ShownAsHtml):
+    """How a candidate model departs from a reference. Tensor and node numbers are the candidate's.
+
+    `reference` and `candidate` are the models, and `reference_target` and `target` say how each was run.
+    Everything but `accuracy` is worked out when first asked for.
+    """
+
+    def __init__(
+        self,
+        sides: tuple[Side, Side],
+        pairing: Pairing,
+        statistics: Mapping[int, Statistics],
+        samples: Mapping[str, NDArray[Any]],
+        subset: Subset,
+        metric: Metric,
+    ) -> None:
+        self._sides, self._pairing, self._statistics = sides, pairing, statistics
+        self._samples, self._subset, self._metric = samples, subset, metric
+        self.reference, self.candidate = (side.interpreter.model for side in sides)
+        self.reference_target, self.target = (side.interpreter.target for side in sides)
+        self.accuracy = _accuracy(samples, metric_name(metric))
+
+    @cached_property
+    def layers(self) -> "pd.DataFrame":
+        """A row for each paired output of a node, in running order."""
+        rows = [
+            (node.index, node.op, *self._row(self.candidate.tensors[index], node))
+            for node in self.candidate.nodes
+            for index in node.outputs
+            if index in self._statistics
+        ]
+        return self._table(rows, ("node", "op", *_TENSOR_COLUMNS))
+
+    @cached_property
+    def inputs(self) -> "pd.DataFrame":
+        """A row for each input, with the columns of `layers` that apply."""
+        table = self._table([self._row(tensor, None) for tensor in self.candidate.inputs], _TENSOR_COLUMNS)
+        return table.drop(columns=["local_sqnr_db", "weight_sqnr_db"])
+
+    def channels(self, tensor: str | SupportsIndex) -> "pd.DataFrame":
+        """Return a row for each index along the last axis of a tensor, given by index or name."""
+        index = self._paired(tensor)
+        totals = self._statistics[index]
+        makers = (node for node in self.candidate.nodes if index in node.outputs)
+        weights = [decibels(*error) for node in makers for error in weight_errors(self._pairing, node)]
+        by_filter = len(weights) == 1 and weights[0].shape == totals.signal.shape
+        columns = {
+            "channel": np.arange(len(totals.signal)),
+            "sqnr_db": _sqnr(totals.signal, totals.noise, totals.count),
+            "local_sqnr_db": _sqnr(totals.local_signal, totals.local_noise, totals.local_signal.sum()),
+            "weight_sqnr_db": weights[0] if by_filter else math.nan,
+            "clipped": _mean(totals.clipped, totals.count),
+            "codes_used": totals.codes_used,
+            "mean_error": _mean(totals.offset, totals.count),
+            "reference_min": totals.reference_min,
+            "reference_max": totals.reference_max,
+            "candidate_min": totals.candidate_min,
+            "candidate_max": totals.candidate_max,
+        }
+        return self._table(columns)
+
+    def histogram(self, tensor: str | SupportsIndex) -> "pd.DataFrame":
+        """Count a tensor's values from `low` to `high` in each model, on the kept samples."""
+        return self._table(self._histograms[self._paired(tensor)])
+
+    @cached_property
+    def samples(self) -> "pd.DataFrame":
+        """A row for each sample: its label, and each model's class and score, as far as they exist."""
+        return self._table(self._samples)
+
+    @cached_property
+    def flips(self) -> "pd.DataFrame":
+        """The rows of `samples` where the two classes differ or, without classes, the two scores."""
+        table = self.samples
+        for theirs, ours in (("reference", "candidate"), ("reference_score", "candidate_score")):
+            if theirs in table and ours in table:
+                return table[table[theirs] != table[ours]].reset_index(drop=True)
+        return table[:0]
+
+    @cached_property
+    def unpaired(self) -> "pd.DataFrame":
+        """A row for each tensor that one model computes and the other has nothing to match."""
+        pairing = self._pairing
+        rows = []
+        for side, outline, paired in (
+            ("reference", pairing.reference, pairing.tensors.values()),
+            ("candidate", pairing.candidate, pairing.tensors.keys()),
+        ):
+            alone = outline.computed - {outline.value_of[index] for index in paired}
+            rows += [
+                (side, node.index, node.op, index, outline.model.tensors[index].name)
+                for node in outline.model.nodes
+                for index in node.outputs
+                if outline.value_of[index] in alone
+            ]
+        return self._table(rows, ("side", "node", "op", "tensor", "name"))
+
+    @cached_property
+    def findings(self) -> Findings:
+        """The causes of the output's error, worst first. Each is confirmed by a rerun that undoes it."""
+        from requant._compare.diagnosis import diagnose
+
+        return diagnose(self._sides, self._pairing, self._statistics, self._subset, self._metric)
+
+    def require(self, *, max_drop: float | None = None, min_sqnr_db: float | None = None) -> None:
+        """Raise `AssertionError` if accuracy drops by more than `max_drop`, or an output is too noisy."""
+        if max_drop is None and min_sqnr_db is None:
+            raise TypeError("require needs max_drop or min_sqnr_db")
+        if math.isnan(max_drop or 0) or math.isnan(min_sqnr_db or 0):
+            raise ValueError("a limit cannot be NaN")
+        failures = []
+        if max_drop is not None:
+            if self.accuracy.drop is None:
+                raise ValueError("max_drop needs labels; pass them to compare, or require min_sqnr_db")
+            if self.accuracy.drop > max_drop:
+                failures.append(f"accuracy dropped by more than {max_drop:g}: {self.accuracy}")
+        if min_sqnr_db is not None:
+            for tensor in self._sides[1].shared(self.candidate.outputs):
+                totals = self._statistics[tensor.index]
+                sqnr = _sqnr(totals.signal.sum(), totals.noise.sum(), totals.count.sum())
+                if not sqnr >= min_sqnr_db:
+                    failures.append(f"output {tensor.name!r} has {sqnr:.1f} dB, below {min_sqnr_db:g} dB")
+        if failures:
+            raise AssertionError("\n".join([*failures, *map(str, self.findings)]))
+
+    def plot(self, kind: str = "layers", tensor: str | SupportsIndex | None = None) -> "Figure":
+        """Draw the error by layer, or the "channels" or "histogram" of one tensor, given by index or name."""
+        return presentation.presenter().plot(self, kind, tensor)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the report in the format that the suffix of `path` names."""
+        presentation.presenter().save(self, path)
+
+    def __repr__(self) -> str:
+        columns = ["node", "op", "tensor", "sqnr_db", "local_sqnr_db", "weight_sqnr_db", "clipped"]
+        table = self.layers[columns].assign(op=self.layers.op.map(printable))
+        layers = table.to_string(
+            index=False,
+            max_rows=40,
+            na_rep="",
+            float_format="{:.1f}".format,
+            formatters={"clipped": "{:.2%}".format},
+        )
+        title = f"Report on {self.target} against {self.reference_target}: {self.accuracy}"
+        unpaired = [f"{len(self.unpaired)} tensors are unpaired."] if len(self.unpaired) else []
+        return "\n".join([title, layers, *unpaired, repr(self.findings)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The user's metric may not pickle, and only the findings need it.
+        return {**vars(self), "findings": self.findings, "_metric": None}
+
+    @cached_property
+    def _histograms(self) -> dict[int, dict[str, NDArray[Any]]]:
+        from requant._compare.histograms import histograms
+
+        return histograms(self._sides, self._pairing, self._statistics, self._subset)
+
+    def _paired(self, key: str | SupportsIndex) -> int:
+        tensor = self.candidate.tensor(key)
+        if tensor.index not in self._statistics:
+            raise KeyError(f"tensor {tensor.index} {tensor.name!r} is a constant, or is not in the reference")
+        return tensor.index
+
+    def _row(self, tensor: Tensor, node: Node | None) -> tuple[Any, ...]:
+        totals, quantization = self._statistics[tensor.index], per_tensor(tensor)
+        count, local_signal, local_noise = (
+            totals.count.sum(),
+            totals.local_signal.sum(),
+            totals.local_noise.sum(),
+        )
+        return (
+            tensor.index,
+            tensor.name,
+            float(_sqnr(totals.signal.sum(), totals.noise.sum(), count)),
+            float(_sqnr(local_signal, local_noise, local_signal + local_noise)),
+            math.nan if node is None else weight_sqnr(self._pairing, node),
+            float(_mean(totals.clipped.sum(), count)),
+            totals.all_codes_used,
+            float(_mean(totals.offset.sum(), count)),
+            tensor.type,
+            *(
+                (quantization.scale, quantization.zero_point, *real_range(tensor))
+                if quantization
+                else [math.nan] * 4
+            ),
+            totals.reference_min.min(),
+            totals.reference_max.max(),
+            self._pairing.tensors[tensor.index],
+        )
+
+    def _table(self, content: Any, columns: Iterable[str] | None = None) -> "pd.DataFrame":
+        import pandas as pd
+
+        table = pd.DataFrame(content, columns=None if columns is None else list(columns))
+        table.attrs.update(target=self.target, reference_target=self.reference_target)
+        return table
+
+
+def _sqnr(signal: Any, noise: Any, measured: Any) -> Floats:
+    return np.where(measured > 0, decibels(signal, noise), np.nan)
+
+
+def _mean(total: Any, count: Any) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.divide(total, count))
+
+
+def _accuracy(samples: Mapping[str, NDArray[Any]], metric: str) -> Accuracy:
+    count = len(samples["sample"])
+    has_classes = "reference" in samples and "candidate" in samples
+    agreement = float(np.mean(samples["reference"] == samples["candidate"])) if has_classes else None
+    if "reference_score" not in samples:
+        return Accuracy(metric, count, agreement)
+    theirs, ours = samples["reference_score"], samples["candidate_score"]
+    reference, candidate, drop = (float(scores.mean()) for scores in (theirs, ours, theirs - ours))
+    return Accuracy(metric, count, agreement, reference, candidate, drop, drop_interval(theirs, ours))

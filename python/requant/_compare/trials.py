@@ -1,0 +1,123 @@
+"""Reruns the kept samples with suspected faults undone, and measures what is left of the output's error."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._base.errors import TargetWarning
+from requant._compare.lifting import lifted
+from requant._compare.outline import Outline
+from requant._compare.pairing import Pairing
+from requant._compare.sides import Arrays, Side
+from requant._compare.statistics import Floats, channel_count
+from requant._compare.subset import Subset
+from requant._compare.suspects import Suspect
+from requant._evaluate.scores import Metric, sample_scores
+from requant._model.layouts import LAYOUTS
+
+_VIEWS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+
+
+class Outcome(NamedTuple):
+    """Each sample's part of the output's error, which sums to at most about 1, and the mean score."""
+
+    errors: Floats
+    accuracy: float | None
+
+
+class Trials:
+    """Runs variants of the candidate.
+
+    The error is the mean, over the channels of all outputs, of the share of each one's energy that is noise,
+    so that small values such as scores count as much as the large ones beside them.
+    """
+
+    def __init__(self, sides: tuple[Side, Side], pairing: Pairing, subset: Subset, metric: Metric) -> None:
+        reference, self._side = sides
+        self._pairing, self._metric = pairing, metric
+        self._batches = list(subset.batches())
+        labels = [batch.labels for batch in self._batches if batch.labels is not None]
+        self._labels = np.concatenate(labels) if labels else None
+        self._model = self._side.interpreter.model
+        self._twin = self._model.dequantized()
+        self._expected = reference.predict(self._batches)
+        actual = self._side.predict(self._batches)
+        values = self._side.shared(pairing.candidate.outputs)
+        self._weights = [
+            _weights(_channels(pairing.candidate, value, expected[0].size), expected, output) / len(values)
+            for value, expected, output in zip(values, self._expected, actual, strict=True)
+        ]
+        self._outcomes = {frozenset[int](): self._outcome(actual)}
+
+    def without(self, suspects: Iterable[Suspect]) -> Outcome:
+        """Return how the candidate does with these faults undone."""
+        suspects = list(suspects)
+        key = frozenset(map(id, suspects))
+        if key not in self._outcomes:
+            self._outcomes[key] = self._outcome(self._run(suspects))
+        return self._outcomes[key]
+
+    def _run(self, suspects: list[Suspect]) -> Arrays:
+        held = {index for suspect in suspects for index in suspect.held}
+        constants: dict[int, dict[int, NDArray[Any]]] = defaultdict(dict)
+        replacements = [item for suspect in suspects for item in suspect.constants.items()]
+        for (node, position), values in (*self._unrounded_biases(held), *replacements):
+            constants[node][position] = values
+        # Warnings would be about nodes that the user never made.
+        with warnings.catch_warnings(action="ignore", category=TargetWarning):
+            variant = self._side.interpreter._with_model(lifted(self._model, self._twin, held, constants))
+            return replace(self._side, interpreter=variant).predict(self._batches)
+
+    def _unrounded_biases(self, held: set[int]) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:
+        """A bias takes its step from the layer's input, so a coarse input rounds it coarsely too."""
+        for node in self._model.nodes:
+            layout = LAYOUTS.get(node.op)
+            if layout and node.inputs[layout.input] in held:
+                both = self._pairing.constants(node.index, layout.bias)
+                if both and (quantization := self._model.tensors[node.inputs[layout.bias]].quantization):
+                    is_rounded = np.abs(both[0] - both[1]) <= quantization.scales
+                    yield (node.index, layout.bias), np.where(is_rounded, *both)
+
+    def _outcome(self, actual: Arrays) -> Outcome:
+        parts = zip(self._expected, actual, self._weights, strict=True)
+        errors = np.sum([_squared_errors(theirs, ours) @ weights for theirs, ours, weights in parts], axis=0)
+        if self._labels is None:
+            return Outcome(errors, None)
+        return Outcome(errors, float(sample_scores(actual, self._labels, self._metric).mean()))
+
+
+def _rows(output: NDArray[Any]) -> Floats:
+    return np.nan_to_num(output.reshape(len(output), -1).astype(np.float64), posinf=0, neginf=0)
+
+
+def _squared_errors(expected: NDArray[Any], actual: NDArray[Any]) -> Floats:
+    return np.square(_rows(actual) - _rows(expected))
+
+
+def _weights(channels: NDArray[np.intp], expected: NDArray[Any], actual: NDArray[Any]) -> Floats:
+    """Return what a squared error counts for at each position of an output."""
+    energy = np.square(_rows(expected)).sum(axis=0) + _squared_errors(expected, actual).sum(axis=0)
+    totals = np.bincount(channels, energy) * len(np.unique(channels))
+    return np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)[channels]
+
+
+def _channels(outline: Outline, value: int, size: int, depth: int = 8) -> NDArray[np.intp]:
+    """Number the channel of each element. Probabilities are one channel, and the parts of a join differ."""
+    tensors, unit = outline.model.tensors, outline.producer.get(value)
+    if size != outline.size(value) or (unit and unit.node.op in ("SOFTMAX", "LOGISTIC")):
+        return np.zeros(size, np.intp)
+    if unit and depth and unit.node.op in _VIEWS and unit.inputs:
+        return _channels(outline, unit.inputs[0], size, depth - 1)
+    if unit and depth and unit.node.op == "CONCATENATION" and sum(map(outline.size, unit.inputs)) == size:
+        parts, taken = [], 0
+        for part in unit.inputs:
+            channels = _channels(outline, part, outline.size(part), depth - 1)
+            parts.append(taken + channels.reshape(tensors[part].shape))
+            taken += channels.max(initial=0) + 1
+        return np.concatenate(parts, unit.node.options["axis"]).ravel()
+    return np.arange(size) % channel_count(tensors[value])

@@ -1,0 +1,272 @@
+"""Finds the first tensor that a device has otherwise, and asks whether another target explains it."""
+
+import math
+import numbers
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._base.errors import DeviceError, ModelError, TargetWarning
+from requant._base.wording import listing, mention
+from requant._diff.dump import Dump, DumpSource, Values, read_dump
+from requant._diff.replay import Replayer, Step
+from requant._diff.result import Diff, Difference, Row
+from requant._model import Model, ModelSource, Node, Tensor, load
+from requant._model.codes import per_tensor, to_codes
+from requant._native import _core
+from requant._runtime.entry import Entry
+from requant._targets.hexagon import Hexagon
+from requant._targets.registry import Target, resolve_target, target_name
+
+_DEQUANTIZE_TOLERANCE = 1e-6  # it is one multiplication, and one int16 code must show
+
+
+class _Gap(NamedTuple):
+    """How far the device's tensor is from the expected one. `channel` is set if only that one differs."""
+
+    tensor: int
+    differing: int
+    size: int
+    largest: float
+    channel: int | None = None
+
+
+def diff(
+    model: ModelSource, x: Any, dump: DumpSource, *, target: Target | None = None, tolerance: float = 1e-4
+) -> Diff:
+    """Replay each node on the inputs that it had on a device, and report the first whose output differs.
+
+    `x` is the model's input, as `Interpreter.invoke` takes it; floats for a quantized input are real values.
+    `dump` holds any of the device's tensors from that call, which started from the model's initial state. It
+    is a mapping from index or name to an array, a `QArray` or bytes; an .npz file; or a folder of raw or .npy
+    files named by index or name. Where it lacks a tensor, the target's own value stands in.
+
+    Integers must be equal. Floats may differ by `tolerance` times the tensor's greatest magnitude.
+
+    Raises `ValueError` or `TypeError` for an entry that is ambiguous or does not fit its tensor, and for a
+    dump that lets no node be compared.
+    """
+    model = load(model)
+    target = resolve_target(target, model)
+    name = target_name(target)
+    if not isinstance(tolerance, numbers.Real):
+        raise TypeError(f"tolerance must be a number, not {type(tolerance).__name__}")
+    if not 0 <= tolerance < math.inf:
+        raise ValueError(f"tolerance must be finite and not negative, not {tolerance}")
+    inputs = _bind(model, x)
+    replayer = Replayer(model, inputs, target)
+    given = dict(zip(model.subgraphs[0].inputs, inputs, strict=True))
+    shapes = {index: own.shape for index, own in (replayer.whole | given).items()}
+    device, ignored = read_dump(dump, model, shapes)
+    for index in replayer.unwritten(device):
+        del device[index]
+        ignored += (str(index),)
+
+    with warnings.catch_warnings(action="ignore", category=TargetWarning):  # the whole run has given them
+        steps = list(replayer.steps(device))
+        gaps = [_node_gap(step, device, tolerance) for step in steps]
+        if not any(gaps):
+            raise ValueError(_nothing_to_compare(steps, device, ignored))
+        differing = [node for node, gap in enumerate(gaps) if gap and gap.differing]
+        matches = list(_other_targets(model, inputs, device, name, tolerance)) if differing else []
+
+    compared = {node for node, gap in enumerate(gaps) if gap}
+    whole = tuple(dict.fromkeys(other for other, same in matches if same >= compared))
+    matches.sort(key=lambda match: -len(match[1]))
+    explainers = {node: tuple(dict.fromkeys(t for t, same in matches if node in same)) for node in differing}
+    rows = [
+        _row(model, step, gap, device, explainers.get(step.node.index, ()))
+        for step, gap in zip(steps, gaps, strict=True)
+    ]
+    first = _different_operand(model, given, device, tolerance)
+    if first is None and differing and (gap := gaps[differing[0]]):
+        node = model.nodes[differing[0]]
+        first = _different_result(model, node, gap, device, name, explainers[node.index], whole)
+    return Diff(model, name, Dump(device, ignored), steps, rows, first, whole)
+
+
+def _bind(model: Model, x: Any) -> tuple[NDArray[Any], ...]:
+    entry = Entry(model)
+    values = list(entry.spread(x))
+    for position, (value, tensor) in enumerate(zip(values, entry.inputs, strict=False)):
+        quantization = per_tensor(tensor)
+        is_real = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+        if is_real and quantization and quantization.scale > 0:
+            if not np.isfinite(value).all():
+                raise ValueError(f"input {tensor.name!r} holds NaN or infinity")
+            values[position] = to_codes(value, tensor)
+    return tuple(np.array(value, value.dtype.newbyteorder("=")) for value in entry.bind(tuple(values)))
+
+
+def _gap(index: int, expected: NDArray[Any], actual: NDArray[Any], tolerance: float) -> _Gap:
+    if expected.shape != actual.shape:  # the shape depends on data
+        return _Gap(index, max(expected.size, actual.size), max(expected.size, actual.size), math.inf)
+    wrong = np.asarray(expected != actual)
+    if wrong.any() and expected.dtype.kind in "fc":
+        limit = tolerance * float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+        wrong = np.asarray(~np.isclose(actual, expected, rtol=0, atol=limit, equal_nan=True))
+    if not wrong.any():
+        return _Gap(index, 0, expected.size, 0)
+    with np.errstate(invalid="ignore"):
+        errors = np.abs(np.subtract(actual[wrong], expected[wrong], dtype=np.result_type(expected, float)))
+    channels = np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(0)) if wrong.ndim > 1 else np.empty(0)
+    largest = math.inf if np.isnan(errors).any() else float(errors.max())
+    return _Gap(index, errors.size, expected.size, largest, int(channels[0]) if len(channels) == 1 else None)
+
+
+def _node_gap(step: Step, device: Values, tolerance: float) -> _Gap | None:
+    """Return the gap of the first dumped output that differs, or else of the first; None if there is none."""
+    if step.obstacle:
+        return None
+    if step.node.op == "DEQUANTIZE":
+        tolerance = min(tolerance, _DEQUANTIZE_TOLERANCE)
+    gaps = [
+        _gap(index, own, device[index], tolerance) for index, own in step.outputs.items() if index in device
+    ]
+    return max(gaps, key=lambda gap: gap.differing > 0, default=None)
+
+
+def _other_targets(
+    model: Model, inputs: Sequence[NDArray[Any]], device: Values, name: str, tolerance: float
+) -> Iterator[tuple[str, set[int]]]:
+    """Yield other targets, each with the nodes at which it gives the device's values."""
+    candidates: list[tuple[str, Target]] = [(other, other) for other in _core.targets()]
+    candidates += [(Hexagon.name, Hexagon()), (Hexagon.name, Hexagon(min_nodes=1))]
+    placements: list[Sequence[bool] | None] = []
+    for other, target in candidates:
+        if other == name:
+            continue
+        try:
+            replayer = Replayer(model, inputs, target)
+            if isinstance(target, Hexagon):
+                if replayer.offloaded in placements or not any(replayer.offloaded or [True]):
+                    continue
+                placements.append(replayer.offloaded)
+            gaps = [_node_gap(step, device, tolerance) for step in replayer.steps(device)]
+        except (ModelError, DeviceError):
+            continue  # a target that cannot run the model did not make the dump
+        yield other, {node for node, gap in enumerate(gaps) if gap and not gap.differing}
+
+
+def _row(model: Model, step: Step, gap: _Gap | None, device: Values, explained_by: tuple[str, ...]) -> Row:
+    node = step.node
+    tensor = gap.tensor if gap else next(iter(node.outputs), None)
+    name = None if tensor is None else model.tensors[tensor].name
+    notes = [step.obstacle] if step.obstacle else list(_assumptions(model, node, device))
+    if gap is None:
+        status = "skipped" if step.obstacle else "not dumped"
+        return Row(node.index, node.op, tensor, name, status, None, None, None, (), "; ".join(notes))
+    figures = gap.differing, gap.size, gap.largest
+    status = "differs" if gap.differing else "same"
+    return Row(node.index, node.op, tensor, name, status, *figures, explained_by, "; ".join(notes))
+
+
+def _assumptions(model: Model, node: Node, device: Values) -> Iterator[str]:
+    operands = [model.tensors[index] for index in dict.fromkeys(node.inputs) if index >= 0]
+    if any(tensor.is_variable for tensor in operands):
+        yield "its state is taken to be the initial one"
+    for tensor in operands:
+        is_computed = tensor.data is None and not tensor.is_variable
+        if is_computed and tensor.index not in device and tensor.index not in model.subgraphs[0].inputs:
+            yield f"input {tensor.index} is not in the dump, so the target's own stood in"
+
+
+def _different_operand(model: Model, given: Values, device: Values, tolerance: float) -> Difference | None:
+    """An input or a constant that differs comes before any node."""
+    constants = {tensor.index: tensor.data for tensor in model.tensors if tensor.data is not None}
+    for cause, source, remedy, expected in (
+        ("different-input", "x", "Check the device's preprocessing, and that x is the same sample.", given),
+        ("different-constant", "the model", "Check that the device runs this very file.", constants),
+    ):
+        for index in sorted(expected.keys() & device.keys()):
+            if (gap := _gap(index, expected[index], device[index], tolerance)).differing:
+                message = f"In {_describe(model.tensors[index], gap, source)}"
+                return _difference(cause, message, remedy, gap)
+    return None
+
+
+def _different_result(
+    model: Model,
+    node: Node,
+    gap: _Gap,
+    device: Values,
+    target: str,
+    explained_by: tuple[str, ...],
+    whole: tuple[str, ...],
+) -> Difference:
+    message = f"Node {node.index} ({node.op}), {_describe(model.tensors[gap.tensor], gap, target)}"
+    if whole:
+        message += f" The arithmetic of {_either(whole)} gives the whole dump."
+        remedy = f"Use target={whole[0]!r} for this device."
+    elif explained_by:
+        message += f" The arithmetic of {_either(explained_by)} gives this node, but not the whole dump."
+        remedy = f"Diff again with target={explained_by[0]!r}, to see what still differs."
+    else:
+        message += " No other target gives these values."
+        remedy = "Save the node, and debug the device's kernel on it."
+    if not whole and (unseen := _unseen_ancestors(model, node, device)):
+        span = (
+            f"node {min(unseen)}" if len(unseen) == 1 else f"{len(unseen)} nodes, from node {min(unseen)} on"
+        )
+        message += f" The fault may lie earlier: the dump lacks the outputs of {span}."
+        remedy = "Dump the tensors before this node too, and diff again."
+    cause = "target-rounding" if explained_by else "different-result"
+    return _difference(cause, message, remedy, gap, node=node.index, explained_by=explained_by)
+
+
+def _unseen_ancestors(model: Model, node: Node, device: Values) -> list[int]:
+    """Return the nodes whose results reach `node` without passing through a dumped tensor."""
+    wanted, unseen = set(node.inputs) - device.keys(), []
+    for earlier in reversed(model.nodes[: node.index]):
+        if not wanted.isdisjoint(earlier.outputs):
+            unseen.append(earlier.index)
+            wanted.update(index for index in earlier.inputs if index not in device)
+    return unseen
+
+
+def _difference(
+    cause: str,
+    message: str,
+    remedy: str,
+    gap: _Gap,
+    node: int | None = None,
+    explained_by: tuple[str, ...] = (),
+) -> Difference:
+    return Difference(
+        cause,
+        message,
+        remedy,
+        gap.tensor,
+        gap.channel,
+        node,
+        (gap.tensor,),
+        differing=gap.differing,
+        size=gap.size,
+        max_difference=gap.largest,
+        explained_by=explained_by,
+    )
+
+
+def _describe(tensor: Tensor, gap: _Gap, source: str) -> str:
+    is_quantized = tensor.quantization is not None and tensor.dtype.kind in "iu"
+    unit = (" code" if gap.largest == 1 else " codes") if is_quantized else ""
+    channel = "" if gap.channel is None else f", in channel {gap.channel}"
+    return (
+        f"{mention(tensor)}: {gap.differing} of {gap.size} values differ from {source}'s, by at "
+        f"most {gap.largest:g}{unit}{channel}."
+    )
+
+
+def _either(names: Sequence[str]) -> str:
+    return " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def _nothing_to_compare(steps: Iterable[Step], device: Values, ignored: Sequence[str]) -> str:
+    for step in steps:
+        if not device.keys().isdisjoint(step.node.outputs):
+            return f"no node can be compared; node {step.node.index} cannot be replayed: {step.obstacle}"
+    passed_over = f"; these name no tensor that can be compared: {listing(ignored, 5)}" if ignored else ""
+    return f"the dump holds the output of no node{passed_over}"

@@ -1,0 +1,100 @@
+"""Flattens a Model into the plain tuples from which the core builds its graph."""
+
+import math
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from requant._base.errors import ModelError, UnsupportedError
+from requant._base.wording import printable
+from requant._model import Model, Node, Quantization, Subgraph, Tensor
+from requant._native import _core
+
+MAX_RANK = 8
+_INT32_MAX = 2**31 - 1
+_TYPES = frozenset(_core.dtypes())
+_NOT_QUANTIZED = (b"", b"", 0, 0)
+
+
+def describe(model: Model) -> tuple[Any, ...]:
+    """Return the `subgraphs` argument of `_core.Interpreter`."""
+    unfit = {reason: None for subgraph in model.subgraphs for reason in _unfit_tensors(subgraph)}
+    if unfit:
+        known = dict(_core.operators())
+        unfit |= {
+            printable(node.op): None
+            for graph in model.subgraphs
+            for node in graph.nodes
+            if node.op not in known
+        }
+        raise UnsupportedError("\n  ".join(["the model needs what requant cannot run:", *unfit]))
+    return tuple(
+        (
+            tuple(map(_describe_tensor, subgraph.tensors)),
+            tuple(map(_describe_node, subgraph.nodes)),
+            _packed(subgraph.inputs),
+            _packed(subgraph.outputs),
+        )
+        for subgraph in model.subgraphs
+    )
+
+
+def _unfit_tensors(subgraph: Subgraph) -> Iterator[str]:
+    """Yield, once for each kind, the tensors that the core could not even be told about."""
+    seen = set()
+    for tensor in subgraph.tensors:
+        if tensor.type not in _TYPES:
+            kind = f"the type {tensor.type}"
+        elif len(tensor.shape) > MAX_RANK:
+            kind = f"a rank above {MAX_RANK}"
+        elif tensor.data is None and tensor.storage is not None:
+            kind = "a compressed or external constant"
+        else:
+            continue
+        if kind not in seen:
+            seen.add(kind)
+            yield f"{kind}, in tensor {tensor.index} {tensor.name!r}"
+
+
+def _packed(integers: Iterable[int]) -> bytes:
+    try:
+        return array("i", integers).tobytes()
+    except OverflowError:
+        raise ModelError(f"{list(integers)} does not fit 32-bit integers") from None
+
+
+def _describe_quantization(quantization: Quantization | None) -> tuple[bytes, bytes, int, int]:
+    if quantization is None:
+        return _NOT_QUANTIZED
+    # A zero point beyond 32 bits stays illegal for every type that can have one.
+    if quantization.axis is None:
+        zero_point = max(min(quantization.zero_point, _INT32_MAX), -_INT32_MAX)
+        return array("f", [quantization.scale]).tobytes(), _packed([zero_point]), 0, 0
+    zero_points = quantization.zero_points.clip(-_INT32_MAX, _INT32_MAX).astype("i")
+    return quantization.scales.tobytes(), zero_points.tobytes(), quantization.axis, quantization.block_size
+
+
+def _describe_tensor(tensor: Tensor) -> tuple[Any, ...]:
+    shape = tensor.shape
+    if shape and min(shape) < 0:
+        shape = tuple(1 if size == -1 else size for size in shape)  # some writers mark a free size here
+    if math.prod(shape) > _INT32_MAX:
+        raise ModelError(f"{tensor!r} has more than the limit of {_INT32_MAX} elements")
+    quantization = _describe_quantization(tensor.quantization)
+    return printable(tensor.name).encode(), tensor.type, shape, tensor.data, tensor.is_variable, quantization
+
+
+def _describe_options(node: Node) -> Iterator[tuple[str, int | float | str | bytes]]:
+    """Yield the options of the kinds that operators read. Only operators that cannot run have others."""
+    for name, value in node.options.items():
+        if isinstance(value, str):
+            yield printable(name), printable(value)
+        elif isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
+            yield printable(name), value
+        elif isinstance(value, tuple) and all(isinstance(v, int) and -(2**31) <= v < 2**31 for v in value):
+            yield printable(name), _packed(value)
+
+
+def _describe_node(node: Node) -> tuple[Any, ...]:
+    indices = map(_packed, (node.inputs, node.outputs, node.intermediates))
+    return printable(node.op).encode(), *indices, tuple(_describe_options(node))

@@ -1,0 +1,1 @@
+"""What CMake builds and installs: the extension `_core`, and the files that the Hexagon drivers need."""

@@ -1,0 +1,80 @@
+"""A copy of the float graph under construction. Tensors keep their numbers, and new ones follow them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from requant._model import Model, Node, Quantization, Tensor, equalization_metadata
+from requant._model.model import PLAN_METADATA
+from requant._quantize.values import Values
+
+
+class Draft:
+    """Starts with the float model's tensors, equalized if they were, and no nodes."""
+
+    def __init__(self, values: Values) -> None:
+        self._source, self._scalings = values.source, values.scalings
+        self.tensors = list(self._source.tensors)
+        for index, data in values.changed_constants.items():
+            self.tensors[index] = replace(self.tensors[index], data=data)
+        self._nodes: list[Node] = []
+        self._names = {tensor.name for tensor in self.tensors}
+
+    def retype(self, index: int, type: str, quantization: Quantization | None, **fields: Any) -> None:
+        """Give a tensor another type."""
+        self.tensors[index] = _retyped(self.tensors[index], type, quantization, **fields)
+
+    def add(self, like: int, suffix: str, type: str, quantization: Quantization | None, **fields: Any) -> int:
+        """Append a tensor that is named and shaped after another, and return its index."""
+        index, name = len(self.tensors), f"{self.tensors[like].name}/{suffix}"
+        while name in self._names:
+            name += f"_{index}"
+        self._names.add(name)
+        fields = {"index": index, "name": name, "data": None} | fields
+        self.tensors.append(_retyped(self.tensors[like], type, quantization, **fields))
+        return index
+
+    def emit(self, node: Node, inputs: Iterable[int], outputs: Iterable[int], **fields: Any) -> None:
+        """Append `node` with these operands."""
+        self._nodes.append(
+            replace(node, index=len(self._nodes), inputs=tuple(inputs), outputs=tuple(outputs), **fields)
+        )
+
+    def convert(self, origin: int, result: int) -> None:
+        """Append what gives `result` the real values of `origin`."""
+        types = self.tensors[origin].type, self.tensors[result].type
+        if set(types) == {"uint8", "int16"}:  # QUANTIZE joins these only by way of int8
+            narrow = self.tensors[origin if types[0] == "uint8" else result].quantization
+            assert narrow is not None
+            between = self.add(result, "int8", "int8", Quantization(narrow.scale, narrow.zero_point - 128))
+            self.convert(origin, between)
+            origin = between
+        op = "DEQUANTIZE" if types[1] == "float32" else "QUANTIZE"
+        self._nodes.append(Node(len(self._nodes), op, (origin,), (result,)))
+
+    def model(self, format: str) -> Model:
+        """Return the finished model. Constants that nothing reads any more are emptied."""
+        model, graph = self._source.model, self._source.graph
+        used = {*graph.inputs, *graph.outputs}
+        for node in self._nodes:
+            used.update(node.inputs, node.outputs, node.intermediates)
+        tensors = tuple(
+            tensor
+            if tensor.index in used or tensor.data is None
+            else _retyped(tensor, "int8", None, data=None, shape=(0,), shape_signature=None)
+            for tensor in self.tensors
+        )
+        metadata = {name: raw for name, raw in model.metadata.items() if name not in PLAN_METADATA}
+        if self._scalings:
+            metadata[equalization_metadata.KEY] = equalization_metadata.encode(self._scalings)
+        return replace(
+            model,
+            subgraphs=(replace(graph, tensors=tensors, nodes=tuple(self._nodes)), *model.subgraphs[1:]),
+            metadata=metadata,
+            format=format,
+        )
+
+
+def _retyped(tensor: Tensor, type: str, quantization: Quantization | None, **fields: Any) -> Tensor:
+    extra = {name: value for name, value in tensor.extra.items() if name != "quantization"}
+    return replace(tensor, type=type, quantization=quantization, extra=extra, **fields)

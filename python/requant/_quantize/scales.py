@@ -1,0 +1,99 @@
+"""Gives each activation its scale and zero point, in every type that a node wants it in."""
+
+from typing import TypeAlias
+
+from requant._base.groups import Groups
+from requant._model import Node, Quantization
+from requant._quantize.histogram import Range
+from requant._quantize.precision import Precision
+from requant._quantize.rules import RULES
+from requant._quantize.settings import FLOAT
+from requant._quantize.values import Values
+from requant.quant import choose_parameters
+
+# A tensor's index, and a type.
+_Form: TypeAlias = tuple[int, str]
+
+# A tensor that others read too shares a scale only if that makes its steps at most this much coarser.
+_MAX_COARSENING = 2
+
+
+def spanning(low: float, high: float, type: str, symmetric: bool | None = None) -> Quantization:
+    """Return the quantization for a range. One of only zero gets steps that leave a bias its precision."""
+    if low == high == 0:
+        low, high = -1, 1
+    return choose_parameters(low, high, type, symmetric=symmetric)
+
+
+class Scales:
+    """Tensors between which codes pass unchanged form a group, whose one range covers them all."""
+
+    def __init__(self, values: Values, precision: Precision) -> None:
+        self._source, self._values = values.source, values
+        self._groups: Groups[_Form] = Groups()
+        # Both by the first member of a group.
+        self._settled: dict[_Form, Quantization] = {}
+        self._ranges: dict[_Form, Range] = {}
+        nodes = [(self._source.nodes[i], type) for i, type in precision.types.items() if type != FLOAT]
+        for node, type in nodes:
+            rule = RULES[node.op]
+            if rule.fixed:
+                self._settled[node.outputs[0], type] = rule.fixed[type]
+            elif rule.shares:
+                self._share(node, type)
+        for node, type in nodes:
+            self._respect_multiplier(node, type)
+
+    def of(self, index: int, type: str) -> Quantization:
+        """Return the quantization of a tensor in `type`."""
+        first = self._groups[index, type][0]
+        if first not in self._settled:
+            self._settled[first] = spanning(*self._range(first), type)
+        return self._settled[first]
+
+    def _range(self, form: _Form) -> Range:
+        first = self._groups[form][0]
+        return self._ranges.get(first) or self._values.range(*first)
+
+    def _share(self, node: Node, type: str) -> None:
+        """Put a node's outputs in one group with its inputs. An input that stays out will be requantized."""
+        source = self._source
+        inputs = list(filter(source.is_float, node.inputs))
+        # Of a constant that meets an activation, all that matters shows in the output's range.
+        inputs = [index for index in inputs if not source.is_constant(index)] or inputs
+        outputs = [(index, type) for index in node.outputs if source.is_float(index)]
+        forms = [(index, type) for index in inputs]
+        fixed = [self._settled.get(self._groups[form][0]) for form in forms]
+        only_moves_inputs = len(inputs) + len(outputs) == len(source.float_operands(node))
+        if fixed[0] and only_moves_inputs and all(other == fixed[0] for other in fixed):
+            self._groups.join(forms + outputs)
+            self._settled[self._groups[outputs[0]][0]] = fixed[0]
+            return
+        ranges = [self._range(form) for form in forms + outputs]
+        whole = min(low for low, _ in ranges), max(high for _, high in ranges)
+        members = outputs + [
+            form
+            for form, pinned, own in zip(forms, fixed, ranges, strict=False)
+            if not pinned
+            and (len(source.readers[form[0]]) == 1 or _width(whole) <= _MAX_COARSENING * _width(own))
+        ]
+        self._groups.join(members)
+        self._ranges[self._groups[outputs[0]][0]] = whole
+
+    def _respect_multiplier(self, node: Node, type: str) -> None:
+        rule = RULES[node.op]
+        if rule.least_scale is None:
+            return
+        if rule.layer:
+            x, weights, _ = rule.layer.operands(node)
+            low, high = self._values.extremes(weights)
+            scales = [self.of(x, type).scale, max(-low, high) / 127]
+        else:
+            scales = [self.of(index, type).scale for index in node.inputs if self._source.is_float(index)]
+        least, output = rule.least_scale(type, scales), self.of(node.outputs[0], type)
+        if output.scale < least:
+            self._settled[self._groups[node.outputs[0], type][0]] = Quantization(least, output.zero_point)
+
+
+def _width(ends: Range) -> float:
+    return max(ends[1], 0) - min(ends[0], 0)

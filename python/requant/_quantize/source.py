@@ -1,0 +1,120 @@
+"""The float model as the quantizer sees it: plain float32 constants, and who makes and reads each tensor."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._model import Model, Node, Subgraph, Tensor
+from requant._model.codes import has_scale
+from requant._model.extract import varying_tensors
+from requant._quantize.rules import SHAPE_READERS
+
+
+class Source:
+    """`given` is the user's model. `model` has its float16, sparse and integer weights folded to float32.
+
+    It also has MUL for operators that are products. Tensors keep their numbers, but nodes do not.
+    """
+
+    def __init__(self, given: Model) -> None:
+        _expect_float(given)
+        self.given, self._folded = given, given.dequantized()
+        self.graph = _with_products(self._folded.subgraphs[0])
+        self.model = replace(self._folded, subgraphs=(self.graph, *self._folded.subgraphs[1:]))
+        self.tensors, self.nodes = self.graph.tensors, self.graph.nodes
+        self.producers = {index: node for node in self.nodes for index in node.outputs}
+        self.readers: defaultdict[int, list[Node]] = defaultdict(list)
+        for node in self.nodes:
+            for index in dict.fromkeys(node.inputs):
+                self.readers[index].append(node)
+
+    def is_float(self, index: int) -> bool:
+        """Whether an operand is present, and holds real values."""
+        return index >= 0 and self.tensors[index].type == "float32"
+
+    def float_operands(self, node: Node) -> list[int]:
+        """Return a node's inputs and outputs that hold real values."""
+        return list(filter(self.is_float, (*node.inputs, *node.outputs)))
+
+    def is_constant(self, index: int) -> bool:
+        """Whether a tensor's value is the one in the file."""
+        tensor = self.tensors[index]
+        is_written = tensor.is_variable or index in self.producers or index in self.graph.inputs
+        return tensor.data is not None and not is_written
+
+    @cached_property
+    def activations(self) -> tuple[int, ...]:
+        """The float tensors that each run gives a value, in the order that it does."""
+        return tuple(filter(self.is_float, dict.fromkeys((*self.graph.inputs, *self.producers))))
+
+    @cached_property
+    def varying(self) -> set[int]:
+        """The tensors that depend on data or state, and not on shapes and constants alone."""
+        return varying_tensors(self.graph, SHAPE_READERS)
+
+    def given_number(self, node: Node) -> int:
+        """Return the index that `node` has in the user's model."""
+        return self._given_numbers.get(node.outputs or node.inputs, node.index)
+
+    @cached_property
+    def _given_numbers(self) -> dict[tuple[int, ...], int]:
+        return {node.outputs or node.inputs: node.index for node in self.given.nodes}
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of what the model computes. Names, metadata and the file's format play no part."""
+        digest = hashlib.sha256()
+        for graph in self._folded.subgraphs:
+            digest.update(repr((graph.inputs, graph.outputs)).encode())
+            for tensor in graph.tensors:
+                digest.update(repr((tensor.type, tensor.shape)).encode())
+                if tensor.data is not None and not tensor.dtype.hasobject:
+                    digest.update(tensor.data.data)
+            for node in graph.nodes:
+                # An option that a later schema adds is unset in this file, and must not change the hash.
+                options = sorted((name, value) for name, value in node.options.items() if value)
+                digest.update(repr((node.op, node.inputs, node.outputs, options)).encode())
+        return digest.hexdigest()
+
+
+def _expect_float(model: Model) -> None:
+    varying = varying_tensors(model.subgraphs[0], SHAPE_READERS)
+    for tensor in model.tensors:
+        if has_scale(tensor) and tensor.type in ("int8", "uint8", "int16") and tensor.index in varying:
+            raise ValueError(
+                f"the model is already quantized: tensor {tensor.index} {tensor.name!r} is {tensor.type};"
+                " pass the float model or, if there is none, model.dequantized()"
+            )
+
+
+def _with_products(graph: Subgraph) -> Subgraph:
+    """Return `graph` with MUL, which every runtime has in integers, for NEG, SQUARE and DIV by a constant."""
+    tensors, nodes, varying = list(graph.tensors), list(graph.nodes), varying_tensors(graph, SHAPE_READERS)
+    for node in graph.nodes:
+        arity = {"NEG": 1, "SQUARE": 1, "DIV": 2}.get(node.op)
+        if node.is_custom or len(node.inputs) != arity or node.inputs[0] not in varying:
+            continue
+        last = tensors[node.inputs[-1]]
+        if last.type != "float32":
+            continue
+        factor = last.index
+        if node.op != "SQUARE":
+            data = np.array(-1, np.float32) if node.op == "NEG" else _reciprocal(last, varying)
+            if data is None:
+                continue
+            factor = len(tensors)
+            tensors.append(
+                Tensor(factor, f"{last.name}/factor_{node.index}", "float32", data.shape, data=data)
+            )
+        nodes[node.index] = Node(node.index, "MUL", (node.inputs[0], factor), node.outputs, node.options)
+    return replace(graph, tensors=tuple(tensors), nodes=tuple(nodes))
+
+
+def _reciprocal(divisor: Tensor, varying: set[int]) -> NDArray[np.float32] | None:
+    if divisor.data is None or divisor.index in varying:
+        return None
+    return np.reciprocal(divisor.data) if (np.abs(divisor.data) >= np.finfo(np.float32).tiny).all() else None

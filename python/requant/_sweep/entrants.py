@@ -1,0 +1,82 @@
+"""Matches the models of a search with their calibrations and data."""
+
+import os
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from requant._evaluate.scores import Metric, metric_name
+from requant._model import Model, load
+from requant._quantize.calibration import Calibration
+from requant._runtime.entry import Entry
+from requant._sweep.samples import Samples, read_samples
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """A float model, and all that is needed to quantize and judge it."""
+
+    model: Model
+    calibration: Calibration
+    samples: Samples
+
+
+def open_one(
+    source: Any, calibration: Any, data: Any, labels: Any, preprocess: Any, metric: Metric
+) -> Entrant:
+    """Check the arguments and read the data."""
+    metric_name(metric)
+    model = load(source)
+    calibration = _calibration_of(model, calibration)
+    return Entrant(model, calibration, read_samples(model, data, labels, preprocess, callable(metric)))
+
+
+def open_several(
+    sources: Any, calibrations: Any, data: Any, labels: Any, preprocess: Any, metric: Metric
+) -> dict[Hashable, Entrant]:
+    """Return an entrant for each model of a mapping or sequence. Models that read data alike share it."""
+    metric_name(metric)
+    named = dict(sources if isinstance(sources, Mapping) else zip(_names(sources), sources, strict=True))
+    if not named:
+        raise ValueError("there are no models to sweep")
+    if isinstance(calibrations, list | tuple) and len(calibrations) == len(named):
+        calibrations = dict(zip(named, calibrations, strict=True))
+    if not _is_by_model(calibrations, named):
+        raise ValueError(f"each of the models {list(named)} needs its calibration, in a list or by name")
+    models = {name: load(source) for name, source in named.items()}
+    checked = {name: _calibration_of(model, calibrations[name]) for name, model in models.items()}
+
+    entrants, read = {}, dict[Hashable, Samples]()
+    for name, model in models.items():
+        own = [given[name] if _is_by_model(given, named) else given for given in (data, labels, preprocess)]
+        reading = _way_of_reading(model), *map(id, own)
+        if reading not in read:
+            if read and isinstance(data, Iterator):
+                raise ValueError("the models read the data differently, but an iterator runs only once")
+            read[reading] = read_samples(model, own[0], own[1], own[2], callable(metric))
+        entrants[name] = Entrant(model, checked[name], read[reading])
+    return entrants
+
+
+def _names(sources: Any) -> list[Hashable]:
+    """Name files by their stems where those tell them apart, and otherwise by position."""
+    stems: list[Hashable] = [Path(source).stem for source in sources if isinstance(source, str | os.PathLike)]
+    return stems if len(set(stems)) == len(sources) else list(range(len(sources)))
+
+
+def _is_by_model(given: object, models: Mapping[Hashable, object]) -> bool:
+    return isinstance(given, Mapping) and given.keys() == models.keys()
+
+
+def _way_of_reading(model: Model) -> Hashable:
+    forms = tuple((x.type, x.shape, x.shape_signature, x.quantization) for x in model.inputs)
+    return forms, frozenset(Entry(model).input_names.items() if len(forms) > 1 else ())
+
+
+def _calibration_of(model: Model, given: Any) -> Calibration:
+    calibration = Calibration.load(given) if isinstance(given, str | os.PathLike) else given
+    if not isinstance(calibration, Calibration):
+        raise TypeError(f"calibration must come from rq.calibrate, not be a {type(given).__name__}")
+    calibration._source(model)  # refuses another model
+    return calibration

@@ -1,0 +1,1 @@
+"""The runtimes that requant reproduces: their names, what they cover, and the backends that offload."""

@@ -1,0 +1,170 @@
+"""The Hexagon target, and its report of where each node runs."""
+
+import math
+import numbers
+import operator
+import os
+import sys
+from array import array
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+from requant._base.resources import DEFAULT_MAX_MEMORY
+from requant._model import Model, ModelSource, load
+from requant._model.marshalling import describe
+from requant._native import _core
+from requant._targets.backend import Attachment, Backend
+from requant._targets.hexagon import emulator
+from requant._targets.hexagon.graph import HexagonGraph, describe_boundary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ANY_VERSION = 0
+_ON_CPU = -1
+
+
+class Place(NamedTuple):
+    """Where one node runs."""
+
+    partition: int
+    reason: str | None
+    hazard: str | None
+
+
+@dataclass(frozen=True)
+class Hexagon(Backend):
+    """The target that offloads nodes to Qualcomm's DSP, as TFLite's Hexagon delegate does.
+
+    `device` is "host" (our executor of Hexagon NN graphs, in this process), "emulator" (the same as Hexagon
+    code under qemu, where a call that takes `timeout` seconds counts as a hang) or the path of Qualcomm's
+    libhexagon_interface.so.
+
+    The `max_partitions` largest groups of supported nodes are offloaded, 16 at most, if they have at least
+    `min_nodes` nodes. The other nodes run on the CPU as under "litert".
+
+    The delegate takes some nodes that it then computes wrongly. With `hazards` "delegate" so does this
+    target, with a `TargetWarning`; with "cpu" they stay on the CPU.
+    """
+
+    name: ClassVar[str] = "hexagon"
+    _cpu_target: ClassVar[str] = "litert"
+
+    device: str | os.PathLike[str] = "host"
+    max_partitions: int = 4
+    min_nodes: int = 2
+    hazards: Literal["delegate", "cpu"] = "delegate"
+    _: KW_ONLY
+    timeout: float = 60.0
+
+    def __post_init__(self) -> None:
+        if self.hazards not in ("delegate", "cpu"):
+            raise ValueError(f"hazards must be 'delegate' or 'cpu', not {self.hazards!r}")
+        if not isinstance(self.timeout, numbers.Real):
+            raise TypeError(f"timeout must be a number of seconds, not {type(self.timeout).__name__}")
+        if not 0 < self.timeout < math.inf:
+            raise ValueError(f"timeout must be positive and finite, not {self.timeout}")
+        vars(self).update(
+            device=_device(self.device),
+            max_partitions=_positive("max_partitions", self.max_partitions),
+            min_nodes=_positive("min_nodes", self.min_nodes),
+        )
+
+    def lower(self, model: ModelSource) -> list[HexagonGraph]:
+        """Return the Hexagon NN graph of each partition, at the model's own input shapes. Needs no device."""
+        return self._survey(load(model), keep_listings=True)[1]
+
+    def _attach(self, model: Model) -> Attachment:
+        return _Attachment(self, model)
+
+    def _driver(self) -> tuple[Any, ...]:
+        if self.device == "host":
+            return ("host",)
+        if self.device == "emulator":
+            return "emulator", *map(os.fsencode, emulator.locate()), self.timeout
+        return "vendor", os.fsencode(self.device)
+
+    def _backend(self, model: Model, driver: tuple[Any, ...] | None, keep_listings: bool = False) -> object:
+        given = (node.version for subgraph in model.subgraphs for node in subgraph.nodes)
+        versions = array("i", (_ANY_VERSION if v is None else min(max(v, 1), 2**31 - 1) for v in given))
+        limits = min(self.max_partitions, sys.maxsize), min(self.min_nodes, sys.maxsize)
+        return _core.hexagon_backend(
+            driver, versions.tobytes(), *limits, self.hazards == "cpu", keep_listings
+        )
+
+    def _survey(self, model: Model, keep_listings: bool = False) -> tuple[list[Place], list[HexagonGraph]]:
+        """Place the nodes at the model's own input shapes, with no driver and no warnings."""
+        backend = self._backend(model, None, keep_listings)
+        core = _core.Interpreter(describe(model), self._cpu_target, 1, DEFAULT_MAX_MEMORY, backend)
+        inputs = tuple((x.type, tuple(1 if size == -1 else size for size in x.shape)) for x in model.inputs)
+        shapes = core.prepare(0, inputs)
+        rows, listings = _core.hexagon_placement(backend) or ([], [])
+        places = [Place(*row) for row in rows]
+        graphs = [
+            HexagonGraph(
+                [index for index, place in enumerate(places) if place.partition == partition],
+                [describe_boundary(model.tensors[i], shapes[i]) for i in sources],
+                [describe_boundary(model.tensors[i], shapes[i]) for i in results],
+                consts,
+                nodes,
+            )
+            for partition, (sources, results, consts, nodes) in enumerate(listings)
+        ]
+        return places, graphs
+
+
+class _Attachment(Attachment):
+    def __init__(self, target: Hexagon, model: Model) -> None:
+        self.capsule = target._backend(model, target._driver())
+        self._target, self._model = target, model
+        self._places: list[Place] | None = None
+
+    def offload(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        if latest := _core.hexagon_placement(self.capsule):
+            self._places = [Place(*row) for row in latest[0]]
+        elif self._places is None:  # a model with free sizes is not prepared until it is called
+            self._places = self._target._survey(self._model)[0]
+        partitions = pd.Series([place.partition for place in self._places], dtype="Int64")
+        offloaded = (partitions != _ON_CPU).astype(bool)
+        table = pd.DataFrame(
+            {
+                "node": range(len(self._places)),
+                "op": [node.op for node in self._model.nodes],
+                "offloaded": offloaded,
+                "partition": partitions.where(offloaded),
+                "reason": pd.Series([place.reason for place in self._places], dtype=object),
+                "hazard": pd.Series([place.hazard for place in self._places], dtype=object),
+            }
+        )
+        table.attrs["target"] = self._target.name
+        return table
+
+
+def hazards(model: Model, target: Hexagon | None = None) -> dict[int, str]:
+    """Return, by node, what the delegate would get wrong or fail on. Needs no device and gives no warning.
+
+    Raises `ModelError` if the model cannot be prepared.
+    """
+    places, _ = (target or Hexagon())._survey(model)
+    return {index: place.hazard for index, place in enumerate(places) if place.hazard}
+
+
+def _device(given: str | os.PathLike[str]) -> str:
+    if isinstance(given, os.PathLike):
+        return str(Path(given).absolute())
+    if not isinstance(given, str):
+        raise TypeError(f"device must be a name or a path, not {type(given).__name__}")
+    if given not in ("host", "emulator") and os.sep not in given and ".so" not in given:
+        raise ValueError(f"device must be 'host', 'emulator' or the path of a library, not {given!r}")
+    return given
+
+
+def _positive(name: str, given: int) -> int:
+    if isinstance(given, bool) or not isinstance(given, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {type(given).__name__}")
+    if given < 1:
+        raise ValueError(f"{name} must be at least 1, not {given}")
+    return operator.index(given)
