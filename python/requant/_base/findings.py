@@ -11,11 +11,11 @@ from requant._base.wording import printable
 
 @dataclass(frozen=True)
 class Finding(ShownAsHtml):
-    """One fault. `cause` is a stable name such as "clipping"; `message` and `remedy` are for people.
+    """One problem. `cause` is a stable name such as "clipping"; `message` and `remedy` are for people.
 
     `tensor` and `node` are indices in the quantized model, and `channel` is an index within that tensor; each
-    is None where it does not apply. If the fault touches several tensors, `tensors` has them all and `tensor`
-    is the earliest. `recovered` is the share of the output's error that went away when they were held in
+    is None where it does not apply. If it touches several tensors, `tensors` has them all and `tensor`
+    is the earliest. `recovered` is the fraction of the output's error that went away with them held in
     float, and `recovered_accuracy` the accuracy that came back; each is None if it was not measured.
     """
 

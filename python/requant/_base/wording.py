@@ -27,12 +27,12 @@ def mention(tensor: _Named) -> str:
 
 def listing(items: Sequence[str], most: int) -> str:
     """Return the first `most` items, and an ellipsis for the rest."""
-    return ", ".join(items[:most]) + ", ..." * (len(items) > most)
+    return ", ".join(items if len(items) <= most else [*items[:most], "..."])
 
 
 def counted(count: int, noun: str) -> str:
     """Return "1 node" or "2 nodes"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def score_format(metric: str) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import requant
 from requant._base.wording import counted
 from requant._cli import options
-from requant._cli.terminal import Block, Outcome
+from requant._cli.terminal import Outcome, Paragraph
 from requant._model import Tensor
 from requant._model.dtypes import code_range
 from requant._report.documents import Document, records
@@ -73,7 +73,7 @@ def _time(net: requant.Interpreter, inputs: Sequence[NDArray[Any]]) -> float:
     return time.perf_counter() - start
 
 
-def _text(document: Document, with_nodes: bool) -> Iterator[Block]:
+def _text(document: Document, with_nodes: bool) -> Iterator[Paragraph]:
     spread = f"fastest {document['min_ms']:.3f}, 90th percentile {document['p90_ms']:.3f}"
     yield [
         Fact("Target", document["target"], f"{document['isa']}, {counted(document['threads'], 'thread')}"),

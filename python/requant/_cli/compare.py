@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import requant
 from requant._base.wording import counted
 from requant._cli import options
-from requant._cli.terminal import Block, Heading, Outcome, wrote
+from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
 from requant._report.documents import Document, report_document
 from requant._report.export import WRITERS
 from requant._report.tables import LAYER_COLUMNS, Fact, accuracy_facts, tabulate
@@ -104,7 +104,7 @@ def _unmet(report: "Report", max_drop: float | None, min_sqnr_db: float | None) 
     return None
 
 
-def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterator[Block]:
+def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterator[Paragraph]:
     accuracy = report.accuracy
     yield [
         Fact("Target", report.target, f"reference on {report.reference_target}"),

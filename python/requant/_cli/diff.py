@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import requant
 from requant._base.findings import Findings
 from requant._cli import options
-from requant._cli.terminal import Block, Outcome, wrote
+from requant._cli.terminal import Outcome, Paragraph, wrote
 from requant._data import open_data
 from requant._model import Model
 from requant._report.documents import Document, records
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--tolerance",
         type=options.number,
         metavar="T",
-        help="for floats, as a share of the greatest magnitude",
+        help="for floats, as a fraction of the greatest magnitude",
     )
     parser.add_argument(
         "-o",
@@ -113,7 +113,7 @@ def _sample(model: Model, arguments: argparse.Namespace, codes: bool | None) -> 
     raise ValueError(f"{arguments.input} has no sample {wanted}")
 
 
-def _text(result: "Diff", document: Document) -> Iterator[Block]:
+def _text(result: "Diff", document: Document) -> Iterator[Paragraph]:
     yield "\n".join(result._summary())
     yield differences(document["nodes"])
     yield Findings(filter(None, [result.first]))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import requant
 from requant._base.wording import counted, printable
 from requant._cli import options
-from requant._cli.terminal import Block, Heading, Outcome
+from requant._cli.terminal import Heading, Outcome, Paragraph
 from requant._model import Model
 from requant._report.documents import Document, model_document, node_rows, records
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
@@ -40,7 +40,7 @@ def _try_to_run(model: Model, target: Target) -> Document:
     return verdict
 
 
-def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Block]:
+def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Paragraph]:
     sizes = {"node": len(model.nodes), "tensor": len(model.tensors), "subgraph": len(model.subgraphs)}
     facts = [
         Fact("Model", ", ".join([model.format, *(counted(size, noun) for noun, size in sizes.items())])),
@@ -60,7 +60,7 @@ def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Bloc
     yield f"Runs on {target}." if document["runs"] else f"Cannot run on {target}: {document['problem']}"
 
 
-def _nodes(model: Model, offload: list[Document] | None) -> Iterator[Block]:
+def _nodes(model: Model, offload: list[Document] | None) -> Iterator[Paragraph]:
     rows = [row for node in model.nodes for row in node_rows(model, node)]
     if offload is None:
         yield tabulate(rows, ("node", "op", *TENSOR_COLUMNS))

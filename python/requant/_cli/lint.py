@@ -1,4 +1,4 @@
-"""Find the faults of a model that show without data. Fails if there are any."""
+"""Find what is wrong with a model, without data. Fails if it finds anything."""
 
 import argparse
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import requant
 from requant._base.wording import counted
 from requant._cli import options, settings
-from requant._cli.terminal import Block, Outcome, wrote
+from requant._cli.terminal import Outcome, Paragraph, wrote
 from requant._model.formats import IDENTIFIERS
 from requant._report.documents import Document, constant_counts, tensor_record
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
@@ -61,7 +61,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     return Outcome(document, _text(document, arguments.drop_outliers))
 
 
-def _text(document: Document, dropped_outliers: bool) -> Iterator[Block]:
+def _text(document: Document, dropped_outliers: bool) -> Iterator[Paragraph]:
     dropped = f"{counted(len(document['outliers']), 'outlier')} dropped" if dropped_outliers else ""
     yield [
         Fact("Calibration", counted(document["samples"], "sample"), dropped),

@@ -14,7 +14,7 @@ import requant
 from requant._base.files import write_atomically
 from requant._base.progress import with_progress
 from requant._cli import options
-from requant._cli.terminal import Block, Heading, Outcome, wrote
+from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
 from requant._data import Batch
 from requant._report.documents import Document
 from requant._report.tables import Fact, cell, tabulate
@@ -109,7 +109,7 @@ def _save(outputs: list[NDArray[Any]], path: Path) -> None:
     write_atomically(path, file.getvalue())
 
 
-def _text(document: Document) -> Iterator[Block]:
+def _text(document: Document) -> Iterator[Paragraph]:
     top1 = [] if document["top1"] is None else [Fact("Accuracy", f"{document['top1']:.2%}", "top-1")]
     yield [Fact("Target", document["target"]), Fact("Samples", f"{document['samples']:,}"), *top1]
     yield tabulate(document["outputs"], ("tensor", "shape", "min", "mean", "max", "name"))
@@ -130,7 +130,7 @@ def _first_values(output: NDArray[Any]) -> list[Document]:
             "sample": sample,
             "class": None if classes is None else classes[sample],
             "values": " ".join(map(cell, values.flat[:_SHOWN_VALUES].tolist()))
-            + " ..." * (values.size > _SHOWN_VALUES),
+            + (" ..." if values.size > _SHOWN_VALUES else ""),
         }
         for sample, values in enumerate(map(np.asarray, output[:_SHOWN_SAMPLES]))
     ]

@@ -10,7 +10,7 @@ import requant
 from requant._base.files import write_atomically
 from requant._base.wording import score_format
 from requant._cli import options, settings
-from requant._cli.terminal import Block, Heading, Outcome, wrote
+from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
 from requant._model.formats import IDENTIFIERS
 from requant._report.documents import Document, records, to_json
 from requant._report.export import to_csv
@@ -121,7 +121,7 @@ def _plot(table: "pd.DataFrame", path: Path) -> None:
     write_atomically(path, figure.to_bytes(path.suffix[1:].lower(), 160))
 
 
-def _text(document: Document) -> Iterator[Block]:
+def _text(document: Document) -> Iterator[Paragraph]:
     rows = [{"row": number, **row} for number, row in enumerate(document["rows"])]
     spec = score_format(document["metric"])
     varied = [key for key in ("model", *(a.name for a in _AXES)) if len({row.get(key) for row in rows}) > 1]

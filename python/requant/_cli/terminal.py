@@ -27,15 +27,15 @@ _SPELLINGS = {
 
 
 class Heading(str):
-    """The title of the block that follows."""
+    """The title of the paragraph that follows."""
 
 
 class Verbatim(str):
     """Printable text that is not wrapped, so that it can be copied."""
 
 
-# A blank line separates blocks. Text may have several lines.
-Block: TypeAlias = str | Table | Findings | list[Fact]
+# A blank line separates paragraphs. Text may have several lines.
+Paragraph: TypeAlias = str | Table | Findings | list[Fact]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Outcome:
     """A command's result in both forms; `text` may be a generator. `failure` names an unmet requirement."""
 
     document: Document
-    text: Iterable[Block]
+    text: Iterable[Paragraph]
     failure: str | None = None
 
 
@@ -60,14 +60,18 @@ def wrote(paths: Iterable[Path]) -> Verbatim:
     return Verbatim("\n".join(f"Wrote {printable(str(path))}" for path in paths))
 
 
-def show(blocks: Iterable[Block]) -> None:
-    """Write blocks to standard output."""
+def show(paragraphs: Iterable[Paragraph]) -> None:
+    """Write paragraphs to standard output."""
     from rich.console import Console
 
     console, page = Console(highlight=False, force_jupyter=False), ""
-    for block in filter(None, blocks):
-        page += block if isinstance(block, Verbatim) else _render(console, *_lay_out(block, console.width))
-        page += "\n" if isinstance(block, Heading) else "\n\n"
+    for paragraph in filter(None, paragraphs):
+        page += (
+            paragraph
+            if isinstance(paragraph, Verbatim)
+            else _render(console, *_lay_out(paragraph, console.width))
+        )
+        page += "\n" if isinstance(paragraph, Heading) else "\n\n"
     print(page.rstrip())  # left to itself, rich would exit with status 1 on a closed pipe
 
 
@@ -79,19 +83,19 @@ def _render(console: "Console", renderable: "RenderableType", width: int) -> str
     return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
-def _lay_out(block: Block, width: int) -> tuple["RenderableType", int]:
+def _lay_out(paragraph: Paragraph, width: int) -> tuple["RenderableType", int]:
     from rich.text import Text
 
     prose_width = min(max(width, 40), _MAX_PROSE_WIDTH)
-    match block:
+    match paragraph:
         case Table():
-            return _table(block, width)
+            return _table(paragraph, width)
         case Findings():
-            return _findings(block), prose_width
+            return _findings(paragraph), prose_width
         case list():
-            return _facts(block), prose_width
-    lines = "\n".join(map(printable, block.split("\n")))
-    return Text(lines, "bold" if isinstance(block, Heading) else ""), prose_width
+            return _facts(paragraph), prose_width
+    lines = "\n".join(map(printable, paragraph.split("\n")))
+    return Text(lines, "bold" if isinstance(paragraph, Heading) else ""), prose_width
 
 
 def _table(table: Table, room: int) -> tuple["RenderableType", int]:
