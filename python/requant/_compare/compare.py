@@ -16,7 +16,7 @@ from requant._compare.statistics import Tally
 from requant._compare.subset import Subset
 from requant._data import Batch
 from requant._evaluate.scores import Metric, metric_name, predicted_classes, sample_scores
-from requant._interpreter import Interpreter, join_outputs
+from requant._interpreter import Interpreter, engine_of, join_outputs
 from requant._model import Model, ModelSource, load
 from requant._model.equalization_metadata import equalized_like
 from requant._model.formats import format_named_by
@@ -64,7 +64,9 @@ def compare(
     if theirs is ours:
         theirs = copy.copy(ours)
     if (matched := equalized_like(theirs.model, ours.model)) is not theirs.model:
-        theirs = theirs._with_model(matched)
+        theirs = Interpreter(
+            matched, engine_of(theirs).target, theirs.threads, max_memory=engine_of(theirs).max_memory
+        )
     same_graph = reference is None or theirs.model == ours.model
     pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
     sides = make_sides(theirs, ours, pairing)
@@ -119,11 +121,11 @@ def _without_placeholders(batches: Iterable[Batch]) -> Iterator[Batch]:
 def _run(
     reference: Side, candidate: Side, batch: Batch, pairs: tuple[Any, ...], ragged: bool
 ) -> tuple[Arrays, Arrays]:
-    theirs, ours = reference.interpreter, candidate.interpreter
+    theirs, ours = engine_of(reference.interpreter), engine_of(candidate.interpreter)
     first, second = sorted((theirs, ours), key=id)  # so that two calls with swapped sides cannot deadlock
-    with first._lock, second._lock:
+    with first.lock, second.lock:
         expected, actual = _core.compare(
-            theirs._core, reference.feed(batch), ours._core, candidate.feed(batch), batch.start, pairs
+            theirs.core, reference.feed(batch), ours.core, candidate.feed(batch), batch.start, pairs
         )
     return _real_outputs(reference, expected, ragged), _real_outputs(candidate, actual, ragged)
 

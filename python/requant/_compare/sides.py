@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from requant._compare.pairing import Pairing
 from requant._data import Batch, Dataset, open_data
-from requant._interpreter import Interpreter
+from requant._interpreter import Interpreter, engine_of
 from requant._model import Tensor
 from requant._model.codes import per_tensor
 
@@ -68,6 +68,6 @@ def open_for(reference: Side, candidate: Side, data: object, **options: Any) -> 
     names = {
         name: side.inputs[position][0]
         for side in (candidate, reference)
-        for name, position in side.interpreter._entry(None).input_names.items()
+        for name, position in engine_of(side.interpreter).entry().input_names.items()
     }
     return open_data(data, [tensor for _, tensor in reference.inputs], input_names=names, **options)

@@ -18,6 +18,7 @@ from requant._compare.statistics import Floats, channel_count
 from requant._compare.subset import Subset
 from requant._compare.suspects import Suspect
 from requant._evaluate.scores import Metric, sample_scores
+from requant._interpreter import Interpreter, engine_of
 from requant._model.layouts import LAYOUTS
 
 _VIEWS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
@@ -70,7 +71,11 @@ class Trials:
             constants[node][position] = values
         # Warnings would be about nodes that the user never made.
         with warnings.catch_warnings(action="ignore", category=TargetWarning):
-            variant = self._side.interpreter._with_model(lifted(self._model, self._twin, held, constants))
+            engine, model = (
+                engine_of(self._side.interpreter),
+                lifted(self._model, self._twin, held, constants),
+            )
+            variant = Interpreter(model, engine.target, engine.threads, max_memory=engine.max_memory)
             return replace(self._side, interpreter=variant).predict(self._batches)
 
     def _unrounded_biases(self, held: set[int]) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from requant._base.errors import warn
 from requant._base.progress import with_progress
-from requant._interpreter import Interpreter
+from requant._interpreter import Interpreter, engine_of
 from requant._model import ModelSource, Tensor, load
 from requant._native import _core
 from requant._quantize.calibration import Calibration
@@ -88,7 +88,9 @@ class _Gatherer:
     def add(self, inputs: tuple[NDArray[Any], ...]) -> None:
         """Run the next samples, of which there are at most `chunk`."""
         channels = np.empty((len(inputs[0]), 3, self._sums.shape[1]), np.float32)
-        _core.calibrate(self._net._core, inputs, self.count, self._observed, channels, self._histograms)
+        _core.calibrate(
+            engine_of(self._net).core, inputs, self.count, self._observed, channels, self._histograms
+        )
         lows, highs, means = channels.transpose(1, 0, 2)
         self._expect_finite(means)
         ends = (

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from requant._base.errors import TargetWarning
-from requant._interpreter import Interpreter as NativeInterpreter
 from requant._model import Signature, load
+from requant._runtime.engine import Engine
 from requant.litert._details import node_details
 from requant.litert._workspace import Workspace
 
@@ -104,9 +104,10 @@ class Interpreter:
         except OSError as error:  # scripts expect LiteRT's exception
             raise ValueError(f"Could not open {model_path!r}: {error.strerror}") from error
         target = _target_for(experimental_op_resolver_type)
-        net = NativeInterpreter(self._model, target, 1 if num_threads is None else num_threads)
+        engine = Engine(self._model, target, 1 if num_threads is None else num_threads)
         self._workspaces = [
-            Workspace(net, index, experimental_preserve_all_tensors) for index in range(self.num_subgraphs())
+            Workspace(engine, index, experimental_preserve_all_tensors)
+            for index in range(self.num_subgraphs())
         ]
         self._main = self._workspaces[0]
 

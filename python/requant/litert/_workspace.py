@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from requant._interpreter import Interpreter
 from requant._model import Tensor
+from requant._runtime.engine import Engine
 from requant.litert._details import tensor_details
 
 
 class Workspace:
     """Holds a subgraph's inputs, and what its last call left."""
 
-    def __init__(self, net: Interpreter, index: int, keep_tensors: bool) -> None:
-        self._net, self._index, self._keep_tensors = net, index, keep_tensors
-        self.subgraph = net.model.subgraphs[index]
+    def __init__(self, engine: Engine, index: int, keep_tensors: bool) -> None:
+        self._engine, self._index, self._keep_tensors = engine, index, keep_tensors
+        self.subgraph = engine.model.subgraphs[index]
         self._shapes = [tensor.shape for tensor in self.subgraph.tensors]
         self._values: dict[int, NDArray[Any]] = {}
         self._allocated = False
@@ -44,10 +44,7 @@ class Workspace:
         if self._allocated:
             return
         tensors, inputs = self.subgraph.tensors, self.subgraph.inputs
-        with self._net._lock:
-            shapes = self._net._core.prepare(
-                self._index, tuple((tensors[i].type, self._shapes[i]) for i in inputs)
-            )
+        shapes = self._engine.prepare(self._index, tuple((tensors[i].type, self._shapes[i]) for i in inputs))
         self._shapes = [old if new is None else new for old, new in zip(self._shapes, shapes, strict=True)]
         visible = [i for i in inputs + self.subgraph.outputs if tensors[i].data is None or i in inputs]
         self._values = {i: np.zeros(self._shapes[i], tensors[i].dtype) for i in visible}
@@ -56,8 +53,7 @@ class Workspace:
             self.reset_variables()
 
     def reset_variables(self) -> None:
-        with self._net._lock:
-            self._net._core.reset(False)
+        self._engine.reset(resources=False)
 
     def write(self, index: int, value: ArrayLike) -> None:
         tensor, array = self._input(index), np.asarray(value)
@@ -91,10 +87,8 @@ class Workspace:
         if not self._allocated:
             raise RuntimeError("the interpreter is not ready; call allocate_tensors() before invoke()")
         inputs = self.subgraph.inputs
-        with self._net._lock:
-            results = self._net._core.invoke(
-                self._index, tuple(self._values[i] for i in inputs), self._keep_tensors
-            )
+        arrays = tuple(self._values[i] for i in inputs)
+        results = self._engine.invoke(self._index, arrays, keep_tensors=self._keep_tensors)
         indices = range(len(results)) if self._keep_tensors else self.subgraph.outputs
         for index, values in zip(indices, results, strict=True):
             if values is not None and index not in inputs:

@@ -1,0 +1,112 @@
+"""A model loaded into the C core for one target: what `Interpreter` wraps, and what the analyses run.
+
+An engine takes arrays that are already checked, and subgraphs by index. The core allows one call at a time,
+so whoever uses `core` directly holds `lock` meanwhile.
+"""
+
+import copy
+import operator
+import os
+import threading
+import weakref
+from typing import Any
+
+from numpy.typing import NDArray
+
+from requant._base.resources import DEFAULT_MAX_MEMORY, MAX_THREADS, usable_cores
+from requant._model import Model, Tensor
+from requant._model.marshalling import describe
+from requant._native import _core
+from requant._runtime.entry import Entry
+from requant._targets.backend import Attachment, Backend
+from requant._targets.registry import Target, resolve_target
+
+
+class Engine:
+    """Runs `model` as `target` would. The arguments and errors are those of `Interpreter`.
+
+    `attachment` is the backend's part if the target offloads nodes. A copy or a pickle starts from the
+    model's initial state.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        target: Target | None = None,
+        threads: int | None = None,
+        max_memory: int | None = None,
+    ) -> None:
+        self.model = model
+        self.target = resolve_target(target, model)
+        self.threads = checked_count("threads", threads, usable_cores(), MAX_THREADS)
+        self.max_memory = checked_count("max_memory", max_memory, DEFAULT_MAX_MEMORY, 2**63 - 1)
+        # With the defaults still open, since a pickle may be loaded on a machine with other cores.
+        self.arguments = model, self.target, threads, max_memory
+        self.lock = threading.RLock()
+        self.attachment: Attachment | None = None
+        self._entries: dict[str | None, Entry] = {}
+        if isinstance(self.target, Backend):
+            self.attachment = self.target._attach(model)
+            cpu_target, backend = self.target._cpu_target, self.attachment.capsule
+        else:
+            cpu_target, backend = self.target, None
+        self.core = _core.Interpreter(describe(model), cpu_target, self.threads, self.max_memory, backend)
+        if all(map(_has_meaningful_shape, model.inputs)):
+            self.core.prepare(0, tuple((tensor.type, tensor.shape) for tensor in model.inputs))
+        _LIVE.add(self)
+
+    def entry(self, signature: str | None = None) -> Entry:
+        """Return the entry point that `signature` names, or else the first subgraph."""
+        if signature not in self._entries:
+            self._entries[signature] = Entry(self.model, signature)
+        return self._entries[signature]
+
+    def with_model(self, model: Model) -> "Engine":
+        """Return an engine for another model, with this one's target and limits."""
+        return Engine(model, self.target, self.threads, self.max_memory)
+
+    def prepare(
+        self, subgraph: int, types_and_shapes: tuple[tuple[str, tuple[int, ...]], ...]
+    ) -> list[tuple[int, ...] | None]:
+        """Plan a subgraph for such inputs. Return each tensor's shape, or None where the data decides it."""
+        with self.lock:
+            return self.core.prepare(subgraph, types_and_shapes)
+
+    def invoke(self, subgraph: int, inputs: tuple[NDArray[Any], ...], *, keep_tensors: bool) -> list[Any]:
+        """Run a subgraph once. Return its outputs or, with `keep_tensors`, an array or None by tensor."""
+        with self.lock:
+            return self.core.invoke(subgraph, inputs, keep_tensors)
+
+    def reset(self, *, resources: bool = True) -> None:
+        """Return variable tensors to their initial values, and resource variables too unless told not to."""
+        with self.lock:
+            self.core.reset(resources)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine, self.arguments
+
+
+def checked_count(name: str, given: int | None, default: int, limit: int) -> int:
+    """Return the argument `name`, or its default. Raises unless it is an integer from 1 to `limit`."""
+    count = default if given is None else operator.index(given)
+    if not 1 <= count <= limit:
+        raise ValueError(f"{name} must be from 1 to {limit}, not {count}")
+    return count
+
+
+def _has_meaningful_shape(tensor: Tensor) -> bool:
+    """Where a size other than the batch is free, the file's is a placeholder that the graph may refuse."""
+    return -1 not in (tensor.shape_signature or ())[1:] and -1 not in tensor.shape
+
+
+def _restart_interrupted() -> None:
+    """In the child of a fork, an engine that another thread was using has to start afresh."""
+    for engine in list(_LIVE):
+        if engine.lock.acquire(blocking=False):
+            engine.lock.release()
+        else:
+            vars(engine).update(vars(copy.copy(engine)))
+
+
+_LIVE: weakref.WeakSet[Engine] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_restart_interrupted)
