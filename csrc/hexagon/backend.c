@@ -30,12 +30,13 @@ static rq_status warn_of_hazards(const rq_frame *frame, const rq_placement *plac
   return RQ_OK;
 }
 
-/* The frame's steps, phase after phase. */
+/* The frame's instructions, phase after phase. */
 static rq_node **order_by_phase(rq_frame *frame, const rq_placement *placement) {
-  rq_node **ordered = rq_region_alloc(&frame->plan_memory, frame->step_count, sizeof(rq_node *));
+  rq_node **ordered = rq_region_alloc(&frame->plan_memory, frame->instruction_count, sizeof(rq_node *));
   for (size_t phase = 0, count = 0; ordered && phase < placement->phase_count; phase++)
-    for (size_t i = 0; i < frame->step_count; i++)
-      if (placement->places[frame->steps[i]->index].phase == phase) ordered[count++] = frame->steps[i];
+    for (size_t i = 0; i < frame->instruction_count; i++)
+      if (placement->places[frame->instructions[i]->index].phase == phase)
+        ordered[count++] = frame->instructions[i];
   return ordered;
 }
 
@@ -52,7 +53,7 @@ static size_t run_length(const rq_placement *placement, rq_node *const *nodes, s
 }
 
 static rq_status keep_listings(const rq_lowering *lowering, rq_placement *placement) {
-  const size_t count = lowering->frame->step_count;
+  const size_t count = lowering->frame->instruction_count;
   rq_node **nodes = order_by_phase(lowering->frame, placement);
   if (!nodes) return RQ_NO_MEMORY;
   for (size_t i = 0, length; i < count; i += length) {
@@ -65,20 +66,20 @@ static rq_status keep_listings(const rq_lowering *lowering, rq_placement *placem
 }
 
 /* An isolated frame keeps the model's own order, and each of its nodes is a graph. */
-static rq_status rewrite_steps(const rq_lowering *lowering, const rq_placement *placement,
-                               rq_nn_driver *driver) {
+static rq_status rewrite_instructions(const rq_lowering *lowering, const rq_placement *placement,
+                                      rq_nn_driver *driver) {
   rq_frame *frame = lowering->frame;
   const bool isolated = frame->mode == RQ_FRAME_ISOLATED;
-  const size_t count = frame->step_count;
-  rq_node **nodes = isolated ? frame->steps : order_by_phase(frame, placement);
+  const size_t count = frame->instruction_count;
+  rq_node **nodes = isolated ? frame->instructions : order_by_phase(frame, placement);
   if (!nodes) return RQ_NO_MEMORY;
-  frame->step_count = 0;
+  frame->instruction_count = 0;
   for (size_t i = 0, length; i < count; i += length) {
-    rq_node *step = nodes[i];
-    const bool offloaded = partition_of(placement, step) != RQ_ON_CPU;
+    rq_node *instruction = nodes[i];
+    const bool offloaded = partition_of(placement, instruction) != RQ_ON_CPU;
     length = offloaded && !isolated ? run_length(placement, nodes + i, count - i) : 1;
-    if (offloaded) RQ_TRY(rq_offload(lowering, driver, nodes + i, length, &step));
-    frame->steps[frame->step_count++] = step;
+    if (offloaded) RQ_TRY(rq_offload(lowering, driver, nodes + i, length, &instruction));
+    frame->instructions[frame->instruction_count++] = instruction;
   }
   return RQ_OK;
 }
@@ -88,7 +89,7 @@ static rq_status apply(const rq_hexagon_settings *settings, const rq_lowering *l
   if (settings->keep_listings) RQ_TRY(keep_listings(lowering, placement));
   if (!settings->driver) return RQ_OK;
   if (!settings->partitions.avoid_hazards) RQ_TRY(warn_of_hazards(lowering->frame, placement));
-  return rewrite_steps(lowering, placement, settings->driver);
+  return rewrite_instructions(lowering, placement, settings->driver);
 }
 
 static rq_status take_over(const rq_backend *backend, rq_frame *frame) {

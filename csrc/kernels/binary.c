@@ -5,7 +5,7 @@
 #include "base/dtype.h"
 #include "kernels/loops.h"
 
-enum { STAGE = 64 * RQ_BLOCK };
+enum { STAGE = 64 * RQ_CHANNEL_GROUP };
 
 static void apply_sum(const void *params, size_t count, const void *const *in, void *out) {
   const rq_binary_plan *plan = params;
@@ -19,10 +19,12 @@ static void apply_stages(const void *params, size_t count, const void *const *in
   const char *a = in[0], *b = in[binary->kind != RQ_BINARY_FIRST];
   alignas(RQ_ALIGNMENT) int32_t results[STAGE];
   for (size_t at = 0; at < count; at += STAGE) {
-    const size_t n = rq_min_size(count - at, STAGE), rest = n % RQ_BLOCK, whole = n - rest;
+    const size_t n = rq_min_size(count - at, STAGE), rest = n % RQ_CHANNEL_GROUP, whole = n - rest;
     char *to = (char *)out + at * out_size;
     plan->combine(binary->kind, binary->a.dtype, plan->steps, n, a + at * in_size, b + at * in_size, results);
-    if (whole) plan->finish(&plan->epilogue, results, whole / RQ_BLOCK, RQ_BLOCK, to, RQ_BLOCK * out_size);
+    if (whole)
+      plan->finish(&plan->epilogue, results, whole / RQ_CHANNEL_GROUP, RQ_CHANNEL_GROUP, to,
+                   RQ_CHANNEL_GROUP * out_size);
     if (rest) plan->finish(&plan->epilogue, results + whole, 1, rest, to + whole * out_size, 0);
   }
 }
@@ -89,10 +91,10 @@ static bool plan_stages(rq_binary_plan *plan, rq_cpu cpu) {
   const rq_binary *binary = &plan->binary;
   int64_t bound;
   if (!plan_combination(plan, &bound)) return false;
-  rq_multiplier multipliers[RQ_BLOCK];
-  for (size_t i = 0; i < RQ_BLOCK; i++) multipliers[i] = binary->multiplier;
+  rq_multiplier multipliers[RQ_CHANNEL_GROUP];
+  for (size_t i = 0; i < RQ_CHANNEL_GROUP; i++) multipliers[i] = binary->multiplier;
   const rq_requant requant = {binary->rounding, multipliers, binary->zero_point, binary->min, binary->max};
-  rq_pack_epilogue(&plan->epilogue, &requant, binary->output_type, 0, RQ_BLOCK, (uint64_t)bound, cpu);
+  rq_pack_epilogue(&plan->epilogue, &requant, binary->output_type, 0, RQ_CHANNEL_GROUP, (uint64_t)bound, cpu);
   plan->finish = rq_choose_epilogue(cpu);
   return true;
 }

@@ -43,6 +43,28 @@ typedef struct {
   float float_min, float_max; /* the clamp on a float output */
 } rq_conv;
 
+typedef enum {
+  RQ_ENGINE_REFERENCE,
+  RQ_ENGINE_INTEGER_GEMM,
+  RQ_ENGINE_INTEGER_WINOGRAD,
+  RQ_ENGINE_INTEGER_DEPTHWISE,
+  RQ_ENGINE_FLOAT_GEMM,
+  RQ_ENGINE_FLOAT_WINOGRAD,
+  RQ_ENGINE_FLOAT_DEPTHWISE,
+} rq_conv_engine;
+
+/* The form of the packed weights. Plans for the same weights and CPU with equal layouts pack the same bytes,
+ * whatever the shapes. An engine leaves the fields that it has no use for at 0. All are bytes, so that there
+ * is no padding and layouts can be compared as memory. */
+typedef struct {
+  uint8_t engine;                  /* an rq_conv_engine */
+  uint8_t input_type, weight_type; /* integer GEMM: the rq_dtypes that its microkernel takes */
+  uint8_t paired;                  /* integer GEMM and Winograd: whether that microkernel is paired */
+  uint8_t tile_side;               /* integer Winograd: the m of F(m x m, 3 x 3) */
+  uint8_t cell_pixels, cell_taps;  /* integer depthwise */
+  uint8_t panel_width;             /* float: channels are padded to a multiple of this */
+} rq_conv_layout;
+
 typedef struct rq_conv_plan rq_conv_plan;
 
 /* What one run reads and writes. `packed` and `scratch` are aligned to RQ_ALIGNMENT, the others to their
@@ -56,8 +78,7 @@ typedef struct {
 struct rq_conv_plan {
   rq_conv conv; /* its arrays must last until pack returns; weights and bias may be replaced before a pack */
   const char *kernel;
-  /* Plans for the same weights with equal `layout` pack the same bytes, whatever the shapes. */
-  uint32_t layout;
+  rq_conv_layout layout;
   size_t packed_bytes, scratch_bytes; /* SIZE_MAX if too large to count */
   void (*pack)(const rq_conv_plan *plan, void *packed);
   void (*run)(const rq_conv_plan *plan, const rq_conv_buffers *buffers);

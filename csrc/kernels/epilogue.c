@@ -121,14 +121,14 @@ void rq_finish_any(const rq_epilogue *block, const int32_t *sums, size_t rows, s
                    size_t out_stride) {
   for (size_t r = 0; r < rows; r++)
     for (size_t c = 0; c < cols; c++)
-      finish_one(block, sums[r * RQ_BLOCK + c], c, (char *)out + r * out_stride);
+      finish_one(block, sums[r * RQ_CHANNEL_GROUP + c], c, (char *)out + r * out_stride);
 }
 
 void rq_finish_any_wide(const rq_epilogue *block, const int64_t *totals, size_t rows, size_t cols, void *out,
                         size_t out_stride) {
   for (size_t r = 0; r < rows; r++)
     for (size_t c = 0; c < cols; c++)
-      finish_one(block, totals[r * RQ_BLOCK + c], c, (char *)out + r * out_stride);
+      finish_one(block, totals[r * RQ_CHANNEL_GROUP + c], c, (char *)out + r * out_stride);
 }
 
 rq_epilogue_fn *rq_choose_epilogue(rq_cpu cpu) {

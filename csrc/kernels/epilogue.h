@@ -11,7 +11,7 @@
 #include "base/cpu.h"
 #include "quant/rescale.h"
 
-enum { RQ_BLOCK = 16 }; /* channels */
+enum { RQ_CHANNEL_GROUP = 16 }; /* channels */
 
 typedef enum {
   RQ_SCALE_NONE,       /* the sums themselves */
@@ -34,17 +34,19 @@ typedef struct {
   alignas(RQ_ALIGNMENT) union {
     /* fma(x, high, fma(x, low, offset)) as an integer, with every step rounded toward minus infinity. */
     struct {
-      float high[RQ_BLOCK], low[RQ_BLOCK], offset[RQ_BLOCK], negative_offset[RQ_BLOCK];
+      float high[RQ_CHANNEL_GROUP], low[RQ_CHANNEL_GROUP], offset[RQ_CHANNEL_GROUP],
+          negative_offset[RQ_CHANNEL_GROUP];
     } split;
     /* ((x << left) * mantissa + offset - (x & away)) >> (32 + right), in 64 bits and with x & away unsigned.
      * Where `left` is not 0 the second of two roundings is absent. offset[i % 2][i / 2] is channel i's. */
     struct {
-      int32_t mantissa[RQ_BLOCK], left[RQ_BLOCK], right[RQ_BLOCK], away[RQ_BLOCK];
-      int64_t offset[2][RQ_BLOCK / 2];
+      int32_t mantissa[RQ_CHANNEL_GROUP], left[RQ_CHANNEL_GROUP], right[RQ_CHANNEL_GROUP],
+          away[RQ_CHANNEL_GROUP];
+      int64_t offset[2][RQ_CHANNEL_GROUP / 2];
     } fixed;
-    float factor32[RQ_BLOCK];
-    double twice_factor64[RQ_BLOCK];
-    rq_multiplier any[RQ_BLOCK];
+    float factor32[RQ_CHANNEL_GROUP];
+    double twice_factor64[RQ_CHANNEL_GROUP];
+    rq_multiplier any[RQ_CHANNEL_GROUP];
   };
 } rq_epilogue;
 

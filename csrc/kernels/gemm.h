@@ -26,8 +26,8 @@ typedef struct {
 
 /* What precedes a panel's weights. */
 typedef struct {
-  alignas(RQ_ALIGNMENT) int32_t bias[RQ_BLOCK];
-  int32_t term_factor[RQ_BLOCK];
+  alignas(RQ_ALIGNMENT) int32_t bias[RQ_CHANNEL_GROUP];
+  int32_t term_factor[RQ_CHANNEL_GROUP];
 } rq_gemm_start;
 
 /* Consecutive panels, `stride` bytes apart, with `cols` channels between them. All is aligned to

@@ -12,7 +12,7 @@ typedef struct {
   rq_dtype dtype;
   size_t channels;
   size_t rows, row_stride, cols, col_stride;
-  size_t count, step;
+  size_t count, window_stride;
 } rq_patches;
 
 /* The greatest value in each window, clamped to [min, max], which the type can hold. NaN is passed over. */

@@ -1,5 +1,5 @@
 /* Sums that may not fit 32 bits. Microkernels compute them in parts that do; these loops add up the parts and
- * turn the totals into codes. All arrays have RQ_BLOCK values in a row. */
+ * turn the totals into codes. All arrays have RQ_CHANNEL_GROUP values in a row. */
 #ifndef RQ_KERNELS_WIDE_H
 #define RQ_KERNELS_WIDE_H
 

@@ -4,7 +4,6 @@
 
 enum {
   WORD_ENTRIES = 1 << 16,
-  WORD_TABLE_KEY = 1,
   WORD_TABLE_MIN_COUNT = WORD_ENTRIES / 8, /* below this, filling the table takes too many runs to repay */
 };
 
@@ -118,7 +117,8 @@ rq_status rq_plan_code_map(rq_node *node, const rq_tensor *input, rq_code_fn *co
   }
   if (node->host->cpu && map.from == RQ_INT16 && map.to == RQ_INT16 && input->count >= WORD_TABLE_MIN_COUNT) {
     const void *table;
-    RQ_TRY(rq_shared_block(node, WORD_TABLE_KEY, WORD_ENTRIES * sizeof(int16_t), fill_table, &map, &table));
+    RQ_TRY(
+        rq_shared_buffer(node, (rq_shared_key){0}, WORD_ENTRIES * sizeof(int16_t), fill_table, &map, &table));
     node->kernel = "word lookup scalar";
     return rq_set_span_function(node, look_up_words, &table, sizeof table);
   }

@@ -1,5 +1,6 @@
 #include "ops/op.h"
 
+#include <assert.h>
 #include <string.h>
 
 static void describe_role(const rq_node *node, const rq_tensor *tensor) {
@@ -66,18 +67,25 @@ rq_status rq_copy_run(const rq_node *node) {
   return RQ_OK;
 }
 
-/* Sits in the RQ_ALIGNMENT bytes before a shared block. */
+/* Sits in the RQ_ALIGNMENT bytes before a shared buffer. */
 typedef struct rq_shared {
   struct rq_shared *next;
-  uint32_t key;
-  size_t bytes;
+  rq_fill_fn *fill;
+  size_t bytes, key_bytes;
+  char key[RQ_MAX_KEY_BYTES];
 } rq_shared;
+static_assert(sizeof(rq_shared) <= RQ_ALIGNMENT, "the header ends before the buffer begins");
 
-/* Takes no lock: if two workers race, each fills a block of its own, and both are kept. */
-rq_status rq_shared_block(const rq_node *node, uint32_t key, size_t bytes, rq_fill_fn *fill,
-                          const void *context, const void **block) {
+static bool has_key(const rq_shared *entry, rq_shared_key key) {
+  return entry->key_bytes == key.bytes && (!key.bytes || memcmp(entry->key, key.data, key.bytes) == 0);
+}
+
+/* Takes no lock: if two workers race, each fills a buffer of its own, and both are kept. */
+rq_status rq_shared_buffer(const rq_node *node, rq_shared_key key, size_t bytes, rq_fill_fn *fill,
+                           const void *context, const void **buffer) {
+  assert(key.bytes <= RQ_MAX_KEY_BYTES);
   rq_shared *entry = *node->shared;
-  while (entry && (entry->key != key || entry->bytes != bytes)) entry = entry->next;
+  while (entry && !(entry->fill == fill && entry->bytes == bytes && has_key(entry, key))) entry = entry->next;
   if (!entry) {
     entry = rq_alloc(node->memory.budget, 1, rq_size_sum(RQ_ALIGNMENT, bytes));
     const rq_status status = entry ? fill(context, (char *)entry + RQ_ALIGNMENT) : RQ_NO_MEMORY;
@@ -85,14 +93,15 @@ rq_status rq_shared_block(const rq_node *node, uint32_t key, size_t bytes, rq_fi
       rq_free(entry);
       return status;
     }
-    *entry = (rq_shared){*node->shared, key, bytes};
+    *entry = (rq_shared){*node->shared, fill, bytes, key.bytes};
+    if (key.bytes) memcpy(entry->key, key.data, key.bytes);
     while (!atomic_compare_exchange_weak(node->shared, &entry->next, entry)) continue;
   }
-  *block = (const char *)entry + RQ_ALIGNMENT;
+  *buffer = (const char *)entry + RQ_ALIGNMENT;
   return RQ_OK;
 }
 
-void rq_free_shared_blocks(rq_shared *first) {
+void rq_free_shared_buffers(rq_shared *first) {
   while (first) {
     rq_shared *next = first->next;
     rq_free(first);

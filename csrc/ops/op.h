@@ -73,6 +73,7 @@ typedef struct {
 typedef struct rq_host {
   rq_cpu cpu;
   rq_pool *pool;
+  struct rq_worker *worker; /* the owner; for the runtime, not for operators */
   rq_buffer scratch;
   size_t scratch_needed;
   uint64_t clock;
@@ -85,7 +86,7 @@ typedef struct rq_host {
 
 struct rq_node {
   const rq_op *op;
-  const rq_node_spec *spec; /* NULL in a step that the runtime or a backend made */
+  const rq_node_spec *spec; /* NULL in an instruction that the runtime or a backend made */
   size_t subgraph, index;
   size_t input_count, output_count;
   rq_tensor **inputs, **outputs;
@@ -97,7 +98,7 @@ struct rq_node {
   const char *kernel; /* what profiles show; prepare may set it */
 
   rq_region memory;                    /* taken back before each prepare */
-  _Atomic(struct rq_shared *) *shared; /* blocks common to all workers */
+  _Atomic(struct rq_shared *) *shared; /* buffers common to all workers */
   bool late, needs_values;             /* prepared during the run; and then on every run */
   double seconds; /* that its plan took to run, which tells how closely to watch it; 0 until it has */
   uint64_t prepared_at;
@@ -155,12 +156,20 @@ static inline void rq_need_scratch(const rq_node *node, size_t bytes) {
 
 static inline void *rq_scratch(const rq_node *node) { return node->host->scratch.data; }
 
-/* A block that is filled once and then read by all workers and at all shapes, such as packed weights. So
+/* Tells apart the buffers that one function fills for one node. It is copied, and compared byte by byte, so
+ * `data` must hold no padding. It is empty if the function fills only one. */
+enum { RQ_MAX_KEY_BYTES = 32 };
+typedef struct {
+  const void *data;
+  size_t bytes;
+} rq_shared_key;
+
+/* A buffer that is filled once and then read by all workers and at all shapes, such as packed weights. So
  * `fill` may depend only on `key`, the file, and tensors whose origin is RQ_CONSTANT. */
-typedef rq_status rq_fill_fn(const void *context, void *block);
-rq_status rq_shared_block(const rq_node *node, uint32_t key, size_t bytes, rq_fill_fn *fill,
-                          const void *context, const void **block);
-void rq_free_shared_blocks(struct rq_shared *first);
+typedef rq_status rq_fill_fn(const void *context, void *buffer);
+rq_status rq_shared_buffer(const rq_node *node, rq_shared_key key, size_t bytes, rq_fill_fn *fill,
+                           const void *context, const void **buffer);
+void rq_free_shared_buffers(struct rq_shared *first);
 
 /* For the runtime and control flow: gives a tensor a valid shape, and a copy of `data` in its own memory. */
 void rq_reshape_tensor(rq_host *host, rq_tensor *tensor, const rq_shape *shape);

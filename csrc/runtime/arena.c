@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "runtime/step.h"
+#include "runtime/instruction.h"
 
 typedef struct {
   size_t offset, bytes;
@@ -14,7 +14,7 @@ typedef struct {
 typedef struct slot {
   struct slot *home; /* the slot whose memory this tensor uses: its own unless it is a view; NULL if not in
                         the arena */
-  size_t last_step;  /* counted from 1; 0 once its place is given back */
+  size_t last_instruction; /* counted from 1; 0 once its place is given back */
   span place;
 } slot;
 
@@ -62,33 +62,33 @@ static slot *home_of(const planner *plan, const rq_tensor *tensor) {
   return tensor ? plan->slots[tensor->index].home : NULL;
 }
 
-static void note_uses(planner *plan, rq_tensor *const *tensors, size_t count, size_t step) {
+static void note_uses(planner *plan, rq_tensor *const *tensors, size_t count, size_t instruction) {
   for (size_t i = 0; i < count; i++)
-    if (home_of(plan, tensors[i])) home_of(plan, tensors[i])->last_step = step;
+    if (home_of(plan, tensors[i])) home_of(plan, tensors[i])->last_instruction = instruction;
 }
 
-static void note_births(planner *plan, rq_tensor *const *tensors, size_t count, size_t step) {
+static void note_births(planner *plan, rq_tensor *const *tensors, size_t count, size_t instruction) {
   for (size_t i = 0; i < count; i++) {
     slot *own = &plan->slots[tensors[i]->index];
-    if (tensors[i]->origin == RQ_COMPUTED) *own = (slot){.home = own, .last_step = step};
+    if (tensors[i]->origin == RQ_COMPUTED) *own = (slot){.home = own, .last_instruction = instruction};
   }
 }
 
 static void find_lifetimes(planner *plan, rq_frame *frame) {
   note_births(plan, frame->inputs, frame->subgraph->inputs.count, 1);
   size_t kept = 0;
-  for (size_t i = 0; i < frame->step_count; i++) {
-    rq_node *step = frame->steps[i];
-    if (step->op->flags & RQ_OP_VIEW && !step->late && home_of(plan, step->inputs[0])) {
-      plan->slots[step->outputs[0]->index].home = home_of(plan, step->inputs[0]);
-      step->kernel = "view";
+  for (size_t i = 0; i < frame->instruction_count; i++) {
+    rq_node *instruction = frame->instructions[i];
+    if (instruction->op->flags & RQ_OP_VIEW && !instruction->late && home_of(plan, instruction->inputs[0])) {
+      plan->slots[instruction->outputs[0]->index].home = home_of(plan, instruction->inputs[0]);
+      instruction->kernel = "view";
       continue;
     }
-    frame->steps[kept++] = step;
-    note_uses(plan, step->inputs, step->input_count, kept);
-    note_births(plan, step->outputs, step->output_count, kept);
+    frame->instructions[kept++] = instruction;
+    note_uses(plan, instruction->inputs, instruction->input_count, kept);
+    note_births(plan, instruction->outputs, instruction->output_count, kept);
   }
-  frame->step_count = kept;
+  frame->instruction_count = kept;
   note_uses(plan, frame->outputs, frame->subgraph->outputs.count, SIZE_MAX);
 }
 
@@ -99,12 +99,12 @@ static void take_places(planner *plan, rq_tensor *const *tensors, size_t count) 
   }
 }
 
-static void give_back_places(planner *plan, rq_tensor *const *tensors, size_t count, size_t step) {
+static void give_back_places(planner *plan, rq_tensor *const *tensors, size_t count, size_t instruction) {
   for (size_t i = 0; i < count; i++) {
     slot *home = home_of(plan, tensors[i]);
-    if (!home || home->last_step != step) continue;
+    if (!home || home->last_instruction != instruction) continue;
     give_back(plan, home->place);
-    home->last_step = 0;
+    home->last_instruction = 0;
   }
 }
 
@@ -117,11 +117,11 @@ rq_status rq_place_in_arena(rq_frame *frame) {
   if (!plan.slots || !plan.holes) return RQ_NO_MEMORY;
   find_lifetimes(&plan, frame);
   take_places(&plan, frame->inputs, frame->subgraph->inputs.count);
-  for (size_t i = 0; i < frame->step_count; i++) {
-    const rq_node *step = frame->steps[i];
-    take_places(&plan, step->outputs, step->output_count);
-    give_back_places(&plan, step->inputs, step->input_count, i + 1);
-    give_back_places(&plan, step->outputs, step->output_count, i + 1);
+  for (size_t i = 0; i < frame->instruction_count; i++) {
+    const rq_node *instruction = frame->instructions[i];
+    take_places(&plan, instruction->outputs, instruction->output_count);
+    give_back_places(&plan, instruction->inputs, instruction->input_count, i + 1);
+    give_back_places(&plan, instruction->outputs, instruction->output_count, i + 1);
   }
   RQ_TRY(rq_buffer_reserve(&frame->arena, frame->memory.budget, plan.top));
   for (size_t i = 0; i < tensor_count; i++)
@@ -138,7 +138,7 @@ static rq_status place_apart(const rq_frame *frame, rq_tensor *const *tensors, s
 
 rq_status rq_place_apart(rq_frame *frame) {
   RQ_TRY(place_apart(frame, frame->inputs, frame->subgraph->inputs.count));
-  for (size_t i = 0; i < frame->step_count; i++)
-    RQ_TRY(place_apart(frame, frame->steps[i]->outputs, frame->steps[i]->output_count));
+  for (size_t i = 0; i < frame->instruction_count; i++)
+    RQ_TRY(place_apart(frame, frame->instructions[i]->outputs, frame->instructions[i]->output_count));
   return RQ_OK;
 }

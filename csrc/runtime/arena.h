@@ -1,10 +1,11 @@
-/* Giving memory to a prepared frame's inputs and to what its steps compute. */
+/* Giving memory to a prepared frame's inputs and to what its instructions compute. */
 #ifndef RQ_RUNTIME_ARENA_H
 #define RQ_RUNTIME_ARENA_H
 
 #include "runtime/frame.h"
 
-/* In one block, where a tensor's place is reused after its last reader. Views are dropped from the steps. */
+/* In one block, where a tensor's place is reused after its last reader. Views are dropped from the
+ * instructions. */
 rq_status rq_place_in_arena(rq_frame *frame);
 
 /* Each tensor in memory of its own. */

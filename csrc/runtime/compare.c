@@ -74,10 +74,10 @@ static void overwrite(rq_tensor *tensor, const rq_probe *probe, const rq_reals *
   }
 }
 
-static void isolate_step(rq_observer *observer, const rq_node *step) {
+static void isolate_instruction(rq_observer *observer, const rq_node *instruction) {
   const visit *v = (const visit *)observer;
-  for (size_t i = 0; i < step->output_count; i++) {
-    rq_tensor *actual = step->outputs[i];
+  for (size_t i = 0; i < instruction->output_count; i++) {
+    rq_tensor *actual = instruction->outputs[i];
     const rq_pair *pair = v->job->by_tensor[actual->index];
     if (!pair || !measure(v, pair, actual, RQ_ERROR_ROWS, pair->local)) continue;
     const rq_reals expected = reals_of(&v->reference->tensors[pair->reference.index], &pair->reference);
@@ -97,7 +97,7 @@ static rq_status compare_sample(void *context, const rq_lane *lane, size_t sampl
   rq_frame *reference, *candidate;
   RQ_TRY(run_traced(job->reference, lane, sample, &reference));
   RQ_TRY(run_traced(side, lane, sample, &candidate));
-  visit v = {{isolate_step}, job, lane->thread, reference};
+  visit v = {{isolate_instruction}, job, lane->thread, reference};
   measure_cumulative(&v, candidate);
 
   RQ_TRY(rq_load_sample(side->interpreter, lane, RQ_FRAME_ISOLATED, &side->batch, sample, &candidate));

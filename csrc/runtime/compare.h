@@ -1,7 +1,7 @@
 /* Runs two models on the same samples and totals how their tensors differ.
  *
  * Each sample takes three runs: the reference; the candidate, for the cumulative error; and the candidate
- * again with each step's outputs replaced by the reference's once measured, for the local error. */
+ * again with each instruction's outputs replaced by the reference's once measured, for the local error. */
 #ifndef RQ_RUNTIME_COMPARE_H
 #define RQ_RUNTIME_COMPARE_H
 

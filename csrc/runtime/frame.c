@@ -6,15 +6,15 @@
 #include "ops/table.h"
 #include "runtime/arena.h"
 #include "runtime/fuse.h"
+#include "runtime/instruction.h"
 #include "runtime/interpreter.h"
-#include "runtime/step.h"
 
 static const double SECONDS_BETWEEN_POLLS = 1e-3;
 
-typedef struct rq_extra_step {
+typedef struct rq_extra_instruction {
   rq_node node;
-  struct rq_extra_step *next;
-} rq_extra_step;
+  struct rq_extra_instruction *next;
+} rq_extra_instruction;
 
 static rq_tensor **point_at(rq_frame *frame, rq_indices indices) {
   rq_tensor **tensors = rq_region_alloc(&frame->memory, indices.count, sizeof(rq_tensor *));
@@ -68,8 +68,8 @@ static rq_status populate(rq_frame *frame, size_t index) {
   RQ_TRY(rq_worker_variables(frame->worker, index, &variables));
   frame->tensors = rq_region_alloc(&frame->memory, subgraph->tensor_count, sizeof(rq_tensor));
   frame->nodes = rq_region_alloc(&frame->memory, subgraph->node_count, sizeof(rq_node));
-  frame->steps = rq_region_alloc(&frame->memory, subgraph->node_count, sizeof(rq_node *));
-  if (!frame->tensors || !frame->nodes || !frame->steps) return RQ_NO_MEMORY;
+  frame->instructions = rq_region_alloc(&frame->memory, subgraph->node_count, sizeof(rq_node *));
+  if (!frame->tensors || !frame->nodes || !frame->instructions) return RQ_NO_MEMORY;
   for (size_t i = 0; i < subgraph->tensor_count; i++)
     create_tensor(&frame->tensors[i], &subgraph->tensors[i], (int32_t)i, variables ? variables[i] : NULL);
   for (size_t i = 0; i < subgraph->node_count; i++) RQ_TRY(create_node(frame, index, i));
@@ -97,16 +97,17 @@ rq_status rq_frame_create(rq_worker *worker, size_t subgraph, rq_frame_mode mode
   return status;
 }
 
-static void drop_extra_steps(rq_frame *frame) {
-  for (; frame->extra_steps; frame->extra_steps = frame->extra_steps->next)
-    rq_destroy_step(&frame->extra_steps->node);
+static void drop_extra_instructions(rq_frame *frame) {
+  for (; frame->extra_instructions; frame->extra_instructions = frame->extra_instructions->next)
+    rq_destroy_instruction(&frame->extra_instructions->node);
   rq_region_rewind(&frame->plan_memory);
 }
 
 void rq_frame_destroy(rq_frame *frame) {
   if (!frame) return;
-  drop_extra_steps(frame);
-  for (size_t i = 0; frame->nodes && i < frame->subgraph->node_count; i++) rq_destroy_step(&frame->nodes[i]);
+  drop_extra_instructions(frame);
+  for (size_t i = 0; frame->nodes && i < frame->subgraph->node_count; i++)
+    rq_destroy_instruction(&frame->nodes[i]);
   for (size_t i = 0; frame->tensors && i < frame->subgraph->tensor_count; i++)
     rq_buffer_free(&frame->tensors[i].own);
   rq_buffer_free(&frame->arena);
@@ -115,12 +116,12 @@ void rq_frame_destroy(rq_frame *frame) {
   rq_free(frame);
 }
 
-rq_node *rq_frame_new_step(rq_frame *frame, const rq_op *op, const rq_node *first, size_t input_count,
-                           size_t output_count) {
-  rq_extra_step *step = rq_region_alloc(&frame->plan_memory, 1, sizeof *step);
+rq_node *rq_frame_new_instruction(rq_frame *frame, const rq_op *op, const rq_node *first, size_t input_count,
+                                  size_t output_count) {
+  rq_extra_instruction *instruction = rq_region_alloc(&frame->plan_memory, 1, sizeof *instruction);
   rq_tensor **tensors = rq_region_alloc(&frame->plan_memory, input_count + output_count, sizeof(rq_tensor *));
-  if (!step || !tensors) return NULL;
-  step->node = (rq_node){
+  if (!instruction || !tensors) return NULL;
+  instruction->node = (rq_node){
       .op = op,
       .subgraph = first->subgraph,
       .index = first->index,
@@ -134,9 +135,9 @@ rq_node *rq_frame_new_step(rq_frame *frame, const rq_op *op, const rq_node *firs
       .memory.budget = first->memory.budget,
       .shared = first->shared,
   };
-  step->next = frame->extra_steps;
-  frame->extra_steps = step;
-  return &step->node;
+  instruction->next = frame->extra_instructions;
+  frame->extra_instructions = instruction;
+  return &instruction->node;
 }
 
 rq_status rq_frame_expect_inputs(const rq_frame *frame, size_t count) {
@@ -161,18 +162,18 @@ rq_status rq_frame_shape_input(rq_frame *frame, size_t position, rq_dtype dtype,
 
 rq_status rq_frame_prepare(rq_frame *frame) {
   if (frame->prepared) return RQ_OK;
-  drop_extra_steps(frame);
+  drop_extra_instructions(frame);
   rq_forget_scratch_requests(&frame->worker->host);
-  frame->step_count = 0;
+  frame->instruction_count = 0;
   for (size_t i = 0; i < frame->subgraph->node_count; i++) {
     bool must_run;
     RQ_TRY(rq_poll(&frame->worker->watch));
-    RQ_TRY(rq_prepare_step(&frame->nodes[i], &must_run));
-    if (must_run) frame->steps[frame->step_count++] = &frame->nodes[i];
+    RQ_TRY(rq_prepare_instruction(&frame->nodes[i], &must_run));
+    if (must_run) frame->instructions[frame->instruction_count++] = &frame->nodes[i];
   }
   const rq_backend *backend = frame->worker->interpreter->backend;
   if (backend) RQ_TRY(backend->take_over(backend, frame));
-  if (frame->mode == RQ_FRAME_FAST) RQ_TRY(rq_fuse_steps(frame));
+  if (frame->mode == RQ_FRAME_FAST) RQ_TRY(rq_fuse_instructions(frame));
   RQ_TRY(frame->mode == RQ_FRAME_FAST ? rq_place_in_arena(frame) : rq_place_apart(frame));
   RQ_TRY(rq_grant_scratch(&frame->worker->host, frame->memory.budget));
   frame->prepared = true;
@@ -181,12 +182,13 @@ rq_status rq_frame_prepare(rq_frame *frame) {
 
 rq_status rq_frame_run(rq_frame *frame, rq_observer *observer) {
   const rq_watch *watch = &frame->worker->watch;
-  RQ_TRY(rq_poll(watch)); /* even with no steps, or a loop of empty subgraphs could not be stopped */
-  double unwatched = 0; /* an estimate, since the smallest steps take little longer than reading the clock */
-  for (size_t i = 0; i < frame->step_count; i++) {
-    RQ_TRY(rq_run_step(frame->steps[i]));
-    if (observer) observer->after_step(observer, frame->steps[i]);
-    unwatched += frame->steps[i]->seconds;
+  RQ_TRY(rq_poll(watch)); /* even with no instructions, or a loop of empty subgraphs could not be stopped */
+  double unwatched =
+      0; /* an estimate, since the smallest instructions take little longer than reading the clock */
+  for (size_t i = 0; i < frame->instruction_count; i++) {
+    RQ_TRY(rq_run_instruction(frame->instructions[i]));
+    if (observer) observer->after_instruction(observer, frame->instructions[i]);
+    unwatched += frame->instructions[i]->seconds;
     if (unwatched < SECONDS_BETWEEN_POLLS) continue;
     RQ_TRY(rq_poll(watch));
     unwatched = 0;

@@ -6,18 +6,18 @@
 #include "ops/linear/linear.h"
 #include "ops/movement/movement.h"
 
-/* Sets *fused to a step that does the work of both, or leaves it NULL.
+/* Sets *fused to an instruction that does the work of both, or leaves it NULL.
  * `second` reads what `first` computes. */
 typedef rq_status fusion(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused);
 
-/* A step like `node`, to be prepared afresh. */
-static rq_node *clone_step(rq_frame *frame, const rq_node *node, size_t input_count) {
-  rq_node *step = rq_frame_new_step(frame, node->op, node, input_count, 1);
-  if (!step) return NULL;
-  memcpy(step->inputs, node->inputs, input_count * sizeof(rq_tensor *));
-  step->outputs[0] = node->outputs[0];
-  step->spec = node->spec;
-  return step;
+/* An instruction like `node`, to be prepared afresh. */
+static rq_node *clone_instruction(rq_frame *frame, const rq_node *node, size_t input_count) {
+  rq_node *instruction = rq_frame_new_instruction(frame, node->op, node, input_count, 1);
+  if (!instruction) return NULL;
+  memcpy(instruction->inputs, node->inputs, input_count * sizeof(rq_tensor *));
+  instruction->outputs[0] = node->outputs[0];
+  instruction->spec = node->spec;
+  return instruction;
 }
 
 /* Floats are left alone: another geometry may choose a kernel that rounds differently. */
@@ -40,7 +40,7 @@ static rq_status fuse_padding(rq_frame *frame, const rq_node *pad, const rq_node
   if (conv->op->prepare != rq_conv_prepare || conv->inputs[0] != pad->outputs[0] ||
       !pads_image_with_zeros(pad, &margins))
     return RQ_OK;
-  *fused = clone_step(frame, conv, conv->input_count);
+  *fused = clone_instruction(frame, conv, conv->input_count);
   if (!*fused) return RQ_NO_MEMORY;
   (*fused)->inputs[0] = pad->inputs[0];
   return rq_conv_prepare_padded(*fused, margins);
@@ -59,7 +59,7 @@ static rq_status fuse_tables(rq_frame *frame, const rq_node *first, const rq_nod
   const rq_tensor *source, *middle;
   const two_tables tables = {rq_lookup_table_of(first, &source), rq_lookup_table_of(second, &middle)};
   if (!tables.first || !tables.second || middle != first->outputs[0]) return RQ_OK;
-  *fused = clone_step(frame, second, 1);
+  *fused = clone_instruction(frame, second, 1);
   if (!*fused) return RQ_NO_MEMORY;
   (*fused)->inputs[0] = &frame->tensors[source->index];
   RQ_TRY(rq_start_elementwise(*fused, &second->outputs[0]->shape));
@@ -70,21 +70,21 @@ static fusion *const fusions[] = {fuse_padding, fuse_tables};
 
 typedef struct {
   size_t readers;
-  rq_node **maker; /* its place among the steps, if it may be merged into another */
+  rq_node **maker; /* its place among the instructions, if it may be merged into another */
 } use;
 
-static rq_status fuse_into(rq_frame *frame, const use *uses, rq_node **step) {
-  for (size_t i = 0; i < (*step)->input_count; i++) {
-    const use *input = (*step)->inputs[i] ? &uses[(*step)->inputs[i]->index] : NULL;
+static rq_status fuse_into(rq_frame *frame, const use *uses, rq_node **instruction) {
+  for (size_t i = 0; i < (*instruction)->input_count; i++) {
+    const use *input = (*instruction)->inputs[i] ? &uses[(*instruction)->inputs[i]->index] : NULL;
     if (!input || input->readers != 1 || !input->maker) continue;
     rq_node *fused = NULL;
     for (size_t k = 0; k < RQ_COUNT_OF(fusions) && !fused; k++)
-      RQ_TRY(fusions[k](frame, *input->maker, *step, &fused));
+      RQ_TRY(fusions[k](frame, *input->maker, *instruction, &fused));
     if (!fused) continue;
     frame->nodes[(*input->maker)->index].kernel = "fused";
     frame->nodes[fused->index].kernel = fused->kernel;
     *input->maker = NULL;
-    *step = fused;
+    *instruction = fused;
     break;
   }
   return RQ_OK;
@@ -95,28 +95,28 @@ static void count_readers(use *uses, rq_tensor *const *tensors, size_t count) {
     if (tensors[i]) uses[tensors[i]->index].readers++;
 }
 
-/* Merging delays the first step's reads, so they must not be of variables,
- * which a step between may change. */
-static bool may_wait(const rq_node *step) {
-  for (size_t i = 0; i < step->input_count; i++)
-    if (step->inputs[i] && step->inputs[i]->origin == RQ_VARIABLE) return false;
-  return step->output_count == 1;
+/* Merging delays the first instruction's reads, so they must not be of variables,
+ * which an instruction between may change. */
+static bool may_wait(const rq_node *instruction) {
+  for (size_t i = 0; i < instruction->input_count; i++)
+    if (instruction->inputs[i] && instruction->inputs[i]->origin == RQ_VARIABLE) return false;
+  return instruction->output_count == 1;
 }
 
-rq_status rq_fuse_steps(rq_frame *frame) {
+rq_status rq_fuse_instructions(rq_frame *frame) {
   use *uses = rq_region_alloc(&frame->plan_memory, frame->subgraph->tensor_count, sizeof *uses);
   if (!uses) return RQ_NO_MEMORY;
-  rq_node **const end = frame->steps + frame->step_count;
-  for (rq_node **step = frame->steps; step < end; step++)
-    count_readers(uses, (*step)->inputs, (*step)->input_count);
+  rq_node **const end = frame->instructions + frame->instruction_count;
+  for (rq_node **instruction = frame->instructions; instruction < end; instruction++)
+    count_readers(uses, (*instruction)->inputs, (*instruction)->input_count);
   count_readers(uses, frame->outputs, frame->subgraph->outputs.count);
-  for (rq_node **step = frame->steps; step < end; step++) {
-    if ((*step)->late) continue;
-    RQ_TRY(fuse_into(frame, uses, step));
-    if (may_wait(*step)) uses[(*step)->outputs[0]->index].maker = step;
+  for (rq_node **instruction = frame->instructions; instruction < end; instruction++) {
+    if ((*instruction)->late) continue;
+    RQ_TRY(fuse_into(frame, uses, instruction));
+    if (may_wait(*instruction)) uses[(*instruction)->outputs[0]->index].maker = instruction;
   }
-  frame->step_count = 0;
-  for (rq_node **step = frame->steps; step < end; step++)
-    if (*step) frame->steps[frame->step_count++] = *step;
+  frame->instruction_count = 0;
+  for (rq_node **instruction = frame->instructions; instruction < end; instruction++)
+    if (*instruction) frame->instructions[frame->instruction_count++] = *instruction;
   return RQ_OK;
 }

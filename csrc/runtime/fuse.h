@@ -1,10 +1,11 @@
-/* Merges a step into the only step that reads its result, where that gives the same bytes in one pass. */
+/* Merges an instruction into the only instruction that reads its result, where that gives the same bytes in
+ * one pass. */
 #ifndef RQ_RUNTIME_FUSE_H
 #define RQ_RUNTIME_FUSE_H
 
 #include "runtime/frame.h"
 
 /* For a fast frame, whose intermediate tensors nobody sees. */
-rq_status rq_fuse_steps(rq_frame *frame);
+rq_status rq_fuse_instructions(rq_frame *frame);
 
 #endif

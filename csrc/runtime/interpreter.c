@@ -39,7 +39,7 @@ void rq_interpreter_destroy(rq_interpreter *interpreter) {
   for (size_t i = 0; i < RQ_MAX_THREADS; i++) rq_worker_destroy(interpreter->sample_workers[i]);
   rq_pool_destroy(interpreter->pool);
   for (size_t i = 0; interpreter->shared && i < interpreter->graph->node_total; i++)
-    rq_free_shared_blocks(interpreter->shared[i]);
+    rq_free_shared_buffers(interpreter->shared[i]);
   rq_free((void *)interpreter->shared);
   rq_region_free(&interpreter->warnings.memory);
   pthread_mutex_destroy(&interpreter->warnings.mutex);

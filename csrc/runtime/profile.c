@@ -10,10 +10,10 @@ typedef struct {
   double started;
 } stopwatch;
 
-static void lap(rq_observer *observer, const rq_node *step) {
+static void lap(rq_observer *observer, const rq_node *instruction) {
   stopwatch *watch = (stopwatch *)observer;
   const double now = rq_now();
-  watch->seconds[step->index] = now - watch->started;
+  watch->seconds[instruction->index] = now - watch->started;
   watch->started = now;
 }
 

@@ -47,13 +47,12 @@ static rq_status run_subgraph(rq_worker *worker, size_t subgraph, size_t input_c
   return rq_frame_run(frame, NULL);
 }
 
-/* The callee watches its own steps. The caller's interrupt would cut the quick ones short unnoticed, and
- * their unfinished results could reach a variable. */
+/* The callee watches its own instructions. The caller's interrupt would cut the quick ones short unnoticed,
+ * and their unfinished results could reach a variable. */
 static rq_status call_subgraph(rq_host *host, size_t subgraph, size_t input_count, rq_tensor *const *inputs,
                                size_t *output_count, rq_tensor *const **outputs) {
   rq_interrupt *outer = rq_set_interrupt(NULL);
-  const rq_status status =
-      run_subgraph((rq_worker *)host, subgraph, input_count, inputs, output_count, outputs);
+  const rq_status status = run_subgraph(host->worker, subgraph, input_count, inputs, output_count, outputs);
   rq_set_interrupt(outer);
   return status;
 }
@@ -64,6 +63,7 @@ rq_status rq_worker_create(rq_interpreter *interpreter, rq_pool *pool, rq_worker
   *new = (rq_worker){
       .host = {.cpu = interpreter->cpu,
                .pool = pool,
+               .worker = new,
                .warnings = &interpreter->warnings,
                .resources = &new->resources,
                .call = call_subgraph},

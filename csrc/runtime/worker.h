@@ -8,7 +8,7 @@
 #include "runtime/frame.h"
 
 typedef struct rq_worker {
-  rq_host host; /* first, so that a node's host leads back here */
+  rq_host host; /* the part that operators see */
   rq_interpreter *interpreter;
   rq_watch watch;
   rq_resources resources;

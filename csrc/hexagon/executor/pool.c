@@ -38,7 +38,7 @@ static const uint8_t *find_patches(const rq_nn_node *node, size_t line, size_t c
                           .row_stride = cols->in * plan->depth,
                           .col_stride = plan->depth,
                           .count = 1,
-                          .step = rq_min_size(cols->stride, cols->in) * plan->depth};
+                          .window_stride = rq_min_size(cols->stride, cols->in) * plan->depth};
   const size_t y = line / rows->out * rows->in + clip(rows, line % rows->out, &patches->rows);
   const size_t x = clip(cols, col, &patches->cols);
   if (patches->cols == (size_t)cols->kernel)

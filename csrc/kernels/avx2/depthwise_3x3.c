@@ -75,7 +75,7 @@ RQ_INLINE void step(const rq_depthwise_tile *tile, const paired_filter f[2], cur
     const vector second =
         open->second[h] + dot(left, f[h].upper[1]) + dot(right, f[h].upper[2]) + dot(bottom, f[h].cols_12);
     if (x && v.stride == 1) store_sums(out + h * LANES, first);
-    if (x) store_sums(out + (v.stride == 1 ? RQ_BLOCK : 0) + h * LANES, second);
+    if (x) store_sums(out + (v.stride == 1 ? RQ_CHANNEL_GROUP : 0) + h * LANES, second);
     open->first[h] =
         f[h].bias + dot(left, f[h].upper[0]) + dot(right, f[h].upper[1]) + dot(bottom, f[h].cols_01);
     open->second[h] = f[h].bias + dot(right, f[h].upper[0]) + dot(bottom, f[h].none_col_0);
@@ -86,7 +86,7 @@ RQ_INLINE void sum_rows(const rq_depthwise_tile *shared, const paired_filter f[2
                         int32_t *sums, variant v) {
   const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
   const size_t end = tile.cols.before + tile.cols.inside, width = end + tile.cols.after;
-  const size_t unpadded_end = tile.cols.before > 2 ? 0 : end, advance = 2 / v.stride * RQ_BLOCK;
+  const size_t unpadded_end = tile.cols.before > 2 ? 0 : end, advance = 2 / v.stride * RQ_CHANNEL_GROUP;
   const char *input = tile.input + channel * (v.type == RQ_INT16 ? 2 : 1);
   for (size_t row = 0; row < tile.rows.outputs; row++) {
     cursor at;
@@ -97,7 +97,7 @@ RQ_INLINE void sum_rows(const rq_depthwise_tile *shared, const paired_filter f[2
       at.step[i] = y < tile.rows.inside ? tile.pixel_bytes : 0;
     }
     windows open = {0};
-    int32_t *out = sums + row * tile.cols.outputs * RQ_BLOCK;
+    int32_t *out = sums + row * tile.cols.outputs * RQ_CHANNEL_GROUP;
 
     size_t x = 2;
     step(&tile, f, &at, 0, true, &open, out, v);

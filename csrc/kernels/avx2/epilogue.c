@@ -32,7 +32,7 @@ RQ_INLINE void store_bytes(char *to, __m128i bytes, size_t count) {
 
 RQ_INLINE __m256i scaled(const rq_epilogue *block, const job *j, size_t row, size_t lane,
                          rq_scaling scaling) {
-  return rq_avx2_scale(block, lane, rq_avx2_load(j->sums + row * RQ_BLOCK + lane), scaling);
+  return rq_avx2_scale(block, lane, rq_avx2_load(j->sums + row * RQ_CHANNEL_GROUP + lane), scaling);
 }
 
 RQ_INLINE void finish_row(const rq_epilogue *block, const job *j, size_t r, rq_avx2_byte_range range,

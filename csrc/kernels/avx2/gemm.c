@@ -99,7 +99,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
   } while (++s < a->steps);
   for (size_t i = 0; i < height; i++)
     for (size_t j = 0; j < width; j++)
-      _mm256_store_si256((__m256i *)(sums + (r + i) * RQ_BLOCK) + j, (__m256i)acc[i][j]);
+      _mm256_store_si256((__m256i *)(sums + (r + i) * RQ_CHANNEL_GROUP) + j, (__m256i)acc[i][j]);
 }
 
 RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t width, bool paired) {
@@ -145,15 +145,16 @@ RQ_INLINE void row_by_bytes(const rq_gemm_rows *a, const rq_gemm_panels *w, size
       const __m256i mixed = _mm256_hadd_epi32((__m256i)acc[p][2 * j], (__m256i)acc[p][2 * j + 1]);
       lanes sum = (lanes)_mm256_permute4x64_epi64(mixed, 0xd8) + (lanes)rq_avx2_load(start->bias + 8 * j);
       if (a->terms) sum += (lanes)rq_avx2_load(start->term_factor + 8 * j) * (uint32_t)a->terms[r];
-      _mm256_store_si256((__m256i *)(sums + ((panel + p) * a->count + r) * RQ_BLOCK) + j, (__m256i)sum);
+      _mm256_store_si256((__m256i *)(sums + ((panel + p) * a->count + r) * RQ_CHANNEL_GROUP) + j,
+                         (__m256i)sum);
     }
   }
 }
 
 void rq_gemm_int8_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
-  for (size_t panel = 0; panel * RQ_BLOCK < w->cols; panel += 2) {
+  for (size_t panel = 0; panel * RQ_CHANNEL_GROUP < w->cols; panel += 2) {
     for (size_t r = 0; r < a->count; r++) {
-      if ((panel + 1) * RQ_BLOCK < w->cols)
+      if ((panel + 1) * RQ_CHANNEL_GROUP < w->cols)
         row_by_bytes(a, w, r, panel, sums, 2);
       else
         row_by_bytes(a, w, r, panel, sums, 1);

@@ -41,7 +41,7 @@ RQ_INLINE void max_blocks(rq_dtype dtype, size_t block_bytes, size_t rows, size_
   for (size_t next = 0; next < channels; next += lanes) {
     const size_t channel = rq_min_size(next, channels - lanes);
     for (size_t window = 0; window < patches->count; window++) {
-      const void *first = rq_value_at(dtype, in, window * patches->step + channel);
+      const void *first = rq_value_at(dtype, in, window * patches->window_stride + channel);
       __m256i best[4] = {least, least, least, least};
       for (size_t row = 0; row < rows; row++) {
         for (size_t col = 0; col < cols; col++) {
@@ -101,7 +101,7 @@ RQ_INLINE void sum_blocks(rq_dtype dtype, size_t vectors, const rq_patches *patc
       const size_t channel = rq_min_size(next, channels - lanes);
       __m256i total[4] = {0};
       for (size_t row = 0; row < patches->rows; row++) {
-        const size_t first = window * patches->step + row * patches->row_stride + channel;
+        const size_t first = window * patches->window_stride + row * patches->row_stride + channel;
         for (size_t col = 0; col < patches->cols; col++) {
           const void *pixel = rq_value_at(dtype, in, first + col * patches->col_stride);
           for (size_t i = 0; i < vectors; i++)
@@ -116,7 +116,7 @@ RQ_INLINE void sum_blocks(rq_dtype dtype, size_t vectors, const rq_patches *patc
 
 static void sum_few_floats(const rq_patches *patches, const float *in, float *sums) {
   const __m256i lanes = rq_avx2_first_lanes(patches->channels);
-  for (size_t window = 0; window < patches->count; window++, in += patches->step) {
+  for (size_t window = 0; window < patches->count; window++, in += patches->window_stride) {
     __m256 total = _mm256_setzero_ps();
     for (size_t row = 0; row < patches->rows; row++)
       for (size_t col = 0; col < patches->cols; col++)

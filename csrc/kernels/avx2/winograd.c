@@ -30,7 +30,7 @@ RQ_INLINE void spread(const inputs *x, inputs *y, size_t m) {
 RQ_INLINE void tile_input(const int16_t *input, size_t channels, rq_tile_strides strides, int16_t *points,
                           size_t m) {
   const size_t side = m + 2;
-  for (size_t c = 0; c < channels; c += RQ_BLOCK) {
+  for (size_t c = 0; c < channels; c += RQ_CHANNEL_GROUP) {
     inputs x[MAX_SIDE], y[MAX_SIDE], lines[MAX_SIDE][MAX_SIDE];
     const int16_t *from = input + c;
     for (size_t i = 0; i < side; i++, from += strides.line) {
@@ -68,7 +68,7 @@ RQ_INLINE sums8 unscale(sums8 x, size_t m) {
 RQ_INLINE void tile_output(const int32_t *points, const int32_t *bias, rq_tile_strides strides, int32_t *sums,
                            size_t m) {
   const size_t side = m + 2;
-  for (size_t c = 0; c < RQ_BLOCK; c += 8) {
+  for (size_t c = 0; c < RQ_CHANNEL_GROUP; c += 8) {
     sums8 x[MAX_SIDE], y[MAX_SIDE], columns[MAX_SIDE][MAX_SIDE];
     const int32_t *from = points + c;
     for (size_t j = 0; j < side; j++) {

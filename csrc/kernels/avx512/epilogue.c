@@ -2,7 +2,7 @@
 #include "kernels/avx512/requant.h"
 
 RQ_INLINE __m512i scaled(const rq_epilogue *block, const int32_t *sums, size_t row, rq_scaling scaling) {
-  return rq_avx512_scale(block, _mm512_load_si512(sums + row * RQ_BLOCK), scaling);
+  return rq_avx512_scale(block, _mm512_load_si512(sums + row * RQ_CHANNEL_GROUP), scaling);
 }
 
 /* Stored as this type, a quarter of a vector goes straight to memory; GCC moves an __m128i to a register
@@ -55,14 +55,16 @@ RQ_INLINE void finish(const rq_epilogue *block, const int32_t *sums, size_t rows
                       char *restrict out, size_t stride, rq_scaling scaling) {
   const __mmask16 mask = (__mmask16)((1U << cols) - 1);
   const size_t size = rq_dtype_size(block->output_type);
-  if (scaling == RQ_SCALE_SPLIT && cols == RQ_BLOCK && block->least == 0 && block->most == UINT8_MAX) {
+  if (scaling == RQ_SCALE_SPLIT && cols == RQ_CHANNEL_GROUP && block->least == 0 &&
+      block->most == UINT8_MAX) {
     finish_bytes(block, sums, rows, mask, out, stride, scaling, true, true);
-  } else if (size == 1 && cols == RQ_BLOCK) {
+  } else if (size == 1 && cols == RQ_CHANNEL_GROUP) {
     finish_bytes(block, sums, rows, mask, out, stride, scaling, true, false);
   } else if (size == 1) {
     finish_bytes(block, sums, rows, mask, out, stride, scaling, false, false);
   } else {
-    const bool pairs = scaling == RQ_SCALE_SINGLE && size == 2 && cols == RQ_BLOCK && !block->zero_point;
+    const bool pairs =
+        scaling == RQ_SCALE_SINGLE && size == 2 && cols == RQ_CHANNEL_GROUP && !block->zero_point;
     size_t r = pairs ? finish_word_pairs(block, sums, rows, out, stride, scaling) : 0;
     for (; r < rows; r++) {
       const __m512i codes = rq_avx512_to_codes(block, scaled(block, sums, r, scaling));

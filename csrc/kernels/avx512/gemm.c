@@ -93,9 +93,9 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
     weights += words ? 128 : 64;
   } while (++offset < end);
   for (size_t j = 0; j < width; j++) {
-    int32_t *to = sums + (j * a->count + r) * RQ_BLOCK;
+    int32_t *to = sums + (j * a->count + r) * RQ_CHANNEL_GROUP;
     RQ_UNROLLED
-    for (size_t i = 0; i < height; i++) _mm512_store_si512(to + i * RQ_BLOCK, (__m512i)acc[i][j]);
+    for (size_t i = 0; i < height; i++) _mm512_store_si512(to + i * RQ_CHANNEL_GROUP, (__m512i)acc[i][j]);
   }
 }
 
@@ -112,7 +112,7 @@ RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t hei
 }
 
 RQ_INLINE void multiply(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums, bool words) {
-  switch (rq_divide_up(w->cols, RQ_BLOCK)) {
+  switch (rq_divide_up(w->cols, RQ_CHANNEL_GROUP)) {
     case 1: tiles(*a, *w, sums, 8, 1, words); break;
     case 2: tiles(*a, *w, sums, 8, 2, words); break;
     case 3: tiles(*a, *w, sums, 8, 3, words); break;
@@ -121,9 +121,9 @@ RQ_INLINE void multiply(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t 
 }
 
 static void add_terms(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
-  for (size_t panel = 0; panel * RQ_BLOCK < w->cols; panel++) {
+  for (size_t panel = 0; panel * RQ_CHANNEL_GROUP < w->cols; panel++) {
     const __m512i factors = _mm512_load_si512(rq_gemm_start_of(w, panel)->term_factor);
-    for (size_t r = 0, count = a->count; r < count; r++, sums += RQ_BLOCK)
+    for (size_t r = 0, count = a->count; r < count; r++, sums += RQ_CHANNEL_GROUP)
       _mm512_store_si512(sums, _mm512_add_epi32(_mm512_load_si512(sums),
                                                 _mm512_mullo_epi32(factors, _mm512_set1_epi32(a->terms[r]))));
   }

@@ -11,7 +11,6 @@
 #include "kernels/loops.h"
 
 enum {
-  LAYOUT = 0x1000,
   BATCH_ROWS = 48,          /* whole tiles for every microkernel */
   STAGED_BYTES = 96 * 1024, /* where windows overlap; otherwise a block need not outlast its one use */
   POINTWISE_STAGED_BYTES = 12 * 1024,
@@ -43,8 +42,8 @@ typedef struct {
 
 /* One thread's scratch. The offsets of the steps follow, and then the staged block. */
 typedef struct {
-  alignas(RQ_ALIGNMENT) int32_t sums[RQ_GEMM_MAX_PANELS * RQ_GEMM_MAX_ROWS * RQ_BLOCK];
-  int64_t wide_sums[RQ_GEMM_MAX_ROWS * RQ_BLOCK];
+  alignas(RQ_ALIGNMENT) int32_t sums[RQ_GEMM_MAX_PANELS * RQ_GEMM_MAX_ROWS * RQ_CHANNEL_GROUP];
+  int64_t wide_sums[RQ_GEMM_MAX_ROWS * RQ_CHANNEL_GROUP];
   int32_t terms[RQ_GEMM_MAX_ROWS];
   const char *rows[RQ_GEMM_MAX_ROWS];
   line lines[RQ_GEMM_MAX_ROWS];
@@ -115,7 +114,8 @@ static void list_rows(const pass *p, size_t *y, size_t *x, size_t count) {
 
 static void multiply_wide(const pass *p, rq_gemm_rows a, const rq_panel *panel, size_t cols) {
   static const rq_gemm_start zeros;
-  const size_t count = a.count * RQ_BLOCK, step_bytes = RQ_GEMM_STEP * RQ_BLOCK * sizeof(int16_t);
+  const size_t count = a.count * RQ_CHANNEL_GROUP,
+               step_bytes = RQ_GEMM_STEP * RQ_CHANNEL_GROUP * sizeof(int16_t);
   int64_t *totals = p->work->wide_sums;
   rq_gemm_panels w = {&zeros, (const char *)(panel + 1), cols, 0};
   for (size_t digit = 0; digit < rq_weight_digits(p->conv); digit++) {
@@ -134,8 +134,9 @@ static void multiply_wide(const pass *p, rq_gemm_rows a, const rq_panel *panel, 
 static void finish_wide(const pass *p, const rq_panel *panel, size_t rows, size_t channel, size_t cols) {
   const line *to = p->work->lines;
   for (size_t r = 0; r < rows; r += to++->count)
-    p->engine->loops->finish_wide(&panel->epilogue, p->work->wide_sums + r * RQ_BLOCK, to->count, cols,
-                                  to->first + channel * p->engine->output_size, p->engine->output_stride);
+    p->engine->loops->finish_wide(&panel->epilogue, p->work->wide_sums + r * RQ_CHANNEL_GROUP, to->count,
+                                  cols, to->first + channel * p->engine->output_size,
+                                  p->engine->output_stride);
 }
 
 /* Computes `cols` channels from `channel` on, whose panels begin at `panel`. */
@@ -145,10 +146,11 @@ static void multiply_narrow(const pass *p, const rq_gemm_rows *a, const rq_panel
   const rq_gemm_panels w = {&panel->start, (const char *)(panel + 1), cols, p->phase.panel_bytes};
   const int32_t *sums = p->work->sums;
   e->kernel->multiply(a, &w, p->work->sums);
-  for (size_t c = 0; c < cols; c += RQ_BLOCK, panel = next_panel(p, panel, 1)) {
+  for (size_t c = 0; c < cols; c += RQ_CHANNEL_GROUP, panel = next_panel(p, panel, 1)) {
     const line *to = p->work->lines;
-    for (const int32_t *end = sums + a->count * RQ_BLOCK; sums < end; sums += to++->count * RQ_BLOCK)
-      e->finish(&panel->epilogue, sums, to->count, rq_min_size(cols - c, RQ_BLOCK),
+    for (const int32_t *end = sums + a->count * RQ_CHANNEL_GROUP; sums < end;
+         sums += to++->count * RQ_CHANNEL_GROUP)
+      e->finish(&panel->epilogue, sums, to->count, rq_min_size(cols - c, RQ_CHANNEL_GROUP),
                 to->first + (channel + c) * e->output_size, e->output_stride);
   }
 }
@@ -163,15 +165,15 @@ static void multiply_group(const pass *p, size_t group, size_t rows) {
   const rq_panel *panel = next_panel(p, p->panels, group * e->group_panels + p->slice.begin);
   for (size_t index = p->slice.begin, count; index < p->slice.end;
        index += count, panel = next_panel(p, panel, count)) {
-    const size_t channel = group * e->group_channels + index * RQ_BLOCK,
-                 left = e->group_channels - index * RQ_BLOCK;
+    const size_t channel = group * e->group_channels + index * RQ_CHANNEL_GROUP,
+                 left = e->group_channels - index * RQ_CHANNEL_GROUP;
     const size_t most = rq_min_size(e->kernel->panels, p->slice.end - index);
     for (count = 0; count < most && !rq_panel_is_wide(p->conv, next_panel(p, panel, count));) count++;
     if (count) {
-      multiply_narrow(p, &a, panel, channel, rq_min_size(left, count * RQ_BLOCK));
+      multiply_narrow(p, &a, panel, channel, rq_min_size(left, count * RQ_CHANNEL_GROUP));
     } else {
-      multiply_wide(p, a, panel, rq_min_size(left, RQ_BLOCK));
-      finish_wide(p, panel, rows, channel, rq_min_size(left, RQ_BLOCK));
+      multiply_wide(p, a, panel, rq_min_size(left, RQ_CHANNEL_GROUP));
+      finish_wide(p, panel, rows, channel, rq_min_size(left, RQ_CHANNEL_GROUP));
       count = 1;
     }
   }
@@ -283,8 +285,8 @@ bool rq_plan_dense(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   e.thread_bytes = sizeof(workspace) + e.offsets_bytes + rq_size_aligned(staged_bytes + RQ_STAGING_SLACK);
 
   plan->kernel = e.kernel->name;
-  plan->layout =
-      LAYOUT + 4 * e.kernel->input_type + 2 * (e.kernel->weight_type == RQ_INT8) + e.kernel->paired;
+  plan->layout = (rq_conv_layout){RQ_ENGINE_INTEGER_GEMM, .input_type = e.kernel->input_type,
+                                  .weight_type = e.kernel->weight_type, .paired = e.kernel->paired};
   plan->packed_bytes = rq_panels_bytes(conv, &e.grid, e.kernel);
   plan->scratch_bytes = rq_size_product(e.thread_bytes, e.shares.threaded ? threads : 1);
   plan->pack = pack;

@@ -96,7 +96,7 @@ bool rq_plan_float_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const float_depthwise engine = {kernels, rq_round_up(conv->out_channels, kernels->lanes)};
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = kernels->depthwise_name;
-  plan->layout = 0x46000000U + (uint32_t)kernels->lanes;
+  plan->layout = (rq_conv_layout){RQ_ENGINE_FLOAT_DEPTHWISE, .panel_width = kernels->lanes};
   plan->packed_bytes = (1 + (size_t)conv->rows.kernel * conv->cols.kernel) * engine.row_size * sizeof(float);
   plan->scratch_bytes = rq_depthwise_input_bytes(conv);
   plan->pack = pack;

@@ -76,7 +76,7 @@ static void sum_wide(const depthwise *engine, const rq_depthwise_tile *tile, con
   const rq_depthwise_layout *layout = &engine->layout;
   const size_t pixels = tile->rows.outputs * tile->cols.outputs;
   int64_t *totals = sums;
-  int32_t *parts = (int32_t *)(totals + pixels * RQ_BLOCK);
+  int32_t *parts = (int32_t *)(totals + pixels * RQ_CHANNEL_GROUP);
   for (size_t digit = 0; digit < layout->digits; digit++) {
     layout->kernel->sum(tile, rq_filter_of(layout, block, digit), channel, count, parts);
     engine->loops->add_parts(digit ? NULL : block->wide_bias, parts, 8 * (int)digit, pixels, totals);
@@ -87,8 +87,8 @@ static void run_block(const job *j, const rq_depthwise_tile *tile, region r, siz
   const rq_conv *conv = j->conv;
   const rq_depthwise_layout *layout = &j->engine->layout;
   const rq_depthwise_block *block =
-      (const void *)((const char *)j->buffers->packed + channel / RQ_BLOCK * layout->block_bytes);
-  const size_t count = rq_min_size(conv->out_channels - channel, RQ_BLOCK), width = conv->cols.out;
+      (const void *)((const char *)j->buffers->packed + channel / RQ_CHANNEL_GROUP * layout->block_bytes);
+  const size_t count = rq_min_size(conv->out_channels - channel, RQ_CHANNEL_GROUP), width = conv->cols.out;
   const size_t size = rq_dtype_size(conv->output_type), pixel_bytes = conv->out_channels * size;
   char *output = (char *)j->buffers->output +
                  ((r.image * conv->rows.out + r.row) * width + r.col) * pixel_bytes + channel * size;
@@ -99,7 +99,7 @@ static void run_block(const job *j, const rq_depthwise_tile *tile, region r, siz
 
   const size_t adjacent_rows = r.cols == width ? r.rows : 1, pixels = adjacent_rows * r.cols;
   for (size_t y = 0; y < r.rows; y += adjacent_rows) {
-    const size_t first = y * r.cols * RQ_BLOCK;
+    const size_t first = y * r.cols * RQ_CHANNEL_GROUP;
     char *line = output + y * width * pixel_bytes;
     if (block->wide)
       j->engine->loops->finish_wide(&block->epilogue, (int64_t *)sums + first, pixels, count, line,
@@ -117,7 +117,7 @@ static void run_tile(const job *j, rq_depthwise_tile *tile, region r, void *sums
   tile->cols.before += j->engine->lead;
   tile->input = j->input + (r.image * conv->rows.in + y) * tile->row_bytes + x * tile->pixel_bytes;
   if (uses_cells(j->engine)) j->engine->layout.kernel->pad(tile);
-  for (size_t channel = 0; channel < conv->out_channels; channel += RQ_BLOCK)
+  for (size_t channel = 0; channel < conv->out_channels; channel += RQ_CHANNEL_GROUP)
     run_block(j, tile, r, channel, sums);
 }
 
@@ -136,8 +136,9 @@ static void run_tiles(const void *context, size_t begin, size_t end, size_t thre
   char *scratch = (char *)j->buffers->scratch + engine->input_bytes + thread * engine->bytes_per_thread;
   size_t *windows = (void *)(scratch + engine->windows_at);
   const char **taps = (void *)(scratch + engine->taps_at);
-  int16_t padding[RQ_BLOCK];
-  for (size_t i = 0; i < RQ_BLOCK; i++) rq_store_int(conv->input_type, padding, i, conv->input_zero_point);
+  int16_t padding[RQ_CHANNEL_GROUP];
+  for (size_t i = 0; i < RQ_CHANNEL_GROUP; i++)
+    rq_store_int(conv->input_type, padding, i, conv->input_zero_point);
   list_taps(conv, engine, (rq_cell *)scratch, taps);
 
   const size_t pixel_bytes = conv->out_channels * rq_dtype_size(conv->input_type);
@@ -213,12 +214,13 @@ static void plan_tiles(const rq_conv *conv, size_t threads, depthwise *engine) {
 static void plan_scratch(const rq_conv *conv, depthwise *engine) {
   /* Kernels read whole blocks of channels, so other counts need a copy of the input with room after it. */
   engine->input_bytes = rq_depthwise_input_bytes(conv);
-  if (conv->out_channels % RQ_BLOCK)
+  if (conv->out_channels % RQ_CHANNEL_GROUP)
     engine->input_bytes =
         rq_size_aligned(rq_size_sum(rq_max_size(engine->input_bytes, input_size(conv)), RQ_ALIGNMENT));
 
   const size_t pixels = engine->tile_rows * engine->tile_cols + RQ_DEPTHWISE_PIXELS - 1;
-  const size_t sums = pixels * RQ_BLOCK * (sizeof(int32_t) + (conv->wide_accumulator ? sizeof(int64_t) : 0));
+  const size_t sums =
+      pixels * RQ_CHANNEL_GROUP * (sizeof(int32_t) + (conv->wide_accumulator ? sizeof(int64_t) : 0));
   engine->sums_at = extent(&conv->rows, engine->tile_rows) * engine->pitch * sizeof(rq_cell);
   engine->windows_at = engine->sums_at + sums;
   engine->taps_at = engine->windows_at + pixels * sizeof(size_t);
@@ -240,9 +242,10 @@ bool rq_plan_integer_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   _Static_assert(sizeof engine <= sizeof plan->engine, "the plan holds the engine");
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = engine.layout.kernel->name;
-  plan->layout =
-      0x44000000U + (uint32_t)(engine.layout.kernel->group << 12 | engine.layout.cell_taps << 8) + cpu;
-  plan->packed_bytes = rq_size_product(rq_divide_up(conv->out_channels, RQ_BLOCK), engine.layout.block_bytes);
+  plan->layout = (rq_conv_layout){RQ_ENGINE_INTEGER_DEPTHWISE, .cell_pixels = engine.layout.kernel->group,
+                                  .cell_taps = engine.layout.cell_taps};
+  plan->packed_bytes =
+      rq_size_product(rq_divide_up(conv->out_channels, RQ_CHANNEL_GROUP), engine.layout.block_bytes);
   plan->scratch_bytes = rq_size_sum(engine.input_bytes, threads * engine.bytes_per_thread);
   plan->pack = pack;
   plan->run = run;

@@ -14,13 +14,13 @@ enum { RQ_DEPTHWISE_PIXELS = 4 }; /* computed together */
 
 /* [channel][group] inputs or weights: bytes in groups of 4, else words. */
 typedef union {
-  alignas(RQ_ALIGNMENT) int8_t bytes[RQ_BLOCK * 4];
-  int16_t words[RQ_BLOCK * 2];
+  alignas(RQ_ALIGNMENT) int8_t bytes[RQ_CHANNEL_GROUP * 4];
+  int16_t words[RQ_CHANNEL_GROUP * 2];
 } rq_cell;
 
 /* What a microkernel needs of 16 channels. */
 typedef struct {
-  int32_t bias[RQ_BLOCK];
+  int32_t bias[RQ_CHANNEL_GROUP];
   rq_cell weights[]; /* for each cell of a window */
 } rq_depthwise_filter;
 

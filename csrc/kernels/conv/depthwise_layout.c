@@ -98,7 +98,7 @@ static void pack_block(const rq_conv *conv, const rq_depthwise_layout *layout, s
       rq_max(rq_dtype_max(conv->input_type) - zero_point, zero_point - rq_dtype_min(conv->input_type));
   const int64_t origin = zero_point + (conv->input_type == RQ_INT8 ? layout->kernel->int8_offset : 0);
   const uint64_t limit = (uint64_t)1 << 31;
-  int64_t biases[RQ_BLOCK], totals[RQ_BLOCK] = {0};
+  int64_t biases[RQ_CHANNEL_GROUP], totals[RQ_CHANNEL_GROUP] = {0};
   uint64_t bound = 0;
   for (size_t i = 0; i < count; i++) {
     uint64_t magnitude = 0;
@@ -123,8 +123,8 @@ static void pack_block(const rq_conv *conv, const rq_depthwise_layout *layout, s
 
 void rq_pack_depthwise(const rq_conv *conv, const rq_depthwise_layout *layout, void *packed) {
   const size_t channels = conv->out_channels;
-  memset(packed, 0, rq_divide_up(channels, RQ_BLOCK) * layout->block_bytes);
-  for (size_t c = 0; c < channels; c += RQ_BLOCK)
-    pack_block(conv, layout, c, rq_min_size(channels - c, RQ_BLOCK),
-               (void *)((char *)packed + c / RQ_BLOCK * layout->block_bytes));
+  memset(packed, 0, rq_divide_up(channels, RQ_CHANNEL_GROUP) * layout->block_bytes);
+  for (size_t c = 0; c < channels; c += RQ_CHANNEL_GROUP)
+    pack_block(conv, layout, c, rq_min_size(channels - c, RQ_CHANNEL_GROUP),
+               (void *)((char *)packed + c / RQ_CHANNEL_GROUP * layout->block_bytes));
 }

@@ -13,7 +13,7 @@
 typedef struct {
   rq_epilogue epilogue;
   bool wide;
-  int64_t wide_bias[RQ_BLOCK];
+  int64_t wide_bias[RQ_CHANNEL_GROUP];
 } rq_depthwise_block;
 
 typedef struct {

@@ -8,7 +8,11 @@
 #include "kernels/conv/depthwise_kernels.h"
 #include "kernels/inline.h"
 
-enum { PIXELS = RQ_DEPTHWISE_PIXELS, VECTORS = RQ_BLOCK / LANES, CELLS_3X3 = 3 * ((2 + GROUP) / GROUP) };
+enum {
+  PIXELS = RQ_DEPTHWISE_PIXELS,
+  VECTORS = RQ_CHANNEL_GROUP / LANES,
+  CELLS_3X3 = 3 * ((2 + GROUP) / GROUP)
+};
 
 RQ_INLINE history padding_history(const rq_depthwise_tile *tile, rq_dtype type) {
   history padding = {0};
@@ -73,7 +77,8 @@ RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_f
                            int32_t *restrict out, size_t vectors, size_t tap_count) {
   const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
   const size_t *end = tile.windows + tile.rows.outputs * tile.cols.outputs;
-  for (const size_t *windows = tile.windows; windows < end; windows += PIXELS, out += PIXELS * RQ_BLOCK) {
+  for (const size_t *windows = tile.windows; windows < end;
+       windows += PIXELS, out += PIXELS * RQ_CHANNEL_GROUP) {
     vector sums[VECTORS * PIXELS];
     RQ_UNROLLED
     for (size_t i = 0; i < vectors * PIXELS; i++) sums[i] = load_sums(filter->bias + i / PIXELS * LANES);
@@ -86,14 +91,14 @@ RQ_INLINE void sum_vectors(const rq_depthwise_tile *shared, const rq_depthwise_f
     } while (++t < tap_count);
     RQ_UNROLLED
     for (size_t i = 0; i < vectors * PIXELS; i++)
-      store_sums(out + i % PIXELS * RQ_BLOCK + i / PIXELS * LANES, sums[i]);
+      store_sums(out + i % PIXELS * RQ_CHANNEL_GROUP + i / PIXELS * LANES, sums[i]);
   }
 }
 
 static void sum(const rq_depthwise_tile *tile, const rq_depthwise_filter *filter, size_t channel,
                 size_t count, int32_t *sums) {
   fill_cells(tile, channel);
-  if (VECTORS > 1 && count <= RQ_BLOCK / 2)
+  if (VECTORS > 1 && count <= RQ_CHANNEL_GROUP / 2)
     sum_vectors(tile, filter, sums, VECTORS / 2, tile->tap_count);
   else if (VECTORS == 1 && tile->tap_count == CELLS_3X3) /* the whole filter stays in registers */
     sum_vectors(tile, filter, sums, VECTORS, CELLS_3X3);

@@ -216,7 +216,7 @@ bool rq_plan_float_conv(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   _Static_assert(sizeof engine <= sizeof plan->engine, "the plan holds the engine");
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = engine.kernels->dense_name;
-  plan->layout = 0x47000000U + (uint32_t)engine.kernels->panel_width;
+  plan->layout = (rq_conv_layout){RQ_ENGINE_FLOAT_GEMM, .panel_width = engine.kernels->panel_width};
   plan->packed_bytes =
       rq_size_product(conv->groups * packed_cols(conv, &engine) * sizeof(float),
                       grid->rows.phases * grid->cols.phases + taps * (conv->in_channels / conv->groups));

@@ -10,7 +10,7 @@
 #include "kernels/conv/shares.h"
 #include "kernels/winograd.h"
 
-enum { LAYOUT = 0x2000, MAX_SIDE = 6, MAX_DILATION = 4 };
+enum { MAX_SIDE = 6, MAX_DILATION = 4 };
 
 typedef struct {
   const char *name;
@@ -50,7 +50,7 @@ static_assert(sizeof(engine) <= sizeof((rq_conv_plan){0}.engine), "the plan has 
 /* For each point there follow an rq_gemm_start and the steps of its weights. */
 typedef struct {
   rq_epilogue epilogue;
-  int32_t bias[RQ_BLOCK];
+  int32_t bias[RQ_CHANNEL_GROUP];
 } panel;
 
 static size_t points_of(const transform *method) { return (method->m + 2) * (method->m + 2); }
@@ -74,7 +74,7 @@ static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel
   char *points = (char *)(head + 1);
   rq_weight_pairs pairs[MAX_SIDE * MAX_SIDE] = {0};
   rq_packer packer;
-  rq_start_packer(&packer, conv, first, rq_min_size(conv->out_channels - first, RQ_BLOCK));
+  rq_start_packer(&packer, conv, first, rq_min_size(conv->out_channels - first, RQ_CHANNEL_GROUP));
   for (size_t k = 0; k < depth; k += RQ_GEMM_STEP) {
     int16_t taps[3][3][RQ_STEP_WEIGHTS], column[3][RQ_STEP_WEIGHTS], step[RQ_STEP_WEIGHTS];
     for (size_t tap = 0; tap < 9; tap++)
@@ -83,7 +83,8 @@ static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel
       for (size_t y = 0; y < 3; y++) combine(e->method->g[x], taps[y], column[y]);
       for (size_t y = 0; y < side; y++, point++) {
         combine(e->method->g[y], column, step);
-        rq_write_words(step, (int16_t *)(points + point * stride + sizeof(rq_gemm_start)) + k * RQ_BLOCK,
+        rq_write_words(step,
+                       (int16_t *)(points + point * stride + sizeof(rq_gemm_start)) + k * RQ_CHANNEL_GROUP,
                        &pairs[point]);
       }
     }
@@ -91,19 +92,19 @@ static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel
   for (size_t point = 0; point < side * side; point++) {
     rq_gemm_start *start = (rq_gemm_start *)(points + point * stride);
     *start = (rq_gemm_start){0};
-    for (size_t c = 0; e->kernel->paired && c < RQ_BLOCK; c++)
+    for (size_t c = 0; e->kernel->paired && c < RQ_CHANNEL_GROUP; c++)
       start->bias[c] = rq_paired_bias(0, &pairs[point], c);
   }
-  int64_t bias[RQ_BLOCK];
+  int64_t bias[RQ_CHANNEL_GROUP];
   rq_finish_packer(&packer, rq_staging_for(conv, e->kernel).padding, e->cpu, &head->epilogue, bias);
-  for (size_t c = 0; c < RQ_BLOCK; c++) head->bias[c] = rq_wrap32(bias[c]);
+  for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) head->bias[c] = rq_wrap32(bias[c]);
 }
 
 static void pack(const rq_conv_plan *plan, void *packed) {
   const rq_conv *conv = &plan->conv;
   const engine *e = (const engine *)plan->engine;
   for (size_t i = 0; i < rq_group_panels(conv); i++)
-    pack_panel(conv, e, i * RQ_BLOCK, (panel *)((char *)packed + i * panel_bytes(conv, e->method)));
+    pack_panel(conv, e, i * RQ_CHANNEL_GROUP, (panel *)((char *)packed + i * panel_bytes(conv, e->method)));
 }
 
 /* Where the parts of one thread's scratch begin, in bytes. */
@@ -119,9 +120,9 @@ static size_t take(size_t *end, size_t bytes) {
 }
 
 static scratch_map map_scratch(const rq_conv *conv, const engine *e) {
-  const size_t points = points_of(e->method), m = e->method->m, line = RQ_BLOCK * sizeof(int32_t);
+  const size_t points = points_of(e->method), m = e->method->m, line = RQ_CHANNEL_GROUP * sizeof(int32_t);
   const size_t tiles = e->grid.rows.block * e->grid.cols.block * conv->rows.dilation * conv->cols.dilation;
-  scratch_map map = {.point_values = rq_round_up(conv->in_channels, RQ_BLOCK)};
+  scratch_map map = {.point_values = rq_round_up(conv->in_channels, RQ_CHANNEL_GROUP)};
   map.tile_values =
       points * map.point_values + RQ_ALIGNMENT / sizeof(int16_t); /* spreads tiles over cache sets */
   map.staged = take(&map.end, rq_staged_values(&e->grid) * sizeof(int16_t) + RQ_STAGING_SLACK);
@@ -211,8 +212,8 @@ static void write_outputs(const task *t, const rq_epilogue *epilogue, const int3
   for (size_t y = 0; y < lines; y += together) {
     char *out =
         (char *)t->job->buffers->output + ((t->block.image * height + top + y) * width + left) * stride;
-    finish(epilogue, sums + y * t->width * RQ_BLOCK, together * rq_min_size(t->width, width - left), cols,
-           out + first * size, stride);
+    finish(epilogue, sums + y * t->width * RQ_CHANNEL_GROUP, together * rq_min_size(t->width, width - left),
+           cols, out + first * size, stride);
   }
 }
 
@@ -221,9 +222,11 @@ static void compute_panel(const task *t, size_t index) {
   const rq_conv *conv = j->conv;
   const transform *method = j->engine->method;
   const panel *head = (const panel *)((const char *)j->buffers->packed + index * panel_bytes(conv, method));
-  const size_t first = index * RQ_BLOCK, cols = rq_min_size(conv->out_channels - first, RQ_BLOCK);
-  const rq_tile_strides strides = {conv->rows.dilation * t->width * RQ_BLOCK,
-                                   (size_t)conv->cols.dilation * RQ_BLOCK, (t->tiles | 1) * RQ_BLOCK};
+  const size_t first = index * RQ_CHANNEL_GROUP,
+               cols = rq_min_size(conv->out_channels - first, RQ_CHANNEL_GROUP);
+  const rq_tile_strides strides = {conv->rows.dilation * t->width * RQ_CHANNEL_GROUP,
+                                   (size_t)conv->cols.dilation * RQ_CHANNEL_GROUP,
+                                   (t->tiles | 1) * RQ_CHANNEL_GROUP};
   int32_t *products = (int32_t *)(t->scratch + j->map.products),
           *sums = (int32_t *)(t->scratch + j->map.sums);
   for (size_t point = 0; point < points_of(method); point++) {
@@ -234,7 +237,8 @@ static void compute_panel(const task *t, size_t index) {
     j->engine->kernel->multiply(&a, &w, products + point * strides.point);
   }
   for (size_t i = 0; i < t->tiles; i++)
-    method->output(products + i * RQ_BLOCK, head->bias, &strides, sums + (size_t)t->corners[i] * RQ_BLOCK);
+    method->output(products + i * RQ_CHANNEL_GROUP, head->bias, &strides,
+                   sums + (size_t)t->corners[i] * RQ_CHANNEL_GROUP);
   write_outputs(t, &head->epilogue, sums, first, cols);
 }
 
@@ -284,7 +288,7 @@ static double product_cycles(const rq_conv *conv, const rq_gemm_kernel *kernel, 
 static double cycles(const rq_conv *conv, const transform *method, const rq_gemm_kernel *kernel) {
   const double tiles = (double)tile_window(&conv->rows, method->m).out * conv->rows.dilation *
                        tile_window(&conv->cols, method->m).out * conv->cols.dilation;
-  const double transforms = method->input_cycles * (double)rq_divide_up(conv->in_channels, RQ_BLOCK) +
+  const double transforms = method->input_cycles * (double)rq_divide_up(conv->in_channels, RQ_CHANNEL_GROUP) +
                             method->output_cycles * (double)rq_group_panels(conv);
   return tiles * transforms + product_cycles(conv, kernel, tiles, (double)points_of(method));
 }
@@ -332,7 +336,8 @@ bool rq_plan_integer_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   divide_work(&e, conv, threads);
 
   plan->kernel = e.method->name;
-  plan->layout = LAYOUT + (uint32_t)e.method->m;
+  plan->layout =
+      (rq_conv_layout){RQ_ENGINE_INTEGER_WINOGRAD, .paired = e.kernel->paired, .tile_side = e.method->m};
   plan->packed_bytes = rq_size_product(rq_group_panels(conv), panel_bytes(conv, e.method));
   plan->scratch_bytes = map_scratch(conv, &e).end * (e.shares.threaded ? threads : 1);
   plan->pack = pack;

@@ -16,12 +16,12 @@ void rq_start_packer(rq_packer *packer, const rq_conv *conv, size_t first, size_
 }
 
 static void gather_bytes(const rq_packer *p, const uint8_t *from, size_t values, uint8_t *restrict bytes) {
-  const bool full = values == RQ_GEMM_STEP && p->count == RQ_BLOCK;
+  const bool full = values == RQ_GEMM_STEP && p->count == RQ_CHANNEL_GROUP;
   if (full && p->value_stride == 1) {
-    for (size_t c = 0; c < RQ_BLOCK; c++)
+    for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++)
       memcpy(bytes + RQ_GEMM_STEP * c, from + c * p->channel_stride, RQ_GEMM_STEP);
   } else if (full) {
-    for (size_t c = 0; c < RQ_BLOCK; c++)
+    for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++)
       for (size_t k = 0; k < RQ_GEMM_STEP; k++) bytes[RQ_GEMM_STEP * c + k] = from[c + k * p->value_stride];
   } else {
     for (size_t i = 0; i < RQ_STEP_WEIGHTS; i++) bytes[i] = (uint8_t)p->zero_points[i];
@@ -68,12 +68,12 @@ void rq_write_bytes(const rq_packer *packer, const int16_t *restrict step, uint8
 }
 
 void rq_write_words(const int16_t *restrict step, int16_t *restrict to, rq_weight_pairs *restrict pairs) {
-  int16_t *first = to, *last = to + 2 * RQ_BLOCK;
-  for (size_t c = 0; c < RQ_BLOCK; c++) {
+  int16_t *first = to, *last = to + 2 * RQ_CHANNEL_GROUP;
+  for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {
     memcpy(first + 2 * c, step + RQ_GEMM_STEP * c, 2 * sizeof *step);
     memcpy(last + 2 * c, step + RQ_GEMM_STEP * c + 2, 2 * sizeof *step);
   }
-  for (size_t i = 0; i < 2 * RQ_BLOCK; i++) pairs->parts[i] += (uint32_t)(first[i] * last[i]);
+  for (size_t i = 0; i < 2 * RQ_CHANNEL_GROUP; i++) pairs->parts[i] += (uint32_t)(first[i] * last[i]);
 }
 
 static int64_t channel_total(const int32_t *per_weight, size_t c) {
@@ -106,7 +106,7 @@ void rq_finish_packer(const rq_packer *packer, int32_t staged_zero_point, rq_cpu
   const rq_conv *conv = packer->conv;
   rq_pack_epilogue(epilogue, &conv->requant, conv->output_type, packer->first, packer->count,
                    accumulator_bound(packer), cpu);
-  for (size_t c = 0; c < RQ_BLOCK; c++) {
+  for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {
     const int64_t share = staged_zero_point * (channel_total(packer->sum, c) + packer->wide_sum[c]);
     bias[c] = (int64_t)((uint64_t)bias_of(packer, c) - (uint64_t)share);
   }

@@ -5,7 +5,7 @@
 
 #include "kernels/gemm.h"
 
-enum { RQ_STEP_WEIGHTS = RQ_GEMM_STEP * RQ_BLOCK };
+enum { RQ_STEP_WEIGHTS = RQ_GEMM_STEP * RQ_CHANNEL_GROUP };
 
 typedef struct {
   const rq_conv *conv;
@@ -13,7 +13,7 @@ typedef struct {
   size_t channel_stride, value_stride;
   int16_t zero_points[RQ_STEP_WEIGHTS];
   int32_t sum[RQ_STEP_WEIGHTS], magnitude[RQ_STEP_WEIGHTS];
-  int64_t wide_sum[RQ_BLOCK]; /* instead of those two, for int16 weights */
+  int64_t wide_sum[RQ_CHANNEL_GROUP]; /* instead of those two, for int16 weights */
 } rq_packer;
 
 void rq_start_packer(rq_packer *packer, const rq_conv *conv, size_t first, size_t count);
@@ -34,7 +34,7 @@ static inline int32_t rq_term_factor(const rq_packer *packer, size_t channel) {
 
 /* Per channel, in two parts, the products of weights that a paired kernel adds unasked. */
 typedef struct {
-  uint32_t parts[2 * RQ_BLOCK];
+  uint32_t parts[2 * RQ_CHANNEL_GROUP];
 } rq_weight_pairs;
 
 /* Writes a step in the int16 form. */

@@ -64,14 +64,14 @@ static void pack_steps(rq_packer *packer, const rq_phase *phase, const rq_gemm_k
 static void pack_panel(rq_packer *packer, const rq_phase *phase, const rq_gemm_kernel *kernel, rq_cpu cpu,
                        rq_panel *panel) {
   rq_weight_pairs pairs = {0};
-  int64_t bias[RQ_BLOCK];
+  int64_t bias[RQ_CHANNEL_GROUP];
   pack_steps(packer, phase, kernel, (char *)(panel + 1), &pairs);
   rq_finish_packer(packer, rq_staging_for(packer->conv, kernel).padding, cpu, &panel->epilogue, bias);
   if (rq_panel_is_wide(packer->conv, panel)) {
     memcpy(panel->wide_bias, bias, sizeof bias);
     return;
   }
-  for (size_t c = 0; c < RQ_BLOCK; c++) {
+  for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {
     panel->start.bias[c] =
         kernel->paired ? rq_paired_bias(rq_wrap32(bias[c]), &pairs, c) : rq_wrap32(bias[c]);
     panel->start.term_factor[c] = rq_term_factor(packer, c);
@@ -85,9 +85,10 @@ void rq_pack_panels(const rq_conv *conv, const rq_grid *grid, const rq_gemm_kern
   for (size_t i = 0; i < grid->rows.phases * grid->cols.phases; i++) {
     const rq_phase phase = rq_phase_of(conv, grid, kernel, i / grid->cols.phases, i % grid->cols.phases);
     for (size_t group = 0; group < conv->groups; group++) {
-      for (size_t c = 0; c < group_channels; c += RQ_BLOCK, next += phase.panel_bytes) {
+      for (size_t c = 0; c < group_channels; c += RQ_CHANNEL_GROUP, next += phase.panel_bytes) {
         rq_packer packer;
-        rq_start_packer(&packer, conv, group * group_channels + c, rq_min_size(group_channels - c, RQ_BLOCK));
+        rq_start_packer(&packer, conv, group * group_channels + c,
+                        rq_min_size(group_channels - c, RQ_CHANNEL_GROUP));
         pack_panel(&packer, &phase, kernel, cpu, (rq_panel *)next);
       }
     }

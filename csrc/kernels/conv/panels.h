@@ -9,7 +9,7 @@ typedef struct {
   rq_epilogue epilogue;
   union {
     rq_gemm_start start;
-    int64_t wide_bias[RQ_BLOCK]; /* if rq_panel_is_wide */
+    int64_t wide_bias[RQ_CHANNEL_GROUP]; /* if rq_panel_is_wide */
   };
 } rq_panel;
 
@@ -31,7 +31,7 @@ rq_phase rq_phase_of(const rq_conv *conv, const rq_grid *grid, const rq_gemm_ker
                      size_t col_phase);
 
 static inline size_t rq_group_panels(const rq_conv *conv) {
-  return rq_divide_up(conv->out_channels / conv->groups, RQ_BLOCK);
+  return rq_divide_up(conv->out_channels / conv->groups, RQ_CHANNEL_GROUP);
 }
 
 /* How `kernel` wants the input. Values keep their zero point: packing takes its share off the bias. */

@@ -202,7 +202,7 @@ bool rq_plan_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   _Static_assert(sizeof engine <= sizeof plan->engine, "the plan holds the engine");
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = engine.kernels->winograd_name;
-  plan->layout = 0x57000000U + (uint32_t)engine.kernels->panel_width;
+  plan->layout = (rq_conv_layout){RQ_ENGINE_FLOAT_WINOGRAD, .panel_width = engine.kernels->panel_width};
   plan->packed_bytes = (RQ_WINOGRAD_POINTS * engine.matrix_size + conv->in_channels) * sizeof(float);
   plan->scratch_bytes = rq_size_product(threads, engine.scratch_size * sizeof(float));
   plan->pack = pack;

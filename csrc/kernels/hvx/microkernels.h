@@ -74,7 +74,7 @@ typedef struct {
 
 static inline const uint8_t *rq_hvx_pixel(const rq_patches *patches, const uint8_t *in, size_t window,
                                           size_t row, size_t col) {
-  return in + window * patches->step + row * patches->row_stride + col * patches->col_stride;
+  return in + window * patches->window_stride + row * patches->row_stride + col * patches->col_stride;
 }
 
 extern const rq_hvx_kernels rq_hvx_scalar_kernels;

@@ -13,25 +13,25 @@ RQ_INLINE int64_t add_part(int64_t total, int32_t part, int shift) {
 
 static void add_parts(const int64_t *restrict bias, const int32_t *restrict parts, int shift, size_t rows,
                       int64_t *restrict totals) {
-  for (size_t r = 0; r < rows; r++, parts += RQ_BLOCK, totals += RQ_BLOCK)
+  for (size_t r = 0; r < rows; r++, parts += RQ_CHANNEL_GROUP, totals += RQ_CHANNEL_GROUP)
     if (bias)
-      for (size_t c = 0; c < RQ_BLOCK; c++) totals[c] = add_part(bias[c], parts[c], shift);
+      for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) totals[c] = add_part(bias[c], parts[c], shift);
     else
-      for (size_t c = 0; c < RQ_BLOCK; c++) totals[c] = add_part(totals[c], parts[c], shift);
+      for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) totals[c] = add_part(totals[c], parts[c], shift);
 }
 
 /* RQ_ROUND_WIDE. AVX2 cannot shift a signed 64-bit lane, so `offset` adds 2^63 to make the product unsigned,
  * and `excess` is what remains of that after the shift. */
 typedef struct {
-  uint64_t factor[RQ_BLOCK], offset[RQ_BLOCK], shift[RQ_BLOCK];
-  uint32_t excess[RQ_BLOCK];
+  uint64_t factor[RQ_CHANNEL_GROUP], offset[RQ_CHANNEL_GROUP], shift[RQ_CHANNEL_GROUP];
+  uint32_t excess[RQ_CHANNEL_GROUP];
 } wide_steps;
 
 static bool derive_wide_steps(const rq_epilogue *block, wide_steps *steps) {
   if (block->rounding != RQ_ROUND_WIDE || block->output_type != RQ_INT16 || block->min > block->max)
     return false;
 #pragma GCC unroll 1
-  for (size_t c = 0; c < RQ_BLOCK; c++) {
+  for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {
     const int shift = 15 - block->any[c].exponent;
     if (shift <= 0) return false;
     steps->factor[c] = (uint64_t)rq_wide_mantissa(block->any[c]);
@@ -45,7 +45,7 @@ static bool derive_wide_steps(const rq_epilogue *block, wide_steps *steps) {
 RQ_INLINE void finish_wide_row(const wide_steps *steps, int32_t least, int32_t most, int32_t zero_point,
                                const int64_t *totals, int16_t *restrict codes) {
 #pragma GCC unroll 1 /* unrolled first, it would not be vectorized */
-  for (size_t c = 0; c < RQ_BLOCK; c++) {
+  for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {
     const uint64_t product = (uint64_t)totals[c] * steps->factor[c] + steps->offset[c];
     const int32_t scaled = (int32_t)((uint32_t)(product >> steps->shift[c]) - steps->excess[c]);
     const int32_t raised = scaled < least ? least : scaled;
@@ -62,9 +62,10 @@ static void finish_wide(const rq_epilogue *block, const int64_t *totals, size_t 
   }
   const int32_t least = block->least, most = block->most, zero_point = block->zero_point;
   for (size_t r = 0; r < rows; r++) {
-    int16_t spare[RQ_BLOCK], *to = (int16_t *)((char *)out + r * out_stride);
-    finish_wide_row(&steps, least, most, zero_point, totals + r * RQ_BLOCK, cols == RQ_BLOCK ? to : spare);
-    if (cols < RQ_BLOCK) memcpy(to, spare, cols * sizeof *to);
+    int16_t spare[RQ_CHANNEL_GROUP], *to = (int16_t *)((char *)out + r * out_stride);
+    finish_wide_row(&steps, least, most, zero_point, totals + r * RQ_CHANNEL_GROUP,
+                    cols == RQ_CHANNEL_GROUP ? to : spare);
+    if (cols < RQ_CHANNEL_GROUP) memcpy(to, spare, cols * sizeof *to);
   }
 }
 

@@ -18,18 +18,20 @@ RQ_INLINE void finish_row(const rq_epilogue *block, const int32_t *sums, uint8_t
 RQ_INLINE void finish(const rq_epilogue *block, const int32_t *sums, size_t rows, size_t cols,
                       uint8_t *restrict out, size_t stride, rq_scaling scaling) {
   const size_t size = rq_dtype_size(block->output_type);
-  uint8_t row[RQ_BLOCK * sizeof(int32_t)];
-  if (size == 1 && cols == RQ_BLOCK) {
-    for (size_t r = 0; r < rows; r++) finish_row(block, sums + r * RQ_BLOCK, out + r * stride, 1, scaling);
-  } else if (size == 1 && cols == RQ_BLOCK / 2) {
+  uint8_t row[RQ_CHANNEL_GROUP * sizeof(int32_t)];
+  if (size == 1 && cols == RQ_CHANNEL_GROUP) {
+    for (size_t r = 0; r < rows; r++)
+      finish_row(block, sums + r * RQ_CHANNEL_GROUP, out + r * stride, 1, scaling);
+  } else if (size == 1 && cols == RQ_CHANNEL_GROUP / 2) {
     for (size_t r = 0; r < rows; r++) {
-      finish_row(block, sums + r * RQ_BLOCK, row, 1, scaling);
-      memcpy(out + r * stride, row, RQ_BLOCK / 2);
+      finish_row(block, sums + r * RQ_CHANNEL_GROUP, row, 1, scaling);
+      memcpy(out + r * stride, row, RQ_CHANNEL_GROUP / 2);
     }
   } else {
     for (size_t r = 0; r < rows; r++) {
-      finish_row(block, sums + r * RQ_BLOCK, cols == RQ_BLOCK ? out + r * stride : row, size, scaling);
-      if (cols < RQ_BLOCK) memcpy(out + r * stride, row, cols * size);
+      finish_row(block, sums + r * RQ_CHANNEL_GROUP, cols == RQ_CHANNEL_GROUP ? out + r * stride : row, size,
+                 scaling);
+      if (cols < RQ_CHANNEL_GROUP) memcpy(out + r * stride, row, cols * size);
     }
   }
 }

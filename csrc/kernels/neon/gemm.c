@@ -52,8 +52,8 @@ RQ_INLINE void add_words(int32x4_t acc[][WIDTH], const char *const *rows, size_t
                          size_t height) {
   RQ_UNROLLED
   for (size_t half = 0; half < 2; half++) {
-    const int16_t *pairs = (const int16_t *)weights + RQ_BLOCK * half;
-    const int16x8x2_t first = vld2q_s16(pairs), last = vld2q_s16(pairs + 2 * RQ_BLOCK);
+    const int16_t *pairs = (const int16_t *)weights + RQ_CHANNEL_GROUP * half;
+    const int16x8x2_t first = vld2q_s16(pairs), last = vld2q_s16(pairs + 2 * RQ_CHANNEL_GROUP);
     RQ_UNROLLED
     for (size_t i = 0; i < height; i++)
       add_eight_words(acc[i] + 2 * half, vld1_s16((const int16_t *)(rows[i] + at)), first, last);
@@ -86,7 +86,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
   } while (++offset < end);
   RQ_UNROLLED
   for (size_t i = 0; i < height; i++)
-    for (size_t j = 0; j < WIDTH; j++) vst1q_s32(sums + (r + i) * RQ_BLOCK + 4 * j, acc[i][j]);
+    for (size_t j = 0; j < WIDTH; j++) vst1q_s32(sums + (r + i) * RQ_CHANNEL_GROUP + 4 * j, acc[i][j]);
 }
 
 RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t height, bool words) {
@@ -98,7 +98,7 @@ RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t hei
 void rq_gemm_int8_neon(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
   tiles(*a, *w, sums, 6, false);
   for (size_t r = 0; a->terms && r < a->count; r++)
-    for (size_t c = 0; c < RQ_BLOCK; c += 4, sums += 4)
+    for (size_t c = 0; c < RQ_CHANNEL_GROUP; c += 4, sums += 4)
       vst1q_s32(sums, add_term(vld1q_s32(sums), w->start->term_factor + c, a->terms[r]));
 }
 

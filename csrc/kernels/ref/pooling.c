@@ -6,7 +6,7 @@
 
 static size_t position(const rq_patches *patches, size_t result, size_t row, size_t col) {
   const size_t window = result / patches->channels, channel = result % patches->channels;
-  return window * patches->step + row * patches->row_stride + col * patches->col_stride + channel;
+  return window * patches->window_stride + row * patches->row_stride + col * patches->col_stride + channel;
 }
 
 void rq_pool_max_ref(const rq_patches *patches, const void *in, float min, float max, void *out) {
@@ -51,7 +51,8 @@ void rq_pool_divide_ref(rq_dtype dtype, size_t count, const void *sums, int32_t 
 }
 
 void rq_sum_rows_ref(rq_dtype dtype, size_t rows, size_t length, size_t stride, const void *in, void *sums) {
-  const rq_patches patches = {dtype,           .channels = 1, .rows = 1,     .cols = length,
-                              .col_stride = 1, .count = rows, .step = stride};
+  const rq_patches patches = {
+      dtype,         .channels = 1,          .rows = 1, .cols = length, .col_stride = 1,
+      .count = rows, .window_stride = stride};
   rq_pool_sum_ref(&patches, in, sums);
 }

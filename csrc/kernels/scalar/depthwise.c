@@ -7,7 +7,7 @@
 enum { GROUP = 1, LANES = 8 };
 
 typedef struct {
-  int16_t channels[RQ_BLOCK];
+  int16_t channels[RQ_CHANNEL_GROUP];
 } history;
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
 } vector;
 
 static inline history push(history last, const void *pixel, rq_dtype type) {
-  for (size_t i = 0; i < RQ_BLOCK; i++) last.channels[i] = (int16_t)rq_load_int(type, pixel, i);
+  for (size_t i = 0; i < RQ_CHANNEL_GROUP; i++) last.channels[i] = (int16_t)rq_load_int(type, pixel, i);
   return last;
 }
 

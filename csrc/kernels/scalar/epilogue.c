@@ -24,7 +24,7 @@ static inline void finish(const rq_epilogue *block, const int32_t *sums, size_t 
                           size_t out_stride, rq_scaling scaling) {
   const rq_dtype type = block->output_type;
   const int32_t zero_point = block->zero_point, min = block->min, max = block->max;
-  for (size_t r = 0; r < rows; r++, sums += RQ_BLOCK, out += out_stride)
+  for (size_t r = 0; r < rows; r++, sums += RQ_CHANNEL_GROUP, out += out_stride)
     for (size_t c = 0; c < cols; c++)
       rq_store_int(type, out, c, rq_clamp((int64_t)scale(block, c, sums[c], scaling) + zero_point, min, max));
 }

@@ -74,7 +74,7 @@ RQ_INLINE void fold_blocks(rq_dtype dtype, size_t lanes, fold how, const rq_patc
   for (size_t window = 0; window < patches->count; window++) {
     for (size_t next = 0; next < channels; next += lanes) {
       const size_t channel = rq_min_size(next, channels - lanes), result = window * channels + channel;
-      const void *first = rq_value_at(dtype, in, window * patches->step + channel);
+      const void *first = rq_value_at(dtype, in, window * patches->window_stride + channel);
       if (how.sum)
         sum_block(dtype, lanes, patches, first, (int32_t *)out + result);
       else

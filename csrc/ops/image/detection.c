@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/arg_max.h"
 #include "kernels/ranking.h"
-#include "kernels/search.h"
 #include "kernels/values.h"
 #include "ops/expect.h"
 #include "ops/image/boxes.h"
@@ -25,7 +25,7 @@ typedef struct {
   size_t max_picks; /* in one round of suppression */
   bool regular;
   float min_score, max_overlap, scales[COORDINATES];
-  rq_search_fn *search;
+  rq_arg_max_fn *search;
 
   /* Working memory. */
   rq_candidate *candidates; /* for each box */
@@ -79,7 +79,7 @@ rq_status rq_detection_prepare(rq_node *node) {
   RQ_TRY(check_tensors(node));
   const rq_tensor *predictions = rq_input(node, PREDICTIONS);
   detection_plan plan = {.boxes = (size_t)predictions->shape.dims[1],
-                         .search = rq_choose_search(node->host->cpu)->search};
+                         .search = rq_choose_arg_max(node->host->cpu)->search};
   RQ_TRY(read_options(node, &plan));
   plan.background = (size_t)predictions->shape.dims[2] - plan.classes;
   if (plan.background > 1)
@@ -160,8 +160,9 @@ static size_t detect_fast(const rq_node *node) {
   const detection_plan *plan = node->plan;
   const rq_tensor *predictions = rq_input(node, PREDICTIONS);
   int32_t *best_labels = plan->picks;
-  const rq_search search = {predictions->dtype, .count = plan->boxes,
-                            .step = plan->background + plan->classes, .length = plan->classes, .stride = 1};
+  const rq_arg_max search = {predictions->dtype, .count = plan->boxes,
+                             .run_stride = plan->background + plan->classes, .length = plan->classes,
+                             .stride = 1};
   plan->search(&search, rq_value_at(predictions->dtype, predictions->data, plan->background), best_labels);
   rq_ranking boxes = {plan->candidates};
   for (size_t box = 0; box < plan->boxes; box++)

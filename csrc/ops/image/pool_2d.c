@@ -70,7 +70,7 @@ rq_status rq_pool_2d_prepare(rq_node *node) {
 static void root_mean_square(const pool_plan *plan, const rq_patches *patches, const float *in, float *out) {
   for (size_t window = 0; window < patches->count; window++) {
     for (size_t channel = 0; channel < patches->channels; channel++) {
-      const float *first = in + window * patches->step + channel;
+      const float *first = in + window * patches->window_stride + channel;
       float sum = 0;
       for (size_t row = 0; row < patches->rows; row++) {
         for (size_t col = 0; col < patches->cols; col++) {
@@ -114,7 +114,7 @@ static void pool_rows(const void *context, size_t begin, size_t end, size_t thre
   const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
   const size_t channels = plan->channels, width = (size_t)plan->cols.out, stride = (size_t)plan->cols.stride;
   rq_patches patches = {input->dtype, channels, .row_stride = (size_t)plan->cols.in * channels,
-                        .col_stride = channels, .step = stride * channels};
+                        .col_stride = channels, .window_stride = stride * channels};
   for (size_t row = begin; row < end; row++) {
     const span rows = span_of(&plan->rows, row % (size_t)plan->rows.out);
     const size_t top = row / (size_t)plan->rows.out * (size_t)plan->rows.in + rows.first;

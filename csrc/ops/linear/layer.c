@@ -1,5 +1,6 @@
 #include "ops/linear/layer.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "ops/linear/hybrid.h"
@@ -82,11 +83,20 @@ typedef struct {
   void *unpacked;
 } packing;
 
-static rq_status pack_all(const void *context, void *block) {
+/* All that tells one node's packed weights apart. The groups follow from the input's channels, so they may
+ * change from one call to the next. */
+typedef struct {
+  rq_conv_layout layout;
+  uint32_t slot, groups;
+} packed_key;
+static_assert(sizeof(packed_key) == sizeof(rq_conv_layout) + 2 * sizeof(uint32_t), "a key has no padding");
+
+static rq_status pack_all(const void *context, void *packed) {
   const packing *job = context;
   rq_conv_plan plan;
   for (size_t matrix = 0; matrix < job->layer->spec.matrices; matrix++)
-    pack_matrix(job->layer, matrix, job->unpacked, &plan, (char *)block + matrix * packed_stride(job->layer));
+    pack_matrix(job->layer, matrix, job->unpacked, &plan,
+                (char *)packed + matrix * packed_stride(job->layer));
   return RQ_OK;
 }
 
@@ -103,12 +113,11 @@ static rq_status plan_and_pack(rq_node *node, rq_region *memory, rq_layer *layer
   rq_plan_conv(&conv, node->host->cpu, spec->serial ? 1 : rq_pool_threads(node->host->pool), &layer->plan);
   if (!constant) return RQ_OK;
 
-  /* The groups follow from the input's channels, so they too may change from one call to the next. */
-  const uint32_t key = layer->plan.layout ^ (spec->slot ^ (uint32_t)conv.groups << 8) * 0x9E3779B9U;
-  const void *block;
-  RQ_TRY(rq_shared_block(node, key, rq_size_product(spec->matrices, packed_stride(layer)), pack_all, &job,
-                         &block));
-  layer->packed = block;
+  const packed_key key = {layer->plan.layout, spec->slot, (uint32_t)conv.groups};
+  const void *packed;
+  RQ_TRY(rq_shared_buffer(node, (rq_shared_key){&key, sizeof key},
+                          rq_size_product(spec->matrices, packed_stride(layer)), pack_all, &job, &packed));
+  layer->packed = packed;
   return RQ_OK;
 }
 

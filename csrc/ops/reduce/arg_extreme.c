@@ -1,7 +1,7 @@
 /* ARG_MAX and ARG_MIN: the first position of the extreme along one axis. */
 #include <string.h>
 
-#include "kernels/search.h"
+#include "kernels/arg_max.h"
 #include "ops/expect.h"
 #include "ops/reduce/groups.h"
 #include "ops/reduce/reduce.h"
@@ -9,7 +9,7 @@
 enum { TILE = 256 }; /* outputs that are searched together */
 
 typedef struct {
-  const rq_search_kernel *kernel;
+  const rq_arg_max_kernel *kernel;
   rq_groups groups;
 } arg_plan;
 
@@ -18,7 +18,7 @@ rq_status rq_arg_extreme_prepare(rq_node *node) {
   int axis;
   RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_INDICES));
   RQ_TRY(rq_read_one_axis(node, &axis));
-  const arg_plan plan = {rq_choose_search(node->host->cpu), rq_groups_along(&input->shape, axis)};
+  const arg_plan plan = {rq_choose_arg_max(node->host->cpu), rq_groups_along(&input->shape, axis)};
   if (!plan.groups.length) return rq_invalid(node, input, "axis %d is empty, so it has no extreme", axis);
   rq_shape shape = {0};
   RQ_TRY(rq_append_axes(node, &shape, &input->shape, 0, axis));
@@ -34,11 +34,11 @@ static void search_groups(const void *context, size_t begin, size_t end, size_t 
   const arg_plan *plan = node->plan;
   const rq_groups *groups = &plan->groups;
   const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
-  rq_search search = {.dtype = input->dtype,
-                      .step = groups->inner == 1 ? groups->length : 1,
-                      .length = groups->length,
-                      .stride = groups->inner,
-                      .least = node->op->variant == RQ_REDUCE_MIN};
+  rq_arg_max search = {.dtype = input->dtype,
+                       .run_stride = groups->inner == 1 ? groups->length : 1,
+                       .length = groups->length,
+                       .stride = groups->inner,
+                       .least = node->op->variant == RQ_REDUCE_MIN};
   for (size_t i = begin; i < end; i += search.count) {
     int32_t positions[TILE];
     search.count = rq_evenly_spaced_groups(groups, i, rq_min_size(end - i, TILE));

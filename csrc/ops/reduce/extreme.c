@@ -56,7 +56,7 @@ static void pool_groups(const extreme_plan *plan, const void *in, const rq_tenso
                               .cols = groups->length,
                               .col_stride = groups->inner,
                               .count = groups->outer,
-                              .step = groups->length * groups->inner};
+                              .window_stride = groups->length * groups->inner};
   if (dtype == RQ_FLOAT32)
     plan->kernel->max(&patches, in, -FLT_MAX, INFINITY, output->data);
   else

@@ -94,9 +94,11 @@ static rq_status find_curve(const rq_node *node, const integer_lstm *plan, bool 
                             const rq_curve16 **curve) {
   const bool in_range = exponent >= -15 && exponent <= RQ_SHORT_MAX_INTEGER_BITS - 15;
   const curve_spec spec = {tanh, plan->rules->lstm_from_operators || !in_range, exponent};
-  const void *block;
-  RQ_TRY(rq_shared_block(node, (uint32_t)(-2 * exponent + tanh), sizeof **curve, fill_curve, &spec, &block));
-  *curve = block;
+  const int key[] = {tanh, exponent};
+  const void *buffer;
+  RQ_TRY(
+      rq_shared_buffer(node, (rq_shared_key){key, sizeof key}, sizeof **curve, fill_curve, &spec, &buffer));
+  *curve = buffer;
   return RQ_OK;
 }
 

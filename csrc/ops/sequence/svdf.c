@@ -67,10 +67,10 @@ static rq_status plan_integer(const rq_node *node, svdf_plan *plan, rq_product *
 
   const double real = rq_scale_ratio(state->scale, time->scale, output->scale, recipe);
   if (isinf(real)) return rq_invalid(node, output, "its scale gives an infinite multiplier");
-  rq_multiplier multipliers[RQ_BLOCK];
-  for (size_t i = 0; i < RQ_BLOCK; i++) multipliers[i] = rq_make_multiplier(real);
+  rq_multiplier multipliers[RQ_CHANNEL_GROUP];
+  for (size_t i = 0; i < RQ_CHANNEL_GROUP; i++) multipliers[i] = rq_make_multiplier(real);
   const rq_requant requant = {RQ_ROUND_TWICE, multipliers, output->zero_point, INT8_MIN, INT8_MAX};
-  rq_pack_epilogue(&plan->epilogue, &requant, RQ_INT8, 0, RQ_BLOCK, 1U << 31, node->host->cpu);
+  rq_pack_epilogue(&plan->epilogue, &requant, RQ_INT8, 0, RQ_CHANNEL_GROUP, 1U << 31, node->host->cpu);
   plan->finish = rq_choose_epilogue(node->host->cpu);
   plan->dot_rows = rq_choose_recurrent_kernels(node->host->cpu)->dot_rows;
   return RQ_OK;
@@ -94,7 +94,7 @@ rq_status rq_svdf_prepare(rq_node *node) {
   RQ_TRY(rq_plan_state(&claims, rq_input(node, STATE), plan->batch, plan->units * plan->span, false,
                        &plan->state));
   plan->responses_at = rq_claim_buffer(&claims, plan->batch * plan->filters, sizeof(float));
-  plan->sums_at = rq_claim_buffer(&claims, rq_round_up(plan->units, RQ_BLOCK), sizeof(int32_t));
+  plan->sums_at = rq_claim_buffer(&claims, rq_round_up(plan->units, RQ_CHANNEL_GROUP), sizeof(int32_t));
   plan->layer_at = rq_settle_claims(&claims);
   return rq_define_output(node, 0, &(rq_shape){2, {(int32_t)plan->batch, (int32_t)plan->units}});
 }
@@ -133,7 +133,7 @@ static void dot_bytes(const svdf_plan *plan, const int8_t *weights, const int8_t
 
 static void run_integer(const rq_node *node, const svdf_plan *plan, const void *state, int32_t *sums) {
   const rq_tensor *time = rq_input(node, TIME_WEIGHTS), *bias = rq_input(node, BIAS);
-  const size_t blocks = plan->units / RQ_BLOCK, whole = blocks * RQ_BLOCK;
+  const size_t channel_groups = plan->units / RQ_CHANNEL_GROUP, whole = channel_groups * RQ_CHANNEL_GROUP;
   int8_t *output = rq_output(node, 0)->data;
   for (size_t item = 0; item < plan->batch; item++, output += plan->units) {
     if (bias)
@@ -144,7 +144,8 @@ static void run_integer(const rq_node *node, const svdf_plan *plan, const void *
       dot_bytes(plan, time->data, (const int8_t *)state + item * time->count, sums);
     else
       plan->dot_rows(plan->units, plan->span, time->data, (const int16_t *)state + item * time->count, sums);
-    if (blocks) plan->finish(&plan->epilogue, sums, blocks, RQ_BLOCK, output, RQ_BLOCK);
+    if (channel_groups)
+      plan->finish(&plan->epilogue, sums, channel_groups, RQ_CHANNEL_GROUP, output, RQ_CHANNEL_GROUP);
     if (whole < plan->units)
       plan->finish(&plan->epilogue, sums + whole, 1, plan->units - whole, output + whole, 0);
   }

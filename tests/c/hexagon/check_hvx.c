@@ -82,8 +82,8 @@ static void requantize(const rq_hvx_kernels *kernels, void *out) {
 static const void *random_patches(rq_patches *p) {
   *p = (rq_patches){.dtype = RQ_UINT8, .rows = 1 + below(3), .cols = 1 + below(3), .count = 1 + below(2)};
   p->col_stride = p->channels = random_size(MAX_COUNT);
-  p->step = (1 + below(2)) * p->channels;
-  const size_t row_bytes = (p->count - 1) * p->step + p->cols * p->channels;
+  p->window_stride = (1 + below(2)) * p->channels;
+  const size_t row_bytes = (p->count - 1) * p->window_stride + p->cols * p->channels;
   p->row_stride = row_bytes + below(2) * p->channels;
   return random_input((p->rows - 1) * p->row_stride + row_bytes, 1);
 }

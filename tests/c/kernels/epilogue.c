@@ -18,7 +18,8 @@ static int32_t telling_sum(double real, int32_t codes, int64_t bound) {
 
 CHECK(epilogue) {
   const rq_dtype type = check_one_in(8) ? RQ_INT32 : check_code_type();
-  const size_t rows = check_size(400), cols = check_one_in(2) ? RQ_BLOCK : check_size(RQ_BLOCK);
+  const size_t rows = check_size(400),
+               cols = check_one_in(2) ? RQ_CHANNEL_GROUP : check_size(RQ_CHANNEL_GROUP);
   const size_t size = rq_dtype_size(type), stride = cols + (size_t)check_int(0, 2);
   const int64_t bound = (int64_t)1 << (check_one_in(2) ? 31 : check_int(8, 30));
   const rq_requant requant = check_requant(type, cols, exp2(check_real(4, size == 1 ? 22 : 30)));
@@ -28,13 +29,15 @@ CHECK(epilogue) {
                  block->scaling);
 
   const size_t count = (rows - 1) * stride + cols;
-  int32_t *sums = check_aligned_buffer(rows * RQ_BLOCK * sizeof *sums);
+  int32_t *sums = check_aligned_buffer(rows * RQ_CHANNEL_GROUP * sizeof *sums);
   void *expected = check_buffer(count * size), *actual = check_buffer(count * size);
   for (size_t i = 0; i < count; i++) rq_store_int(type, expected, i, rq_load_int(type, actual, i));
   for (size_t r = 0; r < rows; r++) {
     for (size_t c = 0; c < cols; c++) {
-      sums[r * RQ_BLOCK + c] = telling_sum(requant.multipliers[c].real, size == 1 ? 260 : 66000, bound);
-      rq_store_int(type, expected, r * stride + c, rq_requantize(sums[r * RQ_BLOCK + c], &requant, c));
+      sums[r * RQ_CHANNEL_GROUP + c] =
+          telling_sum(requant.multipliers[c].real, size == 1 ? 260 : 66000, bound);
+      rq_store_int(type, expected, r * stride + c,
+                   rq_requantize(sums[r * RQ_CHANNEL_GROUP + c], &requant, c));
     }
   }
   rq_choose_epilogue(cpu)(block, sums, rows, cols, actual, stride * size);
@@ -44,27 +47,29 @@ CHECK(epilogue) {
 /* Totals are a bias and two digits. Some lie next to a step of the result,
  * and some are large enough to wrap. */
 CHECK(epilogue_wide) {
-  const size_t rows = check_size(40), cols = check_one_in(2) ? RQ_BLOCK : check_size(RQ_BLOCK);
+  const size_t rows = check_size(40),
+               cols = check_one_in(2) ? RQ_CHANNEL_GROUP : check_size(RQ_CHANNEL_GROUP);
   rq_requant requant = check_requant(RQ_INT16, cols, exp2(check_real(10, 44)));
   if (!check_one_in(4)) requant.rounding = RQ_ROUND_WIDE;
   check_describe("%zux%zu, rounding %d", rows, cols, requant.rounding);
   rq_epilogue *block = check_aligned_buffer(sizeof *block);
   rq_pack_epilogue(block, &requant, RQ_INT16, 0, cols, UINT64_MAX, cpu);
 
-  int64_t bias[RQ_BLOCK] = {0}, *totals = check_aligned_buffer(rows * sizeof bias);
+  int64_t bias[RQ_CHANNEL_GROUP] = {0}, *totals = check_aligned_buffer(rows * sizeof bias);
   for (size_t c = 0; c < cols; c++) {
     const rq_multiplier m = requant.multipliers[c];
     const double factor = ldexp(rq_wide_mantissa(m) + !m.mantissa, m.exponent - 15);
     bias[c] = check_one_in(8) ? check_int(-(1LL << 60), 1LL << 60)
                               : llround(((double)check_int(-40000, 40000) + 0.5) / factor);
   }
-  int32_t *low = check_values(RQ_INT32, rows * RQ_BLOCK), *high = check_values(RQ_INT32, rows * RQ_BLOCK);
-  for (size_t i = 0; i < rows * RQ_BLOCK; i++)
+  int32_t *low = check_values(RQ_INT32, rows * RQ_CHANNEL_GROUP),
+          *high = check_values(RQ_INT32, rows * RQ_CHANNEL_GROUP);
+  for (size_t i = 0; i < rows * RQ_CHANNEL_GROUP; i++)
     if (check_one_in(2)) low[i] = (int32_t)check_int(-2, 2), high[i] = 0;
   int16_t *expected = check_buffer(rows * cols * sizeof *expected),
           *actual = check_buffer(rows * cols * sizeof *actual);
   for (size_t r = 0; r < rows; r++)
-    for (size_t c = 0, i = r * RQ_BLOCK; c < cols; c++, i++)
+    for (size_t c = 0, i = r * RQ_CHANNEL_GROUP; c < cols; c++, i++)
       expected[r * cols + c] = (int16_t)rq_requantize(bias[c] + low[i] + 256LL * high[i], &requant, c);
 
   const rq_loops *loops = rq_choose_loops(cpu);

@@ -25,10 +25,10 @@ static const void *draw_patches(rq_patches *patches) {
   patches->cols = check_one_in(2) ? patches->rows : check_size(9);
   patches->col_stride = patches->channels + (size_t)check_int(0, 2);
   patches->row_stride = patches->col_stride * check_size(12);
-  patches->step = patches->col_stride * check_size(3);
+  patches->window_stride = patches->col_stride * check_size(3);
   check_describe("%s, %zu windows of %zu x %zu x %zu", rq_dtype_name(patches->dtype), patches->count,
                  patches->rows, patches->cols, patches->channels);
-  return check_values(patches->dtype, (patches->count - 1) * patches->step +
+  return check_values(patches->dtype, (patches->count - 1) * patches->window_stride +
                                           (patches->rows - 1) * patches->row_stride +
                                           (patches->cols - 1) * patches->col_stride + patches->channels);
 }

@@ -1,6 +1,6 @@
 /* A mask turns every search of 8-bit codes into one for the least unsigned byte. A last vector overlaps the
  * one before it. */
-#include "kernels/search.h"
+#include "kernels/arg_max.h"
 
 #include "base/numbers.h"
 #include "kernels/avx2/lanes.h"
@@ -40,7 +40,7 @@ static inline int32_t search_floats(size_t length, const float *run) {
 }
 
 /* 16 runs that lie side by side, each in a lane with its key above its position. */
-static void search_abreast(const rq_search *search, const uint8_t *first, __m128i flip, int32_t *positions) {
+static void search_abreast(const rq_arg_max *search, const uint8_t *first, __m128i flip, int32_t *positions) {
   __m256i least[2] = {_mm256_set1_epi32(-1), _mm256_set1_epi32(-1)};
   for (size_t i = 0; i < search->length; i++) {
     const __m128i keys = keys_at(first + i * search->stride, flip),
@@ -55,23 +55,23 @@ static void search_abreast(const rq_search *search, const uint8_t *first, __m128
                         _mm256_and_si256(least[half], _mm256_set1_epi32(0xffffff)));
 }
 
-void rq_search_avx2(const rq_search *search, const void *in, int32_t *positions) {
+void rq_arg_max_avx2(const rq_arg_max *search, const void *in, int32_t *positions) {
   const bool is_bytes = rq_dtype_in(search->dtype, RQ_I8 | RQ_U8);
   const __m128i flip =
       _mm_set1_epi8((char)((search->dtype == RQ_INT8 ? 0x80 : 0) ^ (search->least ? 0 : 0xff)));
-  const size_t count = search->count, length = search->length, step = search->step;
+  const size_t count = search->count, length = search->length, run_stride = search->run_stride;
   if (is_bytes && search->stride == 1 && length >= 16) {
     for (size_t run = 0; run < count; run++)
-      positions[run] = search_adjacent(length, (const uint8_t *)in + run * step, flip);
+      positions[run] = search_adjacent(length, (const uint8_t *)in + run * run_stride, flip);
   } else if (search->dtype == RQ_FLOAT32 && !search->least && search->stride == 1 && length >= 8) {
     for (size_t run = 0; run < count; run++)
-      positions[run] = search_floats(length, (const float *)in + run * step);
-  } else if (is_bytes && step == 1 && count >= 16 && length <= 1 << 24) {
+      positions[run] = search_floats(length, (const float *)in + run * run_stride);
+  } else if (is_bytes && run_stride == 1 && count >= 16 && length <= 1 << 24) {
     for (size_t next = 0; next < count; next += 16) {
       const size_t run = rq_min_size(next, count - 16);
       search_abreast(search, (const uint8_t *)in + run, flip, positions + run);
     }
   } else {
-    rq_search_scalar(search, in, positions);
+    rq_arg_max_scalar(search, in, positions);
   }
 }

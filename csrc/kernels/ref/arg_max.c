@@ -1,4 +1,4 @@
-#include "kernels/search.h"
+#include "kernels/arg_max.h"
 
 #include "kernels/values.h"
 
@@ -7,9 +7,9 @@ static bool is_above(rq_dtype dtype, const void *values, size_t a, size_t b) {
   return rq_load_int(dtype, values, a) > rq_load_int(dtype, values, b);
 }
 
-void rq_search_ref(const rq_search *search, const void *in, int32_t *positions) {
+void rq_arg_max_ref(const rq_arg_max *search, const void *in, int32_t *positions) {
   for (size_t run = 0; run < search->count; run++) {
-    const void *values = rq_value_at(search->dtype, in, run * search->step);
+    const void *values = rq_value_at(search->dtype, in, run * search->run_stride);
     size_t best = 0;
     for (size_t i = 1; i < search->length; i++) {
       const size_t high = search->least ? best : i, low = search->least ? i : best;

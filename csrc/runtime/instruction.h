@@ -2,14 +2,14 @@
  *   folded   its inputs are known, so it runs at once and its outputs become known too;
  *   planned  its output shapes are known, and it runs on each call;
  *   late     a shape depends on data, so it is prepared during the call, into memory of its own. */
-#ifndef RQ_RUNTIME_STEP_H
-#define RQ_RUNTIME_STEP_H
+#ifndef RQ_RUNTIME_INSTRUCTION_H
+#define RQ_RUNTIME_INSTRUCTION_H
 
 #include "ops/op.h"
 
-rq_status rq_prepare_step(rq_node *node, bool *must_run);
-rq_status rq_run_step(rq_node *node);
-void rq_destroy_step(rq_node *node);
+rq_status rq_prepare_instruction(rq_node *node, bool *must_run);
+rq_status rq_run_instruction(rq_node *node);
+void rq_destroy_instruction(rq_node *node);
 
 /* Points tensor->data at memory of its own, large enough for its shape. */
 rq_status rq_give_own_memory(rq_tensor *tensor, rq_budget *budget);

@@ -1,11 +1,8 @@
-#include "runtime/step.h"
+#include "runtime/instruction.h"
 
 #include "runtime/worker.h"
 
 static const double QUICK_SECONDS = 0.05;
-
-/* The key of a node's folded outputs among its shared blocks. */
-static const uint32_t FOLDED_KEY = UINT32_MAX;
 
 rq_status rq_give_own_memory(rq_tensor *tensor, rq_budget *budget) {
   RQ_TRY(rq_buffer_reserve(&tensor->own, budget, rq_bytes(tensor)));
@@ -28,7 +25,7 @@ static void release_plan(rq_node *node) {
   node->plan = NULL;
 }
 
-void rq_destroy_step(rq_node *node) {
+void rq_destroy_instruction(rq_node *node) {
   release_plan(node);
   rq_region_free(&node->memory);
 }
@@ -57,7 +54,7 @@ static bool has_work(const rq_node *node) {
 }
 
 static rq_status run_interruptibly(rq_node *node) {
-  rq_interrupt interrupt = {&((rq_worker *)node->host)->watch};
+  rq_interrupt interrupt = {&node->host->worker->watch};
   rq_interrupt *outer = rq_set_interrupt(&interrupt);
   const double started = rq_now();
   rq_status status = node->op->run(node);
@@ -85,18 +82,18 @@ static rq_origin origin_of_outputs(const rq_node *node) {
   return node->op->flags & RQ_OP_STATEFUL ? RQ_COMPUTED : origin;
 }
 
-/* Lays the outputs one after another in `block`, if there is one. Returns the bytes that they take. */
-static size_t lay_outputs(const rq_node *node, char *block) {
+/* Lays the outputs one after another in `buffer`, if there is one. Returns the bytes that they take. */
+static size_t lay_outputs(const rq_node *node, char *buffer) {
   size_t bytes = 0;
   for (size_t i = 0; i < node->output_count; i++) {
-    if (block) node->outputs[i]->data = block + bytes;
+    if (buffer) node->outputs[i]->data = buffer + bytes;
     bytes += rq_size_aligned(rq_bytes(node->outputs[i]));
   }
   return bytes;
 }
 
-static rq_status compute_into(const void *node, void *block) {
-  lay_outputs(node, block);
+static rq_status compute_into(const void *node, void *buffer) {
+  lay_outputs(node, buffer);
   return execute((rq_node *)node);
 }
 
@@ -106,13 +103,13 @@ static rq_status fold(rq_node *node, rq_origin origin) {
     RQ_TRY(give_outputs_memory(node));
     return execute(node);
   }
-  const void *block;
-  RQ_TRY(rq_shared_block(node, FOLDED_KEY, lay_outputs(node, NULL), compute_into, node, &block));
-  lay_outputs(node, (char *)block);
+  const void *buffer;
+  RQ_TRY(rq_shared_buffer(node, (rq_shared_key){0}, lay_outputs(node, NULL), compute_into, node, &buffer));
+  lay_outputs(node, (char *)buffer);
   return RQ_OK;
 }
 
-rq_status rq_prepare_step(rq_node *node, bool *must_run) {
+rq_status rq_prepare_instruction(rq_node *node, bool *must_run) {
   rq_origin origin = origin_of_outputs(node);
   node->late = false;
   node->prepared_at = 0;
@@ -140,7 +137,7 @@ static bool plan_is_stale(const rq_node *node) {
   return !node->prepared_at || node->needs_values;
 }
 
-rq_status rq_run_step(rq_node *node) {
+rq_status rq_run_instruction(rq_node *node) {
   if (node->late && plan_is_stale(node)) RQ_TRY(make_plan(node));
   return execute(node);
 }
