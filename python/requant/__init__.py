@@ -25,6 +25,7 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "Interpreter",
     "Trace",
     "Hexagon",
+    "HexagonGraph",
     "info",
     "compare",
     "Report",
@@ -64,7 +65,7 @@ if TYPE_CHECKING:
     from requant._sweep.sensitivity import sensitivity
     from requant._sweep.sweep import sweep
     from requant._sweep.tune import Tuned, tune
-    from requant._targets.hexagon import Hexagon
+    from requant._targets.hexagon import Hexagon, HexagonGraph
 else:
     _HOMES = {
         "Finding": "_base.findings",
@@ -81,6 +82,7 @@ else:
         "tune": "_sweep.tune",
         "Tuned": "_sweep.tune",
         "Hexagon": "_targets.hexagon",
+        "HexagonGraph": "_targets.hexagon",
     }
 
     def __getattr__(name: str) -> Any:

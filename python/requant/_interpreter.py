@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from requant._model import Model, ModelSource, load
 from requant._runtime.engine import Engine, checked_count
 from requant._runtime.trace import Trace, real_values
-from requant._targets.registry import Target, target_name
+from requant._targets.registry import BACKENDS, Target, target_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +59,8 @@ class Interpreter:
     def offload(self) -> "pd.DataFrame":
         """Where each node runs: a table of node, op, offloaded, partition, reason and hazard."""
         if self._engine.attachment is None:
-            raise AttributeError(f"target {self.target!r} offloads nothing; use target='hexagon'")
+            choices = " or ".join(map(repr, BACKENDS))
+            raise AttributeError(f"target {self.target!r} offloads nothing; use target={choices}")
         with self._engine.lock:
             return self._engine.attachment.offload()
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant._targets.hexagon import hazards
 from support.graphs import const, one_op, random_values, var
 
 pytestmark = pytest.mark.filterwarnings("error::requant.TargetWarning")
@@ -85,7 +84,8 @@ def test_a_wrong_node_is_offloaded_with_a_warning_unless_asked_otherwise(rng, na
     with pytest.warns(rq.TargetWarning, match=f"computes {model.nodes[0].op} wrongly"):
         net = rq.Interpreter(model, DELEGATE)
     assert net.offload.offloaded[0]
-    assert hazards(model, DELEGATE) == {0: net.offload.hazard[0]}
+    (found,) = DELEGATE._find_hazards(model)
+    assert found.node == 0 and found.message.endswith(net.offload.hazard[0])
     assert gap_to_cpu(net, inputs) > 10
 
     avoiding = rq.Interpreter(model, AVOIDING)

@@ -1,19 +1,18 @@
 """The arguments that several commands share."""
 
 import argparse
+import functools
 import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import requant
 from requant._data import Preprocess
 from requant._model.formats import format_named_by
-from requant._targets.registry import TARGETS, Target
+from requant._targets.backend import CommandOption
+from requant._targets.registry import BACKENDS, TARGETS, Target, backend_class
 
 DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images"
-
-_HEXAGON_OPTIONS = ("device", "max_partitions", "min_nodes", "hazards")
 
 
 def number(text: str) -> float:
@@ -65,29 +64,35 @@ def add_metric(parser: argparse.ArgumentParser) -> None:
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
-    """Declare --target, and the settings of the Hexagon target."""
+    """Declare --target, and the settings of each target that offloads."""
     parser.add_argument(
         "--target",
         choices=TARGETS,
         metavar="TARGET",
         help=f"{', '.join(TARGETS)} (default: litert for .tflite, luci for .circle)",
     )
-    group = parser.add_argument_group("with --target hexagon")
-    group.add_argument("--device", help="host (default), emulator, or the path of Qualcomm's library")
-    group.add_argument("--max-partitions", type=count, metavar="N", help="offload at most N groups of nodes")
-    group.add_argument("--min-nodes", type=count, metavar="N", help="offload no group of fewer than N nodes")
-    group.add_argument(
-        "--hazards", choices=("delegate", "cpu"), help="where nodes that the DSP gets wrong run"
-    )
+    group_for = functools.cache(lambda owners: parser.add_argument_group(f"with --target {owners}"))
+    for option, owners in _backend_options():
+        add = functools.partial(group_for(" or ".join(owners)).add_argument, _flag(option), help=option.help)
+        if isinstance(option.values, tuple):
+            add(choices=option.values)
+        elif option.values is int:
+            add(type=count, metavar="N")
+        else:
+            add()
 
 
 def target(arguments: argparse.Namespace) -> Target | None:
     """Return the target that the arguments of `add_target` describe."""
-    settings = given(arguments, *_HEXAGON_OPTIONS)
-    if settings and arguments.target != "hexagon":
-        raise ValueError(f"--{next(iter(settings)).replace('_', '-')} needs --target hexagon")
-    chosen: Target | None = requant.Hexagon(**settings) if settings else arguments.target
-    return chosen
+    name: str | None = arguments.target
+    settings = {}
+    for option, owners in _backend_options():
+        if (value := getattr(arguments, option.field)) is None:
+            continue
+        if name not in owners:
+            raise ValueError(f"{_flag(option)} needs --target {' or '.join(owners)}")
+        settings[option.field] = value
+    return backend_class(name)(**settings) if name and settings else name
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
@@ -140,6 +145,20 @@ def add_data_path(parser: argparse.ArgumentParser, description: str = DATA_HELP,
 def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Return those of the named arguments that were given, so that the rest keep the library's defaults."""
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def _backend_options() -> list[tuple[CommandOption, list[str]]]:
+    """Return each option once, with the names of the backends that take it."""
+    found: dict[str, tuple[CommandOption, list[str]]] = {}
+    for name in BACKENDS:
+        for option in backend_class(name)._command_options:
+            _, owners = found.setdefault(option.field, (option, []))
+            owners.append(name)
+    return list(found.values())
+
+
+def _flag(option: CommandOption) -> str:
+    return "--" + option.field.replace("_", "-")
 
 
 def _numbers(text: str) -> tuple[float, ...]:

@@ -4,6 +4,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,9 @@ from requant._diff.replay import Replayer, Step
 from requant._diff.result import Diff, Difference, Row
 from requant._model import Model, ModelSource, Node, Tensor, load
 from requant._model.codes import per_tensor, to_codes
-from requant._native import _core
 from requant._runtime.entry import Entry
-from requant._targets.hexagon import Hexagon
-from requant._targets.registry import Target, resolve_target, target_name
+from requant._targets.backend import Backend
+from requant._targets.registry import TARGETS, Target, resolve_target, target_name
 
 _DEQUANTIZE_TOLERANCE = 1e-6  # it is one multiplication, and one int16 code must show
 
@@ -133,22 +133,32 @@ def _other_targets(
     model: Model, inputs: Sequence[NDArray[Any]], device: Values, name: str, tolerance: float
 ) -> Iterator[tuple[str, set[int]]]:
     """Yield other targets, each with the nodes at which it gives the device's values."""
-    candidates: list[tuple[str, Target]] = [(other, other) for other in _core.targets()]
-    candidates += [(Hexagon.name, Hexagon()), (Hexagon.name, Hexagon(min_nodes=1))]
-    placements: list[Sequence[bool] | None] = []
-    for other, target in candidates:
+    for other in TARGETS:
         if other == name:
             continue
-        try:
-            replayer = Replayer(model, inputs, target)
-            if isinstance(target, Hexagon):
-                if replayer.offloaded in placements or not any(replayer.offloaded or [True]):
-                    continue
-                placements.append(replayer.offloaded)
-            gaps = [_node_gap(step, device, tolerance) for step in replayer.steps(device)]
-        except (ModelError, DeviceError):
-            continue  # a target that cannot run the model did not make the dump
-        yield other, {node for node, gap in enumerate(gaps) if gap and not gap.differing}
+        # A target that cannot run the model did not make the dump.
+        with suppress(ModelError, DeviceError):
+            for replayer in _replayers(model, inputs, resolve_target(other, model)):
+                gaps = [_node_gap(step, device, tolerance) for step in replayer.steps(device)]
+                yield other, {node for node, gap in enumerate(gaps) if gap and not gap.differing}
+
+
+def _replayers(model: Model, inputs: Sequence[NDArray[Any]], target: Target) -> Iterator[Replayer]:
+    """Yield a replayer for each way in which a device may have run `target`.
+
+    A backend is tried with its defaults, and with lone nodes offloaded too. Where it offloads nothing, it
+    would only repeat its CPU target.
+    """
+    if not isinstance(target, Backend):
+        yield Replayer(model, inputs, target)
+        return
+    placements = []
+    for settings in (target, target._for_single_node()):
+        replayer = Replayer(model, inputs, settings)
+        offloads_nothing = replayer.offloaded is not None and not any(replayer.offloaded)
+        if not offloads_nothing and replayer.offloaded not in placements:
+            placements.append(replayer.offloaded)
+            yield replayer
 
 
 def _row(model: Model, step: Step, gap: _Gap | None, device: Values, explained_by: tuple[str, ...]) -> Row:

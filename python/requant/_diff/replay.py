@@ -2,7 +2,6 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from requant._interpreter import Interpreter
 from requant._model import Model, Node
 from requant._model.extract import calls_subgraphs, single_node, varying_tensors
 from requant._model.qarray import QArray
-from requant._targets.hexagon import Hexagon
+from requant._targets.backend import Backend
 from requant._targets.registry import Target
 
 _RESOURCE_OPS = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
@@ -33,7 +32,7 @@ class Replayer:
     """One target's answer for each node of one call.
 
     The model is run whole first. That run answers for every node whose inputs were the same on the device,
-    which is fast, and keeps what a Hexagon partition carries from node to node. Other nodes are run alone.
+    which is fast, and keeps what an offloaded partition carries from node to node. Other nodes are run alone.
     """
 
     def __init__(self, model: Model, inputs: Sequence[NDArray[Any]], target: Target) -> None:
@@ -56,7 +55,7 @@ class Replayer:
                 raise
             return  # the other nodes can still be run alone
         self.whole = {index: x.codes if isinstance(x, QArray) else x for index, x in trace.items()}
-        if isinstance(target, Hexagon):
+        if isinstance(target, Backend):
             self.offloaded = interpreter.offload["offloaded"].tolist()
 
     def unwritten(self, device: Values) -> list[int]:
@@ -95,9 +94,9 @@ class Replayer:
     def _run_alone(self, node: Node, inputs: Mapping[int, NDArray[Any]]) -> Values:
         alone, fed = single_node(self._model, node.index, inputs, self._varying)
         target = self._target
-        if isinstance(target, Hexagon):
+        if isinstance(target, Backend):
             on_cpu = self.offloaded is not None and not self.offloaded[node.index]
-            target = target._cpu_target if on_cpu else replace(target, min_nodes=1)
+            target = target._cpu_target if on_cpu else target._for_single_node()
         outputs = Interpreter(alone, target).invoke(*(inputs[index] for index in fed))
         return dict(zip(node.outputs, outputs, strict=True))
 

@@ -1,6 +1,7 @@
 """The table of rules, and how their faults become findings."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from requant._lint.hazards import LITERT_KERNELS, REFERENCES
 from requant._lint.layer_bugs import layer_bugs
 from requant._lint.scope import Fault, Scope
 from requant._model import ModelSource, load
-from requant._targets.registry import Target, resolve_target
+from requant._targets.registry import BACKENDS, Target, resolve_target
 
 
 class Rule(NamedTuple):
@@ -50,7 +51,7 @@ RULES = (
     Rule("target-bug", hazards.unscaled_means, ("onert-micro",)),
     Rule("target-bug", hazards.raw_rectifiers, ("onert-micro",)),
     Rule("target-lacks", preparation.missing_kernels),
-    Rule("hexagon-hazard", preparation.hexagon_hazards),
+    *(Rule(f"{name}-hazard", partial(preparation.backend_hazards, name)) for name in BACKENDS),
     Rule("bias-scale", sums.bias_scales),
     Rule("saturated-bias", sums.saturated_biases),
     Rule("accumulator-overflow", sums.layer_overflows),

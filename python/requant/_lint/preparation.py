@@ -1,4 +1,4 @@
-"""Rules that ask the core, which knows what can be prepared and what the Hexagon delegate gets wrong."""
+"""Rules that ask the core, which knows what can be prepared and what a delegate gets wrong."""
 
 import re
 import warnings
@@ -10,8 +10,8 @@ from requant._base.errors import ModelError, TargetWarning, UnsupportedError
 from requant._interpreter import Interpreter
 from requant._lint.scope import BYTES, Fault, Scope
 from requant._model.extract import single_node
+from requant._targets.backend import Backend
 from requant._targets.coverage import rows, target_has
-from requant._targets.hexagon import Hexagon, hazards
 
 _PLACE = re.compile(r"node (\d+)")
 
@@ -46,10 +46,11 @@ def missing_kernels(scope: Scope) -> Iterator[Fault]:
             )
 
 
-def hexagon_hazards(scope: Scope) -> Iterator[Fault]:
+def backend_hazards(backend: str, scope: Scope) -> Iterator[Fault]:
     """Each node is judged alone, so that the answer holds for any partitioning and beside any other node."""
-    if not isinstance(scope.target, Hexagon):
+    if not isinstance(scope.target, Backend) or scope.target.name != backend:
         return
+    alone = scope.target._for_single_node()
     model = replace(scope.model, subgraphs=(scope.model.subgraphs[scope.number],))
     for node in scope.nodes():
         if node.is_custom or not any(x.type in BYTES for x in scope.at(node.inputs)):
@@ -58,14 +59,8 @@ def hexagon_hazards(scope: Scope) -> Iterator[Fault]:
             suppress(ModelError, MemoryError, LookupError),  # `refusals` reports these
             warnings.catch_warnings(action="ignore", category=TargetWarning),
         ):
-            found = hazards(single_node(model, node.index, {}, ())[0], Hexagon(min_nodes=1))
-            for hazard in found.values():
-                yield Fault(
-                    f"the Hexagon delegate takes the node, but {hazard}",
-                    f"Change the {node.op} node, or keep it off the DSP, as Hexagon(hazards='cpu') does.",
-                    node,
-                    scope.output(node),
-                )
+            for hazard in alone._find_hazards(single_node(model, node.index, {}, ())[0]):
+                yield Fault(hazard.message, hazard.remedy, node, scope.output(node))
 
 
 def _one_line(error: Exception) -> str:

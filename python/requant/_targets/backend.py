@@ -1,12 +1,36 @@
-"""What an interpreter needs from a target that offloads nodes."""
+"""The interface of a backend: a target that offloads some nodes to an accelerator, as a TFLite delegate does.
+
+A backend is a subclass of `Backend` in a folder of its own, and a line in `registry.py`. The interpreter,
+`lint`, `diff` and the commands know it by this interface alone. The members begin with an underscore because
+the subclasses are public and these are not.
+"""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from requant._model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class CommandOption(NamedTuple):
+    """A field of a backend that the commands take as an option, spelled with dashes.
+
+    Backends that have a field of one name share the option, so they must agree on `values`.
+    """
+
+    field: str
+    help: str
+    values: type[str] | type[int] | tuple[str, ...] = str  # any text, a positive integer, or one of these
+
+
+class Hazard(NamedTuple):
+    """A node that the delegate takes and then gets wrong or fails on, in the words of a finding."""
+
+    node: int
+    message: str
+    remedy: str
 
 
 class Attachment(ABC):
@@ -20,10 +44,25 @@ class Attachment(ABC):
 
 
 class Backend(ABC):
-    """The settings of a target that offloads nodes. Immutable and picklable."""
+    """The settings of a target that offloads nodes: a frozen dataclass whose fields all have defaults."""
 
     name: ClassVar[str]
-    _cpu_target: ClassVar[str]  # computes the nodes that are not offloaded
+    _cpu_target: ClassVar[str]  # its base, which computes the nodes that are not offloaded
+    _runtime: ClassVar[str]  # the pinned runtime that it reproduces
+    _checked: ClassVar[str]  # how far it was held to that runtime
+    _command_options: ClassVar[tuple[CommandOption, ...]] = ()
 
     @abstractmethod
-    def _attach(self, model: Model) -> Attachment: ...
+    def _attach(self, model: Model) -> Attachment:
+        """Open the device for one interpreter of `model`."""
+
+    @abstractmethod
+    def _for_single_node(self) -> "Backend":
+        """Return these settings, changed so that a supported node is offloaded even if it stands alone."""
+
+    @abstractmethod
+    def _find_hazards(self, model: Model) -> list[Hazard]:
+        """Return the hazards of the first subgraph. Needs no device and gives no warning.
+
+        Raises `ModelError` if the model cannot be prepared.
+        """

@@ -1,5 +1,6 @@
 """The names of the targets, and what each stands for."""
 
+import pkgutil
 from typing import TypeAlias
 
 from requant._model import Model
@@ -8,21 +9,33 @@ from requant._targets.backend import Backend
 
 Target: TypeAlias = str | Backend
 
-TARGETS = (*_core.targets(), "hexagon")
+# The targets that offload nodes, and the class of each, which is imported when it is first needed.
+BACKENDS = {
+    "hexagon": "requant._targets.hexagon:Hexagon",
+}
+
+TARGETS = (*_core.targets(), *BACKENDS)
 _DEFAULT_TARGETS = {"tflite": "litert", "circle": "luci"}
+
+
+def backend_class(name: str) -> type[Backend]:
+    """Return the class of one of `BACKENDS`."""
+    found: type[Backend] = pkgutil.resolve_name(BACKENDS[name])
+    return found
 
 
 def resolve_target(target: Target | None, model: Model) -> Target:
     """Return the backend or the name that `target` stands for."""
     if target is None:
         return _DEFAULT_TARGETS[model.format]
-    if target == "hexagon":
-        from requant._targets.hexagon import Hexagon
-
-        return Hexagon()
-    if not isinstance(target, str | Backend):
-        raise TypeError(f"target must be a name or a Hexagon, not {type(target).__name__}")
-    if isinstance(target, str) and target not in TARGETS:
+    if isinstance(target, Backend):
+        return target
+    if not isinstance(target, str):
+        classes = " or a ".join(backend_class(name).__name__ for name in BACKENDS)
+        raise TypeError(f"target must be a name or a {classes}, not {type(target).__name__}")
+    if target in BACKENDS:
+        return backend_class(target)()
+    if target not in TARGETS:
         raise ValueError(f"unknown target {target!r}; the targets are {', '.join(TARGETS)}")
     return target
 

@@ -1,6 +1,6 @@
-"""The Hexagon offload backend."""
+"""The backend for Qualcomm's Hexagon DSP, which follows TFLite's Hexagon delegate."""
 
 from requant._targets.hexagon.graph import HexagonGraph
-from requant._targets.hexagon.target import Hexagon, hazards
+from requant._targets.hexagon.target import Hexagon
 
-__all__ = ["Hexagon", "HexagonGraph", "hazards"]
+__all__ = ["Hexagon", "HexagonGraph"]

@@ -6,7 +6,7 @@ import operator
 import os
 import sys
 from array import array
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from requant._base.resources import DEFAULT_MAX_MEMORY
 from requant._model import Model, ModelSource, load
 from requant._model.marshalling import describe
 from requant._native import _core
-from requant._targets.backend import Attachment, Backend
+from requant._targets.backend import Attachment, Backend, CommandOption, Hazard
 from requant._targets.hexagon import emulator
 from requant._targets.hexagon.graph import HexagonGraph, describe_boundary
 
@@ -50,6 +50,16 @@ class Hexagon(Backend):
 
     name: ClassVar[str] = "hexagon"
     _cpu_target: ClassVar[str] = "litert"
+    _runtime: ClassVar[str] = "TFLite's Hexagon delegate with Hexagon NN 0x21A01"
+    _checked: ClassVar[str] = (
+        "60 graphs recorded under qemu, to one code; the delegate was only read"
+    )
+    _command_options: ClassVar[tuple[CommandOption, ...]] = (
+        CommandOption("device", "host (default), emulator, or the path of Qualcomm's library"),
+        CommandOption("max_partitions", "offload at most N groups of nodes", int),
+        CommandOption("min_nodes", "offload no group of fewer than N nodes", int),
+        CommandOption("hazards", "where nodes that the DSP gets wrong run", ("delegate", "cpu")),
+    )
 
     device: str | os.PathLike[str] = "host"
     max_partitions: int = 4
@@ -77,6 +87,21 @@ class Hexagon(Backend):
 
     def _attach(self, model: Model) -> Attachment:
         return _Attachment(self, model)
+
+    def _for_single_node(self) -> "Hexagon":
+        return replace(self, min_nodes=1)
+
+    def _find_hazards(self, model: Model) -> list[Hazard]:
+        places, _ = self._survey(model)
+        return [
+            Hazard(
+                node.index,
+                f"the Hexagon delegate takes the node, but {place.hazard}",
+                f"Change the {node.op} node, or keep it off the DSP, as Hexagon(hazards='cpu') does.",
+            )
+            for node, place in zip(model.nodes, places, strict=True)
+            if place.hazard
+        ]
 
     def _driver(self) -> tuple[Any, ...]:
         if self.device == "host":
@@ -141,15 +166,6 @@ class _Attachment(Attachment):
         )
         table.attrs["target"] = self._target.name
         return table
-
-
-def hazards(model: Model, target: Hexagon | None = None) -> dict[int, str]:
-    """Return, by node, what the delegate would get wrong or fail on. Needs no device and gives no warning.
-
-    Raises `ModelError` if the model cannot be prepared.
-    """
-    places, _ = (target or Hexagon())._survey(model)
-    return {index: place.hazard for index, place in enumerate(places) if place.hazard}
 
 
 def _device(given: str | os.PathLike[str]) -> str:
