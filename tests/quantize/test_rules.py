@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import requant as rq
+from requant._model.operators import TRAITS
 from requant._quantize.rules import RULES
 from support.check import sqnr_db
 from support.graphs import const, one_op, var
@@ -97,7 +98,7 @@ def test_an_operator_is_quantized_in_each_of_its_types(rng, op, type):
 
 @pytest.mark.parametrize("weights", ["per_channel", "per_tensor"])
 @pytest.mark.parametrize("type", ["int8", "int16"])
-@pytest.mark.parametrize("op", [op for op, rule in RULES.items() if rule.layer])
+@pytest.mark.parametrize("op", [op for op in RULES if TRAITS[op].layout])
 def test_weights_have_four_bits_where_litert_reads_them(rng, op, type, weights):
     model, calibration, data = calibrated_case(rng, op)
     result = rq.quantize(model, calibration, activations=type, weights=weights, weight_bits=4)

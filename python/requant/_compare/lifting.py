@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Model, Node, Subgraph
-
-# These share their tensors' types with other subgraphs or nodes, or read codes as plain numbers.
-_FIXED_TYPES = ("IF", "WHILE", "CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CAST")
+from requant._model.operators import traits_of
+from requant._model.view import called_subgraphs
 
 Constants = Mapping[int, Mapping[int, NDArray[Any]]]  # by node, then by input position
 
@@ -21,12 +20,12 @@ def lifted(model: Model, twin: Model, held: Set[int], constants: Constants) -> M
     The nodes concerned are taken from `twin`, the model's dequantized twin. What they compute is rounded as
     before unless it is held.
     """
-    graph = _Graph(model, twin)
+    graph = _LiftedGraph(model, twin)
     float_nodes = {node.outputs: node for node in twin.nodes}
     inputs = [graph.define(index, as_float=index in held) for index in model.subgraphs[0].inputs]
     for node in model.nodes:
         concerned = node.index in constants or not held.isdisjoint((*node.inputs, *node.outputs))
-        if concerned and node.op not in _FIXED_TYPES and node.outputs in float_nodes:
+        if concerned and not _has_fixed_types(node) and node.outputs in float_nodes:
             graph.add_float(float_nodes[node.outputs], held, constants.get(node.index, {}))
         else:
             graph.add(node, [graph.original(index) for index in node.inputs], node.outputs)
@@ -35,7 +34,12 @@ def lifted(model: Model, twin: Model, held: Set[int], constants: Constants) -> M
     return Model((main, *model.subgraphs[1:]), format=model.format)
 
 
-class _Graph:
+def _has_fixed_types(node: Node) -> bool:
+    """Whether a node shares its operands' types with a subgraph or a variable, or reads codes as numbers."""
+    return bool(called_subgraphs(node)) or traits_of(node).uses_resources or node.op == "CAST"
+
+
+class _LiftedGraph:
     """The model's tensors, followed by float copies of those that need one."""
 
     def __init__(self, model: Model, twin: Model) -> None:

@@ -1,4 +1,4 @@
-"""A graph with what quantizing may change taken out, so that two versions of one network look alike.
+"""A normal form of a graph, in which the float and quantized versions of one network look alike.
 
 Conversions vanish: the tensors on both sides are one value, known by the index of the first. An activation
 that alone reads a node's result joins that node, as if fused. A loop yields only the values that are
@@ -7,18 +7,16 @@ used, since converters also carry constants through it, and not the same ones in
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._model import Model, Node
+from requant._model import Graph, Model, Node
 from requant._model.codes import has_scale
-
-_ACTIVATIONS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
-_COMMUTATIVE = ("ADD", "ADD_N", "MUL", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE")
+from requant._model.operators import traits_of
 
 
 @dataclass(eq=False)
@@ -32,7 +30,7 @@ class Unit:
 
     @property
     def commutes(self) -> bool:
-        return self.node.op in _COMMUTATIVE
+        return traits_of(self.node).is_commutative
 
 
 class Outline:
@@ -54,13 +52,12 @@ class Outline:
         for index, value in enumerate(self.value_of):
             self.tensors_of[value].append(index)
 
-        self.producer: dict[int, Unit] = {}
-        self.readers: dict[int, list[Unit]] = defaultdict(list)
         self.units = [Unit(node, self._values_read(node), node.outputs) for node in nodes]
-        for unit in self.units:
-            self.producer |= dict.fromkeys(unit.outputs, unit)
-            for value in dict.fromkeys(unit.inputs):
-                self.readers[value].append(unit)
+        flow = self._value_flow()
+        self.producer = {value: self.units[node.index] for value, node in flow.producers.items()}
+        self.readers: dict[int, list[Unit]] = defaultdict(list)
+        for value in self.computed:
+            self.readers[value] = [self.units[node.index] for node in flow.readers(value)]
         for unit in self.units:
             if unit.node.op == "WHILE":
                 unit.outputs = tuple(v for v in unit.outputs if self.readers[v] or v in self.outputs)
@@ -71,14 +68,19 @@ class Outline:
         if len(node.inputs) != 1 or len(node.outputs) != 1 or min(*node.inputs, *node.outputs) < 0:
             return False
         kinds = {self.model.tensors[index].dtype.kind for index in (*node.inputs, *node.outputs)}
-        return node.op in ("QUANTIZE", "DEQUANTIZE", "DENSIFY") or (node.op == "CAST" and kinds == {"f"})
+        return traits_of(node).is_conversion or (node.op == "CAST" and kinds == {"f"})
 
     def _values_read(self, node: Node) -> tuple[int, ...]:
         values = (self.value_of[index] for index in node.inputs if index >= 0)
         return tuple(value for value in values if value in self.computed)
 
+    def _value_flow(self) -> Graph:
+        """Return the graph whose nodes are the units, by position, and read values in place of tensors."""
+        nodes = (replace(unit.node, index=at, inputs=unit.inputs) for at, unit in enumerate(self.units))
+        return Graph(replace(self.model.subgraphs[0], nodes=tuple(nodes)))
+
     def _fuse(self, unit: Unit) -> bool:
-        if unit.node.op not in _ACTIVATIONS or len(unit.inputs) != 1 or len(unit.outputs) != 1:
+        if not traits_of(unit.node).clamp or len(unit.inputs) != 1 or len(unit.outputs) != 1:
             return False
         (value,) = unit.inputs
         host = self.producer.get(value)

@@ -1,4 +1,4 @@
-"""Finds which tensors of two graphs stand for the same thing.
+"""Graph matching: finds which tensors and nodes of two versions of a network correspond.
 
 A pair of values spreads: forwards to nodes of one kind that read the same pairs, and backwards to the nodes
 that made it. Whenever that stalls, the next kind of evidence starts it again: signatures, weights, the sizes
@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 _SKETCH_SIZE = 256
 _FEWEST_WEIGHTS = 32  # that say whether two layers are related
 _SAME_WEIGHTS = 0.1  # the distance of two sketches: about 1 if they are independent
-_RELATED_SIGNS = 0.625  # the share of weights with the same sign: 1/2 if they are independent
+_RELATED_SIGNS = 0.625  # the fraction of weights with the same sign: 1/2 if they are independent
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,16 @@ def pair(reference: Model, candidate: Model) -> Pairing:
 def pair_with_twin(twin: Model, candidate: Model) -> Pairing:
     """Pair a model with itself or with its dequantized twin, whose tensors have the same indices."""
     theirs, ours = Outline(twin), Outline(candidate)
-    makers = {node.outputs: node.index for node in twin.nodes}
+    producers = {node.outputs: node.index for node in twin.nodes}
     return Pairing(
         theirs,
         ours,
         {index: index for value in ours.computed for index in ours.tensors_of[value]},
-        {unit.node.index: makers[unit.node.outputs] for unit in ours.units if unit.node.outputs in makers},
+        {
+            unit.node.index: producers[unit.node.outputs]
+            for unit in ours.units
+            if unit.node.outputs in producers
+        },
         tuple(range(len(ours.inputs))),
         tuple((position, position) for position in range(len(ours.outputs))),
     )
@@ -258,14 +262,14 @@ class _Matcher:
         powers = np.add.outer((a * a).sum(axis=1), (b * b).sum(axis=1))
         costs = (powers - 2 * a @ b.T) / np.maximum(powers, np.finfo(float).tiny)
         codes: dict[Hashable, int] = {}
-        our_traits = np.array(
-            [[codes.setdefault(t, len(codes)) for t in _traits(self._ours, u)] for u in ours]
+        our_marks = np.array(
+            [[codes.setdefault(t, len(codes)) for t in _tiebreakers(self._ours, u)] for u in ours]
         )
-        their_traits = np.array(
-            [[codes.setdefault(t, len(codes)) for t in _traits(self._theirs, u)] for u in theirs]
+        their_marks = np.array(
+            [[codes.setdefault(t, len(codes)) for t in _tiebreakers(self._theirs, u)] for u in theirs]
         )
         for column, penalty in enumerate((1e-2, 1e-9, 1e-10)):
-            costs += penalty * np.not_equal.outer(our_traits[:, column], their_traits[:, column])
+            costs += penalty * np.not_equal.outer(our_marks[:, column], their_marks[:, column])
         for row in np.argsort(costs.min(axis=1), kind="stable"):
             best = costs[row].argmin()
             if costs[row, best] < limit:
@@ -328,7 +332,7 @@ class _Matcher:
         yield from ((a[0], b[0]) for a, b in bearers.values() if len(a) == len(b) == 1)
 
 
-def _traits(outline: Outline, unit: Unit) -> tuple[Hashable, Hashable, Hashable]:
+def _tiebreakers(outline: Outline, unit: Unit) -> tuple[Hashable, Hashable, Hashable]:
     """Return what else tells siblings apart, weightiest first: options, uses and name."""
     options = {**unit.node.options, "fused_activation_function": None}
     fates = tuple(outline.fates[value] for value in unit.outputs)

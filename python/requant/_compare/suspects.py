@@ -1,4 +1,4 @@
-"""Reads the statistics for signs of each known fault. A sign is only a suspicion until a rerun confirms it.
+"""Heuristics that find likely causes of quantization error in the statistics. A rerun must confirm each.
 
 The rules count lost bits. Healthy tensors lose one or two to uneven channels and to rare peaks.
 """
@@ -16,9 +16,9 @@ from requant._base.groups import Groups
 from requant._compare.pairing import Pairing
 from requant._compare.statistics import Statistics
 from requant._compare.weights import by_filter, filter_energies, weight_positions
-from requant._model import Node, Tensor
+from requant._model import Graph, Node, Tensor
 from requant._model.codes import per_tensor, real_range
-from requant._model.layouts import LAYOUTS
+from requant._model.operators import traits_of
 
 OUTLIER, TOO_WIDE, CLIPPING = "outlier-channel", "range-too-wide", "clipping"
 JOIN, WEIGHTS, BIAS = "mismatched-join", "weight-precision", "saturated-bias"
@@ -27,9 +27,6 @@ _UNEVEN = 8  # three bits: of the widest channel, or the widest part of a join, 
 _UNUSED = 4  # two bits: of the range to what the data uses of it
 _COARSE = 1 / 32  # the relative error of weights; 8 bits give about 1/128
 _SATURATED = 0.999 * 2**30  # converters stop a bias at the end of int32, or halfway there
-
-_JOINS = ("CONCATENATION", "PACK")
-_FIXED_RANGES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "TANH", "L2_NORMALIZATION")
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ class _Ranges:
 
     def __init__(self, pairing: Pairing, statistics: Mapping[int, Statistics]) -> None:
         self._pairing, self._model = pairing, pairing.candidate.model
-        self._makers = {index: node for node in self._model.nodes for index in node.outputs}
+        self._producers = Graph(self._model.subgraphs[0]).producers
         self._statistics = {
             index: totals
             for index, totals in statistics.items()
@@ -92,9 +89,9 @@ class _Ranges:
         groups: Groups[int] = Groups()
         computed = dict.fromkeys(self._model.subgraphs[0].inputs)
         for node in self._model.nodes:
-            sources = [] if node.op in LAYOUTS else [source for source in node.inputs if source in computed]
+            sources = [] if traits_of(node).layout else [i for i in node.inputs if i in computed]
             for index in node.outputs:
-                tied = [source for source in sources if self._step(source) == self._step(index)]
+                tied = [source for source in sources if self._scale(source) == self._scale(index)]
                 groups.join([index, *tied])
                 computed[index] = None
         in_order = defaultdict(list)
@@ -104,7 +101,7 @@ class _Ranges:
         return list(in_order.values())
 
     def inspect(self, group: list[int]) -> Suspect | None:
-        """Return the group's gravest fault. Holding it in float cures them all, so only one is blamed."""
+        """Return the group's gravest suspect. Holding it in float cures them all, so only one is blamed."""
         low = min(self._statistics[index].reference_min.min() for index in group)
         high = max(self._statistics[index].reference_max.max() for index in group)
         used = max(high, 0) - min(low, 0)
@@ -118,33 +115,33 @@ class _Ranges:
         if not wasters:
             return clipping
         worst = max(suspect.severity for suspect in wasters)
-        relative_step = 2**worst * self._step(group[0]) / used
+        relative_step = 2**worst * self._scale(group[0]) / used
         if clipping and clipping.severity > relative_step:
             return clipping
         # Unevenness is passed on to later tensors, and makes a range look too wide if its peaks are rare.
         likely = [suspect for suspect in wasters if 2 * suspect.severity >= worst]
         return min(likely, key=lambda suspect: (suspect.cause == TOO_WIDE, group.index(suspect.tensor)))
 
-    def _step(self, index: int) -> float:
+    def _scale(self, index: int) -> float:
         quantization = per_tensor(self._model.tensors[index])
         return quantization.scale if quantization else math.nan
 
     def _codes(self, index: int, span: float) -> str:
-        return f"at most {np.ceil(span / self._step(index)) + 1:.0f} codes"
+        return f"at most {np.ceil(span / self._scale(index)) + 1:.0f} codes"
 
     def _has_fixed_range(self, index: int) -> bool:
-        maker = self._makers.get(index)
-        return maker is not None and maker.op in _FIXED_RANGES
+        producer = self._producers.get(index)
+        return producer is not None and bool(traits_of(producer).fixed_output)
 
     def _suspect(self, cause: str, index: int, group: list[int], evidence: str, **fields: Any) -> Suspect:
-        node = self._makers[index].index if index in self._makers else None
+        node = self._producers[index].index if index in self._producers else None
         return Suspect(cause, index, node, evidence, held=tuple(group), **fields)
 
     def _clipping(self, free: list[int], group: list[int]) -> Iterator[Suspect]:
         for index in free:
             totals, tensor = self._statistics[index], self._model.tensors[index]
             count, lost = totals.count.sum(), totals.clip_noise.sum()
-            if lost > count * self._step(index) ** 2 / 12:  # more than rounding costs
+            if lost > count * self._scale(index) ** 2 / 12:  # more than rounding costs
                 data = totals.reference_min.min(), totals.reference_max.max()
                 evidence = f"{_misfit(tensor, *data)}: {totals.clipped.sum() / count:.1%} of it is clipped."
                 severity = math.sqrt(np.mean(totals.clip_noise / totals.signal, where=totals.signal > 0))
@@ -181,22 +178,20 @@ class _Ranges:
     def _weights_of_channels(
         self, group: list[int], wide: NDArray[np.bool_]
     ) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:
-        """The weights that read a huge channel are tiny, and their rounding is part of the same fault."""
+        """The weights that read a huge channel are tiny, and their rounding is part of the same damage."""
         outline = self._pairing.candidate
         for node in (unit.node for index in group for unit in outline.readers[outline.value_of[index]]):
-            if node.op in LAYOUTS and (both := self._pairing.constants(node.index, LAYOUTS[node.op].weights)):
+            layout = traits_of(node).layout
+            if layout and (both := self._pairing.constants(node.index, layout.weights)):
                 depth = both[0].shape[-1]
                 if depth % len(wide) == 0:
                     spread = np.repeat if node.op == "DEPTHWISE_CONV_2D" else np.tile
-                    yield (
-                        (node.index, LAYOUTS[node.op].weights),
-                        np.where(spread(wide, depth // len(wide)), *both),
-                    )
+                    yield (node.index, layout.weights), np.where(spread(wide, depth // len(wide)), *both)
 
     def _joins(self, group: list[int]) -> Iterator[Suspect]:
         for index in group:
-            node = self._makers.get(index)
-            if node is None or node.op not in _JOINS:
+            node = self._producers.get(index)
+            if node is None or not traits_of(node).is_join:
                 continue
             parts = {part: self._spans[part].max() for part in node.inputs if part in self._spans}
             live = sorted((span, part) for part, span in parts.items() if span > 0)
@@ -236,9 +231,10 @@ def _coarse_weights(pairing: Pairing, node: Node) -> Iterator[Suspect]:
 
 
 def _saturated_bias(pairing: Pairing, node: Node) -> Iterator[Suspect]:
-    if node.op not in LAYOUTS or (index := pairing.candidate.constant(node, LAYOUTS[node.op].bias)) is None:
+    layout = traits_of(node).layout
+    if layout is None or (index := pairing.candidate.constant(node, layout.bias)) is None:
         return
-    tensor, position = pairing.candidate.model.tensors[index], LAYOUTS[node.op].bias
+    tensor, position = pairing.candidate.model.tensors[index], layout.bias
     if tensor.type != "int32" or tensor.data is None:
         return
     saturated = np.abs(tensor.data.astype(np.int64)) >= _SATURATED

@@ -19,9 +19,7 @@ from requant._compare.subset import Subset
 from requant._compare.suspects import Suspect
 from requant._evaluate.scores import Metric, sample_scores
 from requant._interpreter import Interpreter, engine_of
-from requant._model.layouts import LAYOUTS
-
-_VIEWS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+from requant._model.operators import traits_of
 
 
 class Outcome(NamedTuple):
@@ -81,7 +79,7 @@ class Trials:
     def _unrounded_biases(self, held: set[int]) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:
         """A bias takes its step from the layer's input, so a coarse input rounds it coarsely too."""
         for node in self._model.nodes:
-            layout = LAYOUTS.get(node.op)
+            layout = traits_of(node).layout
             if layout and node.inputs[layout.input] in held:
                 both = self._pairing.constants(node.index, layout.bias)
                 if both and (quantization := self._model.tensors[node.inputs[layout.bias]].quantization):
@@ -114,9 +112,9 @@ def _weights(channels: NDArray[np.intp], expected: NDArray[Any], actual: NDArray
 def _channels(outline: Outline, value: int, size: int, depth: int = 8) -> NDArray[np.intp]:
     """Number the channel of each element. Probabilities are one channel, and the parts of a join differ."""
     tensors, unit = outline.model.tensors, outline.producer.get(value)
-    if size != outline.size(value) or (unit and unit.node.op in ("SOFTMAX", "LOGISTIC")):
+    if size != outline.size(value) or (unit and traits_of(unit.node).gives_probabilities):
         return np.zeros(size, np.intp)
-    if unit and depth and unit.node.op in _VIEWS and unit.inputs:
+    if unit and depth and traits_of(unit.node).is_reshape and unit.inputs:
         return _channels(outline, unit.inputs[0], size, depth - 1)
     if unit and depth and unit.node.op == "CONCATENATION" and sum(map(outline.size, unit.inputs)) == size:
         parts, taken = [], 0

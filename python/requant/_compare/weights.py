@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from requant._compare.pairing import Pairing
 from requant._compare.statistics import Floats, decibels
 from requant._model import Node
-from requant._model.layouts import LAYOUTS
+from requant._model.operators import traits_of
 
 
 def weight_positions(pairing: Pairing, node: Node) -> list[int]:
     """Return which inputs of a candidate node are weights: constants of real values, but not biases."""
     outline = pairing.candidate
-    positions = []
-    for position in [LAYOUTS[node.op].weights] if node.op in LAYOUTS else range(len(node.inputs)):
+    layout, positions = traits_of(node).layout, []
+    for position in [layout.weights] if layout else range(len(node.inputs)):
         if (index := outline.constant(node, position)) is not None:
             tensor = outline.model.tensors[index]
             if tensor.dtype.kind == "f" or (tensor.quantization and tensor.dtype.itemsize <= 2):
@@ -26,9 +26,10 @@ def weight_positions(pairing: Pairing, node: Node) -> list[int]:
 
 def by_filter(node: Node, weights: NDArray[Any]) -> NDArray[Any]:
     """Return weights with a row for each output channel, or else as one row."""
-    if node.op not in LAYOUTS or not weights.ndim or not weights.size:
+    layout = traits_of(node).layout
+    if layout is None or not weights.ndim or not weights.size:
         return weights.reshape(1, -1)
-    moved = np.moveaxis(weights, LAYOUTS[node.op].axis, 0)
+    moved = np.moveaxis(weights, layout.axis, 0)
     return moved.reshape(len(moved), -1)
 
 

@@ -11,12 +11,12 @@ from requant._base.errors import ModelError, UnsupportedError
 from requant._diff.dump import Values
 from requant._interpreter import Interpreter
 from requant._model import Model, Node
-from requant._model.extract import calls_subgraphs, single_node, varying_tensors
+from requant._model.extract import single_node
+from requant._model.operators import traits_of
 from requant._model.qarray import QArray
+from requant._model.view import Graph, called_subgraphs
 from requant._targets.backend import Backend
 from requant._targets.registry import Target
-
-_RESOURCE_OPS = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
 
 
 class Step(NamedTuple):
@@ -37,13 +37,13 @@ class Replayer:
 
     def __init__(self, model: Model, inputs: Sequence[NDArray[Any]], target: Target) -> None:
         self._model, self._target = model, target
-        self._varying = varying_tensors(model.subgraphs[0])
+        self._varying = Graph(model.subgraphs[0]).varying
         self._given: Values = {
             tensor.index: tensor.data for tensor in model.tensors if tensor.data is not None
         }
         self._given.update(zip(model.subgraphs[0].inputs, inputs, strict=True))
         self._callees_keep_state = any(
-            node.op in _RESOURCE_OPS for subgraph in model.subgraphs[1:] for node in subgraph.nodes
+            traits_of(node).uses_resources for subgraph in model.subgraphs[1:] for node in subgraph.nodes
         )
         self.whole: Values = {}
         self.offloaded: Sequence[bool] | None = None
@@ -78,7 +78,7 @@ class Replayer:
 
     def _step(self, node: Node, inputs: Values) -> Step:
         results = {index: self.whole[index] for index in node.outputs if index in self.whole}
-        if node.op in _RESOURCE_OPS or (calls_subgraphs(node) and self._callees_keep_state):
+        if traits_of(node).uses_resources or (called_subgraphs(node) and self._callees_keep_state):
             return Step(node, inputs, results, "it depends on state that a dump does not show")
         operands = (self._model.tensors[index] for index in node.inputs if index >= 0)
         needed = [tensor for tensor in operands if tensor.data is None and not tensor.is_variable]

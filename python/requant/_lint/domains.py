@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from requant._lint.flow import MOVES
-from requant._lint.scope import Fault, Scope, codes_of
+from requant._lint.codes import codes_of
+from requant._lint.scope import Scope, Violation
 from requant._model import Node, Tensor
+from requant._model.operators import TRAITS, traits_of
 
 
 class Interval(NamedTuple):
@@ -45,12 +46,8 @@ def _rising(function: np.ufunc) -> Callable[[Interval], Interval]:
     return lambda x: _hull(*map(float, function(x)))
 
 
-_CLAMPS = {
-    "RELU": Interval(0),
-    "RELU6": Interval(0, 6),
-    "RELU_0_TO_1": Interval(0, 1),
-    "RELU_N1_TO_1": Interval(-1, 1),
-}
+# By the name of an operator, which is also that of the fused activation that does the same.
+_CLAMPS = {op: Interval(*traits.clamp) for op, traits in TRAITS.items() if traits.clamp}
 _UNARY: dict[str, Callable[[Interval], Interval]] = {
     **dict.fromkeys(("QUANTIZE", "DEQUANTIZE", "MEAN"), lambda x: x),
     "ABS": _magnitude,
@@ -80,7 +77,7 @@ class _Intervals:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._known: dict[int, Interval] = {}
-        for node in scope.nodes():
+        for node in scope.nodes:
             result = self._result(node)
             activation = node.options.get("fused_activation_function", node.op)
             result = result.clipped(_CLAMPS.get(activation, Interval()))
@@ -104,11 +101,14 @@ class _Intervals:
             return _UNARY[node.op](self.of(a))
         if node.op in _CLAMPS:
             return self.of(a)
-        if node.op not in MOVES or node.op == "SCATTER_ND":
+        traits = traits_of(node)
+        if traits.passes_codes is None or node.op == "SCATTER_ND":  # which adds the updates that collide
             return Interval()
-        sources = self._scope.at(node.inputs[MOVES[node.op]])
-        pads_with_zero = node.op in ("PAD", "PADV2", "SPACE_TO_BATCH_ND") and len(sources) == 1
-        return _hull(*(end for x in sources for end in self.of(x)), *[0] * pads_with_zero)
+        sources = self._scope.at(node.inputs[traits.passes_codes])
+        ends = [end for x in sources for end in self.of(x)]
+        if traits.pads_with_zero and len(sources) == 1:
+            ends.append(0)
+        return _hull(*ends)
 
 
 def _of_constant(tensor: Tensor) -> Interval:
@@ -129,27 +129,27 @@ def _as_stored(values: Interval, tensor: Tensor) -> Interval:
     return Interval(*(round(end) * codes.scale for end in steps))
 
 
-def domain_errors(scope: Scope) -> Iterator[Fault]:
+def domain_errors(scope: Scope) -> Iterator[Violation]:
     """Nothing can be said of a float without known bounds. At 0, RSQRT and LOG rightly saturate."""
-    nodes = list(scope.nodes(("RSQRT", "SQRT", "LOG", "DIV", "FLOOR_DIV", "FLOOR_MOD")))
+    nodes = [node for node in scope.nodes if traits_of(node).domain]
     if not nodes:
         return
     intervals = _Intervals(scope)
     for node in nodes:
-        divides = node.op not in ("RSQRT", "SQRT", "LOG")
-        if (x := scope.input(node, int(divides))) is None:
+        divides = traits_of(node).domain == "divisor not zero"
+        if (x := scope.input(node, 1 if divides else 0)) is None:
             continue
         low, high = intervals.of(x)
         is_bounded = math.isfinite(high - low)
         if divides and (_holds_zero(x) if x.data is not None else is_bounded and low <= 0 <= high):
-            yield Fault(
+            yield Violation(
                 "the divisor can be 0",
                 "Keep the divisor a code or more from 0, with MAXIMUM or an epsilon as large as its scale.",
                 node,
                 x,
             )
         elif not divides and is_bounded and low < 0:
-            yield Fault(
+            yield Violation(
                 f"the input can be negative, down to {low:.3g}, where {node.op} has no value",
                 "Put a RELU or MAXIMUM before the node, or give its input a range that starts at 0.",
                 node,

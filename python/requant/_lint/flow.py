@@ -2,36 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain, product
 
-from requant._lint.scope import CODES, Codes, Fault, Scope, codes_of
+from requant._lint.codes import CODES, Codes, codes_of
+from requant._lint.scope import Scope, Violation
 from requant._model import Node, Tensor
-
-_MOVE_FIRST_INPUT = """RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE SLICE STRIDED_SLICE SPLIT_V UNPACK GATHER
-    GATHER_ND TILE BROADCAST_TO REVERSE_V2 REVERSE_SEQUENCE MIRROR_PAD SPACE_TO_DEPTH DEPTH_TO_SPACE
-    SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
-    REDUCE_MAX REDUCE_MIN TOPK_V2"""
-
-# The operators that copy, choose or average codes without rescaling, and the inputs that they take them from.
-MOVES = {
-    **dict.fromkeys(_MOVE_FIRST_INPUT.split(), slice(1)),
-    **dict.fromkeys(("CONCATENATION", "PACK", "MAXIMUM", "MINIMUM"), slice(None)),
-    **dict.fromkeys(("SPLIT", "FILL", "EMBEDDING_LOOKUP", "SCATTER_ND"), slice(1, 2)),
-    **dict.fromkeys(("SELECT", "SELECT_V2"), slice(1, 3)),
-    **dict.fromkeys(("PAD", "PADV2"), slice(0, 3, 2)),
-    "DYNAMIC_UPDATE_SLICE": slice(2),
-}
-
-# The codes in one unit, and the zero point, by the output's type.
-_PROBABILITY = {"int8": (256, -128), "uint8": (256, 0), "int16": (32768, 0)}
-_SIGNED_UNIT = {"int8": (128, 0), "uint8": (128, 128), "int16": (32768, 0)}
-_FIXED_OUTPUTS = {
-    "SOFTMAX": _PROBABILITY,
-    "LOGISTIC": _PROBABILITY,
-    "TANH": _SIGNED_UNIT,
-    "L2_NORMALIZATION": _SIGNED_UNIT,
-    "LOG_SOFTMAX": {"int8": (16, 127), "uint8": (16, 255)},
-}
-_WIDENED_SOFTMAX = 65536, -32768
+from requant._model.operators import WIDENED_SOFTMAX_OUTPUT, traits_of
 
 
 def misread_by(written: Codes, read: Codes) -> float:
@@ -40,16 +16,17 @@ def misread_by(written: Codes, read: Codes) -> float:
     return max(abs(code * gain - (code + shift)) for code in (written.low, written.high))
 
 
-def changed_by_movement(scope: Scope) -> Iterator[Fault]:
-    for node in scope.nodes(MOVES):
-        sources = [x for x in map(codes_of, scope.at(node.inputs[MOVES[node.op]])) if x]
+def changed_by_movement(scope: Scope) -> Iterator[Violation]:
+    for node in scope.nodes:
+        if (positions := traits_of(node).passes_codes) is None:
+            continue
+        sources = [x for x in map(codes_of, scope.at(node.inputs[positions])) if x]
         results = [y for y in map(codes_of, scope.at(node.outputs)) if y]
-        for x, y in [(x, y) for x in sources for y in results[:1]] + [
-            (x, y) for x in sources[:1] for y in results[1:]
-        ]:
+        # Each input against the first output, and each other output against the first input.
+        for x, y in chain(product(sources, results[:1]), product(sources[:1], results[1:])):
             rescales = node.op == "CONCATENATION" and y.tensor.type == "uint8"
             if not rescales and 0 not in x.tensor.shape and misread_by(x, y) >= 0.5:
-                yield Fault(
+                yield Violation(
                     f"it has {_parameters(y)}, but the node does not rescale the codes of tensor "
                     f"{x.tensor.index}, which has {_parameters(x)}",
                     "Give both tensors the same quantization, or put a QUANTIZE between them.",
@@ -59,36 +36,34 @@ def changed_by_movement(scope: Scope) -> Iterator[Fault]:
                 break
 
 
-def fixed_output_ranges(scope: Scope) -> Iterator[Fault]:
-    for node in scope.nodes(_FIXED_OUTPUTS):
+def fixed_output_ranges(scope: Scope) -> Iterator[Violation]:
+    for node in scope.nodes:
         x, y = scope.input(node), codes_of(scope.output(node))
-        if x is None or y is None or y.tensor.type not in _FIXED_OUTPUTS[node.op]:
+        if x is None or y is None or (fixed := traits_of(node).fixed_output.get(y.tensor.type)) is None:
             continue
-        steps, zero_point = _FIXED_OUTPUTS[node.op][y.tensor.type]
-        if node.op == "SOFTMAX" and x.type != y.tensor.type == "int16":
-            steps, zero_point = _WIDENED_SOFTMAX
+        if node.op == "SOFTMAX" and y.tensor.type == "int16" and x.type != "int16":
+            fixed = WIDENED_SOFTMAX_OUTPUT
         # luci's SOFTMAX reads its output's scale, so it may as well reach 1 exactly.
         tolerance = 1 / 250 if (node.op, scope.runtime) == ("SOFTMAX", "luci") else 1e-3
-        if y.zero_point != zero_point or not math.isclose(y.scale * steps, 1, rel_tol=tolerance):
-            yield Fault(
-                f"it has {_parameters(y)}, but runtimes demand or assume scale 1/{steps} and zero point "
-                f"{zero_point}",
+        if y.zero_point != fixed.zero_point or not math.isclose(y.scale, fixed.scale, rel_tol=tolerance):
+            yield Violation(
+                f"it has {_parameters(y)}, but runtimes demand or assume scale 1/{1 / fixed.scale:.0f} "
+                f"and zero point {fixed.zero_point}",
                 "Give the output the operator's fixed range, and put a QUANTIZE after it to get another.",
                 node,
                 y.tensor,
             )
 
 
-def float_islands(scope: Scope) -> Iterator[Fault]:
+def float_islands(scope: Scope) -> Iterator[Violation]:
     """An island is the float nodes between a DEQUANTIZE of activations and a QUANTIZE."""
-    nodes = list(scope.nodes())
     to_be_quantized: set[int] = set()
-    for node in reversed(nodes):
+    for node in reversed(scope.nodes):
         if node.op == "QUANTIZE" or not to_be_quantized.isdisjoint(node.outputs):
             to_be_quantized.update(x.index for x in scope.at(node.inputs) if _is_float(x))
     islands: list[list[Node]] = []
     island_of: dict[int, list[Node]] = {}
-    for node in nodes:
+    for node in scope.nodes:
         results = to_be_quantized.intersection(node.outputs)
         source = scope.input(node)
         if node.op == "DEQUANTIZE" and source and source.type in CODES and source.data is None:
@@ -102,7 +77,7 @@ def float_islands(scope: Scope) -> Iterator[Fault]:
     for island in filter(None, islands):
         ops = ", ".join(dict.fromkeys(node.op for node in island))
         size = "the node runs" if len(island) == 1 else f"{len(island)} nodes from here on ({ops}) run"
-        yield Fault(
+        yield Violation(
             f"{size} in float between quantized ones, which integer-only hardware cannot do",
             "Unless that is meant, use operators that have integer kernels, or quantize these too.",
             island[0],

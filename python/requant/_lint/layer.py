@@ -1,4 +1,4 @@
-"""A node that multiplies by weights, and the bounds of its sums."""
+"""A layer, which is a convolution or matrix product with quantized weights, and the bounds of its sums."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._lint.scope import CODES, LEAST_NORMAL, Scope, codes_of
-from requant._model import Node, Tensor
+from requant._lint.codes import CODES, LEAST_NORMAL, codes_of
+from requant._model import Graph, Node, Tensor
 from requant._model.dtypes import code_range
-from requant._model.layouts import LAYOUTS, Layout
+from requant._model.operators import Layout, operators_with, traits_of
 
 Reals: TypeAlias = NDArray[np.float64]
 
-LAYER_OPS = (*LAYOUTS, "BATCH_MATMUL")
+LAYER_OPS = operators_with(lambda traits: traits.layout) | {"BATCH_MATMUL"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,18 +127,18 @@ class Layer:
         return np.maximum(-(low + bias), high + bias)
 
 
-def find_layers(scope: Scope) -> list[Layer]:
+def find_layers(graph: Graph) -> list[Layer]:
     """Return the layers that have all their operands, and quantized weights of the right rank."""
     layers = []
     known_sums: dict[Any, tuple[Reals, Reals]] = {}
-    for node in scope.nodes(LAYER_OPS):
-        weights, y = scope.input(node, 1), scope.output(node)
+    for node in graph.nodes_of(LAYER_OPS):
+        weights, y = graph.input(node, 1), graph.output(node)
         if weights is None or weights.type not in CODES or min(weights.shape, default=0) < 1:
             continue
-        layout = LAYOUTS.get(node.op) or _matmul_layout(node, weights)
-        x = scope.input(node, layout.input)
+        layout = traits_of(node).layout or _matmul_layout(node, weights)
+        x = graph.input(node, layout.input)
         if x and y and len(weights.shape) == layout.rank:
-            layers.append(Layer(node, x, weights, scope.input(node, layout.bias), y, layout.axis, known_sums))
+            layers.append(Layer(node, x, weights, graph.input(node, layout.bias), y, layout.axis, known_sums))
     return layers
 
 

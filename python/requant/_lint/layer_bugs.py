@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from requant._lint.hazards import LITERT_KERNELS, REFERENCES
 from requant._lint.layer import Layer
-from requant._lint.scope import Fault, Scope
+from requant._lint.scope import Scope, Violation
 
 
 class _Bug(NamedTuple):
@@ -111,8 +111,8 @@ _BUGS = (
 )
 
 
-def layer_bugs(scope: Scope) -> Iterator[Fault]:
+def layer_bugs(scope: Scope) -> Iterator[Violation]:
     for layer in scope.layers:
         for bug in _BUGS:
             if scope.runtime in bug.runtimes and layer.node.op in bug.ops and bug.applies(layer):
-                yield Fault(f"{scope.runtime} {bug.text}", bug.remedy, layer.node, layer.weights)
+                yield Violation(f"{scope.runtime} {bug.text}", bug.remedy, layer.node, layer.weights)

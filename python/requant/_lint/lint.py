@@ -11,7 +11,7 @@ from requant._base.wording import listing, mention, printable
 from requant._lint import domains, flow, hazards, parameters, preparation, sums
 from requant._lint.hazards import LITERT_KERNELS, REFERENCES
 from requant._lint.layer_bugs import layer_bugs
-from requant._lint.scope import Fault, Scope
+from requant._lint.scope import Scope, Violation
 from requant._model import ModelSource, load
 from requant._targets.registry import BACKENDS, Target, resolve_target
 
@@ -20,7 +20,7 @@ class Rule(NamedTuple):
     """A check, and the runtimes that it holds for: None for all."""
 
     cause: str
-    check: Callable[[Scope], Iterable[Fault]]
+    check: Callable[[Scope], Iterable[Violation]]
     runtimes: tuple[str, ...] | None = None
 
 
@@ -69,7 +69,7 @@ _MOST_LISTED = 8
 
 class _Located(NamedTuple):
     subgraph: int
-    fault: Fault
+    fault: Violation
 
     @property
     def node(self) -> tuple[int, int] | None:
@@ -130,7 +130,7 @@ def _finding(cause: str, group: Sequence[_Located]) -> Finding:
     )
 
 
-def _place(subgraph: int, fault: Fault) -> str:
+def _place(subgraph: int, fault: Violation) -> str:
     parts = [f"subgraph {subgraph}"] if subgraph else []
     if fault.node:
         parts.append(f"node {fault.node.index} ({fault.node.op})")
@@ -141,5 +141,5 @@ def _place(subgraph: int, fault: Fault) -> str:
     return ", ".join(parts)
 
 
-def _node_number(subgraph: int, fault: Fault) -> str:
+def _node_number(subgraph: int, fault: Violation) -> str:
     return str(fault.node.index if fault.node else "?") + f" of subgraph {subgraph}" * bool(subgraph)

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._lint.layer import LAYER_OPS
-from requant._lint.scope import BYTES, CODES, LEAST_NORMAL, Fault, Scope, first, share
+from requant._lint.codes import BYTES, CODES, LEAST_NORMAL
+from requant._lint.scope import Scope, Violation, first, tally
 from requant._model import Node, Quantization, Tensor
 from requant._model.dtypes import code_range
+from requant._model.operators import operators_with
 
-_CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
-_RESCALING = """ADD SUB MUL DIV SQUARED_DIFFERENCE PRELU LEAKY_RELU RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1
-    HARD_SWISH ELU GELU EXP LOG SQRT RSQRT LOGISTIC TANH SOFTMAX LOG_SOFTMAX"""
-_NEED_SCALES = frozenset((*_RESCALING.split(), *_CONVERSIONS, *LAYER_OPS))
+# These read the scale even of a 32-bit or 64-bit integer.
+_CONVERSIONS = operators_with(lambda traits: traits.is_conversion and traits.needs_scales)
+_NEED_SCALES = operators_with(lambda traits: traits.needs_scales)
 
 
-def illegal_scales(scope: Scope) -> Iterator[Fault]:
+def illegal_scales(scope: Scope) -> Iterator[Violation]:
     for node, tensor, quantization in _quantized_tensors(scope):
         scales = quantization.scales
         illegal = ~((scales >= LEAST_NORMAL) & np.isfinite(scales))
@@ -26,7 +26,7 @@ def illegal_scales(scope: Scope) -> Iterator[Fault]:
             continue  # no runtime reads a bias's scale, and `bias_scales` judges it
         scale = scales[first(illegal)]
         kind = "not finite" if not np.isfinite(scale) else "subnormal" if scale > 0 else "not positive"
-        yield _fault(
+        yield _in_channels(
             f"scale {scale:g} is {kind}",
             "Quantize again, and check that this tensor is finite and not constant while calibrating.",
             node,
@@ -35,11 +35,11 @@ def illegal_scales(scope: Scope) -> Iterator[Fault]:
         )
 
 
-def zero_points_out_of_type(scope: Scope) -> Iterator[Fault]:
+def zero_points_out_of_type(scope: Scope) -> Iterator[Violation]:
     for node, tensor, quantization in _quantized_tensors(scope):
         zero_points, (least, greatest) = quantization.zero_points, code_range(tensor.type)
         if (outside := (zero_points < least) | (zero_points > greatest)).any():
-            yield _fault(
+            yield _in_channels(
                 f"zero point {zero_points[first(outside)]} does not fit {tensor.type}",
                 "Widen the tensor's range to include 0, and quantize again.",
                 node,
@@ -48,7 +48,7 @@ def zero_points_out_of_type(scope: Scope) -> Iterator[Fault]:
             )
 
 
-def asymmetric_zero_points(scope: Scope) -> Iterator[Fault]:
+def asymmetric_zero_points(scope: Scope) -> Iterator[Violation]:
     roles = {}
     for layer in scope.layers:
         is_signed = layer.weights.dtype.kind == "i" or layer.is_hybrid
@@ -64,7 +64,7 @@ def asymmetric_zero_points(scope: Scope) -> Iterator[Fault]:
             role
             and (shifted := (zero_points != 0) & (zero_points >= least) & (zero_points <= greatest)).any()
         ):
-            yield _fault(
+            yield _in_channels(
                 f"the zero point of {role} must be 0, and runtimes may refuse or ignore "
                 f"{zero_points[first(shifted)]}",
                 "Quantize the tensor symmetrically.",
@@ -74,7 +74,7 @@ def asymmetric_zero_points(scope: Scope) -> Iterator[Fault]:
             )
 
 
-def scale_counts(scope: Scope) -> Iterator[Fault]:
+def scale_counts(scope: Scope) -> Iterator[Violation]:
     remedy = (
         "Give the tensor one scale, or one for each output channel with that axis as quantized_dimension."
     )
@@ -83,19 +83,19 @@ def scale_counts(scope: Scope) -> Iterator[Fault]:
         try:
             quantization._check_shape(tensor.shape)
         except ValueError as error:
-            yield Fault(str(error), remedy, node, tensor)
+            yield Violation(str(error), remedy, node, tensor)
             continue
         layer = layers.get(tensor.index)
         if layer and not quantization.block_size and quantization.axis not in (None, layer.axis):
             text = (
                 f"its scales lie along axis {quantization.axis}, but its output channels along {layer.axis}"
             )
-            yield Fault(text, remedy, layer.node, tensor)
+            yield Violation(text, remedy, layer.node, tensor)
 
 
-def missing_quantization(scope: Scope) -> Iterator[Fault]:
+def missing_quantization(scope: Scope) -> Iterator[Violation]:
     seen = set()
-    for node in scope.nodes(_NEED_SCALES):
+    for node in scope.nodes_of(_NEED_SCALES):
         operands = [tensor for tensor in scope.at(node.inputs + node.outputs) if tensor.type in CODES]
         if not any(tensor.quantization or tensor.type in BYTES for tensor in operands):
             continue  # int16 may be a plain integer
@@ -103,7 +103,7 @@ def missing_quantization(scope: Scope) -> Iterator[Fault]:
             if tensor.quantization is None and tensor.index not in seen:
                 seen.add(tensor.index)
                 text = f"it is {tensor.type}, but has no scale"
-                yield Fault(text, "Quantize again, with a range for this tensor.", node, tensor)
+                yield Violation(text, "Quantize again, with a range for this tensor.", node, tensor)
 
 
 def _quantized_tensors(scope: Scope) -> Iterator[tuple[Node, Tensor, Quantization]]:
@@ -113,15 +113,15 @@ def _quantized_tensors(scope: Scope) -> Iterator[tuple[Node, Tensor, Quantizatio
     """
     biases = {layer.bias.index for layer in scope.layers if layer.bias}
     for index, nodes in scope.users.items():
-        for tensor in scope.at([index]):
-            if tensor.quantization is None or tensor.dtype.kind not in "iu":
-                continue
-            if tensor.type not in CODES and index not in biases:
-                nodes = [node for node in nodes if node.op in _CONVERSIONS]
-            elif not tensor.quantization.scales.any():
-                nodes = [node for node in nodes if node.op != "CAST" and not node.is_custom]
-            if nodes:
-                yield nodes[0], tensor, tensor.quantization
+        tensor = scope.tensors[index]
+        if tensor.quantization is None or tensor.dtype.kind not in "iu":
+            continue
+        if tensor.type not in CODES and index not in biases:
+            nodes = [node for node in nodes if node.op in _CONVERSIONS]
+        elif not tensor.quantization.scales.any():
+            nodes = [node for node in nodes if node.op != "CAST" and not node.is_custom]
+        if nodes:
+            yield nodes[0], tensor, tensor.quantization
 
 
 def _empty_channels(tensor: Tensor, quantization: Quantization) -> NDArray[np.bool_]:
@@ -135,7 +135,7 @@ def _empty_channels(tensor: Tensor, quantization: Quantization) -> NDArray[np.bo
     return np.asarray(~tensor.data.any(others))
 
 
-def _fault(text: str, remedy: str, node: Node, tensor: Tensor, flags: NDArray[np.bool_]) -> Fault:
+def _in_channels(text: str, remedy: str, node: Node, tensor: Tensor, flags: NDArray[np.bool_]) -> Violation:
     if flags.size == 1:
-        return Fault(text, remedy, node, tensor)
-    return Fault(f"{text} ({share(flags)})", remedy, node, tensor, first(flags))
+        return Violation(text, remedy, node, tensor)
+    return Violation(f"{text} ({tally(flags)})", remedy, node, tensor, first(flags))

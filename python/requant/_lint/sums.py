@@ -6,19 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._lint.codes import Codes, codes_of
 from requant._lint.layer import Layer
-from requant._lint.scope import Codes, Fault, Scope, codes_of, first, share
+from requant._lint.scope import Scope, Violation, first, tally
 from requant._model import Node
+from requant._model.operators import operators_with
 
 _INT32_LIMIT = 2.0**31
 _WIDE_LIMIT = 2.0**47  # a 64-bit sum is multiplied by 16 bits more
 _LEAST_MULTIPLIER = 2.0**-32
 _GREATEST_LAYER_MULTIPLIER = 256.0
 _CHECK_RANGES = "Check the calibrated ranges of the node's inputs and output; one is far from the others."
-_RESCALES = ("QUANTIZE", "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "LEAKY_RELU", "PRELU", "ABS")
 
 
-def bias_scales(scope: Scope) -> Iterator[Fault]:
+def bias_scales(scope: Scope) -> Iterator[Violation]:
     """Runtimes add a bias to the sum as it is, whatever scale it claims."""
     for layer in scope.layers:
         bias, wanted = layer.bias, layer.sum_scales
@@ -34,21 +35,21 @@ def bias_scales(scope: Scope) -> Iterator[Fault]:
         if wrong.any() and not (is_shared and layer.bias_codes is not None and not layer.bias_codes.any()):
             at = first(wrong)
             text = f"its scale is {claimed[at]:g}, but it is added as if it were {wanted[at]:g}"
-            yield Fault(
-                f"{text}, the input's scale times the weights'" + f" ({share(wrong)})" * (wrong.size > 1),
+            yield Violation(
+                f"{text}, the input's scale times the weights'{_how_many(wrong)}",
                 "Quantize the bias again with the product of the input's and the weights' scales.",
                 layer.node,
                 bias,
-                at if wrong.size > 1 else None,
+                _channel(wrong),
             )
 
 
-def saturated_biases(scope: Scope) -> Iterator[Fault]:
+def saturated_biases(scope: Scope) -> Iterator[Violation]:
     for layer in scope.layers:
         if layer.bias_codes is not None and layer.saturated.any():
             at = first(layer.saturated)
-            yield Fault(
-                f"the bias is saturated at {layer.bias_codes[at]:.0f} ({share(layer.saturated)}), the sign "
+            yield Violation(
+                f"the bias is saturated at {layer.bias_codes[at]:.0f} ({tally(layer.saturated)}), the sign "
                 "of weights so small that the bias hardly fits at their scale, or was clipped",
                 "Prune these channels, or raise their weights' scales until the bias fits. Weight decay on "
                 "channels that never fire is the usual origin.",
@@ -58,7 +59,7 @@ def saturated_biases(scope: Scope) -> Iterator[Fault]:
             )
 
 
-def dead_filters(scope: Scope) -> Iterator[Fault]:
+def dead_filters(scope: Scope) -> Iterator[Violation]:
     for layer in scope.layers:
         if layer.weight_sums is None or _all_vanish(layer):
             continue
@@ -68,8 +69,8 @@ def dead_filters(scope: Scope) -> Iterator[Fault]:
             dead |= (high - low) * layer.multipliers < 0.5
         dead &= ~layer.saturated
         if dead.any():
-            yield Fault(
-                f"no input moves the output by half a code ({share(dead)})",
+            yield Violation(
+                f"no input moves the output by half a code ({tally(dead)})",
                 "Prune these channels if they are dead in the float model too. If not, use per-channel "
                 "weights or narrow the output's range.",
                 layer.node,
@@ -78,13 +79,13 @@ def dead_filters(scope: Scope) -> Iterator[Fault]:
             )
 
 
-def layer_overflows(scope: Scope) -> Iterator[Fault]:
+def layer_overflows(scope: Scope) -> Iterator[Violation]:
     for layer in scope.layers:
         limit, bits = (_WIDE_LIMIT, 48) if layer.is_wide else (_INT32_LIMIT, 32)
         if layer.peaks is not None and (over := layer.peaks >= limit).any():
-            yield Fault(
+            yield Violation(
                 f"at worst the sum reaches {layer.peaks[first(over)]:.3g}, which overflows {bits} bits"
-                + f" ({share(over)})" * (over.size > 1),
+                + _how_many(over),
                 "Coarsen the weights' scale or split the layer. With int16 activations, use an int64 bias.",
                 layer.node,
                 layer.y,
@@ -92,14 +93,14 @@ def layer_overflows(scope: Scope) -> Iterator[Fault]:
             )
 
 
-def reduction_overflows(scope: Scope) -> Iterator[Fault]:
-    for node, x, y in scope.quantized("MEAN", "SUM", "AVERAGE_POOL_2D"):
+def reduction_overflows(scope: Scope) -> Iterator[Violation]:
+    for node, x, y in scope.quantized(*operators_with(lambda traits: traits.sums_codes)):
         if (terms := _terms(node, x, y)) * x.peak > _INT32_LIMIT:
             text = f"at worst the sum of {terms} codes overflows 32 bits"
-            yield Fault(text, "Reduce in two steps.", node, y.tensor)
+            yield Violation(text, "Reduce in two steps.", node, y.tensor)
 
 
-def layer_multipliers(scope: Scope) -> Iterator[Fault]:
+def layer_multipliers(scope: Scope) -> Iterator[Violation]:
     for layer in scope.layers:
         multipliers, peaks = layer.multipliers, layer.peaks
         if multipliers is None or peaks is None:
@@ -112,12 +113,13 @@ def layer_multipliers(scope: Scope) -> Iterator[Fault]:
         if (wrong := large | small).any():
             text = _out_of_range(multipliers[first(wrong)])
             channel = _channel(wrong) if layer.is_per_channel else None
-            text += f" ({share(wrong)})" * (channel is not None)
-            yield Fault(text, _CHECK_RANGES, layer.node, layer.y, channel)
+            if layer.is_per_channel:
+                text += _how_many(wrong)
+            yield Violation(text, _CHECK_RANGES, layer.node, layer.y, channel)
 
 
-def elementwise_multipliers(scope: Scope) -> Iterator[Fault]:
-    for node, x, y in scope.quantized(*_RESCALES, "MEAN", "SUM", "MUL", "ADD", "SUB", "HARD_SWISH"):
+def elementwise_multipliers(scope: Scope) -> Iterator[Violation]:
+    for node, x, y in scope.quantized(*operators_with(lambda traits: traits.has_multiplier)):
         multiplier, peak, other = x.scale / y.scale, x.peak, codes_of(scope.input(node, 1))
         if node.op == "MUL":
             if other is None or y.tensor.type != x.tensor.type:
@@ -129,7 +131,7 @@ def elementwise_multipliers(scope: Scope) -> Iterator[Fault]:
             peak *= _terms(node, x, y)
         refused = node.op == "HARD_SWISH" and multiplier >= 128
         if refused or multiplier < _LEAST_MULTIPLIER or _wraps(np.array(multiplier), np.array(float(peak))):
-            yield Fault(_out_of_range(multiplier), _CHECK_RANGES, node, y.tensor)
+            yield Violation(_out_of_range(multiplier), _CHECK_RANGES, node, y.tensor)
 
 
 def _terms(node: Node, x: Codes, y: Codes) -> int:
@@ -147,7 +149,7 @@ def _wraps(multipliers: NDArray[np.float64], peaks: NDArray[np.float64]) -> NDAr
 
 
 def _all_vanish(layer: Layer) -> bool:
-    """One tiny multiplier is a dead filter. If all are, the output's scale is at fault."""
+    """One tiny multiplier is a dead filter. If all are, the output's scale is to blame."""
     return layer.multipliers is not None and bool((layer.multipliers < _LEAST_MULTIPLIER).all())
 
 
@@ -155,6 +157,10 @@ def _out_of_range(multiplier: float) -> str:
     if multiplier < 1:
         return f"the multiplier {multiplier:.3g} is below 2^-32, so fixed point rounds it to 0"
     return f"the multiplier {multiplier:.3g} is so large that runtimes overflow on it or refuse it"
+
+
+def _how_many(flags: NDArray[np.bool_]) -> str:
+    return f" ({tally(flags)})" if flags.size > 1 else ""
 
 
 def _channel(flags: NDArray[np.bool_]) -> int | None:

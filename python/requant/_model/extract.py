@@ -6,8 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from requant._model.graph import Node, Subgraph
+from requant._model.graph import Subgraph
 from requant._model.model import Model
+from requant._model.view import Graph, called_subgraphs
 
 
 def single_node(
@@ -17,11 +18,11 @@ def single_node(
 
     `values` gives the tensors as they were in one call. They settle the shapes, and those that the model
     computes from constants alone, such as dequantized weights, become constants. To cut out many
-    nodes, compute `varying_tensors` once and pass it as `varying`.
+    nodes, compute `Graph.varying` once and pass it as `varying`.
     """
     node = model.nodes[index]
     if varying is None:
-        varying = varying_tensors(model.subgraphs[0])
+        varying = Graph(model.subgraphs[0]).varying
     used = [i for i in dict.fromkeys((*node.inputs, *node.outputs, *node.intermediates)) if i >= 0]
     renumbered = {old: new for new, old in enumerate(used)} | {-1: -1}
     tensors, fed = [], []
@@ -46,19 +47,5 @@ def single_node(
         intermediates=renumber(node.intermediates),
     )
     subgraph = Subgraph(tuple(tensors), (alone,), renumber(fed), alone.outputs)
-    callees = model.subgraphs[1:] if calls_subgraphs(node) else ()
+    callees = model.subgraphs[1:] if called_subgraphs(node) else ()
     return Model((subgraph, *callees), format=model.format), fed
-
-
-def calls_subgraphs(node: Node) -> bool:
-    """Whether `node` runs other subgraphs, as WHILE and IF do."""
-    return any(name.endswith("subgraph_index") for name in node.options)
-
-
-def varying_tensors(graph: Subgraph, ignored_ops: Container[str] = ()) -> set[int]:
-    """Return the tensors that depend on an input or on state, other than by way of `ignored_ops`."""
-    varying = {*graph.inputs, *(tensor.index for tensor in graph.tensors if tensor.is_variable)}
-    for node in graph.nodes:
-        if node.op not in ignored_ops and (not node.inputs or not varying.isdisjoint(node.inputs)):
-            varying.update(node.outputs)
-    return varying

@@ -46,6 +46,11 @@ def complete_options(op: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
     return frozen_map(defaults | {name: _plain(value, defaults.get(name)) for name, value in options.items()})
 
 
+def subgraph_options(options: Mapping[str, Any]) -> dict[str, int]:
+    """Return those of a node's options that hold the index of a subgraph for it to call."""
+    return {name: value for name, value in options.items() if name.endswith("subgraph_index")}
+
+
 def _plain(value: Any, default: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()

@@ -14,6 +14,7 @@ from requant._model.flatbuffer import Decoder, Record
 from requant._model.formats import IDENTIFIERS, Format, get_format
 from requant._model.frozen import EMPTY, FrozenMap, frozen_array
 from requant._model.graph import Node, Signature, Storage, Subgraph, Tensor
+from requant._model.options import subgraph_options
 from requant._model.quantization import Quantization
 from requant._model.sparse import densify
 from requant._model.trailer import find_trailer
@@ -290,9 +291,8 @@ class _Reader:
         else:
             # Runtimes zero the parameters when the table is missing, and only this default is not zero.
             options = table.defaults | ({"pot_scale_int16": False} if op in ("ADD", "SUB") else {})
-        for name, value in options.items():
-            if name.endswith("subgraph_index"):
-                _check_indices(name, [value], len(self._root["subgraphs"]))
+        for name, value in subgraph_options(options).items():
+            _check_indices(name, [value], len(self._root["subgraphs"]))
         return FrozenMap(options)
 
 

@@ -12,18 +12,10 @@ from requant._base.errors import ModelError, UnsupportedError
 from requant._model.codes import has_scale, per_tensor
 from requant._model.dtypes import code_range
 from requant._model.graph import Node, Subgraph, Tensor
-from requant._model.layouts import LAYOUTS
+from requant._model.operators import traits_of
 from requant._model.quantization import Quantization
+from requant._model.view import called_subgraphs
 
-_CONVERSIONS = ("QUANTIZE", "DEQUANTIZE", "DENSIFY")
-
-_RECURRENT = frozenset(
-    f"{prefix}{cell}"
-    for prefix in ("", "UNIDIRECTIONAL_SEQUENCE_", "BIDIRECTIONAL_SEQUENCE_")
-    for cell in ("LSTM", "RNN")
-) | {"SVDF"}
-# Converters may drop the fused activation of these, where saturating the output does its work.
-_SATURATING = (*LAYOUTS, "ADD", "SUB", "MUL")
 _FLOAT_OPTIONS = {"asymmetric_quantize_inputs": False, "quantized_bias_type": "float32", "quant_spec": ()}
 
 # A subgraph and a tensor index in it; or the container and name of a resource variable.
@@ -82,10 +74,11 @@ def _meanings(subgraphs: Sequence[Subgraph]) -> list[dict[int, Quantization]]:
 def _evident_meanings(graph: Subgraph) -> Iterator[tuple[int, Quantization]]:
     wide_reals: set[int] = set()
     for node in graph.nodes:
-        if node.op in _CONVERSIONS or node.op in _RECURRENT:
+        traits = traits_of(node)
+        if traits.is_conversion or traits.is_recurrent:
             wide_reals.update(node.inputs, node.outputs)
-        elif node.op in LAYOUTS:
-            x, weights, bias = LAYOUTS[node.op].operands(node)
+        elif traits.layout:
+            x, weights, bias = traits.layout.operands(node)
             wide_reals.update(node.outputs)
             if min(x, weights, bias) >= 0 and (
                 scale := _bias_scale(graph.tensors[x], graph.tensors[weights])
@@ -129,7 +122,7 @@ def _exchanges(subgraphs: Sequence[Subgraph]) -> Iterator[tuple[_Place, _Place]]
 
 def _calls(subgraphs: Sequence[Subgraph], number: int, node: Node) -> Iterator[tuple[_Place, _Place]]:
     arguments = node.inputs[1:] if node.op == "IF" else node.inputs
-    for option, callee in node.options.items():
+    for option, callee in called_subgraphs(node).items():
         pairs = list(zip(arguments, subgraphs[callee].inputs, strict=False))
         if option != "cond_subgraph_index":
             pairs += zip(node.outputs, subgraphs[callee].outputs, strict=False)
@@ -145,7 +138,7 @@ class _Twin:
         self._hybrid_weights = {
             index
             for node in graph.nodes
-            if node.op in LAYOUTS or node.op in _RECURRENT or node.op == "EMBEDDING_LOOKUP"
+            if traits_of(node).layout or traits_of(node).is_recurrent or node.op == "EMBEDDING_LOOKUP"
             if any(output.type == "float32" for output in _operands(graph, node.outputs))
             for index in node.inputs
         }
@@ -185,7 +178,7 @@ class _Twin:
     def _rewrite(self, node: Node) -> None:
         ends = _operands(self._graph, (*node.inputs, *node.outputs))
         is_unary = len(node.inputs) == len(node.outputs) == 1 and len(ends) == 2 and not node.is_custom
-        if node.op in _CONVERSIONS and is_unary and self._tensors[ends[1].index].type == "float32":
+        if traits_of(node).is_conversion and is_unary and self._tensors[ends[1].index].type == "float32":
             self._pass_through(*(self._tensors[end.index] for end in ends))
         elif all(end.type == self._tensors[end.index].type for end in ends):
             self._nodes.append(replace(node, index=len(self._nodes)))
@@ -199,7 +192,7 @@ class _Twin:
             )
         else:
             options = {name: _FLOAT_OPTIONS.get(name, value) for name, value in node.options.items()}
-            if options.get("fused_activation_function") == "NONE" and node.op in _SATURATING:
+            if options.get("fused_activation_function") == "NONE" and traits_of(node).may_hide_relu:
                 options["fused_activation_function"] = _implied_activation(ends[-1])
             self._nodes.append(
                 replace(node, index=len(self._nodes), options=options, intermediates=(), version=None)
@@ -216,15 +209,15 @@ class _Twin:
         """CAST ignores scales: it reads and writes codes, so the twin has to compute them."""
         value = source.index
         if meaning := self._meanings.get(source.index):
-            value = self._step("DIV", value, meaning.scales[0], result)
-            value = self._step("ADD", value, meaning.zero_points[0], result)
+            value = self._apply("DIV", value, meaning.scales[0], result)
+            value = self._apply("ADD", value, meaning.zero_points[0], result)
         if meaning := self._meanings.get(result.index):
-            value = self._step("CAST", value, None, result)
-            value = self._step("SUB", value, meaning.zero_points[0], result)
-            value = self._step("MUL", value, meaning.scales[0], result)
+            value = self._apply("CAST", value, None, result)
+            value = self._apply("SUB", value, meaning.zero_points[0], result)
+            value = self._apply("MUL", value, meaning.scales[0], result)
         self._emit("CAST", [value], result.index)
 
-    def _step(self, op: str, value: int, constant: float | None, like: Tensor) -> int:
+    def _apply(self, op: str, value: int, constant: float | None, like: Tensor) -> int:
         """Apply `op` to `value` and a constant, and return the index of the new result."""
         inputs, name = [value], f"{like.name}/{op.lower()}"
         if constant is not None:
@@ -243,7 +236,7 @@ def _implied_activation(output: Tensor) -> str:
     """Return the activation that a converter may have dropped because saturating `output` does its work.
 
     If the range starts at 0 and there never was a RELU, calibration saw no negative value for one to change.
-    No other limit is imposed: clipping is among the faults that a twin should reveal.
+    No other limit is imposed: clipping is among the kinds of damage that a twin should reveal.
     """
     if (quantization := per_tensor(output)) is None:
         return "NONE"

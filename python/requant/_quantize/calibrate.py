@@ -11,12 +11,13 @@ from requant._base.errors import warn
 from requant._base.progress import with_progress
 from requant._interpreter import Interpreter, engine_of
 from requant._model import ModelSource, Tensor, load
+from requant._model.operators import traits_of
 from requant._native import _core
 from requant._quantize.calibration import Calibration
 from requant._quantize.histogram import BINS
 from requant._quantize.record import FOLDS, Record
 from requant._quantize.rules import RULES
-from requant._quantize.source import Source
+from requant._quantize.source import SourceGraph
 
 _MAX_CHANNELS = 1 << 14
 _CHUNK_BYTES = 16 << 20
@@ -40,7 +41,7 @@ def calibrate(
     Raises `ValueError`, naming the sample, if the data or any tensor holds NaN or infinity, and if all the
     data is zero. Single samples that are all zero give a warning.
     """
-    source = Source(load(float_model))
+    source = SourceGraph(load(float_model))
     if not source.activations:
         raise ValueError("the model computes no float32 tensor, so there is nothing to calibrate")
     net = Interpreter(source.model, threads=threads)
@@ -71,7 +72,7 @@ def _report_blank(blank: list[int], count: int) -> None:
 class _Gatherer:
     """Folds the core's statistics of each sample's channels into those of a `Record`."""
 
-    def __init__(self, source: Source, net: Interpreter) -> None:
+    def __init__(self, source: SourceGraph, net: Interpreter) -> None:
         self._source, self._net = source, net
         self._tensors = [source.tensors[index] for index in source.activations]
         self._observed = np.array([(t.index, _channel_count(t)) for t in self._tensors], np.int32)
@@ -130,8 +131,8 @@ class _Gatherer:
         node = self._source.producers.get(tensor.index)
         if node is None:
             return True
-        rule = RULES.get(node.op)
-        has_own_scale = rule is not None and not rule.shares and not rule.fixed
+        traits = traits_of(node)
+        has_own_scale = node.op in RULES and not traits.passes_codes and not traits.fixed_output
         return has_own_scale and math.prod(tensor.shape) >= _MIN_WATCHED_SIZE
 
     def _expect_finite(self, means: NDArray[np.float32]) -> None:

@@ -54,7 +54,7 @@ class Draft:
 
     def model(self, format: str) -> Model:
         """Return the finished model. Constants that nothing reads any more are emptied."""
-        model, graph = self._source.model, self._source.graph
+        model, graph = self._source.model, self._source.subgraph
         used = {*graph.inputs, *graph.outputs}
         for node in self._nodes:
             used.update(node.inputs, node.outputs, node.intermediates)

@@ -13,20 +13,13 @@ from numpy.typing import NDArray
 
 from requant._base.groups import Groups
 from requant._model import Node
-from requant._model.layouts import Layout
+from requant._model.operators import Layout, traits_of
 from requant._quantize.calibration import Channels
-from requant._quantize.rules import RULES, SHAPE_READERS
 from requant._quantize.settings import Settings
-from requant._quantize.source import Source
+from requant._quantize.source import SourceGraph
 from requant._quantize.values import Values
 from requant._quantize.weights import is_per_channel
 
-# These keep each value's position modulo the channel count, and commute with a factor on their first input.
-_HOMOGENEOUS_NAMES = (
-    "RELU LEAKY_RELU PRELU ABS MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"
-    " RESHAPE SQUEEZE EXPAND_DIMS SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND SPACE_TO_DEPTH"
-)
-_HOMOGENEOUS = frozenset(_HOMOGENEOUS_NAMES.split())
 _ROUNDS = 4
 # A channel that calibration hardly woke may be louder on other data, so it counts as at least this share of
 # the median channel.
@@ -54,7 +47,7 @@ def equalize(values: Values, settings: Settings) -> None:
 def _paths(values: Values) -> Iterator[_Path]:
     source = values.source
     groups: Groups[int] = Groups()
-    blocked = {*source.graph.inputs, *source.graph.outputs}
+    blocked = {*source.inputs, *source.outputs}
     layers: dict[int, Layout] = {}
     for node in source.nodes:
         is_homogeneous = node.options.get("fused_activation_function", "NONE") in ("NONE", "RELU")
@@ -64,7 +57,7 @@ def _paths(values: Values) -> Iterator[_Path]:
         elif is_homogeneous and (carried := _carried_inputs(source, node)):
             groups.join([*carried, *node.outputs])
             blocked.update(set(node.inputs).difference(carried))
-        elif node.op not in SHAPE_READERS:
+        elif not traits_of(node).reads_only_shape:
             blocked.update(node.inputs, node.outputs)
 
     for index in source.activations:
@@ -73,7 +66,7 @@ def _paths(values: Values) -> Iterator[_Path]:
             continue
         producers = [source.producers.get(tensor) for tensor in tensors]
         writers = [(node, layers[node.index]) for node in producers if node and node.index in layers]
-        readers = [(n, layers[n.index]) for t in tensors for n in source.readers[t] if n.index in layers]
+        readers = [(n, layers[n.index]) for t in tensors for n in source.readers(t) if n.index in layers]
         counts = {source.tensors[node.inputs[1]].shape[layer.axis] for node, layer in writers}
         if not all(producers) or not readers or len(counts) != 1:
             continue
@@ -87,15 +80,15 @@ def _paths(values: Values) -> Iterator[_Path]:
 def _adjustable_layer(values: Values, node: Node) -> Layout | None:
     """Return how `node` is laid out, if it is a layer whose weights and bias are its own to change."""
     source = values.source
-    layer = RULES[node.op].layer if node.op in RULES else None
+    layer = traits_of(node).layout
     if layer is None or not source.is_float(node.outputs[0]):
         return None
     x, *constants = layer.operands(node)
     for index in constants:
         if index >= 0 and not (
             source.is_constant(index)
-            and len(source.readers[index]) == 1
-            and index not in source.graph.outputs
+            and len(source.readers(index)) == 1
+            and index not in source.outputs
             and values.constant(index).size
             and np.isfinite(values.constant(index)).all()
         ):
@@ -106,31 +99,32 @@ def _adjustable_layer(values: Values, node: Node) -> Layout | None:
     return None if is_grouped else layer
 
 
-def _input_depth(source: Source, node: Node) -> int:
+def _input_depth(source: SourceGraph, node: Node) -> int:
     """Return how many input channels a layer's weights tell apart."""
     shape = source.tensors[node.inputs[0 if node.op == "DEPTHWISE_CONV_2D" else 1]].shape
     return shape[-1] if shape else 1
 
 
-def _carried_inputs(source: Source, node: Node) -> list[int]:
+def _carried_inputs(source: SourceGraph, node: Node) -> list[int]:
     """Return the inputs whose channels' factors, if they all have the same, pass on to the node's output."""
     if not node.inputs or len(node.outputs) != 1 or not source.is_float(node.outputs[0]):
         return []
     first, last = source.tensors[node.inputs[0]], source.tensors[node.inputs[-1]]
     width = source.tensors[node.outputs[0]].shape[-1:]
     argument = last.data if source.is_constant(last.index) else None
-    if node.op in ("ADD", "SUB", "MAXIMUM", "MINIMUM"):
+    condition = traits_of(node).commutes_with_scale
+    if condition == "both inputs":
         return [first.index, last.index] if first.shape[-1:] == last.shape[-1:] else []
-    if node.op in _HOMOGENEOUS:
+    if condition == "always":
         carries = True
     elif argument is None:
         carries = False
-    elif node.op == "MUL":
+    elif condition == "constant factor":
         carries = first.shape[-1:] == width
-    elif node.op in ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"):
+    elif condition == "channels not reduced":
         carries = bool(first.shape) and not np.isin(argument, (-1, len(first.shape) - 1)).any()
     else:
-        carries = node.op in ("PAD", "MIRROR_PAD") and len(node.inputs) == 2 and not argument[-1:].any()
+        carries = condition == "channels not padded" and len(node.inputs) == 2 and not argument[-1:].any()
     return [first.index] if carries else []
 
 

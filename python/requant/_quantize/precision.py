@@ -9,10 +9,11 @@ import numpy as np
 
 from requant._base.groups import Groups
 from requant._model import Node
-from requant._quantize.rules import RULES, SHAPE_READERS, Rule
+from requant._model.operators import traits_of
+from requant._quantize.rules import RULES, KernelLimits
 from requant._quantize.selectors import select
 from requant._quantize.settings import FLOAT, Settings, parse_type
-from requant._quantize.source import Source
+from requant._quantize.source import SourceGraph
 from requant._quantize.values import Values
 
 _NARROW_TO_WIDE = ("uint8", "int8", "int16", FLOAT)
@@ -37,7 +38,7 @@ class Precision:
         self.obstacles: dict[int, str] = {}
         self._asked = _requests(self._source, settings.overrides or {})
         for node in self._source.nodes:
-            if node.op not in SHAPE_READERS and self._source.float_operands(node):
+            if not traits_of(node).reads_only_shape and self._source.float_operands(node):
                 self._assign(node, self._asked.get(node.index, self._base))
         for node in self._source.nodes:
             self._protect_input(node)
@@ -47,7 +48,7 @@ class Precision:
         """Return the type that an activation is computed in. An input suits the widest of its readers."""
         if producer := self._source.producers.get(index):
             return self.types[producer.index]
-        types = [self.types[node.index] for node in self._source.readers[index] if node.index in self.types]
+        types = [self.types[node.index] for node in self._source.readers(index) if node.index in self.types]
         return max(types, key=_NARROW_TO_WIDE.index, default=self._base)
 
     def _assign(self, node: Node, type: str) -> None:
@@ -58,23 +59,23 @@ class Precision:
             self.obstacles[node.index], type = obstacle, FLOAT
         self.types[node.index] = type
 
-    def _obstacle(self, node: Node, rule: Rule | None, type: str) -> str | None:
+    def _obstacle(self, node: Node, rule: KernelLimits | None, type: str) -> str | None:
         source, values = self._source, self._values
         if rule is None or type not in rule.types:
             return f"no {type} form"
-        if source.varying.isdisjoint(node.inputs):
+        if source.data_dependent.isdisjoint(node.inputs):
             return "computes from constants and shapes alone"
         activation = node.options.get("fused_activation_function", "NONE")
         if activation in ("TANH", "SIGN_BIT") or (node.op == "CONCATENATION" and activation != "NONE"):
             return "its fused activation has no integer form"
         for index in filter(source.is_float, node.inputs):
             if source.is_constant(index):
-                if not rule.shares and not np.isfinite(values.extremes(index)).all():
+                if not traits_of(node).passes_codes and not np.isfinite(values.extremes(index)).all():
                     return "a constant is not finite"
-            elif index not in source.producers and index not in source.graph.inputs:
+            elif index not in source.producers and index not in source.inputs:
                 return "reads a variable"
-        if rule.layer:
-            _, weights, bias = rule.layer.operands(node)
+        if layout := traits_of(node).layout:
+            _, weights, bias = layout.operands(node)
             if not all(index < 0 or source.is_constant(index) for index in (weights, bias)):
                 return "its weights or bias are not constant"
             if not values.constant(weights).size:
@@ -99,8 +100,8 @@ class Precision:
 
     def _protect_input(self, node: Node) -> None:
         """Hold a node's last input in float if rounding it would give infinity, or wipe it out."""
-        source, rule = self._source, RULES.get(node.op)
-        if not (rule and (rule.has_pole or node.op == "SOFTMAX") and source.is_float(node.inputs[-1])):
+        source = self._source
+        if not ((traits_of(node).has_pole or node.op == "SOFTMAX") and source.is_float(node.inputs[-1])):
             return
         held = [node.inputs[-1]]
         if held[0] not in source.activations:
@@ -140,10 +141,10 @@ class Precision:
 
 
 def _moves(node: Node) -> bool:
-    return node.op in RULES and RULES[node.op].shares
+    return node.op in RULES and traits_of(node).passes_codes is not None
 
 
-def _requests(source: Source, overrides: Mapping[Any, str]) -> dict[int, str]:
+def _requests(source: SourceGraph, overrides: Mapping[Any, str]) -> dict[int, str]:
     """Return the type that `overrides` asks of each node. Of two requests, the later one counts."""
     requests: dict[int, str] = {}
     for selector, name in overrides.items():
@@ -162,7 +163,7 @@ def _requests(source: Source, overrides: Mapping[Any, str]) -> dict[int, str]:
     return requests
 
 
-def holders(source: Source, tensors: list[int]) -> list[Node]:
+def holders(source: SourceGraph, tensors: list[int]) -> list[Node]:
     """Return the nodes that must compute in a type for `tensors` to be held in it.
 
     Those are their producers and readers. A node that only moves values would round them on its other side,
@@ -172,7 +173,7 @@ def holders(source: Source, tensors: list[int]) -> list[Node]:
     seen, nodes = set(pending), {}
     while pending:
         index = pending.pop()
-        for node in filter(None, (source.producers.get(index), *source.readers[index])):
+        for node in filter(None, (source.producers.get(index), *source.readers(index))):
             nodes[node.index] = node
             if _moves(node):
                 fresh = [

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from requant._model import Model, ModelSource, Node
+from requant._model.operators import traits_of
 from requant._quantize.calibration import Calibration
 from requant._quantize.draft import Draft
 from requant._quantize.quantize import plan
-from requant._quantize.rules import RULES
 from requant._quantize.scales import Scales
 from requant._quantize.settings import FLOAT
-from requant._quantize.weights import Codes, quantize_layer, quantize_operand
+from requant._quantize.weights import QuantizedConstant, quantize_layer, quantize_operand
 
 
 def round_only(
@@ -30,8 +30,8 @@ def round_only(
         draft.convert(origin, codes)
         draft.convert(codes, result)
 
-    def codes_of(index: int, reader: Node, type: str) -> Codes:
-        layer = RULES[reader.op].layer
+    def codes_of(index: int, reader: Node, type: str) -> QuantizedConstant:
+        layer = traits_of(reader).layout
         if layer is None or index == reader.inputs[layer.input]:
             return quantize_operand(values, scales, reader, index, type)
         weights, bias = quantize_layer(values, scales, reader, layer, type, settings)
@@ -40,7 +40,7 @@ def round_only(
     # A new tensor takes an input's rounded values, or a node's exact ones.
     rounded = [i for i in source.activations if i in chosen and precision.tensor_type(i) != FLOAT]
     stand_ins = {index: draft.add(index, "float", FLOAT, None) for index in rounded}
-    fed = {index: stand_ins[index] for index in source.graph.inputs if index in stand_ins}
+    fed = {index: stand_ins[index] for index in source.inputs if index in stand_ins}
     for index, stand_in in fed.items():
         round_activation(index, index, stand_in)
     for node in source.nodes:

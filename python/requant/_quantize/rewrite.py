@@ -4,14 +4,13 @@ from typing import Any
 
 from requant._model import Model, Node, Quantization
 from requant._model.frozen import same
-from requant._model.layouts import Layout
+from requant._model.operators import Layout, traits_of
 from requant._quantize.draft import Draft
 from requant._quantize.precision import Precision
-from requant._quantize.rules import RULES
 from requant._quantize.scales import Scales
 from requant._quantize.settings import FLOAT, Settings, parse_type
 from requant._quantize.values import Values
-from requant._quantize.weights import Codes, quantize_layer, quantize_operand
+from requant._quantize.weights import QuantizedConstant, quantize_layer, quantize_operand
 
 # Options that select other kernels than those that the scales are chosen for.
 _CLEARED_OPTIONS = ("pot_scale_int16", "asymmetric_quantize_inputs")
@@ -36,7 +35,7 @@ class _Rewriter:
         self._forms: dict[int, list[int]] = {}
 
     def model(self) -> Model:
-        for index in filter(self._source.is_float, self._source.graph.inputs):
+        for index in filter(self._source.is_float, self._source.inputs):
             self._retype(index, self._io or self._precision.tensor_type(index))
             self._forms[index] = [index]
         for node in self._source.nodes:
@@ -54,7 +53,7 @@ class _Rewriter:
         if type == FLOAT:
             inputs = [self._activation(i, FLOAT, None) if self._is_activation(i) else i for i in node.inputs]
         else:
-            if layer := RULES[node.op].layer:
+            if layer := traits_of(node).layout:
                 inputs = self._layer_inputs(node, layer, type)
             else:
                 inputs = [self._operand(node, index, type) for index in node.inputs]
@@ -78,7 +77,7 @@ class _Rewriter:
 
     def _result(self, index: int, type: str) -> int:
         """Return the tensor for a node to write. If the model's output has another type, it is a new one."""
-        if self._io and self._io != type and index in self._source.graph.outputs:
+        if self._io and self._io != type and index in self._source.outputs:
             own = self._quantization(index, type)
             if own and {type, self._io} == {"int8", "uint8"}:
                 shift = 128 if type == "int8" else -128
@@ -109,7 +108,7 @@ class _Rewriter:
             return index
         if self._source.is_constant(index):
             return self._constant(index, quantize_operand(self._values, self._scales, node, index, type))
-        scaled_like = node.outputs[0] if RULES[node.op].shares else index
+        scaled_like = node.outputs[0] if traits_of(node).passes_codes else index
         return self._activation(index, type, self._scales.of(scaled_like, type))
 
     def _activation(self, index: int, type: str, quantization: Quantization | None) -> int:
@@ -121,7 +120,7 @@ class _Rewriter:
         self._draft.convert(forms[0], forms[-1])
         return forms[-1]
 
-    def _constant(self, index: int, codes: Codes) -> int:
+    def _constant(self, index: int, codes: QuantizedConstant) -> int:
         """Return a tensor that holds `codes`: the constant itself, unless others read it differently."""
         is_first = index not in self._forms
         forms = self._forms.setdefault(index, [])
@@ -137,9 +136,9 @@ class _Rewriter:
         return forms[-1]
 
     def _is_read_as_float(self, index: int) -> bool:
-        types = (self._precision.types.get(node.index) for node in self._source.readers[index])
-        return FLOAT in types or index in self._source.graph.outputs
+        types = (self._precision.types.get(node.index) for node in self._source.readers(index))
+        return FLOAT in types or index in self._source.outputs
 
-    def _add_constant(self, like: int, suffix: str, codes: Codes) -> int:
+    def _add_constant(self, like: int, suffix: str, codes: QuantizedConstant) -> int:
         fields = {"data": codes.data, "shape": codes.data.shape, "shape_signature": None}
         return self._draft.add(like, suffix, codes.type, codes.quantization, **fields)

@@ -3,11 +3,8 @@
 The types are those for which LiteRT's reference kernels compute the operator correctly.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-
-from requant._model import Quantization
-from requant._model.layouts import LAYOUTS, Layout
+from collections.abc import Callable
+from dataclasses import dataclass
 
 ALL = ("int8", "uint8", "int16")
 BYTES = ("int8", "uint8")
@@ -15,30 +12,15 @@ SIGNED = ("int8", "int16")
 
 
 @dataclass(frozen=True)
-class Rule:
+class KernelLimits:
     """An operator's integer types, and what its kernels demand of the scales."""
 
     types: tuple[str, ...]
-    # Codes pass through unchanged, so all float operands have one scale and zero point.
-    shares: bool = False
-    # The output's quantization, by type, where the kernel dictates it.
-    fixed: Mapping[str, Quantization] = field(default_factory=dict)
-    layer: Layout | None = None
     int4: tuple[str, ...] = ()  # the activations for which a layer takes 4-bit weights
     needs_bias: bool = False
     symmetric_constants: bool = False
-    # The result runs off to infinity as the last input nears zero.
-    has_pole: bool = False
     # The least output scale that the kernel's multiplier allows, given the type and the inputs' scales.
     least_scale: Callable[[str, list[float]], float] | None = None
-
-
-def _fixed(scale: float, int8_zero_point: int) -> dict[str, Quantization]:
-    return {
-        "int8": Quantization(scale, int8_zero_point),
-        "uint8": Quantization(scale, int8_zero_point + 128),
-        "int16": Quantization(2**-15, 0),
-    }
 
 
 def _sum_limit(type: str, scales: list[float]) -> float:
@@ -55,45 +37,42 @@ def _rescaling_limit(type: str, scales: list[float]) -> float:
     return scales[0] / 64
 
 
-def _each(operators: str, rule: Rule) -> dict[str, Rule]:
+def _each(operators: str, rule: KernelLimits) -> dict[str, KernelLimits]:
     return dict.fromkeys(operators.split(), rule)
 
 
-def _layer(op: str, int4: tuple[str, ...], needs_bias: bool = False) -> dict[str, Rule]:
-    return {op: Rule(ALL, layer=LAYOUTS[op], int4=int4, needs_bias=needs_bias, least_scale=_product_limit)}
+def _layer(op: str, int4: tuple[str, ...], needs_bias: bool = False) -> dict[str, KernelLimits]:
+    return {op: KernelLimits(ALL, int4=int4, needs_bias=needs_bias, least_scale=_product_limit)}
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, KernelLimits] = {
     **_layer("CONV_2D", int4=SIGNED, needs_bias=True),
     **_layer("DEPTHWISE_CONV_2D", int4=("int8",), needs_bias=True),
     **_layer("FULLY_CONNECTED", int4=SIGNED),
     **_layer("TRANSPOSE_CONV", int4=()),
-    "BATCH_MATMUL": Rule(SIGNED, symmetric_constants=True, least_scale=_product_limit),
-    **_each("ADD SUB", Rule(ALL, least_scale=_sum_limit)),
-    "MUL": Rule(ALL, least_scale=_product_limit),
-    "DIV": Rule((), has_pole=True),  # its integer kernel is wrong for quotients below one step
-    "SQUARED_DIFFERENCE": Rule(("int8",), least_scale=lambda _, scales: max(scales) ** 2 / 2**11),
-    **_each("MEAN SUM", Rule(ALL, least_scale=lambda _, scales: scales[0] / 2**12)),
-    **_each("RELU RELU6 LEAKY_RELU", Rule(ALL, least_scale=_rescaling_limit)),
-    **_each("RELU_N1_TO_1 RELU_0_TO_1 PRELU HARD_SWISH", Rule(BYTES, least_scale=_rescaling_limit)),
-    **_each("ABS EXP SQRT", Rule(SIGNED)),
-    "GELU": Rule(ALL),
-    "ELU": Rule(("int8",)),
-    **_each("RSQRT LOG", Rule(SIGNED, has_pole=True)),
-    **_each("LOGISTIC SOFTMAX", Rule(ALL, fixed=_fixed(1 / 256, -128))),
-    "TANH": Rule(ALL, fixed=_fixed(1 / 128, 0)),
-    "L2_NORMALIZATION": Rule(BYTES, fixed=_fixed(1 / 128, 0)),
-    "LOG_SOFTMAX": Rule(BYTES, fixed=_fixed(1 / 16, 127)),
-    **_each("ARG_MAX ARG_MIN", Rule(BYTES)),
+    "BATCH_MATMUL": KernelLimits(SIGNED, symmetric_constants=True, least_scale=_product_limit),
+    **_each("ADD SUB", KernelLimits(ALL, least_scale=_sum_limit)),
+    "MUL": KernelLimits(ALL, least_scale=_product_limit),
+    "DIV": KernelLimits(()),  # its integer kernel is wrong for quotients below one step
+    "SQUARED_DIFFERENCE": KernelLimits(("int8",), least_scale=lambda _, scales: max(scales) ** 2 / 2**11),
+    **_each("MEAN SUM", KernelLimits(ALL, least_scale=lambda _, scales: scales[0] / 2**12)),
+    **_each("RELU RELU6 LEAKY_RELU", KernelLimits(ALL, least_scale=_rescaling_limit)),
+    **_each("RELU_N1_TO_1 RELU_0_TO_1 PRELU HARD_SWISH", KernelLimits(BYTES, least_scale=_rescaling_limit)),
+    **_each("ABS EXP SQRT", KernelLimits(SIGNED)),
+    "GELU": KernelLimits(ALL),
+    "ELU": KernelLimits(("int8",)),
+    **_each("RSQRT LOG", KernelLimits(SIGNED)),
+    **_each("LOGISTIC SOFTMAX", KernelLimits(ALL)),
+    "TANH": KernelLimits(ALL),
+    "L2_NORMALIZATION": KernelLimits(BYTES),
+    "LOG_SOFTMAX": KernelLimits(BYTES),
+    **_each("ARG_MAX ARG_MIN", KernelLimits(BYTES)),
     **_each(
         "AVERAGE_POOL_2D MAX_POOL_2D REDUCE_MAX REDUCE_MIN MAXIMUM MINIMUM TOPK_V2 SELECT SELECT_V2"
         " RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE REVERSE_V2"
         " CONCATENATION PACK UNPACK SPLIT SPLIT_V SLICE STRIDED_SLICE GATHER GATHER_ND BROADCAST_TO"
         " TILE PAD PADV2 MIRROR_PAD SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND",
-        Rule(ALL, shares=True),
+        KernelLimits(ALL),
     ),
-    **_each("SPACE_TO_DEPTH DEPTH_TO_SPACE", Rule(BYTES, shares=True)),
+    **_each("SPACE_TO_DEPTH DEPTH_TO_SPACE", KernelLimits(BYTES)),
 }
-
-# These read no values, so they take their input in whatever type it has.
-SHAPE_READERS = ("SHAPE", "RANK")

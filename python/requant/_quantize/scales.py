@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 from requant._base.groups import Groups
 from requant._model import Node, Quantization
+from requant._model.operators import traits_of
 from requant._quantize.histogram import Range
 from requant._quantize.precision import Precision
 from requant._quantize.rules import RULES
@@ -36,10 +37,10 @@ class Scales:
         self._ranges: dict[_Form, Range] = {}
         nodes = [(self._source.nodes[i], type) for i, type in precision.types.items() if type != FLOAT]
         for node, type in nodes:
-            rule = RULES[node.op]
-            if rule.fixed:
-                self._settled[node.outputs[0], type] = rule.fixed[type]
-            elif rule.shares:
+            traits = traits_of(node)
+            if traits.fixed_output:
+                self._settled[node.outputs[0], type] = traits.fixed_output[type]
+            elif traits.passes_codes:
                 self._share(node, type)
         for node, type in nodes:
             self._respect_multiplier(node, type)
@@ -75,7 +76,7 @@ class Scales:
             form
             for form, pinned, own in zip(forms, fixed, ranges, strict=False)
             if not pinned
-            and (len(source.readers[form[0]]) == 1 or _width(whole) <= _MAX_COARSENING * _width(own))
+            and (len(source.readers(form[0])) == 1 or _width(whole) <= _MAX_COARSENING * _width(own))
         ]
         self._groups.join(members)
         self._ranges[self._groups[outputs[0]][0]] = whole
@@ -84,8 +85,8 @@ class Scales:
         rule = RULES[node.op]
         if rule.least_scale is None:
             return
-        if rule.layer:
-            x, weights, _ = rule.layer.operands(node)
+        if layout := traits_of(node).layout:
+            x, weights, _ = layout.operands(node)
             low, high = self._values.extremes(weights)
             scales = [self.of(x, type).scale, max(-low, high) / 127]
         else:

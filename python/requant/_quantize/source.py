@@ -1,20 +1,17 @@
-"""The float model as the quantizer sees it: plain float32 constants, and who makes and reads each tensor."""
+"""The float model that is to be quantized, with its constants folded to float32 and its data flow indexed."""
 
 import hashlib
-from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._model import Model, Node, Subgraph, Tensor
+from requant._model import Graph, Model, Node, Subgraph, Tensor
 from requant._model.codes import has_scale
-from requant._model.extract import varying_tensors
-from requant._quantize.rules import SHAPE_READERS
 
 
-class Source:
+class SourceGraph(Graph):
     """`given` is the user's model. `model` has its float16, sparse and integer weights folded to float32.
 
     It also has MUL for operators that are products. Tensors keep their numbers, but nodes do not.
@@ -23,14 +20,8 @@ class Source:
     def __init__(self, given: Model) -> None:
         _expect_float(given)
         self.given, self._folded = given, given.dequantized()
-        self.graph = _with_products(self._folded.subgraphs[0])
-        self.model = replace(self._folded, subgraphs=(self.graph, *self._folded.subgraphs[1:]))
-        self.tensors, self.nodes = self.graph.tensors, self.graph.nodes
-        self.producers = {index: node for node in self.nodes for index in node.outputs}
-        self.readers: defaultdict[int, list[Node]] = defaultdict(list)
-        for node in self.nodes:
-            for index in dict.fromkeys(node.inputs):
-                self.readers[index].append(node)
+        super().__init__(_with_products(self._folded.subgraphs[0]))
+        self.model = replace(self._folded, subgraphs=(self.subgraph, *self._folded.subgraphs[1:]))
 
     def is_float(self, index: int) -> bool:
         """Whether an operand is present, and holds real values."""
@@ -40,21 +31,10 @@ class Source:
         """Return a node's inputs and outputs that hold real values."""
         return list(filter(self.is_float, (*node.inputs, *node.outputs)))
 
-    def is_constant(self, index: int) -> bool:
-        """Whether a tensor's value is the one in the file."""
-        tensor = self.tensors[index]
-        is_written = tensor.is_variable or index in self.producers or index in self.graph.inputs
-        return tensor.data is not None and not is_written
-
     @cached_property
     def activations(self) -> tuple[int, ...]:
         """The float tensors that each run gives a value, in the order that it does."""
-        return tuple(filter(self.is_float, dict.fromkeys((*self.graph.inputs, *self.producers))))
-
-    @cached_property
-    def varying(self) -> set[int]:
-        """The tensors that depend on data or state, and not on shapes and constants alone."""
-        return varying_tensors(self.graph, SHAPE_READERS)
+        return tuple(filter(self.is_float, dict.fromkeys((*self.inputs, *self.producers))))
 
     def given_number(self, node: Node) -> int:
         """Return the index that `node` has in the user's model."""
@@ -82,7 +62,7 @@ class Source:
 
 
 def _expect_float(model: Model) -> None:
-    varying = varying_tensors(model.subgraphs[0], SHAPE_READERS)
+    varying = Graph(model.subgraphs[0]).data_dependent
     for tensor in model.tensors:
         if has_scale(tensor) and tensor.type in ("int8", "uint8", "int16") and tensor.index in varying:
             raise ValueError(
@@ -93,7 +73,7 @@ def _expect_float(model: Model) -> None:
 
 def _with_products(graph: Subgraph) -> Subgraph:
     """Return `graph` with MUL, which every runtime has in integers, for NEG, SQUARE and DIV by a constant."""
-    tensors, nodes, varying = list(graph.tensors), list(graph.nodes), varying_tensors(graph, SHAPE_READERS)
+    tensors, nodes, varying = list(graph.tensors), list(graph.nodes), Graph(graph).data_dependent
     for node in graph.nodes:
         arity = {"NEG": 1, "SQUARE": 1, "DIV": 2}.get(node.op)
         if node.is_custom or len(node.inputs) != arity or node.inputs[0] not in varying:
@@ -114,7 +94,7 @@ def _with_products(graph: Subgraph) -> Subgraph:
     return replace(graph, tensors=tuple(tensors), nodes=tuple(nodes))
 
 
-def _reciprocal(divisor: Tensor, varying: set[int]) -> NDArray[np.float32] | None:
+def _reciprocal(divisor: Tensor, varying: frozenset[int]) -> NDArray[np.float32] | None:
     if divisor.data is None or divisor.index in varying:
         return None
     return np.reciprocal(divisor.data) if (np.abs(divisor.data) >= np.finfo(np.float32).tiny).all() else None

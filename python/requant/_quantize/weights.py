@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from requant._model import Node, Quantization
 from requant._model.dtypes import DTYPES, code_range
-from requant._model.layouts import Layout
+from requant._model.operators import Layout, traits_of
 from requant._quantize.rules import RULES
 from requant._quantize.scales import Scales, spanning
 from requant._quantize.settings import Settings
@@ -16,11 +16,11 @@ from requant._quantize.values import Values
 # The rest of an accumulator (32 bits, or 48 for int16) is left to the sum of products.
 _BIAS_LIMITS = {"int32": 2.0**30, "int64": 2.0**40}
 _TINY = float(np.finfo(np.float32).tiny)
-# The shares of their range that 4-bit weights are tried with.
-_CLIPPING_SHARES = np.linspace(1, 0.5, 6, dtype=np.float32)
+# The fractions of their range that 4-bit weights are tried with.
+_CLIPPING_FRACTIONS = np.linspace(1, 0.5, 6, dtype=np.float32)
 
 
-class Codes(NamedTuple):
+class QuantizedConstant(NamedTuple):
     """A quantized constant."""
 
     type: str
@@ -28,15 +28,16 @@ class Codes(NamedTuple):
     data: NDArray[Any]
 
 
-def quantize_operand(values: Values, scales: Scales, node: Node, index: int, type: str) -> Codes:
+def quantize_operand(values: Values, scales: Scales, node: Node, index: int, type: str) -> QuantizedConstant:
     """Return a constant that `node`, computing in `type`, reads as it would an activation."""
-    rule = RULES[node.op]
-    if rule.symmetric_constants:
+    if RULES[node.op].symmetric_constants:
         quantization = spanning(*values.extremes(index), type, symmetric=True)
     else:
-        quantization = scales.of(node.outputs[0] if rule.shares else index, type)
+        quantization = scales.of(node.outputs[0] if traits_of(node).passes_codes else index, type)
     codes = np.rint(values.constant(index).astype(np.float64) / quantization.scale) + quantization.zero_point
-    return Codes(type, quantization, np.asarray(np.nan_to_num(codes).clip(*code_range(type)), DTYPES[type]))
+    return QuantizedConstant(
+        type, quantization, np.asarray(np.nan_to_num(codes).clip(*code_range(type)), DTYPES[type])
+    )
 
 
 def is_per_channel(node: Node, type: str, settings: Settings) -> bool:
@@ -56,7 +57,7 @@ def _weight_type(node: Node, type: str, settings: Settings) -> str:
 
 def quantize_layer(
     values: Values, scales: Scales, node: Node, layer: Layout, type: str, settings: Settings
-) -> tuple[Codes, Codes | None]:
+) -> tuple[QuantizedConstant, QuantizedConstant | None]:
     """Return the weights and the bias, if it has or needs one, of a layer that computes in `type`."""
     x, weights_index, bias_index = layer.operands(node)
     input_scale = scales.of(x, type).scale
@@ -75,7 +76,7 @@ def quantize_layer(
     steps = _round(rows, weight_type, row_scales, zero_points)
     codes = (steps + zero_points[:, None]).astype(DTYPES[weight_type]).reshape(by_channel.shape)
     quantization = Quantization(row_scales, zero_points.astype(np.int64), layer.axis)
-    weights = Codes(weight_type, quantization, np.moveaxis(codes, 0, layer.axis))
+    weights = QuantizedConstant(weight_type, quantization, np.moveaxis(codes, 0, layer.axis))
 
     if settings.bias_correction and not values.source.is_constant(x):
         error = (steps * row_scales[:, None] - rows).reshape(by_channel.shape)
@@ -85,7 +86,7 @@ def quantize_layer(
     bias_scales = np.float32(input_scale) * row_scales
     limit = 1.5 * _BIAS_LIMITS[bias_type]
     bias_codes = np.rint(bias / bias_scales).clip(-limit, limit).astype(bias_type)
-    return weights, Codes(bias_type, Quantization(bias_scales, 0, 0), bias_codes)
+    return weights, QuantizedConstant(bias_type, Quantization(bias_scales, 0, 0), bias_codes)
 
 
 def _given_scale(values: Values, index: int) -> float:
@@ -109,12 +110,12 @@ def _choose_scales(
     # A row of zeros can have any scale. Another row's keeps its multiplier ordinary and its bias precise.
     exact[exact == 0] = exact[exact > 0].min() if exact.any() else 1 / greatest**2
     if type == "int4" and may_clip:
-        trials = np.maximum(np.outer(_CLIPPING_SHARES, exact), _TINY).astype(np.float32)
+        trials = np.maximum(np.outer(_CLIPPING_FRACTIONS, exact), _TINY).astype(np.float32)
         errors = [
             np.square(_round(rows, type, trial, np.zeros_like(trial)) * trial[:, None] - rows).sum(axis=1)
             for trial in trials
         ]
-        exact = exact * _CLIPPING_SHARES[np.argmin(errors, axis=0)]
+        exact = exact * _CLIPPING_FRACTIONS[np.argmin(errors, axis=0)]
     scales = np.maximum(np.maximum(exact, least_scales), _TINY).astype(np.float32)
     zero_points = np.rint(-low / scales).clip(0, greatest) if type == "uint8" else np.zeros(len(rows))
     return scales, zero_points.astype(np.float32)

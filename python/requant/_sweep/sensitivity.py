@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from requant._base.progress import with_progress
 from requant._evaluate.scores import Metric
-from requant._model import Model, ModelSource
+from requant._model import Graph, Model, ModelSource
 from requant._quantize.calibration import Calibration
 from requant._quantize.probe import round_only
 from requant._quantize.quantize import quantize
@@ -139,11 +139,10 @@ def _selected(model: Model, rounded: list[int], selectors: Any) -> list[int]:
 
 def _places(model: Model, quantized: Model, indices: list[int]) -> Iterable[tuple[Any, ...]]:
     """Yield each tensor's index, name and kind, and the node that computes it or first reads the weights."""
-    producers = {index: node for node in model.nodes for index in node.outputs}
-    readers = {index: node for node in reversed(model.nodes) for index in node.inputs}
+    graph = Graph(model.subgraphs[0])
     for index in indices:
         is_constant = quantized.tensors[index].data is not None
-        node = (readers if is_constant else producers).get(index)
+        node = next(iter(graph.readers(index)), None) if is_constant else graph.producers.get(index)
         kind = "weights" if is_constant else "activation"
         yield index, model.tensors[index].name, kind, node and node.index, node and node.op
 

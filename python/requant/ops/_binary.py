@@ -6,7 +6,7 @@ import numpy as np
 
 from requant._model import Quantization
 from requant._model.qarray import QArray
-from requant.ops._run import Kind, Operand, Result, Target, enum, like, operand, rescaled, run
+from requant.ops._run import Operand, Result, ResultType, Target, enum, like, operand, rescaled, run
 
 __all__ = [
     "add",
@@ -164,32 +164,32 @@ def right_shift(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
 
 def equal(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
     """Return ``a == b``. As on the targets, QArrays are compared after rounding to 1/256."""
-    return run("EQUAL", _alike(a, b), Kind(np.bool_), target)
+    return run("EQUAL", _alike(a, b), ResultType(np.bool_), target)
 
 
 def not_equal(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
     """Return ``a != b``. See `equal` for QArrays."""
-    return run("NOT_EQUAL", _alike(a, b), Kind(np.bool_), target)
+    return run("NOT_EQUAL", _alike(a, b), ResultType(np.bool_), target)
 
 
 def less(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
     """Return ``a < b``. See `equal` for QArrays."""
-    return run("LESS", _alike(a, b), Kind(np.bool_), target)
+    return run("LESS", _alike(a, b), ResultType(np.bool_), target)
 
 
 def less_equal(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
     """Return ``a <= b``. See `equal` for QArrays."""
-    return run("LESS_EQUAL", _alike(a, b), Kind(np.bool_), target)
+    return run("LESS_EQUAL", _alike(a, b), ResultType(np.bool_), target)
 
 
 def greater(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
     """Return ``a > b``. See `equal` for QArrays."""
-    return run("GREATER", _alike(a, b), Kind(np.bool_), target)
+    return run("GREATER", _alike(a, b), ResultType(np.bool_), target)
 
 
 def greater_equal(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
     """Return ``a >= b``. See `equal` for QArrays."""
-    return run("GREATER_EQUAL", _alike(a, b), Kind(np.bool_), target)
+    return run("GREATER_EQUAL", _alike(a, b), ResultType(np.bool_), target)
 
 
 def select(condition: Operand, a: Operand, b: Operand, *, target: Target = "litert") -> Result:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from requant.ops._run import Kind, Operand, Pair, Result, Target, enum, like, pair, run, run_many
+from requant.ops._run import Operand, Pair, Result, ResultType, Target, enum, like, pair, run, run_many
 
 __all__ = [
     "average_pool2d",
@@ -109,7 +109,7 @@ def non_max_suppression_v4(
     Returns the picks' positions, padded with 0 to `max_output_size`, and their number.
     """
     inputs = [boxes, scores, max_output_size, float(iou_threshold), float(score_threshold)]
-    picks, count = run_many("NON_MAX_SUPPRESSION_V4", inputs, [Kind(np.int32)] * 2, target)
+    picks, count = run_many("NON_MAX_SUPPRESSION_V4", inputs, [ResultType(np.int32)] * 2, target)
     return picks, count
 
 
@@ -128,7 +128,7 @@ def non_max_suppression_v5(
     Returns the picks' positions, their scores and their number.
     """
     inputs = [boxes, scores, max_output_size, float(iou_threshold), float(score_threshold), float(sigma)]
-    kinds = [Kind(np.int32), Kind(np.float32), Kind(np.int32)]
+    kinds = [ResultType(np.int32), ResultType(np.float32), ResultType(np.int32)]
     picks, picked_scores, count = run_many("NON_MAX_SUPPRESSION_V5", inputs, kinds, target)
     return picks, picked_scores, count
 
@@ -167,7 +167,7 @@ def detection_postprocess(
     boxes, classes, scores, count = run_many(
         "TFLite_Detection_PostProcess",
         [encodings, predictions, anchors],
-        [Kind(np.float32)] * 4,
+        [ResultType(np.float32)] * 4,
         target,
         options,
     )

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from requant._model import Quantization
 from requant._model.qarray import QArray
-from requant.ops._run import Kind, Operand, Pair, Result, Target, enum, operand, pair, rescaled, run
+from requant.ops._run import Operand, Pair, Result, ResultType, Target, enum, operand, pair, rescaled, run
 
 __all__ = [
     "batch_matmul",
@@ -107,7 +107,7 @@ def conv3d(
 ) -> Result:
     """Convolve float NDHWC volumes with `weights` of shape (depth, height, width, in, out)."""
     options = _volume_window(stride, padding, dilation, activation)
-    return run("CONV_3D", [x, weights, bias], Kind(np.float32), target, **options)
+    return run("CONV_3D", [x, weights, bias], ResultType(np.float32), target, **options)
 
 
 def conv3d_transpose(
@@ -124,7 +124,9 @@ def conv3d_transpose(
 ) -> Result:
     """The transpose of `conv3d`, with `weights` of shape (depth, height, width, out, in)."""
     options = _volume_window(stride, padding, dilation, activation)
-    return run("CONV_3D_TRANSPOSE", [output_shape, weights, x, bias], Kind(np.float32), target, **options)
+    return run(
+        "CONV_3D_TRANSPOSE", [output_shape, weights, x, bias], ResultType(np.float32), target, **options
+    )
 
 
 def fully_connected(
@@ -149,7 +151,7 @@ def fully_connected(
     return run(
         "FULLY_CONNECTED",
         [x, weights, _bias(x, bias)],
-        kind if dtype is None else Kind(dtype, kind.quantization),
+        kind if dtype is None else ResultType(dtype, kind.quantization),
         target,
         fused_activation_function=enum(activation),
         keep_num_dims=keep_num_dims,
@@ -176,7 +178,7 @@ def batch_matmul(
     return run(
         "BATCH_MATMUL",
         [a, b],
-        Kind(np.int32) if kind.dtype == np.int8 and kind.quantization is None else kind,
+        ResultType(np.int32) if kind.dtype == np.int8 and kind.quantization is None else kind,
         target,
         adj_x=adj_x,
         adj_y=adj_y,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from requant._model import Quantization
-from requant.ops._run import Kind, Operand, Result, Target, enum, like, operand, run, run_many
+from requant.ops._run import Operand, Result, ResultType, Target, enum, like, operand, run, run_many
 
 __all__ = [
     "batch_to_space_nd",
@@ -87,7 +87,7 @@ def expand_dims(x: Operand, axis: int, *, target: Target = "litert") -> Result:
 
 def bitcast(x: Operand, dtype: DTypeLike, *, target: Target = "litert") -> Result:
     """Return the bytes of `x` as `dtype`. A narrower type adds a last axis, and a wider one consumes it."""
-    return run("BITCAST", [x], Kind(dtype), target)
+    return run("BITCAST", [x], ResultType(dtype), target)
 
 
 def transpose(x: Operand, axes: ArrayLike, *, target: Target = "litert") -> Result:
@@ -251,7 +251,9 @@ def embedding_lookup(
     ids: ArrayLike, table: Operand, *, dequantize: bool = False, target: Target = "litert"
 ) -> Result:
     """Return the rows `ids` of `table`; with `dequantize`, the real values of a symmetric 8-bit table."""
-    return run("EMBEDDING_LOOKUP", [ids, table], Kind(np.float32) if dequantize else like(table), target)
+    return run(
+        "EMBEDDING_LOOKUP", [ids, table], ResultType(np.float32) if dequantize else like(table), target
+    )
 
 
 def scatter_nd(
@@ -299,17 +301,17 @@ def matrix_set_diag(x: Operand, diagonal: Operand, *, target: Target = "litert")
 
 def where(condition: ArrayLike, *, target: Target = "litert") -> Result:
     """Return the coordinates of the values that are not zero, one row each."""
-    return run("WHERE", [condition], Kind(np.int64), target)
+    return run("WHERE", [condition], ResultType(np.int64), target)
 
 
 def shape(x: Operand, *, target: Target = "litert") -> Result:
     """Return the shape of `x` as an int32 array."""
-    return run("SHAPE", [x], Kind(np.int32), target)
+    return run("SHAPE", [x], ResultType(np.int32), target)
 
 
 def rank(x: Operand, *, target: Target = "litert") -> Result:
     """Return the number of axes of `x` as an int32 scalar."""
-    return run("RANK", [x], Kind(np.int32), target)
+    return run("RANK", [x], ResultType(np.int32), target)
 
 
 def fill(shape: ArrayLike, value: Operand, *, target: Target = "litert") -> Result:
@@ -325,4 +327,4 @@ def zeros_like(x: Operand, *, target: Target = "litert") -> Result:
 def range(start: float, limit: float, delta: float = 1, *, target: Target = "litert") -> Result:
     """Return the values from `start` up to, but without, `limit`: float32 if any argument is a float."""
     bounds = np.asarray(operand([start, limit, delta]))
-    return run("RANGE", list(bounds), Kind(bounds.dtype), target)
+    return run("RANGE", list(bounds), ResultType(bounds.dtype), target)

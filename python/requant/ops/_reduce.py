@@ -8,8 +8,19 @@ from numpy.typing import DTypeLike
 
 from requant._model import Quantization
 from requant._model.dtypes import type_name
-from requant._model.qarray import QArray
-from requant.ops._run import Kind, Operand, Result, Target, enum, like, operand, rescaled, run, run_many
+from requant.ops._run import (
+    Operand,
+    Result,
+    ResultType,
+    Target,
+    enum,
+    fixed_output,
+    like,
+    operand,
+    rescaled,
+    run,
+    run_many,
+)
 
 __all__ = [
     "arg_max",
@@ -160,18 +171,18 @@ def unsorted_segment_min(
 def unique(x: Operand, *, dtype: DTypeLike = np.int32, target: Target = "litert") -> tuple[Result, Result]:
     """Return the distinct values of a vector as they first appear, and where each input is in those."""
     options = {"idx_out_type": type_name(dtype)}
-    values, positions = run_many("UNIQUE", [x], [like(x), Kind(dtype)], target, options)
+    values, positions = run_many("UNIQUE", [x], [like(x), ResultType(dtype)], target, options)
     return values, positions
 
 
 def arg_max(x: Operand, axis: int = -1, *, dtype: DTypeLike = np.int64, target: Target = "litert") -> Result:
     """Return the first position of the greatest value along `axis`, as int32 or int64."""
-    return run("ARG_MAX", [x, axis], Kind(dtype), target, output_type=type_name(dtype))
+    return run("ARG_MAX", [x, axis], ResultType(dtype), target, output_type=type_name(dtype))
 
 
 def arg_min(x: Operand, axis: int = -1, *, dtype: DTypeLike = np.int64, target: Target = "litert") -> Result:
     """Return the first position of the least value along `axis`, as int32 or int64."""
-    return run("ARG_MIN", [x, axis], Kind(dtype), target, output_type=type_name(dtype))
+    return run("ARG_MIN", [x, axis], ResultType(dtype), target, output_type=type_name(dtype))
 
 
 def topk_v2(x: Operand, k: int, *, target: Target = "litert") -> tuple[Result, Result]:
@@ -180,7 +191,7 @@ def topk_v2(x: Operand, k: int, *, target: Target = "litert") -> tuple[Result, R
     >>> topk_v2([3, 9, 9, 5], 3)
     (array([9, 9, 5], dtype=int32), array([1, 2, 3], dtype=int32))
     """
-    values, positions = run_many("TOPK_V2", [x, k], [like(x), Kind(np.int32)], target)
+    values, positions = run_many("TOPK_V2", [x, k], [like(x), ResultType(np.int32)], target)
     return values, positions
 
 
@@ -189,18 +200,17 @@ def softmax(x: Operand, *, beta: float = 1.0, target: Target = "litert") -> Resu
 
     A quantized result counts 256ths up from the least code, or for int16 32768ths from 0.
     """
-    fixed = {"int8": (2**-8, -128), "uint8": (2**-8, 0), "int16": (2**-15, 0)}
-    return run("SOFTMAX", [x], _fixed(x, fixed), target, beta=beta)
+    return run("SOFTMAX", [x], like(x, fixed_output("SOFTMAX", x)), target, beta=beta)
 
 
 def log_softmax(x: Operand, *, target: Target = "litert") -> Result:
     """Return the logarithm of `softmax`. A quantized result counts 16ths down from the greatest code."""
-    return run("LOG_SOFTMAX", [x], _fixed(x, {"int8": (1 / 16, 127), "uint8": (1 / 16, 255)}), target)
+    return run("LOG_SOFTMAX", [x], like(x, fixed_output("LOG_SOFTMAX", x)), target)
 
 
 def l2_normalization(x: Operand, *, target: Target = "litert") -> Result:
     """Scale each row of the last axis to length 1. A quantized result counts 128ths from the middle code."""
-    return run("L2_NORMALIZATION", [x], _fixed(x, {"int8": (1 / 128, 0), "uint8": (1 / 128, 128)}), target)
+    return run("L2_NORMALIZATION", [x], like(x, fixed_output("L2_NORMALIZATION", x)), target)
 
 
 def local_response_normalization(
@@ -239,13 +249,6 @@ def rms_norm(x: Operand, gamma: Operand = 1.0, *, epsilon: float = 1e-6, target:
     return run("RMS_NORM", [x, gamma], like(x), target, epsilon=epsilon)
 
 
-def _reduce(op: str, x: Operand, axis: Axes, keepdims: bool, kind: Kind, target: Target) -> Result:
+def _reduce(op: str, x: Operand, axis: Axes, keepdims: bool, kind: ResultType, target: Target) -> Result:
     axes = range(len(operand(x).shape)) if axis is None else np.ravel(axis).tolist()
     return run(op, [x, list(axes) or np.empty(0, np.int32)], kind, target, keep_dims=keepdims)
-
-
-def _fixed(x: Operand, quantizations: dict[str, tuple[float, int]]) -> Kind:
-    """The type of a result whose quantization follows from its dtype."""
-    if isinstance(x, QArray) and x.dtype.name in quantizations:
-        return Kind(x.dtype, Quantization(*quantizations[x.dtype.name]))
-    return like(x)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from requant._interpreter import Interpreter
 from requant._model import Builder, Quantization
+from requant._model.operators import TRAITS
 from requant._model.qarray import QArray
 from requant._targets.registry import Target as Target
 
@@ -18,7 +19,7 @@ Pair: TypeAlias = int | tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Kind:
+class ResultType:
     """The type of a result. The operator decides its shape."""
 
     dtype: DTypeLike
@@ -47,21 +48,26 @@ def operand(value: Operand) -> Result:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def like(x: Operand, output: Quantization | None = None) -> Kind:
+def like(x: Operand, output: Quantization | None = None) -> ResultType:
     """The type of `x`, for an operator that keeps its input's quantization unless told otherwise."""
     x = operand(x)
     if output is not None and not isinstance(output, Quantization):
         raise TypeError(f"output must be a Quantization, not {type(output).__name__}")
     if output is not None and not isinstance(x, QArray):
         raise TypeError(f"output= quantizes the result of a QArray, but the input is a plain {x.dtype} array")
-    return Kind(x.dtype, output or x.quantization if isinstance(x, QArray) else None)
+    return ResultType(x.dtype, output or x.quantization if isinstance(x, QArray) else None)
 
 
-def rescaled(x: Operand, output: Quantization | None) -> Kind:
+def rescaled(x: Operand, output: Quantization | None) -> ResultType:
     """The type of `x`, for an operator whose quantized result has no natural range."""
     if isinstance(x, QArray) and output is None:
         raise TypeError("a quantized input needs output=, the Quantization of the result")
     return like(x, output)
+
+
+def fixed_output(op: str, x: Operand) -> Quantization | None:
+    """Return the quantization that `op` gives its result for the input `x`, if it dictates one."""
+    return TRAITS[op].fixed_output.get(x.dtype.name) if isinstance(x, QArray) else None
 
 
 def pair(value: Pair, name: str) -> tuple[int, int]:
@@ -81,11 +87,11 @@ def enum(value: str | None) -> str:
 def run_many(
     op: str,
     inputs: Sequence[Operand | State | None],
-    outputs: Sequence[Kind],
+    outputs: Sequence[ResultType],
     target: Target,
     options: Mapping[str, Any] | None = None,
     *,
-    intermediates: Sequence[Kind] = (),
+    intermediates: Sequence[ResultType] = (),
     fed: int = 0,
 ) -> list[Result]:
     """Return the results of `op`, then each State's new value. Inputs other than `fed` are constants."""
@@ -111,8 +117,8 @@ def run_many(
         else:
             indices.append(builder.constant(array, quantization))
     results, inner = (
-        [builder.tensor(kind.dtype, (), kind.quantization) for kind in kinds]
-        for kinds in (outputs, intermediates)
+        [builder.tensor(result.dtype, (), result.quantization) for result in types]
+        for types in (outputs, intermediates)
     )
     builder.node(op, indices, results, intermediates=inner, **(options or {}))
     model = builder.model(results + states)
@@ -122,6 +128,8 @@ def run_many(
     ]
 
 
-def run(op: str, inputs: Sequence[Operand | None], output: Kind, target: Target, /, **options: Any) -> Result:
+def run(
+    op: str, inputs: Sequence[Operand | None], output: ResultType, target: Target, /, **options: Any
+) -> Result:
     """Return the only result of `op`."""
     return run_many(op, inputs, [output], target, options)[0]

@@ -10,7 +10,7 @@ import numpy as np
 
 from requant._model import Quantization
 from requant._model.qarray import QArray
-from requant.ops._run import Kind, Operand, Result, State, Target, enum, like, rescaled, run, run_many
+from requant.ops._run import Operand, Result, ResultType, State, Target, enum, like, rescaled, run, run_many
 
 __all__ = [
     "bidirectional_sequence_lstm",
@@ -247,6 +247,8 @@ def _lstm(
     target: Target,
 ) -> list[Result]:
     *gates, hidden = _exactly(5, "intermediates", intermediates)
-    inner = [*(Kind(np.int16, q) for q in gates), like(state, hidden)] if isinstance(state, QArray) else []
+    inner = (
+        [*(ResultType(np.int16, q) for q in gates), like(state, hidden)] if isinstance(state, QArray) else []
+    )
     everything = [*inputs, State(state), State(cells), *_exactly(4, "norms", norms)]
     return run_many(op, everything, [like(state)], target, options, intermediates=inner)

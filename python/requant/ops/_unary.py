@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from requant._model import Quantization
-from requant._model.qarray import QArray
-from requant.ops._run import Kind, Operand, Result, Target, like, rescaled, run
+from requant.ops._run import Operand, Result, ResultType, Target, fixed_output, like, rescaled, run
 
 __all__ = [
     "abs",
@@ -38,9 +37,6 @@ __all__ = [
     "tanh",
 ]
 
-_LOGISTIC_OUTPUTS = {"int8": (1 / 256, -128), "uint8": (1 / 256, 0), "int16": (1 / 32768, 0)}
-_TANH_OUTPUTS = {"int8": (1 / 128, 0), "uint8": (1 / 128, 128), "int16": (1 / 32768, 0)}
-
 
 def quantize(
     x: Operand, output: Quantization, *, dtype: DTypeLike = np.int8, target: Target = "litert"
@@ -53,17 +49,17 @@ def quantize(
     >>> quantize([-1.0, 0.25, 99.0], Quantization(0.5)).codes
     array([ -2,   1, 127], dtype=int8)
     """
-    return run("QUANTIZE", [x], Kind(dtype, output), target)
+    return run("QUANTIZE", [x], ResultType(dtype, output), target)
 
 
 def dequantize(x: Operand, *, target: Target = "litert") -> Result:
     """Return a QArray, or float16 values, as float32."""
-    return run("DEQUANTIZE", [x], Kind(np.float32), target)
+    return run("DEQUANTIZE", [x], ResultType(np.float32), target)
 
 
 def cast(x: Operand, dtype: DTypeLike, *, target: Target = "litert") -> Result:
     """Return `x` as `dtype`. Integers wrap; floats are truncated and saturate. A QArray gives its codes."""
-    return run("CAST", [x], Kind(dtype), target)
+    return run("CAST", [x], ResultType(dtype), target)
 
 
 def fake_quant(
@@ -125,12 +121,12 @@ def leaky_relu(
 
 def logistic(x: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
     """Return ``1 / (1 + exp(-x))``. By default a QArray gives 256ths, or 32768ths for int16."""
-    return run("LOGISTIC", [x], like(x, output or _fixed_output(x, _LOGISTIC_OUTPUTS)), target)
+    return run("LOGISTIC", [x], like(x, output or fixed_output("LOGISTIC", x)), target)
 
 
 def tanh(x: Operand, *, output: Quantization | None = None, target: Target = "litert") -> Result:
     """Return ``tanh(x)``. By default a QArray gives 128ths, or 32768ths for int16."""
-    return run("TANH", [x], like(x, output or _fixed_output(x, _TANH_OUTPUTS)), target)
+    return run("TANH", [x], like(x, output or fixed_output("TANH", x)), target)
 
 
 def gelu(
@@ -216,7 +212,3 @@ def round(x: Operand, *, target: Target = "litert") -> Result:
 def logical_not(x: Operand, *, target: Target = "litert") -> Result:
     """Return ``~x`` for booleans."""
     return run("LOGICAL_NOT", [x], like(x), target)
-
-
-def _fixed_output(x: Operand, outputs: dict[str, tuple[float, int]]) -> Quantization | None:
-    return Quantization(*outputs[x.dtype.name]) if isinstance(x, QArray) and x.dtype.name in outputs else None
