@@ -39,6 +39,7 @@ def run_commands(block):
             assert main(arguments) == 0, line
 
 
+@pytest.mark.filterwarnings("ignore:input .* represents 0 to 0.0625")  # the tutorial miscalibrates on purpose
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs(page, workplace):
     for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):

@@ -75,7 +75,13 @@ def assert_each_tensor_matches(model, trace, expected):
                 )
 
 
-@pytest.mark.parametrize("name", MODELS)
+# On noise, this network hands QUANTIZE values that LiteRT cannot convert.
+OVERFLOWS = {
+    "corpus/models/style_transfer_int8.tflite": pytest.mark.filterwarnings("ignore:QUANTIZE.*overflows")
+}
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=OVERFLOWS.get(name, ())) for name in MODELS])
 def test_a_model_gives_what_litert_gives(rng, name):
     path = shared(name)
     model = rq.load(path)
@@ -122,7 +128,7 @@ def test_person_detect_gives_what_tflite_micro_gives(rng):
 
 def test_selfie_segmentation_gives_what_the_default_engine_gives(rng):
     model = corpus("selfie_segmentation_f16")
-    assert_matches(model, random_inputs(rng, model), oracle="xnnpack")
+    assert_matches(model, random_inputs(rng, model), oracle="xnnpack", warns="no working Convolution2D")
 
 
 @pytest.mark.parametrize("name", shared_files("corpus/models/single_op/*.npz"))

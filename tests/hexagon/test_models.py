@@ -8,7 +8,7 @@ from requant._targets.hexagon.emulator import interface_library
 from support.graphs import random_values
 from support.shared import shared, shared_files
 
-pytestmark = pytest.mark.filterwarnings("ignore::requant.TargetWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*Hexagon delegate")
 
 RESNET = "corpus/models/resnet8_int8.tflite"
 MOBILENET = "corpus/models/mobilenet_v2_224_uint8.tflite"
@@ -62,6 +62,7 @@ def test_every_driver_gives_the_same_bytes(rng, name):
         np.testing.assert_equal(rq.Interpreter(model, rq.Hexagon(device)).invoke(x), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*(whatever axis|ignores the zero points|without intermediates)")
 @pytest.mark.parametrize("name", EIGHT_BIT)
 def test_model_runs_traced_or_not_with_a_reason_for_each_cpu_node(rng, name):
     net = rq.Interpreter(shared(name), "hexagon")

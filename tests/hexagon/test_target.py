@@ -64,7 +64,7 @@ def test_trace_shows_each_tensor_inside_a_partition(rng, resnet):
     assert 0 < max(gaps) < 2
 
 
-@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
+@pytest.mark.filterwarnings("ignore:.*Hexagon delegate")
 def test_compare_finds_the_miscomputed_nodes_by_their_own_error(rng):
     model = rq.load(shared("bench/unet_int8.tflite"))
     dsp, x = rq.Interpreter(model, "hexagon"), model.inputs[0]

@@ -8,8 +8,6 @@ from support import oracle
 from support.graphs import const, one_op, random_values, var
 from support.lint_cases import PROBABILITY, binary, causes, codes, filters, layer, raw, unary
 
-pytestmark = pytest.mark.filterwarnings("ignore::requant.TargetWarning")
-
 UNIT, SCALES = (1.0, 0), [0.01, 0.02, 0.03]
 INT16 = {"dtype": "int16", "x": (0.5, 0), "y": (20.0, 0), "bias_type": "int64"}
 NARROW = INT16 | {"bias_type": "int32"}
@@ -228,6 +226,7 @@ def litert_agrees(rng, model):
 
 
 @pytest.mark.parametrize("name", ABORTS)
+@pytest.mark.filterwarnings("ignore:.*(right answer|all the same)")  # the core warns of these cases too
 def test_litert_stops_where_lint_says(name):
     faulty, healthy = ABORTS[name]
     assert (causes(faulty), causes(healthy)) == (["target-abort"], [])
@@ -238,6 +237,7 @@ def test_litert_stops_where_lint_says(name):
 
 
 @pytest.mark.parametrize("name", BUGS)
+@pytest.mark.filterwarnings("ignore:.*(right answer|all the same)")  # the core warns of these cases too
 def test_litert_is_wrong_where_lint_says(rng, name):
     faulty, healthy = BUGS[name]
     assert (causes(faulty), causes(healthy)) == (["target-bug"], [])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from support.check import assert_matches, assert_same
+from support.check import assert_matches, assert_same, target_warns
 from support.elementwise import binary_case, code_pairs, random_q
 from support.graphs import const, one_op, random_values, var
 
@@ -47,7 +47,8 @@ def test_codes(rng, target, op, dtype):
             b[b == qb[1]] += 1
             large = np.abs(real(a, qa) / real(b, qb)) >= output[0]
             a, b = a[large], b[large]
-        assert_matches(*binary_case(op, a, b, qa, qb, output, **options), target)
+        warns = "quotient" if op == "DIV" else None
+        assert_matches(*binary_case(op, a, b, qa, qb, output, **options), target, warns=warns)
 
 
 @pytest.mark.parametrize("target", ["litert", "xnnpack"])
@@ -85,13 +86,15 @@ def test_quotients_below_a_step_are_right_where_litert_overshifts(rng):
     q = (0.01, 3), (0.05, 0), (0.1, -5)
     model, inputs = binary_case("DIV", a, b, *q)
     exact = np.clip(real(a, q[0]) / real(b, q[1]) / 0.1 - 5, -128, 127)
-    assert np.abs(rq.Interpreter(model).invoke(*inputs)[0] - exact).max() < 0.501
+    with target_warns("DIV"):
+        assert np.abs(rq.Interpreter(model).invoke(*inputs)[0] - exact).max() < 0.501
 
 
 def test_a_sum_whose_multiplier_aborts_litert_saturates(isa):
     a, b = np.array([[1, 0, -1, 100], [-1, 1, 0, 100]], np.int8)
     model, inputs = binary_case("ADD", a, b, (1.0, 0), (1.0, 0), (1e-7, 0))
-    assert rq.Interpreter(model).invoke(*inputs)[0].tolist() == [0, 127, -128, 127]
+    with target_warns("ADD"):
+        assert rq.Interpreter(model).invoke(*inputs)[0].tolist() == [0, 127, -128, 127]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "int16"])
@@ -185,7 +188,8 @@ def test_pow(rng):
 @pytest.mark.parametrize(("op", "expected"), [("DIV", -(2**63)), ("FLOOR_DIV", -(2**63)), ("FLOOR_MOD", 0)])
 def test_the_least_integer_over_minus_one_wraps(op, expected):
     model, inputs = binary_case(op, np.array([-(2**63)]), np.array([-1]))
-    assert rq.Interpreter(model).invoke(*inputs)[0] == expected
+    with target_warns("no working", when=op != "FLOOR_MOD"):
+        assert rq.Interpreter(model).invoke(*inputs)[0] == expected
 
 
 @pytest.mark.parametrize("op", COMPARISONS)
@@ -210,7 +214,8 @@ def test_comparisons_of_codes_on_other_targets(rng, target):
 def test_codes_with_large_scales_compare_by_value(rng):
     a, b = code_pairs(rng, "int8")
     model, inputs = binary_case("LESS", a, b, (3.0, 5), (8.0, -2), dtype="bool")
-    assert_same(rq.Interpreter(model).invoke(*inputs)[0], 3 * (a - 5.0) < 8 * (b + 2.0))
+    with target_warns("LESS"):
+        assert_same(rq.Interpreter(model).invoke(*inputs)[0], 3 * (a - 5.0) < 8 * (b + 2.0))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bool", "int8", "int16", "int64"])
@@ -240,7 +245,12 @@ def test_add_n(rng, dtype, target):
 
 def test_add_n_counts_each_zero_point_once_unlike_tflm():
     terms = [rq.QArray(np.int8([10, 11, -5]), rq.Quantization(0.5, 10))] * 3
-    assert rq.ops.add_n(terms, output=rq.Quantization(0.5, 1), target="tflm").codes.tolist() == [1, 4, -44]
+    with target_warns("ADD_N"):
+        assert rq.ops.add_n(terms, output=rq.Quantization(0.5, 1), target="tflm").codes.tolist() == [
+            1,
+            4,
+            -44,
+        ]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from support.check import assert_same
+from support.check import assert_same, target_warns
 from support.elementwise import code_pairs, every_code, random_q
 
 
@@ -101,7 +101,8 @@ def test_luci_prelu_has_a_scale_per_channel(rng, dtype, zero_points):
         [rescale(products[:, c], float(scale * scales[c]) / output.scale) for c in range(3)], axis=1
     )
     expected = np.where(steps(x) >= 0, rescale(steps(x), float(scale / output_scale)), below)
-    assert_steps(rq.ops.prelu(x, alpha, output=output, target="luci"), expected)
+    with target_warns("no working", when=dtype == "uint8"):
+        assert_steps(rq.ops.prelu(x, alpha, output=output, target="luci"), expected)
 
 
 def test_onert_micro_truncates_float_results(rng):

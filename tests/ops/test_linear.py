@@ -7,7 +7,7 @@ import pytest
 
 import requant as rq
 from support import oracle
-from support.check import assert_matches, assert_same
+from support.check import assert_matches, assert_same, target_warns
 from support.graphs import const, one_op, random_values, var
 from support.layers import (
     CONV,
@@ -204,7 +204,7 @@ def test_mediapipe_transposed_conv(rng, padding, size, kernel, out):
     model = one_op(
         "Convolution2DTransposeBias", [x, weights, bias], [y], padding=padding, stride_h=2, stride_w=2
     )
-    assert_matches(model, random_values(rng, x), oracle="xnnpack")
+    assert_matches(model, random_values(rng, x), oracle="xnnpack", warns="no working")
 
 
 @pytest.mark.parametrize("op", ["CONV_3D", "CONV_3D_TRANSPOSE"])
@@ -307,7 +307,8 @@ def test_hybrid_matmul_broadcasts(rng, left, right):
     )
     flat = replace(layer, x=var("float32", a.shape)).holding(weights=b)
     ((expected,),) = oracle.run(flat.model().to_bytes(), [[a]])
-    assert_same(rq.Interpreter(layer.model()).invoke(x)[0], expected.reshape(layer.y.shape))
+    with target_warns("BATCH_MATMUL", when=(left, right) in [BROADCASTS[at] for at in (0, 2, 3)]):
+        assert_same(rq.Interpreter(layer.model()).invoke(x)[0], expected.reshape(layer.y.shape))
 
 
 def test_matmul_into_int32(rng):

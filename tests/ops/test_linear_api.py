@@ -7,7 +7,7 @@ import pytest
 
 import requant as rq
 from support import oracle
-from support.check import assert_same
+from support.check import assert_same, target_warns
 from support.graphs import const, one_op, var
 from support.layers import (
     CONV,
@@ -80,7 +80,8 @@ def test_volume_functions_are_adjoint(rng):
 def test_other_output_types():
     a, b, unit = np.int8([[100, -100]]), np.int8([[100, -50]]), rq.Quantization(1.0)
     assert_same(rq.ops.batch_matmul(a, b, adj_y=True), np.int32([[15000]]))
-    y = rq.ops.fully_connected(rq.QArray(a, unit), rq.QArray(b, unit), output=unit, dtype=np.int16)
+    with target_warns("FULLY_CONNECTED"):
+        y = rq.ops.fully_connected(rq.QArray(a, unit), rq.QArray(b, unit), output=unit, dtype=np.int16)
     assert_same(y.codes, np.int16([[15000]]))
 
 

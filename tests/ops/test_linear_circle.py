@@ -9,7 +9,7 @@ import pytest
 
 import requant as rq
 from support import oracle
-from support.check import assert_same
+from support.check import assert_same, target_warns
 from support.graphs import const
 from support.layers import CONV, DENSE, DEPTHWISE, MATMUL, TRANSPOSED, boundary_case, random_layer
 
@@ -68,24 +68,27 @@ def expected_codes(layer, x, *, float_product, symmetric):
     )
 
 
-def check(rng, op, form, target, **arithmetic):
+def check(rng, op, form, target, warns=None, **arithmetic):
     layer = random_layer(rng, op, form, **({} if op == MATMUL else {"fused_activation_function": "NONE"}))
     for case, x in [(layer, *layer.inputs(rng)), boundary_case(rng, op, form)]:
-        (y,) = rq.Interpreter(case.model(), target=target).invoke(x)
+        dilations = {case.options.get(f"dilation_{axis}_factor") for axis in "hw"}
+        misdilated = (target, op) == ("onert-micro", CONV) and len(dilations) > 1
+        with target_warns("dilat" if misdilated else warns):
+            (y,) = rq.Interpreter(case.model(), target=target).invoke(x)
         assert_same(y, expected_codes(case, x, **arithmetic))
 
 
-@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
 @pytest.mark.parametrize("op", [CONV, DEPTHWISE, TRANSPOSED, DENSE])
 @pytest.mark.parametrize(
     "form", ["uint8", "uint8-channels", "int8-channels", "int16x16", "int16x16-channels"]
 )
 def test_luci(rng, isa, op, form):
     if (op, form.split("-")[0]) in [(DENSE, "int16x16"), (TRANSPOSED, "int8")]:  # which luci lacks
-        check(rng, op, form, "luci", float_product=False, symmetric=False)
+        check(rng, op, form, "luci", "no working", float_product=False, symmetric=False)
         return
     in_double = form == "uint8" and op in (CONV, DEPTHWISE)
-    check(rng, op, form, "luci", float_product=not in_double, symmetric=True)
+    warns = "first scale" if op == DENSE and "channels" in form else None
+    check(rng, op, form, "luci", warns, float_product=not in_double, symmetric=True)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +99,6 @@ def test_onert_micro(rng, op, form):
     check(rng, op, form, "onert-micro", float_product=True, symmetric=False)
 
 
-@pytest.mark.filterwarnings("ignore::requant.TargetWarning")
 @pytest.mark.parametrize(
     ("op", "form"),
     [
@@ -113,7 +115,8 @@ def test_onert_micro(rng, op, form):
     ],
 )
 def test_forms_that_litert_refuses_or_misreads(rng, isa, op, form):
-    check(rng, op, form, "litert", float_product=False, symmetric=False)
+    warns = None if "narrow" in form else op  # LiteRT refuses the narrow bias, of which the core says nothing
+    check(rng, op, form, "litert", warns, float_product=False, symmetric=False)
 
 
 def test_hybrid_depthwise_with_one_scale(rng):
@@ -124,7 +127,8 @@ def test_hybrid_depthwise_with_one_scale(rng):
     ((expected,),) = oracle.run(
         replace(layer, weights=const(layer.weights.data, scales)).model().to_bytes(), [inputs]
     )
-    assert_same(rq.Interpreter(layer.model()).invoke(*inputs)[0], expected)
+    with target_warns("no working"):
+        assert_same(rq.Interpreter(layer.model()).invoke(*inputs)[0], expected)
 
 
 @pytest.mark.parametrize(("target", "form"), [("onert-micro", "hybrid-channels"), ("luci", "hybrid-int4")])

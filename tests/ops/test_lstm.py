@@ -139,7 +139,10 @@ def test_onert_micro_vector(isa):
     path = shared("corpus/circle/lstm_int8.circle")
     with np.load(path.with_suffix(".npz")) as vector:
         assert_same(rq.Interpreter(path, "onert-micro").invoke(vector["x"])[0], vector["y"])
-        with pytest.warns(rq.TargetWarning, match="without intermediates; it is computed as tflm does"):
+        with (
+            pytest.warns(rq.TargetWarning, match="without intermediates"),
+            pytest.warns(rq.TargetWarning, match="no working"),
+        ):
             by_default = rq.Interpreter(path).invoke(vector["x"])[0]
         assert_same(by_default, rq.Interpreter(path, "tflm").invoke(vector["x"])[0])
 

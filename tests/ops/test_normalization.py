@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import requant as rq
 from requant._model import Builder
-from support.check import assert_matches, assert_same
+from support.check import assert_matches, assert_same, target_warns
 from support.graphs import one_op, random_values, var
 
 f32 = np.float32
@@ -38,10 +38,12 @@ def test_local_response_has_the_whole_window_that_the_reference_cuts_short(rng, 
     x = var("float32", (2, 3, 2, 9))
     model = one_op("LOCAL_RESPONSE_NORMALIZATION", [x], [x], radius=radius, bias=2, alpha=0.3, beta=beta)
     values = random_values(rng, x)
-    (expected,) = assert_matches(model, values, oracle="litert-builtin")
-    assert_same(
-        rq.ops.local_response_normalization(values, radius=radius, bias=2, alpha=0.3, beta=beta), expected
-    )
+    warns = "last channel" if radius < x.shape[-1] else None
+    (expected,) = assert_matches(model, values, oracle="litert-builtin", warns=warns)
+    with target_warns(warns):
+        assert_same(
+            rq.ops.local_response_normalization(values, radius=radius, bias=2, alpha=0.3, beta=beta), expected
+        )
 
 
 @pytest.mark.parametrize(

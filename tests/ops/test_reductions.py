@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import requant as rq
 from support.arithmetic import away, rescale_double
-from support.check import assert_matches, assert_same
+from support.check import assert_matches, assert_same, target_warns
 from support.graphs import one_op, random_values, var
 
 f32 = np.float32
@@ -86,7 +86,7 @@ def test_axes_given_at_run_time(rng, target, op, dtype):
 def test_signed_sums_are_right_where_tensorflow_gets_them_wrong(rng, dtype):
     x = var(dtype, (40, 9), quantization(rng, dtype))
     model = reduction("SUM", x, [1], False, quantization(rng, dtype, 4))
-    assert_matches(model, random_values(rng, x), "tflite", oracle="litert")
+    assert_matches(model, random_values(rng, x), "tflite", oracle="litert", warns="no working SUM")
 
 
 @pytest.mark.parametrize("pairs", [1, 4])
@@ -186,7 +186,8 @@ def test_cumsum(rng, exclusive, reverse):
 def test_cumsum_starts_from_zero_whatever_the_zero_point():
     """TFLite Micro starts from minus the zero point."""
     q = rq.Quantization(0.5, 10)
-    assert_array_equal(rq.ops.cumsum(rq.QArray(np.int8([11, 12, 7]), q), output=q).codes, [11, 13, 10])
+    with target_warns("no working"):
+        assert_array_equal(rq.ops.cumsum(rq.QArray(np.int8([11, 12, 7]), q), output=q).codes, [11, 13, 10])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32"])

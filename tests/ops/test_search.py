@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import requant as rq
-from support.check import assert_matches
+from support.check import assert_matches, target_warns
 from support.graphs import one_op, random_values, var
 
 
@@ -25,8 +25,9 @@ def test_arg_extremes(rng, op, dtype):
 @pytest.mark.parametrize("dtype", ["int16", "int64"])
 def test_arg_extremes_of_types_that_litert_lacks(rng, isa, dtype):
     x = with_ties(rng, var(dtype, (4, 600, 3)))
-    assert_array_equal(rq.ops.arg_max(x, 1), x.argmax(1))
-    assert_array_equal(rq.ops.arg_min(x, dtype=np.int32), x.argmin(-1).astype(np.int32), strict=True)
+    with target_warns("no working"):
+        assert_array_equal(rq.ops.arg_max(x, 1), x.argmax(1))
+        assert_array_equal(rq.ops.arg_min(x, dtype=np.int32), x.argmin(-1).astype(np.int32), strict=True)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int16", "int32", "int64"])

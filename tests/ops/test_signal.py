@@ -5,7 +5,7 @@ import pytest
 
 import requant as rq
 from requant._model import Builder
-from support.check import assert_matches, assert_same
+from support.check import assert_matches, assert_same, target_warns
 from support.graphs import one_op, random_values, var
 
 
@@ -57,8 +57,9 @@ def test_cast_keeps_the_real_part(rng, other):
 def test_complex_numbers_move_whole(rng):
     x = complex_values(rng, 3, 4, 5)
     assert_same(rq.ops.transpose(x, (2, 0, 1)), x.transpose(2, 0, 1), np.inf)
-    assert_same(rq.ops.gather(x, [3, 0], axis=1), x[:, [3, 0]], np.inf)
-    assert_same(rq.ops.concatenation([x, x], axis=1), np.concatenate([x, x], 1), np.inf)
+    with target_warns("no working"):
+        assert_same(rq.ops.gather(x, [3, 0], axis=1), x[:, [3, 0]], np.inf)
+        assert_same(rq.ops.concatenation([x, x], axis=1), np.concatenate([x, x], 1), np.inf)
 
 
 def test_a_model_with_a_spectrogram_is_quantized_and_compared(rng):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import requant as rq
 from support.arithmetic import away
-from support.check import assert_matches, assert_same
+from support.check import assert_matches, assert_same, target_warns
 from support.graphs import one_op, random_values, var
 
 f32 = np.float32
@@ -35,11 +35,11 @@ def softmax(values):
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int8 to int16"])
 def test_quantized_softmax(rng, target, dtype):
     source, _, wider = dtype.partition(" to ")
-    oracle = "litert" if (target, dtype) == ("tflm", "uint8") else None
+    fall_back = {"oracle": "litert", "warns": "no working"} if (target, dtype) == ("tflm", "uint8") else {}
     for (shape, scale), beta in zip(CASES, [1, 0.7, 1, 1.3, 1, 1], strict=True):
         x = logits(source, shape, scale)
         y = var(wider, shape, (2**-16, -32768)) if wider else var(source, shape, PROBABILITY[source])
-        assert_matches(one_op("SOFTMAX", [x], [y], beta=beta), random_values(rng, x), target, oracle=oracle)
+        assert_matches(one_op("SOFTMAX", [x], [y], beta=beta), random_values(rng, x), target, **fall_back)
 
 
 @pytest.mark.parametrize("beta", [1, 0.2, 30, -1])
@@ -85,7 +85,8 @@ def test_rows_whose_sum_overflows_on_the_targets(rng, isa, dtype, length):
 def test_extreme_scales(isa, dtype, scale):
     limits = np.iinfo(dtype)
     x = rq.QArray(np.array([limits.min, limits.max, 0, 1] * 4, dtype), rq.Quantization(scale, 0))
-    assert_allclose(rq.ops.softmax(x).dequantize(), softmax(x.codes * scale), atol=1e-4)
+    with target_warns("SOFTMAX", when=dtype == "int16" and scale > 5):
+        assert_allclose(rq.ops.softmax(x).dequantize(), softmax(x.codes * scale), atol=1e-4)
 
 
 @pytest.mark.parametrize("op", ["SOFTMAX", "LOG_SOFTMAX"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from support.check import assert_matches, assert_same
+from support.check import assert_matches, assert_same, target_warns
 from support.elementwise import every_code, random_q, unary_case
 from support.graphs import const, one_op, random_values, var
 
@@ -129,7 +129,8 @@ def test_quantize_floats(rng, target, dtype):
 
 def test_quantize_saturates_where_litert_overflows(isa):
     x = np.tile(np.float32([1e20, np.inf, -1e20, -np.inf, np.nan]), 9)
-    assert rq.ops.quantize(x, rq.Quantization(0.1, -3)).codes.tolist() == [127, 127, -128, -128, -128] * 9
+    with target_warns("QUANTIZE"):
+        assert rq.ops.quantize(x, rq.Quantization(0.1, -3)).codes.tolist() == [127, 127, -128, -128, -128] * 9
 
 
 LITERT_PAIRS = [

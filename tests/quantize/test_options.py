@@ -7,7 +7,7 @@ import pytest
 
 import requant as rq
 from requant._quantize.probe import round_only
-from support.check import sqnr_db
+from support.check import sqnr_db, target_warns
 from support.quantizing import CODES, Network, assert_litert_agrees, images, predict
 from support.shared import shared
 
@@ -133,7 +133,8 @@ def test_circle_has_its_own_forms(chain, activations, weights, bias, min_db):
     assert (len(set(w.quantization.zero_points)) > 1) == (activations == "uint8")
     error = np.abs(w.quantization.dequantize(w.data) - model.tensors[w.index].data).reshape(6, -1)
     assert (error.max(axis=1) <= 0.51 * w.quantization.scales).all()
-    assert sqnr_db(predict(model, data), predict(result, data)) > min_db
+    with target_warns("no working", when=activations == "int16"):
+        assert sqnr_db(predict(model, data), predict(result, data)) > min_db
 
 
 def through(net, path, x):

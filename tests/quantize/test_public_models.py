@@ -65,6 +65,7 @@ def test_litert_runs_a_quantized_model_as_we_do(name, activations):
         assert node.op not in ("CONV_2D", "DEPTHWISE_CONV_2D") or activations in types
 
 
+@pytest.mark.filterwarnings("ignore:.*no working Convolution2DTransposeBias")
 def test_a_custom_operator_stays_in_float():
     model, calibration, sample = calibrated(CUSTOM)
     result, report = quantize_and_report(model, calibration, io="float")
@@ -73,6 +74,8 @@ def test_a_custom_operator_stays_in_float():
     assert np.abs(mask - rq.Interpreter(result, "xnnpack").invoke(*sample)[0]).max() <= 1 / 256
 
 
+@pytest.mark.filterwarnings("ignore:.*luci has no working (FULLY_CONNECTED|SOFTMAX) on int16")
+@pytest.mark.filterwarnings("ignore:.*luci has no working (MAX_POOL_2D|TRANSPOSE_CONV) on int8")
 @pytest.mark.parametrize("activations", CODES)
 @pytest.mark.parametrize("name", ["speech_cnn_f32", "digits_cnn_f32", "depthwise_f32", "transpose_conv_f32"])
 def test_a_circle_model_stays_close_to_float_on_luci(name, activations):

@@ -2,10 +2,13 @@
 
 import contextlib
 import os
+import re
+import warnings
 from unittest import mock
 
 import numpy as np
 
+import requant as rq
 from support import oracle as oracles
 from support.recordings import Digest
 
@@ -20,8 +23,6 @@ def sqnr_db(expected, actual):
 
 def available_isas():
     """Return the values of REQUANT_ISA that this machine runs, from "ref" up."""
-    import requant as rq
-
     return list(rq.info()["available_isas"])
 
 
@@ -30,6 +31,23 @@ def using_isa(isa):
     """Cap the kernels of the interpreters made inside the block."""
     with mock.patch.dict(os.environ, REQUANT_ISA=isa):
         yield isa
+
+
+@contextlib.contextmanager
+def target_warns(pattern, when=True):
+    """Assert that the block gives a TargetWarning, and only such as match `pattern`.
+
+    If `pattern` is None or `when` is false, assert that it gives none, whatever the warning filters are.
+    """
+    __tracebackhide__ = True
+    pattern = pattern if when else None
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always", rq.TargetWarning)
+        yield
+    texts = [str(warning.message) for warning in heard]
+    unexpected = [text for text in texts if pattern is None or not re.search(pattern, text)]
+    assert not unexpected, f"unexpected warning: {unexpected[0]}"
+    assert texts or pattern is None, f"no TargetWarning matches {pattern!r}"
 
 
 def assert_same(actual, expected, min_db=80, what="result"):
@@ -52,20 +70,20 @@ def assert_same(actual, expected, min_db=80, what="result"):
         raise AssertionError(f"{what} {problem}")
 
 
-def assert_matches(model, calls_or_inputs, target="litert", min_db=80, oracle=None):
+def assert_matches(model, calls_or_inputs, target="litert", min_db=80, oracle=None, warns=None):
     """Assert that `model`, an `rq.Model`, gives what the runtime of `target` does, at every ISA level.
 
     `calls_or_inputs` is an array, the list of one call's inputs, or a list of such lists, which run in order
-    on one interpreter. `oracle` names another runtime to ask. Returns our outputs of the last call.
+    on one interpreter. `oracle` names another runtime to ask. `warns` is the pattern of the TargetWarning to
+    expect: any other fails, since it may mean that we fell back to the arithmetic of litert. Returns our
+    outputs of the last call.
     """
     __tracebackhide__ = True
-    import requant as rq
-
     calls = _as_calls(calls_or_inputs)
     runtime = oracle or target
     expected = oracles.run(model.to_bytes(), calls, runtime, digests=True)
     for isa in available_isas():
-        with using_isa(isa):
+        with using_isa(isa), target_warns(warns):
             net = rq.Interpreter(model, target=target)
             for number, (inputs, wanted) in enumerate(zip(calls, expected, strict=True)):
                 where = f"target {target} on {isa} against {runtime}, call {number}"

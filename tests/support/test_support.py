@@ -5,7 +5,8 @@ import pytest
 
 from requant._model import Builder, Quantization
 from support import oracle
-from support.check import assert_same, sqnr_db
+from support.check import assert_matches, assert_same, sqnr_db
+from support.elementwise import unary_case
 from support.recordings import Digest, OracleRefused, Outputs, Recording, Tape
 
 
@@ -63,6 +64,17 @@ def test_sqnr_is_a_power_ratio():
 def test_differences_are_caught(actual, expected, message):
     with pytest.raises(AssertionError, match=message):
         assert_same(actual, expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*no working NEG")
+def test_a_fall_back_to_litert_passes_only_where_it_is_expected():
+    case = unary_case("NEG", np.int32([1, -2]))
+    assert_matches(*case, "tflm", oracle="litert", warns="no working NEG")
+    for other in None, "no working ABS":
+        with pytest.raises(AssertionError, match="unexpected warning"):
+            assert_matches(*case, "tflm", oracle="litert", warns=other)
+    with pytest.raises(AssertionError, match="no TargetWarning"):
+        assert_matches(*case, warns="no working NEG")
 
 
 def test_a_recording_replays_only_for_the_same_question(tmp_path):

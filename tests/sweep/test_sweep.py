@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import warnings
 
 import matplotlib.figure
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 
 import requant as rq
 from requant._model import Builder
+from support.check import target_warns
 from support.searching import GRID, digits, hits, sweep, watch_quantize
 from support.shared import shared
 
@@ -19,15 +19,17 @@ MEASURED = ["accuracy", "float_accuracy", "drop", "drop_low", "drop_high", "agre
 
 def test_rows_follow_the_grid_and_equal_a_plain_computation():
     model, calibration, x, y = digits()
-    table = sweep(grid={"weight_bits": [None, 4], "ranges": ["minmax", "mse"], "target": ["tflm", "xnnpack"]})
+    with pytest.warns(UserWarning, match="2 of 8 settings"):
+        table = sweep(
+            grid={"weight_bits": [None, 4], "ranges": ["minmax", "mse"], "target": ["tflm", "xnnpack"]}
+        )
     assert list(table) == ["weight_bits", "ranges", "target", *MEASURED, "size_bytes", "warnings", "error"]
     assert list(table["weight_bits"]) == [None] * 4 + [4] * 4
     assert list(table["target"]) == ["tflm", "xnnpack"] * 4
     expected = rq.Interpreter(model).predict(x).astype(np.float64)
     for row in table.itertuples():
         quantized = rq.quantize(model, calibration, weight_bits=row.weight_bits, ranges=row.ranges)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", rq.TargetWarning)
+        with target_warns("no working", when=(row.target, row.weight_bits) == ("tflm", 4)):
             net = rq.Interpreter(quantized, row.target)
             actual, report = net.predict(x), rq.compare(model, net, x, y)
         assert row.error is None
@@ -53,7 +55,8 @@ def test_the_float_model_runs_once(monkeypatch):
 
 
 def test_single_values_and_lists_of_grids():
-    table = sweep(grid=[{"ranges": "mse", "overrides": {"SOFTMAX": "float"}}, {"format": ["circle"]}])
+    with pytest.warns(UserWarning, match="1 of 2 settings"):
+        table = sweep(grid=[{"ranges": "mse", "overrides": {"SOFTMAX": "float"}}, {"format": ["circle"]}])
     assert table[["ranges", "overrides", "format", "target"]].values.tolist() == [
         ["mse", {"SOFTMAX": "float"}, None, "litert"],
         ["minmax", None, "circle", "luci"],
