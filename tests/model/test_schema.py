@@ -8,7 +8,7 @@ import pytest
 from ai_edge_litert import schema_py_generated
 from circle_schema import circle
 
-from requant._model.flatbuffer import Kind
+from requant._model.flatbuffer import FieldKind
 from requant._model.formats import get_format
 
 CODES = {"Bool": "?", "Int8": "b", "Uint8": "B", "Uint16": "H", "Int32": "i", "Uint32": "I", "Int64": "q"}
@@ -79,12 +79,12 @@ def generated_fields(table):
 def declared_fields(table):
     fields = {}
     for field in table.fields.values():
-        name, form = field.name.replace("_", ""), "string" if field.kind is Kind.STRING else "table"
-        if field.kind is Kind.SCALAR:
+        name, form = field.name.replace("_", ""), "string" if field.kind is FieldKind.STRING else "table"
+        if field.kind is FieldKind.SCALAR:
             form = (field.code, field.numbers.get(field.default, field.default))
-        elif field.kind in (Kind.TUPLE, Kind.ARRAY):
+        elif field.kind in (FieldKind.TUPLE, FieldKind.ARRAY):
             form = f"[{field.code}]"
-        elif field.kind is Kind.UNION:
+        elif field.kind is FieldKind.UNION:
             fields[f"{name}type"] = (field.slot - 1, ("B", 0))
         fields[name] = (field.slot, form)
     return fields

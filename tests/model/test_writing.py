@@ -8,7 +8,7 @@ from circle_schema import circle
 
 from requant import ModelError
 from requant._model import Node, Quantization, load
-from requant._model.flatbuffer import Kind
+from requant._model.flatbuffer import FieldKind
 from requant._model.formats import get_format
 from support import bindings, oracle
 from support.graphs import const, one_op, random_values, var
@@ -30,7 +30,7 @@ def unusual(field):
         if field.names
         else {"?": True, "f": 0.25}.get(field.code, 0 if "subgraph" in field.name else 3)
     )
-    return {Kind.STRING: "text", Kind.TUPLE: (value, value)}.get(field.kind, value)
+    return {FieldKind.STRING: "text", FieldKind.TUPLE: (value, value)}.get(field.kind, value)
 
 
 @pytest.mark.parametrize("format", ["tflite", "circle"])

@@ -34,7 +34,11 @@ class Unit:
 
 
 class Outline:
-    """The units of a model's first subgraph, in running order."""
+    """The units of a model's first subgraph, in running order.
+
+    `value_of` leads from a tensor to its value, and `tensors_of` back. `producer` and `readers` lead from a
+    value to units. `fates` has a hash of all that lies downstream of a value, which tells branches apart.
+    """
 
     def __init__(self, model: Model) -> None:
         self.model = model

@@ -105,14 +105,14 @@ def _sketch(outline: Outline, unit: Unit) -> NDArray[np.float64]:
     if largest is None:
         return sketch
     if outline.size(largest) >= _SKETCH_SIZE:
-        return np.nan_to_num(_spaced(outline.real_constant(largest).ravel()))
+        return np.nan_to_num(_subsample(outline.real_constant(largest).ravel()))
     found = (outline.constant(unit.node, position) for position in range(len(unit.node.inputs)))
     values = np.concatenate([outline.real_constant(index).ravel() for index in found if index is not None])
     sketch[: values.size] = values[:_SKETCH_SIZE]
     return np.nan_to_num(sketch)
 
 
-def _spaced(values: NDArray[Any]) -> NDArray[np.float64]:
+def _subsample(values: NDArray[Any]) -> NDArray[np.float64]:
     return values[np.linspace(0, values.size - 1, _SKETCH_SIZE, dtype=np.intp)].astype(np.float64)
 
 
@@ -149,7 +149,7 @@ class _Matcher:
             raise self._unrelated("their inputs do not correspond")
         if not outputs:
             raise self._unrelated("their outputs do not correspond")
-        self._check_kinship()
+        self._check_related()
         nodes = {unit.node.index: match.node.index for unit, match in self._matches.items()}
         inputs = tuple(our_inputs[value] for value in theirs.inputs)
         return Pairing(theirs, ours, self._tensors(), nodes, inputs, tuple(outputs))
@@ -173,7 +173,7 @@ class _Matcher:
             f"The reference is {self._theirs.model!r} and the candidate {self._ours.model!r}"
         )
 
-    def _check_kinship(self) -> None:
+    def _check_related(self) -> None:
         fewest = min(len(self._ours.units), len(self._theirs.units))
         if 2 * len(self._matches) < fewest:
             raise self._unrelated(f"only {len(self._matches)} of {fewest} nodes pair up")
@@ -233,7 +233,7 @@ class _Matcher:
             if len(ours) == len(theirs) == 1:
                 self._match(ours[0], theirs[0])
             else:
-                for unit, match in self._likest(ours, theirs, np.inf):
+                for unit, match in self._best_matches(ours, theirs, np.inf):
                     self._match(unit, match)
 
     def _match_producers(self, value: int) -> None:
@@ -253,8 +253,10 @@ class _Matcher:
         elif len(our_open) == len(their_open) == 1:
             self._link(our_open[0], their_open[0])
 
-    def _likest(self, ours: list[Unit], theirs: list[Unit], limit: float) -> Iterator[tuple[Unit, Unit]]:
-        """Yield pairs of units: those with the nearest constants, and among equals the likest otherwise."""
+    def _best_matches(
+        self, ours: list[Unit], theirs: list[Unit], limit: float
+    ) -> Iterator[tuple[Unit, Unit]]:
+        """Yield pairs of units: by the distance of their constants, and then by `_tiebreakers`."""
         if not ours or not theirs:
             return
         a = np.array([self._sketch(self._ours, unit) for unit in ours])
@@ -292,12 +294,14 @@ class _Matcher:
         yield from ((value, theirs[key]) for key, value in ours.items() if key in theirs)
 
     def _by_size(self) -> Iterator[tuple[int, int]]:
-        return self._alone(self._ours.inputs, self._theirs.inputs, _size)
+        return self._unique_matches(self._ours.inputs, self._theirs.inputs, _size)
 
     def _by_role(self) -> Iterator[tuple[int, int]]:
         ours, theirs = self._ours, self._theirs
-        yield from self._alone(ours.inputs, theirs.inputs, lambda outline, value: [outline.fates[value]])
-        yield from self._alone(ours.outputs, theirs.outputs, _size)
+        yield from self._unique_matches(
+            ours.inputs, theirs.inputs, lambda outline, value: [outline.fates[value]]
+        )
+        yield from self._unique_matches(ours.outputs, theirs.outputs, _size)
         yield from self._by_size()
 
     def _by_weights(self) -> Iterator[tuple[int, int]]:
@@ -307,18 +311,20 @@ class _Matcher:
 
         theirs = waiting(self._theirs, self._taken)
         for kind, units in waiting(self._ours, self._matches).items():
-            for unit, match in self._likest(units, theirs.get(kind, []), _SAME_WEIGHTS):
+            for unit, match in self._best_matches(units, theirs.get(kind, []), _SAME_WEIGHTS):
                 yield from zip(unit.outputs, match.outputs, strict=True)
 
     def _by_name(self) -> Iterator[tuple[int, int]]:
-        yield from self._alone(sorted(self._ours.computed), sorted(self._theirs.computed), Outline.names)
+        yield from self._unique_matches(
+            sorted(self._ours.computed), sorted(self._theirs.computed), Outline.names
+        )
 
     def _by_symmetry(self) -> Iterator[tuple[int, int]]:
         """Inputs that nothing else tells apart, such as the two of an ADD, keep their order."""
         for value in self._ours.inputs:
             yield from ((value, other) for other in self._theirs.inputs)
 
-    def _alone(
+    def _unique_matches(
         self, ours: Iterable[int], theirs: Iterable[int], marks: Callable[[Outline, int], Iterable[Hashable]]
     ) -> Iterator[tuple[int, int]]:
         """Yield the unlinked values that share a mark which no other has."""

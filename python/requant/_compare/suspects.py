@@ -109,17 +109,17 @@ class _Ranges:
             return None
         free = [index for index in group if not self._has_fixed_range(index)]
         clipping = next(self._clipping(free, group), None)
-        wasters = [*self._joins(group), *self._outliers(free, group, used)]
+        wasteful = [*self._joins(group), *self._outliers(free, group, used)]
         if len(free) == len(group):
-            wasters += self._unused_range(group, low, high, used)
-        if not wasters:
+            wasteful += self._unused_range(group, low, high, used)
+        if not wasteful:
             return clipping
-        worst = max(suspect.severity for suspect in wasters)
+        worst = max(suspect.severity for suspect in wasteful)
         relative_step = 2**worst * self._scale(group[0]) / used
         if clipping and clipping.severity > relative_step:
             return clipping
         # Unevenness is passed on to later tensors, and makes a range look too wide if its peaks are rare.
-        likely = [suspect for suspect in wasters if 2 * suspect.severity >= worst]
+        likely = [suspect for suspect in wasteful if 2 * suspect.severity >= worst]
         return min(likely, key=lambda suspect: (suspect.cause == TOO_WIDE, group.index(suspect.tensor)))
 
     def _scale(self, index: int) -> float:

@@ -1,4 +1,4 @@
-"""How far the candidate's weights are from the reference's."""
+"""The quantization error of weights: how far the candidate's are from the reference's, by filter."""
 
 import math
 from typing import Any

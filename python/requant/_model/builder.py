@@ -1,4 +1,4 @@
-"""Builds graphs by hand."""
+"""`Builder`: makes a subgraph or a model in code, a tensor and a node at a time."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Which tensors hold codes, and the real values that those can stand for."""
+"""Which tensors hold codes (quantized integers), and the real values that those can stand for."""
 
 import math
 from typing import Any
@@ -36,5 +36,5 @@ def to_codes(real: NDArray[Any], tensor: Tensor) -> NDArray[Any]:
     if (quantization := per_tensor(tensor)) is None:
         return np.asarray(real)
     with np.errstate(over="ignore"):
-        steps = np.rint(real.astype(np.float32) / np.float32(quantization.scale))
-    return np.asarray(np.clip(steps + quantization.zero_point, *code_range(tensor.type)), tensor.dtype)
+        centred = np.rint(real.astype(np.float32) / np.float32(quantization.scale))
+    return np.asarray(np.clip(centred + quantization.zero_point, *code_range(tensor.type)), tensor.dtype)

@@ -1,4 +1,4 @@
-"""Cuts one node out of a model."""
+"""Makes a model of one node of another, so that the node can be prepared or run alone."""
 
 from collections.abc import Container, Mapping
 from dataclasses import replace

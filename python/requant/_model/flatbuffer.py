@@ -31,7 +31,7 @@ _unpack_i32 = struct.Struct("<i").unpack_from
 _unpack_u16 = struct.Struct("<H").unpack_from
 
 
-class Kind(Enum):
+class FieldKind(Enum):
     SCALAR = auto()
     STRING = auto()
     TUPLE = auto()  # a short vector of scalars
@@ -45,11 +45,13 @@ class Kind(Enum):
 class Field:
     name: str
     slot: int
-    kind: Kind
+    kind: FieldKind
     code: str = ""  # of the scalar, in the letters of `struct`
     default: Any = None
     names: Mapping[int, str] = dataclasses.field(default_factory=dict)  # of an enumeration's values
-    tables: Mapping[int, "Table"] = dataclasses.field(default_factory=dict)  # by a union's tag, else under 0
+    tables: Mapping[int, "TableSchema"] = dataclasses.field(
+        default_factory=dict
+    )  # by a union's tag, else under 0
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -65,7 +67,7 @@ class Field:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Table:
+class TableSchema:
     name: str
     fields: Mapping[str, Field]
 
@@ -74,7 +76,7 @@ class Table:
         return {name: field.default for name, field in self.fields.items()}
 
 
-class _Layout(NamedTuple):
+class _VTable(NamedTuple):
     """Where one vtable puts the fields of a table."""
 
     inline: struct.Struct  # reads all of them at once
@@ -96,9 +98,9 @@ class Decoder:
         self._bytes_left = 2 * len(data) + SPARE_BYTES
         self._shares_left = MAX_SHARED_TABLES
         self._visited: set[int] = set()
-        self._layouts: dict[tuple[Table, int], _Layout] = {}
+        self._layouts: dict[tuple[TableSchema, int], _VTable] = {}
 
-    def root(self, table: Table) -> Record:
+    def root(self, table: TableSchema) -> Record:
         """Return the buffer's root table. Absent fields have their defaults."""
         try:
             return self._table(table, _unpack_u32(self._data)[0])
@@ -118,7 +120,7 @@ class Decoder:
             f"the file is truncated or corrupt: {what} leads outside its {len(self._data)} bytes"
         )
 
-    def _layout(self, table: Table, vtable: int) -> _Layout:
+    def _layout(self, table: TableSchema, vtable: int) -> _VTable:
         size = _unpack_u16(self._data, vtable)[0] if vtable >= 0 else 0
         if size < 4 or size % 2 or vtable + size > len(self._data):
             raise self._outside(f"a {table.name} table")
@@ -126,12 +128,12 @@ class Decoder:
         fields = [
             field for field in table.fields.values() if field.slot < len(offsets) and offsets[field.slot]
         ]
-        scalars = [field for field in fields if field.kind is Kind.SCALAR]
-        references = [(field, offsets[field.slot]) for field in fields if field.kind is not Kind.SCALAR]
+        scalars = [field for field in fields if field.kind is FieldKind.SCALAR]
+        references = [(field, offsets[field.slot]) for field in fields if field.kind is not FieldKind.SCALAR]
         cells = [(offsets[field.slot], field.name, field.code) for field in scalars]
         for field, offset in references:
             cells.append((offset, field.name, "I"))
-            if field.kind is Kind.UNION and offsets[field.slot - 1]:
+            if field.kind is FieldKind.UNION and offsets[field.slot - 1]:
                 cells.append((offsets[field.slot - 1], f"{field.name}_type", "B"))
         cells.sort()
         codes, end = "<4x", 4
@@ -140,11 +142,11 @@ class Decoder:
                 raise ModelError(f"the file is corrupt: the fields of a {table.name} table overlap")
             codes, end = f"{codes}{offset - end}x{code}", offset + struct.calcsize(code)
         enumerations = [field for field in scalars if field.names]
-        layout = _Layout(struct.Struct(codes), [name for _, name, _ in cells], enumerations, references)
+        layout = _VTable(struct.Struct(codes), [name for _, name, _ in cells], enumerations, references)
         self._layouts[table, vtable] = layout
         return layout
 
-    def _table(self, table: Table, start: int) -> Record:
+    def _table(self, table: TableSchema, start: int) -> Record:
         if start in self._visited:
             self._shares_left -= 1
             if self._shares_left < 0:
@@ -195,7 +197,13 @@ class Decoder:
 
 
 # Looking a member up in its enumeration takes longer than reading a field.
-_STRING, _TUPLE, _ARRAY, _TABLE, _UNION = Kind.STRING, Kind.TUPLE, Kind.ARRAY, Kind.TABLE, Kind.UNION
+_STRING, _TUPLE, _ARRAY, _TABLE, _UNION = (
+    FieldKind.STRING,
+    FieldKind.TUPLE,
+    FieldKind.ARRAY,
+    FieldKind.TABLE,
+    FieldKind.UNION,
+)
 
 _SCALAR_TYPES = {
     "?": "Bool",
@@ -209,14 +217,14 @@ _SCALAR_TYPES = {
 }
 
 
-def encode(table: Table, record: Mapping[str, Any], identifier: bytes, size_hint: int = 0) -> bytes:
+def encode(table: TableSchema, record: Mapping[str, Any], identifier: bytes, size_hint: int = 0) -> bytes:
     """Return a buffer whose root is `record`. Fields that are missing or None are left out."""
     builder = flatbuffers.Builder(size_hint + 1024)
     builder.Finish(_put_table(builder, table, record), identifier)
     return bytes(memoryview(builder.Bytes)[builder.Head() :])
 
 
-def _put_table(builder: Any, table: Table, record: Mapping[str, Any]) -> int:
+def _put_table(builder: Any, table: TableSchema, record: Mapping[str, Any]) -> int:
     scalars: list[tuple[int, str, Any]] = []
     offsets: list[tuple[int, int]] = []
     for name, value in record.items():
@@ -227,16 +235,16 @@ def _put_table(builder: Any, table: Table, record: Mapping[str, Any]) -> int:
             )
         if value is None:
             continue
-        if field.kind is Kind.SCALAR:
+        if field.kind is FieldKind.SCALAR:
             if value != field.default:
                 scalars.append((field.slot, field.code, _number(field, value)))
-        elif field.kind is Kind.UNION:
+        elif field.kind is FieldKind.UNION:
             if value[0] not in field.tags:
                 raise ModelError(f"the format has no {value[0]}")
             tag = field.tags[value[0]]
             scalars.append((field.slot - 1, "B", tag))
             offsets.append((field.slot, _put_table(builder, field.tables[tag], value[1])))
-        elif field.kind is Kind.TABLE:
+        elif field.kind is FieldKind.TABLE:
             offsets.append((field.slot, _put_table(builder, field.tables[0], value)))
         else:
             offsets.append((field.slot, _put_vector(builder, field, value)))
@@ -249,18 +257,18 @@ def _put_table(builder: Any, table: Table, record: Mapping[str, Any]) -> int:
 
 
 def _put_vector(builder: Any, field: Field, value: Any) -> int:
-    if field.kind is Kind.STRING:
+    if field.kind is FieldKind.STRING:
         return int(builder.CreateString(value))
-    if field.kind is Kind.TABLES:
+    if field.kind is FieldKind.TABLES:
         offsets = [_put_table(builder, field.tables[0], record) for record in value]
         builder.StartVector(4, len(offsets), 4)
         for offset in reversed(offsets):
             builder.PrependUOffsetTRelative(offset)
         return int(builder.EndVector())
-    if field.kind is Kind.TUPLE:
+    if field.kind is FieldKind.TUPLE:
         value = [_number(field, item) for item in value]
     array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value, field.dtype)
-    if field.kind is Kind.ARRAY and field.code == "B":
+    if field.kind is FieldKind.ARRAY and field.code == "B":
         builder.Prep(16, array.size)  # runtimes compute on buffers in place
     return int(builder.CreateNumpyVector(array))
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from requant._model import schema
-from requant._model.flatbuffer import Field, Kind, Table
+from requant._model.flatbuffer import Field, FieldKind, TableSchema
 
 IDENTIFIERS = {"tflite": b"TFL3", "circle": b"CIR0"}
 
@@ -35,8 +35,8 @@ class Format:
     version: int
     operators: Mapping[int, str]
     operator_codes: Mapping[str, int]
-    options: Mapping[str, Table]  # by operator; one without options is absent
-    tables: Mapping[str, Table]
+    options: Mapping[str, TableSchema]  # by operator; one without options is absent
+    tables: Mapping[str, TableSchema]
 
 
 class _Compiler:
@@ -45,10 +45,10 @@ class _Compiler:
             name: (_CODES[storage], {**dict(enumerate(names.split())), **own_enums.get(name, {})})
             for name, (storage, names) in schema.ENUMS.items()
         }
-        self.unions: dict[str, dict[int, Table]] = {}
-        self.tables: dict[str, Table] = {}
+        self.unions: dict[str, dict[int, TableSchema]] = {}
+        self.tables: dict[str, TableSchema] = {}
 
-    def declare(self, text: str, first_tag: int = 1, step: int = 1) -> dict[int, Table]:
+    def declare(self, text: str, first_tag: int = 1, tag_stride: int = 1) -> dict[int, TableSchema]:
         """Compile the tables in `text`, and return them numbered as the members of a union."""
         members = {}
         for position, (name, body) in enumerate(re.findall(r"(\w+)\(([^)]*)\)", text)):
@@ -58,7 +58,7 @@ class _Compiler:
                     field = self._field(word, slot)
                     fields[field.name], slot = field, field.slot
                 slot += 1
-            members[first_tag + step * position] = self.tables[name] = Table(name, fields)
+            members[first_tag + tag_stride * position] = self.tables[name] = TableSchema(name, fields)
         return members
 
     def _field(self, word: str, slot: int) -> Field:
@@ -66,20 +66,20 @@ class _Compiler:
         name, _, type = declaration.partition(":")
         element = type.strip("[]<>") or "i32"
         if element == "str":
-            return Field(name, slot, Kind.STRING, default="")
+            return Field(name, slot, FieldKind.STRING, default="")
         if element in self.unions:
-            return Field(name, slot + 1, Kind.UNION, tables=self.unions[element])
+            return Field(name, slot + 1, FieldKind.UNION, tables=self.unions[element])
         if element not in _CODES and element not in self.enums:
-            kind, absent = (Kind.TABLES, ()) if type.startswith("[") else (Kind.TABLE, None)
+            kind, absent = (FieldKind.TABLES, ()) if type.startswith("[") else (FieldKind.TABLE, None)
             return Field(name, slot, kind, "I", absent, tables={0: self.tables[element]})
         code, names = self.enums.get(element) or (_CODES[element], {})
         if type.startswith("<"):
-            return Field(name, slot, Kind.ARRAY, code)
+            return Field(name, slot, FieldKind.ARRAY, code)
         if type.startswith("["):
-            return Field(name, slot, Kind.TUPLE, code, (), names)
+            return Field(name, slot, FieldKind.TUPLE, code, (), names)
         number = int(default or 0)
         value = bool(number) if code == "?" else float(number) if code == "f" else names.get(number, number)
-        return Field(name, slot, Kind.SCALAR, code, value, names)
+        return Field(name, slot, FieldKind.SCALAR, code, value, names)
 
 
 def format_named_by(path: str | os.PathLike[str]) -> str | None:
@@ -97,7 +97,7 @@ def get_format(name: str) -> Format:
     compiler = _Compiler(schema.CIRCLE_ENUMS if circle else schema.TFLITE_ENUMS)
     first, second = compiler.declare(schema.OPTIONS), compiler.declare(schema.OPTIONS_2)
     if circle:
-        first |= compiler.declare(schema.CIRCLE_OPTIONS, first_tag=254, step=-1)
+        first |= compiler.declare(schema.CIRCLE_OPTIONS, first_tag=254, tag_stride=-1)
     compiler.unions = {
         "Options": first,
         "Options2": second,

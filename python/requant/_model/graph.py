@@ -79,8 +79,12 @@ class Tensor(Value):
 
     def __repr__(self) -> str:
         parts = [f"{self.index} {self.name!r}", f"{self.type}{list(self.shape)}"]
-        parts += ["constant"] * (self.data is not None) + ["variable"] * self.is_variable
-        parts += [repr(self.quantization)] * (self.quantization is not None)
+        if self.data is not None:
+            parts.append("constant")
+        if self.is_variable:
+            parts.append("variable")
+        if self.quantization is not None:
+            parts.append(repr(self.quantization))
         return f"<Tensor {', '.join(parts)}>"
 
 

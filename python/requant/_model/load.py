@@ -1,4 +1,4 @@
-"""`load`: the way from a file to a Model."""
+"""`load`: reads a Model from a .tflite or .circle file, or from its bytes."""
 
 import os
 from pathlib import Path

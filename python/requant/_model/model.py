@@ -1,4 +1,4 @@
-"""A whole model, and the way out to a file."""
+"""`Model`: the subgraphs, signatures and metadata of a .tflite or .circle file, and saving them as one."""
 
 import operator
 import os

@@ -57,8 +57,8 @@ class Traits:
     commutes_with_scale: ScaleCondition | None = None
 
     needs_scales: bool = False  # its 8-bit operands cannot be plain integers
-    has_multiplier: bool = False  # no layer, but rescales to its output by a fixed-point multiplier
-    sums_codes: bool = False  # no layer, but adds many codes in 32 bits
+    has_multiplier: bool = False  # it has no weights, but rescales by a fixed-point multiplier
+    sums_codes: bool = False  # it has no weights, but adds many codes in 32 bits
     may_hide_relu: bool = False  # converters may drop its fused ReLU, if saturating the output does as much
 
     clamp: tuple[float, float] | None = None  # the limits, if all it does is clamp

@@ -1,4 +1,4 @@
-"""Integer codes together with their meaning."""
+"""`QArray`: a quantized array, which is integer codes with their scale and zero point."""
 
 from dataclasses import dataclass
 from typing import Any, NoReturn

@@ -1,4 +1,4 @@
-"""How integer codes map to real values."""
+"""`Quantization`: the affine map real = scale * (code - zero point), by tensor, channel or block."""
 
 import math
 import operator

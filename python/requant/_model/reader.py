@@ -51,7 +51,7 @@ def identify(data: bytes) -> Format:
 
 def read_parts(data: bytes) -> dict[str, Any]:
     """Return the fields of the `Model` that `data` holds."""
-    return _Reader(data).parts()
+    return _ModelReader(data).parts()
 
 
 def _check_indices(what: str, indices: Sequence[int], count: int, least: int = 0) -> None:
@@ -74,7 +74,7 @@ def _debug_index(record: Record) -> Record:
     return {} if index == -1 else {"debug_metadata_index": index}
 
 
-class _Reader:
+class _ModelReader:
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._format = identify(data)

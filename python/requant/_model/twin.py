@@ -1,4 +1,8 @@
-"""Makes the float twin of a quantized model: the same graph, with nothing rounded but its constants."""
+"""Dequantizes a model into its float twin: the same graph in float32, where only constants stay rounded.
+
+First it finds which integer tensors stand for real values, and with what quantization: their "meaning". Then
+it retypes those tensors, and rewrites the nodes that have no float form as they are.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -30,6 +34,7 @@ def float_subgraphs(subgraphs: Sequence[Subgraph]) -> tuple[Subgraph, ...]:
 
 
 def _is_wide(tensor: Tensor) -> bool:
+    """Whether a tensor has 32 bits or more, as both indices and biases do."""
     return tensor.dtype.itemsize > 2
 
 
@@ -72,6 +77,7 @@ def _meanings(subgraphs: Sequence[Subgraph]) -> list[dict[int, Quantization]]:
 
 
 def _evident_meanings(graph: Subgraph) -> Iterator[tuple[int, Quantization]]:
+    """Yield the tensors that state their meaning, and the biases, whose layers imply theirs."""
     wide_reals: set[int] = set()
     for node in graph.nodes:
         traits = traits_of(node)
@@ -121,6 +127,7 @@ def _exchanges(subgraphs: Sequence[Subgraph]) -> Iterator[tuple[_Place, _Place]]
 
 
 def _calls(subgraphs: Sequence[Subgraph], number: int, node: Node) -> Iterator[tuple[_Place, _Place]]:
+    """Pair the operands of an IF or a WHILE with the inputs and outputs of the subgraphs that it calls."""
     arguments = node.inputs[1:] if node.op == "IF" else node.inputs
     for option, callee in called_subgraphs(node).items():
         pairs = list(zip(arguments, subgraphs[callee].inputs, strict=False))

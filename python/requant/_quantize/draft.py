@@ -1,4 +1,4 @@
-"""A copy of the float graph under construction. Tensors keep their numbers, and new ones follow them."""
+"""The quantized graph under construction. The float graph's tensors keep their indices; new ones follow."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,7 +1,9 @@
 """Cross-layer equalization: evens out a tensor's channels without changing what the model computes.
 
 Dividing a layer's output channel by a positive factor, and multiplying the weights that read it by the same,
-cancels if every node in between commutes with the factor, as ReLU, pooling and sums do.
+cancels if every node in between commutes with the factor, as ReLU, pooling and sums do. The method is that
+of Nagel et al., "Data-Free Quantization Through Weight Equalization and Bias Correction" (2019), here with
+calibrated ranges, and across branches.
 """
 
 from collections.abc import Iterator
@@ -21,9 +23,9 @@ from requant._quantize.values import Values
 from requant._quantize.weights import is_per_channel
 
 _ROUNDS = 4
-# A channel that calibration hardly woke may be louder on other data, so it counts as at least this share of
-# the median channel.
-_QUIET_SHARE = 1 / 16
+# A channel that was nearly zero during calibration may be larger on other data, and would then clip if it had
+# been scaled up. So its magnitude counts as at least this fraction of the median channel's.
+_LEAST_RELATIVE_MAGNITUDE = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ def _carried_inputs(source: SourceGraph, node: Node) -> list[int]:
     return [first.index] if carries else []
 
 
-def _reading(values: Values, node: Node, channels: int) -> NDArray[Any]:
+def _by_input_channel(values: Values, node: Node, channels: int) -> NDArray[Any]:
     """Return a layer's weights as [anything, input channel, anything]."""
     weights = values.constant(node.inputs[1])
     if node.op == "DEPTHWISE_CONV_2D":
@@ -136,43 +138,43 @@ def _reading(values: Values, node: Node, channels: int) -> NDArray[Any]:
     return weights.reshape(-1, channels, 1)
 
 
-def _writing(values: Values, node: Node, layer: Layout, channels: int) -> NDArray[Any]:
+def _by_output_channel(values: Values, node: Node, layer: Layout, channels: int) -> NDArray[Any]:
     """Return a layer's weights as [anything, output channel, anything]."""
     weights = values.constant(node.inputs[1])
     return weights.reshape(-1, channels, 1) if layer.axis else weights.reshape(1, channels, -1)
 
 
-def _reach(arrays: list[NDArray[Any]]) -> NDArray[np.float64]:
-    """Return how far each channel reaches, as a share of the farthest, in whichever array that is most."""
-    reaches = np.array([np.abs(array).max(axis=(0, 2)) for array in arrays], np.float64)
-    return np.asarray((reaches / np.maximum(reaches.max(axis=1, keepdims=True), 1e-300)).max(axis=0))
+def _relative_peaks(arrays: list[NDArray[Any]]) -> NDArray[np.float64]:
+    """Return each channel's peak as a fraction of its array's peak, in the array where that is greatest."""
+    peaks = np.array([np.abs(array).max(axis=(0, 2)) for array in arrays], np.float64)
+    return np.asarray((peaks / np.maximum(peaks.max(axis=1, keepdims=True), 1e-300)).max(axis=0))
 
 
 def _factors(values: Values, path: _Path, settings: Settings) -> NDArray[np.float64]:
-    """Return what to divide each channel by, so that it reaches as far as the weights that read it."""
+    """Return the divisors that make each channel's relative peak that of the weights that read it."""
     written = [np.reshape(values.channels(index)[:2], (-1, path.channels, 1)) for index in path.tensors]
     written += [
-        _writing(values, node, layer, path.channels)
+        _by_output_channel(values, node, layer, path.channels)
         for node, layer in path.writers
         if not is_per_channel(node, settings.activations, settings)
     ]
-    loudness = _reach(written)
-    gain = _reach([_reading(values, node, path.channels) for node, _ in path.readers])
-    if not loudness.any() or not gain.any():
+    magnitudes = _relative_peaks(written)
+    gain = _relative_peaks([_by_input_channel(values, node, path.channels) for node, _ in path.readers])
+    if not magnitudes.any() or not gain.any():
         return np.ones(path.channels)
-    loudness = np.maximum(loudness, _QUIET_SHARE * np.median(loudness[loudness > 0]))
-    factors = np.sqrt(loudness / np.maximum(gain, 1e-12))
+    magnitudes = np.maximum(magnitudes, _LEAST_RELATIVE_MAGNITUDE * np.median(magnitudes[magnitudes > 0]))
+    factors = np.sqrt(magnitudes / np.maximum(gain, 1e-12))
     return np.asarray(factors / np.median(factors))
 
 
 def _rescale(values: Values, path: _Path, factors: NDArray[np.float64]) -> None:
     for node, layer in path.writers:
         _, weights, bias = layer.operands(node)
-        values.scale(weights, _writing(values, node, layer, path.channels), 1 / factors)
+        values.scale(weights, _by_output_channel(values, node, layer, path.channels), 1 / factors)
         if bias >= 0:
             values.scale(bias, values.constant(bias).reshape(1, -1, 1), 1 / factors)
     for node, _ in path.readers:
-        values.scale(node.inputs[1], _reading(values, node, path.channels), factors)
+        values.scale(node.inputs[1], _by_input_channel(values, node, path.channels), factors)
     for index in path.tensors:
         divided = (np.reshape(part, (-1, path.channels)) / factors for part in values.channels(index))
         values.changed_channels[index] = Channels(*(part.ravel() for part in divided))

@@ -1,4 +1,7 @@
-"""Chooses a tensor's range from its histogram, whose bins csrc/runtime/calibrate.h describes."""
+"""Chooses a tensor's clipping range from its histogram: by percentile, squared error or KL divergence.
+
+csrc/runtime/calibrate.h describes the bins.
+"""
 
 from typing import Any, TypeAlias
 
@@ -17,8 +20,8 @@ _MAGNITUDES = np.outer(
 _EDGES = np.concatenate([[-np.inf], -_MAGNITUDES[::-1], [0], _MAGNITUDES, [np.inf]])
 _ZERO_BINS = slice(BINS // 2 - 1, BINS // 2 + 1)
 
-# The shares of a range's ends that searches try, widest first: finely, then as far down as outliers require.
-_SHARES = 2.0 ** -np.concatenate([np.arange(0, 2, 1 / 16), np.arange(2, 12, 1 / 4)])
+# Searches try these fractions of each end of the range: finely at first, then far enough to shed outliers.
+_FRACTIONS = 2.0 ** -np.concatenate([np.arange(0, 2, 1 / 16), np.arange(2, 12, 1 / 4)])
 # Finer levels than these lie inside single bins, where they all look alike.
 _MAX_KL_LEVELS = 2048
 # What is clipped escapes the cost of rounding, which must not make clipping the bulk look cheap.
@@ -42,7 +45,7 @@ class Histogram:
 
     def percentile(self, percent: float) -> Range:
         """Return the range that leaves out `100 - percent` percent of the values at each end."""
-        below = _running(self._counts)
+        below = _cumulative(self._counts)
         if percent == 100 or not below[-1]:
             return self._low, self._high
         low, high = np.interp(np.array([100 - percent, percent]) / 100 * below[-1], below, self._edges)
@@ -55,7 +58,7 @@ class Histogram:
             lows, highs = (ends if ends[0] else ends[:1] for ends in (lows, highs))
             lows = lows[:, None]
         centres = (self._edges[:-1] + self._edges[1:]) / 2
-        moments = [_running(self._nonzero * centres**power) for power in range(3)]
+        moments = [_cumulative(self._nonzero * centres**power) for power in range(3)]
 
         def moment(power: int, start: Reals | float, stop: Reals | float) -> Reals:
             below = moments[power]
@@ -75,22 +78,23 @@ class Histogram:
 
     def least_divergence(self, steps: int, symmetric: bool) -> Range:
         """Return the range whose levels keep the distribution best, by Kullback-Leibler divergence."""
-        # Rounding moves a spike, such as a layer's response to a blank background, but loses none of it.
+        # Cap spikes, such as a layer's response to a blank background, at twice the local median. They
+        # would dominate the divergence, although rounding only shifts them.
         windows = np.lib.stride_tricks.sliding_window_view(
             np.pad(self._nonzero, _SPIKE_WINDOW // 2, "edge"), _SPIKE_WINDOW
         )
-        widths = np.diff(self._edges)
-        smooth = np.minimum(self._nonzero, 2 * np.sort(windows)[:, _SPIKE_WINDOW // 2]) * (widths > 0)
+        widths, medians = np.diff(self._edges), np.sort(windows)[:, _SPIKE_WINDOW // 2]
+        smooth = np.where(widths > 0, np.minimum(self._nonzero, 2 * medians), 0)
         if not smooth.any():
             return self._low, self._high
         lows, highs = self._candidates(symmetric)
         levels = min(steps, _MAX_KL_LEVELS)
         borders = np.linspace(lows, highs, levels + 1, axis=1)
-        masses = np.diff(np.interp(borders, self._edges, _running(smooth)))
-        fine = np.interp([lows, highs], self._edges, _running(_log_density(smooth, widths)))
+        masses = np.diff(np.interp(borders, self._edges, _cumulative(smooth)))
+        fine = np.interp([lows, highs], self._edges, _cumulative(_log_density(smooth, widths)))
         divergence = fine[1] - fine[0] - _log_density(masses, (highs - lows)[:, None] / levels).sum(axis=1)
 
-        below = _running(self._nonzero)
+        below = _cumulative(self._nonzero)
         beyond = np.interp(lows, self._edges, below), below[-1] - np.interp(highs, self._edges, below)
         for clipped, end in zip(beyond, (masses[:, 0] + 1, masses[:, -1] + 1), strict=True):
             divergence += (end + clipped) * np.log1p(clipped / end)
@@ -99,16 +103,16 @@ class Histogram:
 
     def _candidates(self, symmetric: bool) -> tuple[Reals, Reals]:
         if symmetric:
-            highs = max(-self._low, self._high) * _SHARES
+            highs = max(-self._low, self._high) * _FRACTIONS
             return -highs, highs
-        return min(self._low, 0) * _SHARES, max(self._high, 0) * _SHARES
+        return min(self._low, 0) * _FRACTIONS, max(self._high, 0) * _FRACTIONS
 
     def _best(self, lows: Reals, highs: Reals, costs: Reals) -> Range:
         low, high = (float(np.broadcast_to(ends, costs.shape).flat[costs.argmin()]) for ends in (lows, highs))
         return min(max(low, self._low), self._high), max(min(high, self._high), self._low)
 
 
-def _running(values: Reals) -> Reals:
+def _cumulative(values: Reals) -> Reals:
     return np.concatenate([[0], np.cumsum(values)])
 
 

@@ -1,4 +1,4 @@
-"""Decides the type that each node computes in. A tensor then has the type of the node that produces it."""
+"""Mixed precision: chooses the type that each node computes in, which its outputs then have."""
 
 import math
 from collections import defaultdict
@@ -42,7 +42,7 @@ class Precision:
                 self._assign(node, self._asked.get(node.index, self._base))
         for node in self._source.nodes:
             self._protect_input(node)
-        self._spare_stranded_moves()
+        self._leave_isolated_moves_in_float()
 
     def tensor_type(self, index: int) -> str:
         """Return the type that an activation is computed in. An input suits the widest of its readers."""
@@ -112,7 +112,7 @@ class Precision:
         else:
             # int16 does no better, as its kernels interpolate between 256 steps on each side of zero.
             is_fragile, cause = low <= high / 255 and high >= low / 255, "values too close to zero"
-            # What keeps a root from zero is the epsilon that is added before it.
+            # In x / sqrt(v + epsilon), rounding the root's input would lose the epsilon.
             if (root := source.producers.get(held[0])) and root.op in ("SQRT", "POW"):
                 held.append(root.inputs[0])
         for holder in holders(source, held) if is_fragile else ():
@@ -120,7 +120,7 @@ class Precision:
                 self.types[holder.index] = FLOAT
                 self.obstacles[holder.index] = f"{node.op} reads {cause}"
 
-    def _spare_stranded_moves(self) -> None:
+    def _leave_isolated_moves_in_float(self) -> None:
         """Leave in float the nodes that would round values only to move them between float nodes."""
         source = self._source
         moves = [node for node in source.nodes if self.types.get(node.index, FLOAT) != FLOAT and _moves(node)]

@@ -104,7 +104,8 @@ def _left_in_float(values: Values, precision: Precision) -> list[str]:
     lines = []
     for (op, obstacle), numbers in kinds.items():
         more = f" and {len(numbers) - _LISTED_NODES} more" if len(numbers) > _LISTED_NODES else ""
-        nodes = f"node{'s' * (len(numbers) > 1)} {', '.join(numbers[:_LISTED_NODES])}{more}"
+        noun = "nodes" if len(numbers) > 1 else "node"
+        nodes = f"{noun} {', '.join(numbers[:_LISTED_NODES])}{more}"
         lines.append(f"{printable(op)} ({nodes}): {obstacle}")
     for number, graph in enumerate(source.model.subgraphs[1:], 1):
         floats = {tensor.index for tensor in graph.tensors if tensor.type == FLOAT}

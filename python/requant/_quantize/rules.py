@@ -1,6 +1,7 @@
-"""How each operator may be quantized. One that has no rule stays in float.
+"""The integer kernels that the quantizer may use for each operator. One that has no rule stays in float.
 
-The types are those for which LiteRT's reference kernels compute the operator correctly.
+The types are those for which LiteRT's reference kernels compute the operator correctly. What holds on every
+target, such as a fixed output range, is in the table of operator traits.
 """
 
 from collections.abc import Callable
@@ -41,15 +42,15 @@ def _each(operators: str, rule: KernelLimits) -> dict[str, KernelLimits]:
     return dict.fromkeys(operators.split(), rule)
 
 
-def _layer(op: str, int4: tuple[str, ...], needs_bias: bool = False) -> dict[str, KernelLimits]:
-    return {op: KernelLimits(ALL, int4=int4, needs_bias=needs_bias, least_scale=_product_limit)}
+def _layer(int4: tuple[str, ...], needs_bias: bool = False) -> KernelLimits:
+    return KernelLimits(ALL, int4=int4, needs_bias=needs_bias, least_scale=_product_limit)
 
 
 RULES: dict[str, KernelLimits] = {
-    **_layer("CONV_2D", int4=SIGNED, needs_bias=True),
-    **_layer("DEPTHWISE_CONV_2D", int4=("int8",), needs_bias=True),
-    **_layer("FULLY_CONNECTED", int4=SIGNED),
-    **_layer("TRANSPOSE_CONV", int4=()),
+    "CONV_2D": _layer(int4=SIGNED, needs_bias=True),
+    "DEPTHWISE_CONV_2D": _layer(int4=("int8",), needs_bias=True),
+    "FULLY_CONNECTED": _layer(int4=SIGNED),
+    "TRANSPOSE_CONV": _layer(int4=()),
     "BATCH_MATMUL": KernelLimits(SIGNED, symmetric_constants=True, least_scale=_product_limit),
     **_each("ADD SUB", KernelLimits(ALL, least_scale=_sum_limit)),
     "MUL": KernelLimits(ALL, least_scale=_product_limit),
@@ -58,15 +59,12 @@ RULES: dict[str, KernelLimits] = {
     **_each("MEAN SUM", KernelLimits(ALL, least_scale=lambda _, scales: scales[0] / 2**12)),
     **_each("RELU RELU6 LEAKY_RELU", KernelLimits(ALL, least_scale=_rescaling_limit)),
     **_each("RELU_N1_TO_1 RELU_0_TO_1 PRELU HARD_SWISH", KernelLimits(BYTES, least_scale=_rescaling_limit)),
-    **_each("ABS EXP SQRT", KernelLimits(SIGNED)),
-    "GELU": KernelLimits(ALL),
     "ELU": KernelLimits(("int8",)),
-    **_each("RSQRT LOG", KernelLimits(SIGNED)),
-    **_each("LOGISTIC SOFTMAX", KernelLimits(ALL)),
-    "TANH": KernelLimits(ALL),
-    "L2_NORMALIZATION": KernelLimits(BYTES),
-    "LOG_SOFTMAX": KernelLimits(BYTES),
-    **_each("ARG_MAX ARG_MIN", KernelLimits(BYTES)),
+    **_each("ABS EXP SQRT RSQRT LOG", KernelLimits(SIGNED)),
+    **_each(
+        "L2_NORMALIZATION LOG_SOFTMAX ARG_MAX ARG_MIN SPACE_TO_DEPTH DEPTH_TO_SPACE", KernelLimits(BYTES)
+    ),
+    **_each("GELU LOGISTIC SOFTMAX TANH", KernelLimits(ALL)),
     **_each(
         "AVERAGE_POOL_2D MAX_POOL_2D REDUCE_MAX REDUCE_MIN MAXIMUM MINIMUM TOPK_V2 SELECT SELECT_V2"
         " RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE REVERSE_V2"
@@ -74,5 +72,4 @@ RULES: dict[str, KernelLimits] = {
         " TILE PAD PADV2 MIRROR_PAD SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND",
         KernelLimits(ALL),
     ),
-    **_each("SPACE_TO_DEPTH DEPTH_TO_SPACE", KernelLimits(BYTES)),
 }

@@ -15,12 +15,12 @@ from requant.quant import choose_parameters
 # A tensor's index, and a type.
 _Form: TypeAlias = tuple[int, str]
 
-# A tensor that others read too shares a scale only if that makes its steps at most this much coarser.
+# A tensor with several readers joins a group only if that makes its step at most this many times coarser.
 _MAX_COARSENING = 2
 
 
 def spanning(low: float, high: float, type: str, symmetric: bool | None = None) -> Quantization:
-    """Return the quantization for a range. One of only zero gets steps that leave a bias its precision."""
+    """Return the quantization for a range. [0, 0] counts as [-1, 1], so that a later bias keeps precision."""
     if low == high == 0:
         low, high = -1, 1
     return choose_parameters(low, high, type, symmetric=symmetric)
@@ -33,30 +33,30 @@ class Scales:
         self._source, self._values = values.source, values
         self._groups: Groups[_Form] = Groups()
         # Both by the first member of a group.
-        self._settled: dict[_Form, Quantization] = {}
+        self._chosen: dict[_Form, Quantization] = {}
         self._ranges: dict[_Form, Range] = {}
         nodes = [(self._source.nodes[i], type) for i, type in precision.types.items() if type != FLOAT]
         for node, type in nodes:
             traits = traits_of(node)
             if traits.fixed_output:
-                self._settled[node.outputs[0], type] = traits.fixed_output[type]
+                self._chosen[node.outputs[0], type] = traits.fixed_output[type]
             elif traits.passes_codes:
-                self._share(node, type)
+                self._tie(node, type)
         for node, type in nodes:
             self._respect_multiplier(node, type)
 
     def of(self, index: int, type: str) -> Quantization:
         """Return the quantization of a tensor in `type`."""
         first = self._groups[index, type][0]
-        if first not in self._settled:
-            self._settled[first] = spanning(*self._range(first), type)
-        return self._settled[first]
+        if first not in self._chosen:
+            self._chosen[first] = spanning(*self._range(first), type)
+        return self._chosen[first]
 
     def _range(self, form: _Form) -> Range:
         first = self._groups[form][0]
         return self._ranges.get(first) or self._values.range(*first)
 
-    def _share(self, node: Node, type: str) -> None:
+    def _tie(self, node: Node, type: str) -> None:
         """Put a node's outputs in one group with its inputs. An input that stays out will be requantized."""
         source = self._source
         inputs = list(filter(source.is_float, node.inputs))
@@ -64,11 +64,11 @@ class Scales:
         inputs = [index for index in inputs if not source.is_constant(index)] or inputs
         outputs = [(index, type) for index in node.outputs if source.is_float(index)]
         forms = [(index, type) for index in inputs]
-        fixed = [self._settled.get(self._groups[form][0]) for form in forms]
+        fixed = [self._chosen.get(self._groups[form][0]) for form in forms]
         only_moves_inputs = len(inputs) + len(outputs) == len(source.float_operands(node))
         if fixed[0] and only_moves_inputs and all(other == fixed[0] for other in fixed):
             self._groups.join(forms + outputs)
-            self._settled[self._groups[outputs[0]][0]] = fixed[0]
+            self._chosen[self._groups[outputs[0]][0]] = fixed[0]
             return
         ranges = [self._range(form) for form in forms + outputs]
         whole = min(low for low, _ in ranges), max(high for _, high in ranges)
@@ -82,6 +82,7 @@ class Scales:
         self._ranges[self._groups[outputs[0]][0]] = whole
 
     def _respect_multiplier(self, node: Node, type: str) -> None:
+        """Coarsen a node's output if its kernel could not hold the multiplier otherwise."""
         rule = RULES[node.op]
         if rule.least_scale is None:
             return
@@ -93,7 +94,7 @@ class Scales:
             scales = [self.of(index, type).scale for index in node.inputs if self._source.is_float(index)]
         least, output = rule.least_scale(type, scales), self.of(node.outputs[0], type)
         if output.scale < least:
-            self._settled[self._groups[node.outputs[0], type][0]] = Quantization(least, output.zero_point)
+            self._chosen[self._groups[node.outputs[0], type][0]] = Quantization(least, output.zero_point)
 
 
 def _width(ends: Range) -> float:

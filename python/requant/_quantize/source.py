@@ -12,9 +12,10 @@ from requant._model.codes import has_scale
 
 
 class SourceGraph(Graph):
-    """`given` is the user's model. `model` has its float16, sparse and integer weights folded to float32.
+    """The first subgraph of `model`, which is the user's model, `given`, made ready to quantize.
 
-    It also has MUL for operators that are products. Tensors keep their numbers, but nodes do not.
+    Its float16, sparse and integer weights are folded to float32, and NEG, SQUARE and DIV by a constant are
+    MUL. Tensors keep their indices, but nodes do not.
     """
 
     def __init__(self, given: Model) -> None:

@@ -1,4 +1,4 @@
-"""Rounds constants to codes: a layer's weights and bias, and the operands of other nodes."""
+"""Weight quantization: rounds a layer's weights and bias, and other nodes' constants, to nearest codes."""
 
 from typing import Any, NamedTuple
 
@@ -68,18 +68,18 @@ def quantize_layer(
     weight_type, bias_type = _weight_type(node, type, settings), "int64" if type == "int16" else "int32"
 
     # A bias counts in steps of input scale times weight scale, so a large one needs coarser weights.
-    bias_reach = np.abs(bias).reshape(len(rows), -1).max(axis=1)
-    least_scales = np.maximum(bias_reach / _BIAS_LIMITS[bias_type], 2 * _TINY) / input_scale
+    bias_peaks = np.abs(bias).reshape(len(rows), -1).max(axis=1)
+    least_scales = np.maximum(bias_peaks / _BIAS_LIMITS[bias_type], 2 * _TINY) / input_scale
     if weight_type == "int8":
         least_scales = np.maximum(least_scales, _given_scale(values, weights_index))
     row_scales, zero_points = _choose_scales(rows, weight_type, least_scales, settings.ranges == "mse")
-    steps = _round(rows, weight_type, row_scales, zero_points)
-    codes = (steps + zero_points[:, None]).astype(DTYPES[weight_type]).reshape(by_channel.shape)
+    centred = _round(rows, weight_type, row_scales, zero_points)
+    codes = (centred + zero_points[:, None]).astype(DTYPES[weight_type]).reshape(by_channel.shape)
     quantization = Quantization(row_scales, zero_points.astype(np.int64), layer.axis)
     weights = QuantizedConstant(weight_type, quantization, np.moveaxis(codes, 0, layer.axis))
 
     if settings.bias_correction and not values.source.is_constant(x):
-        error = (steps * row_scales[:, None] - rows).reshape(by_channel.shape)
+        error = (centred * row_scales[:, None] - rows).reshape(by_channel.shape)
         bias = bias - _mean_response(node, error, values.channels(x).mean)
     elif bias_index < 0 and not RULES[node.op].needs_bias:
         return weights, None
@@ -126,10 +126,10 @@ def _round(
 ) -> NDArray[np.float32]:
     """Return each weight's code less its zero point. Signed types leave out their least code."""
     greatest = code_range(type)[1]
-    steps: NDArray[np.float32] = np.rint(rows / scales[:, None])
+    centred: NDArray[np.float32] = np.rint(rows / scales[:, None])
     if type == "uint8":
-        return steps.clip(-zero_points[:, None], greatest - zero_points[:, None])
-    return steps.clip(-greatest, greatest)
+        return centred.clip(-zero_points[:, None], greatest - zero_points[:, None])
+    return centred.clip(-greatest, greatest)
 
 
 def _mean_response(

@@ -103,7 +103,7 @@ def reverse_v2(x: Operand, axis: ArrayLike, *, target: Target = "litert") -> Res
 def reverse_sequence(
     x: Operand, lengths: ArrayLike, *, seq_axis: int = 1, batch_axis: int = 0, target: Target = "litert"
 ) -> Result:
-    """Return `x` with the first ``lengths[b]`` steps of each sequence `b` reversed."""
+    """Return `x` with the first ``lengths[b]`` time steps of each sequence `b` reversed."""
     return run("REVERSE_SEQUENCE", [x, lengths], like(x), target, seq_dim=seq_axis, batch_dim=batch_axis)
 
 
@@ -123,7 +123,7 @@ def tile(x: Operand, repeats: ArrayLike, *, target: Target = "litert") -> Result
 
 
 def slice(x: Operand, begin: ArrayLike, size: ArrayLike, *, target: Target = "litert") -> Result:
-    """Return the block of `x` that starts at `begin`. A size of -1 takes the rest of its axis."""
+    """Return the part of `x` that starts at `begin`. A size of -1 takes the rest of its axis."""
     return run("SLICE", [x, _vector(begin), _vector(size)], like(x), target)
 
 
@@ -144,10 +144,11 @@ def strided_slice(
 
     Bit i of a mask makes entry i open at its beginning or end, an ellipsis, a new axis or a single position.
     """
-    steps = np.ones(np.size(begin), int) if strides is None else strides
+    if strides is None:
+        strides = [1] * np.size(begin)
     return run(
         "STRIDED_SLICE",
-        [x, _vector(begin), _vector(end), _vector(steps)],
+        [x, _vector(begin), _vector(end), _vector(strides)],
         like(x),
         target,
         begin_mask=begin_mask,

@@ -238,7 +238,7 @@ def instance_norm(
 ) -> Result:
     """Give each channel of each sample the deviation `gamma` and the mean `beta`.
 
-    `x` is NHWC or (batch, channels, steps). `gamma` and `beta` have one value, or one for each channel.
+    `x` is NHWC or (batch, channels, time). `gamma` and `beta` have one value, or one for each channel.
     """
     options = {"epsilon": epsilon, "fused_activation_function": enum(activation)}
     return run("INSTANCE_NORM", [x, gamma, beta], like(x), target, **options)

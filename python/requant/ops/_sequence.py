@@ -48,7 +48,7 @@ def unidirectional_sequence_lstm(
     asymmetric: bool = False,
     target: Target = "litert",
 ) -> list[Result]:
-    """Run an LSTM over `x` of shape (batch, time, features). Return every step's output, `state` and `cells`.
+    """Run an LSTM over `x` of shape (batch, time, features). Return all outputs, `state` and `cells`.
 
     `weights` (cells, features), `recurrent` (cells, outputs), `biases` and `norms` (the gains of a layer
     normalization) each list the input gate, forget gate, candidate and output gate; `peepholes` skips the
@@ -84,7 +84,7 @@ def lstm(
     asymmetric: bool = False,
     target: Target = "litert",
 ) -> list[Result]:
-    """Take one step of `unidirectional_sequence_lstm`, on `x` of shape (batch, features)."""
+    """Take one time step of `unidirectional_sequence_lstm`, on `x` of shape (batch, features)."""
     inputs = [x, *_parameters(weights, recurrent, peepholes, biases), projection, projection_bias]
     options = _options(activation, asymmetric, cell_clip=cell_clip, proj_clip=projection_clip)
     return _lstm("LSTM", inputs, state, cells, norms, intermediates, options, target)
@@ -147,7 +147,7 @@ def unidirectional_sequence_rnn(
     asymmetric: bool = False,
     target: Target = "litert",
 ) -> list[Result]:
-    """Run `rnn` over `x` of shape (batch, time, features). Return every step's output, and the state."""
+    """Run `rnn` over `x` of shape (batch, time, features). Return each time step's output, and the state."""
     inputs = (x, weights, recurrent, bias, State(state))
     options = _options(activation, asymmetric, time_major=time_major)
     return run_many("UNIDIRECTIONAL_SEQUENCE_RNN", inputs, [like(x)], target, options)
@@ -211,7 +211,7 @@ def gru(
     """Run circle's GRU from `state` over a float `x` of shape (time, batch, features).
 
     `weights` (3 * units, features) and `recurrent` (3 * units, units) stack the update gate, the reset gate
-    and the candidate. The result is (1, batch, units), or has every step with `return_sequences`.
+    and the candidate. The result is (1, batch, units), or has every time step with `return_sequences`.
     """
     inputs = [x, weights, bias, recurrent, recurrent_bias, state]
     return run("GRU", inputs, like(x), target, return_sequences=return_sequences)

@@ -71,9 +71,9 @@ def fake_quant(
     narrow_range: bool = False,
     target: Target = "litert",
 ) -> Result:
-    """Round floats to ``2 ** num_bits`` even steps from `min` to `max`, moved slightly so that 0 is one.
+    """Round floats to ``2 ** num_bits`` even levels from `min` to `max`, moved slightly so that 0 is one.
 
-    `narrow_range` leaves out one step.
+    `narrow_range` leaves out one level.
     """
     return run(
         "FAKE_QUANT",
