@@ -8,6 +8,7 @@ import pytest
 
 import requant as rq
 from requant._compare.lifting import lifted
+from requant._model import Builder
 from support.perceptron import build, digits, rescale_channel, trained_layers
 from support.shared import shared
 
@@ -158,6 +159,18 @@ def test_findings_survive_an_iterator_and_a_pickle():
     assert "outlier-channel" in repr(copy)
     with pytest.raises(AssertionError, match=r"(?s)dropped by more than 0.01.*outlier-channel"):
         copy.require(max_drop=0.01)
+
+
+def test_a_node_that_calls_a_subgraph_keeps_its_types_when_its_tensors_are_held():
+    quantization = rq.Quantization(0.5, 0)
+    main, callee = Builder(), Builder()
+    x, y = main.input("int8", [1, 4], quantization), main.tensor("int8", [1, 4], quantization)
+    main.node("STABLEHLO_COMPOSITE", [x], [y], name="double", decomposition_subgraph_index=1)
+    a, b = callee.input("int8", [1, 4], quantization), callee.tensor("int8", [1, 4], quantization)
+    callee.node("ADD", [a, a], [b])
+    model = rq.Model((main.subgraph([y]), callee.subgraph([b])))
+    variant = rq.Interpreter(lifted(model, model.dequantized(), {x, y}, {}))
+    np.testing.assert_array_equal(variant.predict(np.float32([[-1, 0, 0.5, 3]])), [[-2, 0, 1, 6]])
 
 
 def test_holding_everything_gives_the_twin_and_nothing_the_model():
