@@ -27,8 +27,9 @@ static PyObject *calibrate(PyObject *module, PyObject *arguments) {
   rq_batch batch = {0};
   PyObject *tuple;
   PyArrayObject *tensors, *channels, *histograms;
-  if (!PyArg_ParseTuple(arguments, "O!OnO!O!O!", state->interpreter_type, &self, &tuple, &batch.first,
-                        &PyArray_Type, &tensors, &PyArray_Type, &channels, &PyArray_Type, &histograms))
+  if (!PyArg_ParseTuple(arguments, "O!nOnO!O!O!", state->interpreter_type, &self, &batch.subgraph, &tuple,
+                        &batch.first, &PyArray_Type, &tensors, &PyArray_Type, &channels, &PyArray_Type,
+                        &histograms))
     return NULL;
   rq_py_arrays inputs;
   const bool ok =

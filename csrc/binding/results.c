@@ -1,4 +1,4 @@
-/* What a call leaves behind, as Python lists. */
+/* Copies a call's outputs, tensors and shapes from the core into Python lists. */
 #include <string.h>
 
 #include "binding/binding.h"
@@ -41,7 +41,7 @@ static bool is_computed(const rq_tensor *tensor) {
 
 typedef struct {
   const rq_tensor *tensors;
-  PyObject *block;
+  PyObject *buffer;
   char **next;
 } copier;
 
@@ -51,21 +51,21 @@ static PyObject *tensor_at(const void *context, size_t i) {
   if (!is_computed(tensor)) return Py_NewRef(Py_None);
   const rq_array copy = {tensor->dtype, tensor->shape, memcpy(*into->next, tensor->data, rq_bytes(tensor))};
   *into->next += rq_size_aligned(rq_bytes(tensor));
-  return rq_py_array_within(into->block, &copy);
+  return rq_py_array_within(into->buffer, &copy);
 }
 
-/* malloc hands one large block out again, where many smaller ones go back to the system and
- * fault in afresh. */
+/* All tensors lie in one buffer. malloc reuses a large allocation from call to call, whereas it returns many
+ * smaller ones to the system, whose pages must then be mapped again. */
 PyObject *rq_py_frame_tensors(const rq_frame *frame) {
   const size_t count = frame->subgraph->tensor_count;
   npy_intp bytes = 0;
   for (size_t i = 0; i < count; i++)
     if (is_computed(&frame->tensors[i])) bytes += (npy_intp)rq_size_aligned(rq_bytes(&frame->tensors[i]));
-  PyObject *block = PyArray_SimpleNew(1, &bytes, NPY_UINT8);
-  if (!block) return NULL;
-  char *next = PyArray_DATA((PyArrayObject *)block);
-  PyObject *list = rq_py_list(count, tensor_at, &(copier){frame->tensors, block, &next});
-  Py_DECREF(block);
+  PyObject *buffer = PyArray_SimpleNew(1, &bytes, NPY_UINT8);
+  if (!buffer) return NULL;
+  char *next = PyArray_DATA((PyArrayObject *)buffer);
+  PyObject *list = rq_py_list(count, tensor_at, &(copier){frame->tensors, buffer, &next});
+  Py_DECREF(buffer);
   return list;
 }
 

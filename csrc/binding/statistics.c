@@ -28,9 +28,10 @@ static PyObject *compare(PyObject *module, PyObject *arguments) {
   PyObject *type = ((const rq_py_state *)PyModule_GetState(module))->interpreter_type;
   rq_py_interpreter *reference, *candidate;
   PyObject *reference_inputs, *candidate_inputs, *tuples, *result = NULL;
-  size_t first;
-  if (!PyArg_ParseTuple(arguments, "O!OO!OnO!", type, &reference, &reference_inputs, type, &candidate,
-                        &candidate_inputs, &first, &PyTuple_Type, &tuples))
+  size_t reference_subgraph, candidate_subgraph, first;
+  if (!PyArg_ParseTuple(arguments, "(O!nO)(O!nO)nO!", type, &reference, &reference_subgraph,
+                        &reference_inputs, type, &candidate, &candidate_subgraph, &candidate_inputs, &first,
+                        &PyTuple_Type, &tuples))
     return NULL;
   const size_t count = (size_t)PyTuple_Size(tuples), threads = rq_pool_threads(candidate->core->pool);
   rq_pair *pairs = PyMem_Calloc(count, sizeof *pairs);
@@ -39,8 +40,8 @@ static PyObject *compare(PyObject *module, PyObject *arguments) {
   for (size_t i = 0; ok && i < count; i++)
     ok = read_pair(PyTuple_GetItem(tuples, (Py_ssize_t)i), (npy_intp)threads, &pairs[i]);
 
-  rq_side r = {reference->core, {.first = first}, RQ_NO_OUTPUTS};
-  rq_side c = {candidate->core, {.first = first}, RQ_NO_OUTPUTS};
+  rq_compared_model r = {reference->core, {.subgraph = reference_subgraph, .first = first}, RQ_NO_OUTPUTS};
+  rq_compared_model c = {candidate->core, {.subgraph = candidate_subgraph, .first = first}, RQ_NO_OUTPUTS};
   rq_py_arrays r_arrays = {0}, c_arrays = {0};
   if (ok && rq_py_view_batch(reference_inputs, &r_arrays, &r.batch) &&
       rq_py_view_batch(candidate_inputs, &c_arrays, &c.batch) && rq_py_begin(candidate, reference) &&

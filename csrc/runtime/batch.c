@@ -1,3 +1,4 @@
+/* The parallel loop over a batch's samples, the loading of one sample, and the gathering of outputs. */
 #include "runtime/batch.h"
 
 #include <math.h>
@@ -14,7 +15,7 @@ typedef struct {
   void *context;
   atomic_size_t next, busy_helpers;
   atomic_bool stop, failed;
-  /* Written by the first lane to fail. */
+  /* Written by the first thread to fail. */
   rq_status status;
   size_t failed_sample;
   char message[RQ_MESSAGE_BYTES];
@@ -36,24 +37,27 @@ static void watch_helpers(job *shared, const rq_watch *watch) {
   }
 }
 
-static void run_lane(const void *context, size_t begin, size_t end, size_t thread) {
+static void take_samples(const void *context, size_t begin, size_t end, size_t index) {
   (void)begin, (void)end;
   job *shared = (job *)context;
-  rq_lane lane = {.thread = thread, .watch = thread ? (rq_watch){0} : shared->interpreter->watch};
-  lane.watch.stop = &shared->stop;
-  shared->busy_helpers += thread != 0;
+  const bool is_helper = index != 0; /* as opposed to the calling thread */
+  rq_batch_thread thread = {.index = index, .watch = is_helper ? (rq_watch){0} : shared->interpreter->watch};
+  thread.watch.stop = &shared->stop;
+  if (is_helper) shared->busy_helpers++;
   for (size_t sample; !shared->stop && (sample = shared->next++) < shared->count;) {
-    const rq_status status = shared->work(shared->context, &lane, sample);
+    const rq_status status = shared->work(shared->context, &thread, sample);
     if (status != RQ_OK) note_failure(shared, status, sample);
   }
-  shared->busy_helpers -= thread != 0;
-  if (thread == 0) watch_helpers(shared, &lane.watch);
+  if (is_helper)
+    shared->busy_helpers--;
+  else
+    watch_helpers(shared, &thread.watch);
 }
 
 static rq_status for_each_sample(const rq_interpreter *interpreter, rq_pool *pool, const rq_batch *batch,
                                  rq_sample_fn *work, void *context) {
   job shared = {.interpreter = interpreter, .count = batch->count, .work = work, .context = context};
-  rq_parallel_for(pool, rq_min_size(rq_pool_threads(pool), batch->count), 1, run_lane, &shared);
+  rq_parallel_for(pool, rq_min_size(rq_pool_threads(pool), batch->count), 1, take_samples, &shared);
   if (!shared.failed) return RQ_OK;
   if (shared.status != RQ_INVALID_ARGUMENT) return rq_fail(shared.status, "%s", shared.message);
   return rq_fail(shared.status, "sample %zu: %s", batch->first + shared.failed_sample, shared.message);
@@ -64,6 +68,11 @@ rq_status rq_for_each_sample(rq_interpreter *interpreter, const rq_batch *batch,
   return for_each_sample(interpreter, interpreter->pool, batch, work, context);
 }
 
+rq_status rq_expect_batch_subgraph(const rq_interpreter *interpreter, const rq_batch *batch) {
+  if (batch->subgraph < interpreter->graph->subgraph_count) return RQ_OK;
+  return rq_fail(RQ_INVALID_ARGUMENT, "the model has no subgraph %zu", batch->subgraph);
+}
+
 static bool takes_real_values(const rq_tensor *input) {
   return rq_dtype_in(input->dtype, RQ_CODES) && input->spec->quantization.count == 1 && input->scale > 0 &&
          isfinite(input->scale) && input->zero_point >= rq_dtype_min(input->dtype) &&
@@ -72,7 +81,7 @@ static bool takes_real_values(const rq_tensor *input) {
 
 static rq_status load(rq_worker *worker, rq_frame_mode mode, const rq_batch *batch, size_t sample,
                       rq_frame **frame) {
-  RQ_TRY(rq_worker_frame(worker, 0, mode, frame));
+  RQ_TRY(rq_worker_frame(worker, batch->subgraph, mode, frame));
   RQ_TRY(rq_frame_expect_inputs(*frame, batch->input_count));
   for (size_t i = 0; i < batch->input_count; i++) {
     const rq_array *given = &batch->inputs[i];
@@ -93,11 +102,11 @@ static rq_status load(rq_worker *worker, rq_frame_mode mode, const rq_batch *bat
   return RQ_OK;
 }
 
-rq_status rq_load_sample(rq_interpreter *interpreter, const rq_lane *lane, rq_frame_mode mode,
+rq_status rq_load_sample(rq_interpreter *interpreter, const rq_batch_thread *thread, rq_frame_mode mode,
                          const rq_batch *batch, size_t sample, rq_frame **frame) {
-  rq_worker **worker = &interpreter->sample_workers[lane->thread];
+  rq_worker **worker = &interpreter->sample_workers[thread->index];
   if (!*worker) RQ_TRY(rq_worker_create(interpreter, NULL, worker));
-  (*worker)->watch = lane->watch;
+  (*worker)->watch = thread->watch;
   rq_worker_reset(*worker);
   return load(*worker, mode, batch, sample, frame);
 }
@@ -150,11 +159,11 @@ typedef struct {
   rq_outputs *outputs;
 } prediction;
 
-static rq_status predict_sample(void *context, const rq_lane *lane, size_t sample) {
+static rq_status predict_sample(void *context, const rq_batch_thread *thread, size_t sample) {
   const prediction *p = context;
   rq_frame *frame;
   RQ_TRY(p->stream ? load(p->interpreter->main, RQ_FRAME_FAST, p->batch, sample, &frame)
-                   : rq_load_sample(p->interpreter, lane, RQ_FRAME_FAST, p->batch, sample, &frame));
+                   : rq_load_sample(p->interpreter, thread, RQ_FRAME_FAST, p->batch, sample, &frame));
   RQ_TRY(rq_frame_run(frame, NULL));
   return rq_collect_outputs(p->outputs, frame, p->batch, sample);
 }

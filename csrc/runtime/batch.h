@@ -1,10 +1,12 @@
-/* Running many samples through a model that takes one, a sample per core. */
+/* Batch inference by data parallelism: a model that takes one sample is run on many, each thread taking whole
+ * samples with a worker of its own. rq_predict, rq_compare and rq_calibrate are built on this. */
 #ifndef RQ_RUNTIME_BATCH_H
 #define RQ_RUNTIME_BATCH_H
 
 #include "runtime/interpreter.h"
 
 typedef struct {
+  size_t subgraph; /* the entry point that the samples are for */
   size_t count;
   size_t first; /* the number of its first sample in the whole data set, for messages */
   size_t input_count;
@@ -12,22 +14,25 @@ typedef struct {
   const rq_array *inputs;
 } rq_batch;
 
-/* One thread's part in a batch. */
+/* The thread that runs a sample, and what it polls for cancellation. */
 typedef struct {
-  size_t thread; /* below the pool's thread count */
+  size_t index; /* below the pool's thread count */
   rq_watch watch;
-} rq_lane;
+} rq_batch_thread;
 
-typedef rq_status rq_sample_fn(void *context, const rq_lane *lane, size_t sample);
+typedef rq_status rq_sample_fn(void *context, const rq_batch_thread *thread, size_t sample);
 
 /* Calls `work` for every sample, on the threads of `interpreter`. A failure stops the rest and names its
  * sample. */
 rq_status rq_for_each_sample(rq_interpreter *interpreter, const rq_batch *batch, rq_sample_fn *work,
                              void *context);
 
-/* Readies the lane's own frame to run one sample from the model's initial state. `interpreter` need not be
+/* Fails unless the model has the batch's subgraph. */
+rq_status rq_expect_batch_subgraph(const rq_interpreter *interpreter, const rq_batch *batch);
+
+/* Readies the thread's own frame to run one sample from the model's initial state. `interpreter` need not be
  * the one whose threads are in use. */
-rq_status rq_load_sample(rq_interpreter *interpreter, const rq_lane *lane, rq_frame_mode mode,
+rq_status rq_load_sample(rq_interpreter *interpreter, const rq_batch_thread *thread, rq_frame_mode mode,
                          const rq_batch *batch, size_t sample, rq_frame **frame);
 
 /* The outputs of a whole batch. Start from RQ_NO_OUTPUTS. */

@@ -1,3 +1,4 @@
+/* Calibration statistics: each channel's minimum, maximum and mean by sample, and each tensor's histogram. */
 #include "runtime/calibrate.h"
 
 #include <math.h>
@@ -7,24 +8,27 @@ enum {
   BINS_PER_SIGN = RQ_HISTOGRAM_BINS / 2,
   DROPPED_BITS = 23 - RQ_HISTOGRAM_OCTAVE_BITS,
   FIRST_MAGNITUDE = (127 - RQ_HISTOGRAM_OCTAVES / 2) << RQ_HISTOGRAM_OCTAVE_BITS,
-  CHANNEL_BLOCK = 64,
+  CHANNEL_GROUP = 64,
 };
 
+/* A float's exponent and leading mantissa bits, read as an integer, ascend with its magnitude. */
 static size_t bin_of(float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof bits);
   int32_t magnitude = (int32_t)((bits & INT32_MAX) >> DROPPED_BITS) - FIRST_MAGNITUDE;
   magnitude = magnitude < 0 ? 0 : magnitude;
   magnitude = magnitude < BINS_PER_SIGN ? magnitude : BINS_PER_SIGN - 1;
-  const int32_t bin = BINS_PER_SIGN + (magnitude ^ -(int32_t)(bits >> 31));
+  /* Negative values count down from the middle. The xor gives -1 - magnitude for them, without a branch. */
+  const int32_t sign_mask = -(int32_t)(bits >> 31);
+  const int32_t bin = BINS_PER_SIGN + (magnitude ^ sign_mask);
   return (size_t)bin;
 }
 
-/* Summarizes up to CHANNEL_BLOCK adjacent columns. Sums are doubles, which finite floats cannot overflow. */
+/* Summarizes up to CHANNEL_GROUP adjacent columns. Sums are doubles, which finite floats cannot overflow. */
 static void summarize_columns(const float *values, size_t rows, size_t stride, size_t columns, float *low,
                               float *high, float *mean) {
-  float least[CHANNEL_BLOCK], most[CHANNEL_BLOCK];
-  double sum[CHANNEL_BLOCK];
+  float least[CHANNEL_GROUP], most[CHANNEL_GROUP];
+  double sum[CHANNEL_GROUP];
   for (size_t c = 0; c < columns; c++) least[c] = INFINITY, most[c] = -INFINITY, sum[c] = 0;
   for (size_t r = 0; r < rows; r++) {
     for (size_t c = 0; c < columns; c++) {
@@ -42,9 +46,9 @@ static void summarize(const rq_tensor *tensor, size_t channels, float *low, floa
   const float *values = tensor->data;
   const size_t rank = tensor->shape.rank;
   if (tensor->count && rank && (size_t)tensor->shape.dims[rank - 1] == channels) {
-    for (size_t c = 0; c < channels; c += CHANNEL_BLOCK)
+    for (size_t c = 0; c < channels; c += CHANNEL_GROUP)
       summarize_columns(values + c, tensor->count / channels, channels,
-                        rq_min_size(CHANNEL_BLOCK, channels - c), low + c, high + c, mean + c);
+                        rq_min_size(CHANNEL_GROUP, channels - c), low + c, high + c, mean + c);
     return;
   }
   float least = 0, most = 0, average = 0;
@@ -62,17 +66,17 @@ typedef struct {
   const rq_calibration *calibration;
 } job;
 
-static rq_status observe_sample(void *context, const rq_lane *lane, size_t sample) {
+static rq_status observe_sample(void *context, const rq_batch_thread *thread, size_t sample) {
   const job *shared = context;
   const rq_calibration *calibration = shared->calibration;
   rq_frame *frame;
-  RQ_TRY(rq_load_sample(shared->interpreter, lane, RQ_FRAME_TRACED, shared->batch, sample, &frame));
+  RQ_TRY(rq_load_sample(shared->interpreter, thread, RQ_FRAME_TRACED, shared->batch, sample, &frame));
   RQ_TRY(rq_frame_run(frame, NULL));
 
   const size_t width = calibration->channel_count;
   float *row = calibration->channels + sample * RQ_CHANNEL_STATISTICS * width;
   uint64_t *histograms =
-      calibration->histograms + lane->thread * calibration->tensor_count * RQ_HISTOGRAM_BINS;
+      calibration->histograms + thread->index * calibration->tensor_count * RQ_HISTOGRAM_BINS;
   for (size_t i = 0; i < calibration->tensor_count; i++) {
     const rq_observed observed = calibration->tensors[i];
     const rq_tensor *tensor = &frame->tensors[observed.index];
@@ -88,7 +92,8 @@ static rq_status observe_sample(void *context, const rq_lane *lane, size_t sampl
 
 rq_status rq_calibrate(rq_interpreter *interpreter, const rq_batch *batch,
                        const rq_calibration *calibration) {
-  const size_t tensor_count = rq_subgraph_at(interpreter->graph, 0)->tensor_count;
+  RQ_TRY(rq_expect_batch_subgraph(interpreter, batch));
+  const size_t tensor_count = rq_subgraph_at(interpreter->graph, batch->subgraph)->tensor_count;
   size_t channels = 0;
   for (size_t i = 0; i < calibration->tensor_count; i++) {
     const rq_observed observed = calibration->tensors[i];

@@ -19,7 +19,7 @@ enum {
 enum { RQ_CHANNEL_LOW, RQ_CHANNEL_HIGH, RQ_CHANNEL_MEAN, RQ_CHANNEL_STATISTICS };
 
 typedef struct {
-  int32_t index;    /* of a float32 tensor in the first subgraph */
+  int32_t index;    /* of a float32 tensor in the batch's subgraph */
   int32_t channels; /* unless that is the size of its last axis, each gets the whole tensor's statistics */
 } rq_observed;
 

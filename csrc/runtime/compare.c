@@ -1,3 +1,4 @@
+/* The cumulative and local error of a candidate's tensors against a reference's; compare.h has the method. */
 #include "runtime/compare.h"
 
 #include <math.h>
@@ -5,7 +6,7 @@
 #include "kernels/encode.h"
 
 typedef struct {
-  rq_side *reference, *candidate;
+  rq_compared_model *reference, *candidate;
   size_t pair_count;
   const rq_pair *pairs;
   const rq_pair **by_tensor; /* for each of the candidate's tensors, its pair or NULL */
@@ -18,7 +19,7 @@ typedef struct {
   const comparison *job;
   size_t thread;
   const rq_frame *reference;
-} visit;
+} sample_observer;
 
 static bool has_numbers(const rq_tensor *tensor) {
   return tensor->data && !rq_dtype_in(tensor->dtype, RQ_F16 | RQ_F64 | RQ_C64 | RQ_HANDLE);
@@ -30,7 +31,7 @@ static rq_reals reals_of(const rq_tensor *tensor, const rq_probe *probe) {
 }
 
 /* Adds to this thread's table among `tables`, unless the tensors cannot be compared. */
-static bool measure(const visit *v, const rq_pair *pair, const rq_tensor *actual, size_t rows,
+static bool measure(const sample_observer *v, const rq_pair *pair, const rq_tensor *actual, size_t rows,
                     double *tables) {
   const rq_tensor *expected = &v->reference->tensors[pair->reference.index];
   if (!has_numbers(expected) || !has_numbers(actual) || expected->count != actual->count) return false;
@@ -40,7 +41,7 @@ static bool measure(const visit *v, const rq_pair *pair, const rq_tensor *actual
   return true;
 }
 
-static void measure_cumulative(const visit *v, const rq_frame *candidate) {
+static void measure_cumulative(const sample_observer *v, const rq_frame *candidate) {
   for (size_t i = 0; i < v->job->pair_count; i++) {
     const rq_pair *pair = &v->job->pairs[i];
     const rq_tensor *actual = &candidate->tensors[pair->candidate.index];
@@ -56,18 +57,18 @@ static bool can_encode(rq_dtype dtype, const rq_probe *probe) {
 
 /* Gives a tensor of floats or codes the nearest that it can hold to `values`. Indices keep their own. */
 static void overwrite(rq_tensor *tensor, const rq_probe *probe, const rq_reals *values) {
-  enum { RUN = 256 };
+  enum { CHUNK = 256 };
   const bool encoded = can_encode(tensor->dtype, probe);
   if (encoded && values->dtype == RQ_FLOAT32) {
     rq_encode(tensor->count, values->data, probe->scale, probe->zero_point, tensor->dtype, tensor->data);
     return;
   }
   if (!encoded && tensor->dtype != RQ_FLOAT32) return;
-  for (size_t first = 0; first < tensor->count; first += RUN) {
-    const size_t n = rq_min_size(RUN, tensor->count - first);
+  for (size_t first = 0; first < tensor->count; first += CHUNK) {
+    const size_t n = rq_min_size(CHUNK, tensor->count - first);
     void *destination = (char *)tensor->data + first * rq_dtype_size(tensor->dtype);
-    double wide[RUN];
-    float buffer[RUN], *narrow = encoded ? buffer : destination;
+    double wide[CHUNK];
+    float buffer[CHUNK], *narrow = encoded ? buffer : destination;
     rq_decode(values, first, n, wide);
     for (size_t i = 0; i < n; i++) narrow[i] = (float)wide[i];
     if (encoded) rq_encode(n, narrow, probe->scale, probe->zero_point, tensor->dtype, destination);
@@ -75,7 +76,7 @@ static void overwrite(rq_tensor *tensor, const rq_probe *probe, const rq_reals *
 }
 
 static void isolate_instruction(rq_observer *observer, const rq_node *instruction) {
-  const visit *v = (const visit *)observer;
+  const sample_observer *v = (const sample_observer *)observer;
   for (size_t i = 0; i < instruction->output_count; i++) {
     rq_tensor *actual = instruction->outputs[i];
     const rq_pair *pair = v->job->by_tensor[actual->index];
@@ -85,35 +86,39 @@ static void isolate_instruction(rq_observer *observer, const rq_node *instructio
   }
 }
 
-static rq_status run_traced(rq_side *side, const rq_lane *lane, size_t sample, rq_frame **frame) {
-  RQ_TRY(rq_load_sample(side->interpreter, lane, RQ_FRAME_TRACED, &side->batch, sample, frame));
+static rq_status run_traced(rq_compared_model *model, const rq_batch_thread *thread, size_t sample,
+                            rq_frame **frame) {
+  RQ_TRY(rq_load_sample(model->interpreter, thread, RQ_FRAME_TRACED, &model->batch, sample, frame));
   RQ_TRY(rq_frame_run(*frame, NULL));
-  return rq_collect_outputs(&side->outputs, *frame, &side->batch, sample);
+  return rq_collect_outputs(&model->outputs, *frame, &model->batch, sample);
 }
 
-static rq_status compare_sample(void *context, const rq_lane *lane, size_t sample) {
+static rq_status compare_sample(void *context, const rq_batch_thread *thread, size_t sample) {
   const comparison *job = context;
-  rq_side *side = job->candidate;
+  rq_compared_model *model = job->candidate;
   rq_frame *reference, *candidate;
-  RQ_TRY(run_traced(job->reference, lane, sample, &reference));
-  RQ_TRY(run_traced(side, lane, sample, &candidate));
-  visit v = {{isolate_instruction}, job, lane->thread, reference};
+  RQ_TRY(run_traced(job->reference, thread, sample, &reference));
+  RQ_TRY(run_traced(model, thread, sample, &candidate));
+  sample_observer v = {{isolate_instruction}, job, thread->index, reference};
   measure_cumulative(&v, candidate);
 
-  RQ_TRY(rq_load_sample(side->interpreter, lane, RQ_FRAME_ISOLATED, &side->batch, sample, &candidate));
+  RQ_TRY(rq_load_sample(model->interpreter, thread, RQ_FRAME_ISOLATED, &model->batch, sample, &candidate));
   const rq_status status = rq_frame_run(candidate, &v.observer);
   /* A node may refuse values that it never meets in a real run, such as a divisor rounded to 0. */
   return status == RQ_INVALID_ARGUMENT ? RQ_OK : status;
 }
 
-static size_t tensor_count(const rq_side *side) {
-  return rq_subgraph_at(side->interpreter->graph, 0)->tensor_count;
+static size_t tensor_count(const rq_compared_model *model) {
+  return rq_subgraph_at(model->interpreter->graph, model->batch.subgraph)->tensor_count;
 }
 
-rq_status rq_compare(rq_side *reference, rq_side *candidate, size_t pair_count, const rq_pair *pairs) {
+rq_status rq_compare(rq_compared_model *reference, rq_compared_model *candidate, size_t pair_count,
+                     const rq_pair *pairs) {
   rq_interpreter *leader = candidate->interpreter;
   if (reference->interpreter == leader || reference->batch.count != candidate->batch.count)
     return rq_fail(RQ_INVALID_ARGUMENT, "a comparison needs two interpreters and the same samples for both");
+  RQ_TRY(rq_expect_batch_subgraph(reference->interpreter, &reference->batch));
+  RQ_TRY(rq_expect_batch_subgraph(leader, &candidate->batch));
   for (size_t i = 0; i < pair_count; i++)
     if (pairs[i].reference.index >= tensor_count(reference) ||
         pairs[i].candidate.index >= tensor_count(candidate))

@@ -8,7 +8,7 @@
 #include "kernels/statistics.h"
 #include "runtime/batch.h"
 
-/* A tensor of the first subgraph, and what its values mean. A scale of 0 stands for plain numbers. */
+/* A tensor of the batch's subgraph, and what its values mean. A scale of 0 stands for plain numbers. */
 typedef struct {
   size_t index;
   float scale;
@@ -26,13 +26,15 @@ typedef struct {
   bool (*seen)[256];          /* [thread][channels]: the bytes that an 8-bit candidate has held */
 } rq_pair;
 
+/* The reference or the candidate: the samples as it takes them, and room for its outputs. */
 typedef struct {
   rq_interpreter *interpreter;
   rq_batch batch;
   rq_outputs outputs;
-} rq_side;
+} rq_compared_model;
 
-/* Adds a batch to the pairs' tables and collects both sides' outputs. The interpreters must be distinct. */
-rq_status rq_compare(rq_side *reference, rq_side *candidate, size_t pair_count, const rq_pair *pairs);
+/* Adds a batch to the pairs' tables and collects both models' outputs. The interpreters must be distinct. */
+rq_status rq_compare(rq_compared_model *reference, rq_compared_model *candidate, size_t pair_count,
+                     const rq_pair *pairs);
 
 #endif

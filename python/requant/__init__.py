@@ -29,7 +29,9 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "info",
     "compare",
     "Report",
+    "Accuracy",
     "Finding",
+    "Findings",
     "lint",
     "diff",
     "Diff",
@@ -53,11 +55,12 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
 # What running a model does not need is imported on first use.
 if TYPE_CHECKING:
     from requant import litert, ops, quant, samples
-    from requant._base.findings import Finding
+    from requant._base.findings import Finding, Findings
     from requant._compare.compare import compare
     from requant._compare.report import Report
     from requant._diff.diff import diff
     from requant._diff.result import Diff
+    from requant._evaluate.accuracy import Accuracy
     from requant._lint.lint import lint
     from requant._quantize.calibrate import calibrate
     from requant._quantize.calibration import Calibration
@@ -68,7 +71,9 @@ if TYPE_CHECKING:
     from requant._targets.hexagon import Hexagon, HexagonGraph
 else:
     _HOMES = {
+        "Accuracy": "_evaluate.accuracy",
         "Finding": "_base.findings",
+        "Findings": "_base.findings",
         "compare": "_compare.compare",
         "Report": "_compare.report",
         "diff": "_diff.diff",

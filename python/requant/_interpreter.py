@@ -1,7 +1,6 @@
 """`Interpreter`, the public way to run a model: it checks the arguments, and hands them to an `Engine`."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,13 +8,11 @@ from numpy.typing import NDArray
 
 from requant._model import Model, ModelSource, load
 from requant._runtime.engine import Engine, checked_count
-from requant._runtime.trace import Trace, real_values
+from requant._runtime.trace import Trace
 from requant._targets.registry import BACKENDS, Target, target_name
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from requant._data import Batch, Dataset
 
 
 class Interpreter:
@@ -82,9 +79,7 @@ class Interpreter:
     def trace(self, *inputs: Any, signature: str | None = None) -> Trace:
         """Make the same call as `invoke`, and return every tensor."""
         entry = self._engine.entry(signature)
-        computed = self._engine.invoke(entry.index, entry.bind(inputs), keep_tensors=True)
-        model = replace(self.model, subgraphs=(entry.subgraph,)) if entry.index else self.model
-        return Trace(model, computed, self.target)
+        return self._engine.trace(entry, entry.bind(inputs))
 
     def predict(
         self,
@@ -93,18 +88,21 @@ class Interpreter:
         codes: bool | None = None,
         preprocess: Callable[[Any], Any] | None = None,
         stream: bool = False,
+        signature: str | None = None,
     ) -> NDArray[Any] | list[NDArray[Any]]:
         """Run every sample, one to a core, and return real values: a list if there are several outputs.
 
         `data` has samples along axis 0. It is an array, a tuple or dict of arrays, an iterable of batches,
         or a path. Its values are real, unless it is a `QArray` or `codes` is True. `preprocess` maps each
         sample to real values first. Each sample starts from the model's initial state; with `stream`, they
-        run in order and continue from the state that `invoke` keeps.
+        run in order and continue from the state that `invoke` keeps. `signature` is as for `invoke`.
         """
-        from requant._base.progress import with_progress
+        from requant._evaluate.batches import read_batches
+        from requant._evaluate.runner import Runner
 
-        dataset = self._open(data, codes=codes, preprocess=preprocess)
-        outputs = self._predict(with_progress(dataset.batches(), dataset.count, "predict"), stream)
+        runner = Runner(self._engine, signature, stream)
+        dataset = runner.open(data, codes=codes, preprocess=preprocess)
+        outputs = runner.predict(read_batches(dataset, "predict"))
         return outputs[0] if len(outputs) == 1 else outputs
 
     def profile(self, *inputs: Any, runs: int = 10, signature: str | None = None) -> "pd.DataFrame":
@@ -130,20 +128,6 @@ class Interpreter:
         """Return the model's variables to their initial values."""
         self._engine.reset()
 
-    def _open(self, data: Any, **options: Any) -> "Dataset":
-        from requant._data import open_data
-
-        return open_data(
-            data, self._engine.model.inputs, input_names=self._engine.entry(None).input_names, **options
-        )
-
-    def _predict(self, batches: Iterable["Batch"], stream: bool = False) -> list[NDArray[Any]]:
-        parts = []
-        for batch in batches:
-            with self._engine.lock:
-                parts.append(self._engine.core.predict(batch.inputs, batch.start, stream))
-        return join_outputs(self._engine.model, parts)
-
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, self._engine.arguments
 
@@ -154,17 +138,6 @@ class Interpreter:
 def engine_of(interpreter: Interpreter) -> Engine:
     """Return the engine that `interpreter` wraps."""
     return interpreter._engine
-
-
-def join_outputs(model: Model, parts: list[list[NDArray[Any]]]) -> list[NDArray[Any]]:
-    """Join the raw outputs of each batch into real values. An output's own batch axis of 1 is dropped."""
-    outputs = []
-    for tensor, batches in zip(model.outputs, zip(*parts, strict=True), strict=True):
-        if len({batch.shape[1:] for batch in batches}) > 1:
-            raise ValueError(f"output {tensor.name!r} changes shape between samples; invoke them one by one")
-        real = real_values(batches[0] if len(batches) == 1 else np.concatenate(batches), tensor)
-        outputs.append(real[:, 0] if real.shape[1:2] == (1,) else real)
-    return outputs
 
 
 def _restore(model: Model, target: Target, threads: int | None, max_memory: int | None) -> Interpreter:

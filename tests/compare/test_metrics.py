@@ -3,7 +3,12 @@
 import numpy as np
 import pytest
 
-from requant._evaluate.scores import drop_interval, sample_scores
+from requant._evaluate.intervals import mean_drop_interval
+from requant._evaluate.metrics import as_metric
+
+
+def sample_scores(outputs, labels, metric="top1", start=0):
+    return as_metric(metric).collect(outputs, labels, start)
 
 
 def test_top_k_breaks_ties_by_the_lowest_index():
@@ -46,13 +51,13 @@ def test_refusals(labels, metric, message):
 @pytest.mark.parametrize(("count", "lost", "won"), [(30, 0.02, 0), (200, 0.03, 0.01), (1000, 0.3, 0.05)])
 def test_the_interval_covers_the_true_drop(count, lost, won):
     draws = np.random.default_rng(1).random((600, count))
-    intervals = np.array([drop_interval(1.0 * (u <= 1 - won), 1.0 * (u >= lost)) for u in draws])
+    intervals = np.array([mean_drop_interval(1.0 * (u <= 1 - won), 1.0 * (u >= lost)) for u in draws])
     assert np.mean((intervals[:, 0] <= lost - won) & (lost - won <= intervals[:, 1])) > 0.93
 
 
 def test_agreeing_samples_leave_a_narrow_interval_around_zero():
     scores = np.arange(1000.0) % 2
-    low, high = drop_interval(scores, scores)
+    low, high = mean_drop_interval(scores, scores)
     assert -0.004 < low == -high < 0
 
 
@@ -61,6 +66,6 @@ def test_agreeing_samples_leave_a_narrow_interval_around_zero():
 )
 def test_real_scores_follow_students_table(count, quantile):
     scores = np.arange(count) + 0.5
-    low, high = drop_interval(scores, np.zeros(count))
+    low, high = mean_drop_interval(scores, np.zeros(count))
     assert (low + high) / 2 == pytest.approx(scores.mean())
     assert (high - low) / 2 == pytest.approx(quantile * scores.std(ddof=1) / count**0.5, rel=0.01)

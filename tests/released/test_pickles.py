@@ -75,6 +75,7 @@ def test_a_report():
     assert "SOFTMAX" in repr(report)
     assert "SOFTMAX" in report._repr_html_()
     report.require(max_drop=0.01)
+    assert repr(pickle.loads(pickle.dumps(report))) == repr(report)
 
 
 def test_a_diff():
@@ -89,4 +90,5 @@ def test_what_tune_found():
     assert tuned.met
     assert tuned.accuracy.candidate > 0.9
     assert tuned.model.inputs[0].type == "int8"
-    assert "top1" in str(tuned)
+    assert f"top1 {tuned.accuracy.reference:.2%}" in str(tuned)
+    assert type(tuned.accuracy) is rq.Accuracy

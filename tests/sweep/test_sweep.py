@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import requant as rq
+from requant._evaluate.runner import Runner
 from requant._model import Builder
 from support.check import target_warns
 from support.searching import GRID, digits, hits, sweep, watch_quantize
@@ -43,13 +44,13 @@ def test_rows_follow_the_grid_and_equal_a_plain_computation():
 
 
 def test_the_float_model_runs_once(monkeypatch):
-    runs, predict = [], rq.Interpreter._predict
+    runs, predict = [], Runner.run
 
-    def counting(net, *arguments):
-        runs.append(net.model.inputs[0].type)
-        return predict(net, *arguments)
+    def counting(runner, *arguments):
+        runs.append(runner.model.inputs[0].type)
+        return predict(runner, *arguments)
 
-    monkeypatch.setattr(rq.Interpreter, "_predict", counting)
+    monkeypatch.setattr(Runner, "run", counting)
     sweep()
     assert runs == ["float32"] + ["int8"] * 3 + ["int16"] * 3
 

@@ -12,14 +12,14 @@ from types import ModuleType
 
 # Both sides are "module:name" below `requant`.
 _MOVED = {
-    "_analysis.metrics:Accuracy": "_evaluate.scores:Accuracy",
+    "_analysis.metrics:Accuracy": "_compare.released:ReleasedAccuracy",
     "_analysis.outline:Outline": "_compare.outline:Outline",
     "_analysis.outline:Unit": "_compare.outline:Unit",
     "_analysis.pairing:Pairing": "_compare.pairing:Pairing",
-    "_analysis.report:Report": "_compare.report:Report",
-    "_analysis.sides:Side": "_compare.sides:Side",
-    "_analysis.statistics:Statistics": "_compare.statistics:Statistics",
-    "_analysis.subset:Subset": "_compare.subset:Subset",
+    "_analysis.report:Report": "_compare.released:ReleasedReport",
+    "_analysis.sides:Side": "_compare.released:ReleasedPart",
+    "_analysis.statistics:Statistics": "_compare.released:ReleasedPart",
+    "_analysis.subset:Subset": "_compare.released:ReleasedPart",
     "_findings:Finding": "_base.findings:Finding",
     "_findings:Findings": "_base.findings:Findings",
     "_hexagon.graph:HexagonGraph": "_targets.hexagon.graph:HexagonGraph",

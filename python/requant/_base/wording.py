@@ -1,6 +1,5 @@
 """Pieces of the sentences in errors, findings and tables."""
 
-import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -33,8 +32,3 @@ def listing(items: Sequence[str], most: int) -> str:
 def counted(count: int, noun: str) -> str:
     """Return "1 node" or "2 nodes"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def score_format(metric: str) -> str:
-    """Return the format of a metric's values."""
-    return ".2%" if re.fullmatch(r"top\d+", metric) else ".4g"

@@ -10,14 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import requant
 from requant._base.files import write_atomically
-from requant._base.progress import with_progress
 from requant._cli import options
 from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
 from requant._data import Batch
+from requant._evaluate.batches import are_placeholders, read_batches
+from requant._evaluate.evaluation import evaluate_joined
+from requant._evaluate.metrics import TopK, predicted_classes
+from requant._evaluate.runner import Runner
+from requant._model import load
 from requant._report.documents import Document
 from requant._report.tables import Fact, cell, tabulate
+from requant._runtime.engine import Engine
+from requant._targets.registry import target_name
 
 _SHOWN_SAMPLES, _SHOWN_VALUES = 5, 6
 
@@ -40,45 +45,40 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Outcome:
     data, path = options.data_path(arguments), arguments.output
-    net = requant.Interpreter(arguments.model, options.target(arguments), arguments.threads)
-    if path and path.suffix.lower() == ".npy" and len(net.model.outputs) != 1:
-        raise ValueError(
-            f"an .npy file holds one output, but the model has {len(net.model.outputs)}: use .npz"
-        )
-    dataset = net._open(
+    engine = Engine(load(arguments.model), options.target(arguments), arguments.threads)
+    runner = Runner(engine, stream=arguments.stream)
+    tensors = runner.entry.outputs
+    if path and path.suffix.lower() == ".npy" and len(tensors) != 1:
+        raise ValueError(f"an .npy file holds one output, but the model has {len(tensors)}: use .npz")
+    dataset = runner.open(
         data, labels=arguments.labels, codes=arguments.codes, preprocess=options.preprocess(arguments)
     )
-    samples, labels = 0, []
+    seen: list[Batch] = []
 
-    def note(batch: Batch) -> Batch:
-        nonlocal samples
-        samples += len(batch)
-        if batch.labels is not None:
-            labels.append(batch.labels)
+    def remembered(batch: Batch) -> Batch:
+        seen.append(batch.without_inputs())
         return batch
 
-    outputs = net._predict(
-        map(note, with_progress(dataset.batches(), dataset.count, "run")), arguments.stream
-    )
-    top1 = _top1(outputs, np.concatenate(labels), arguments.labels is not None) if labels else None
+    outputs = runner.predict(map(remembered, read_batches(dataset, "run")))
+    top1 = _top1(outputs, seen, dataset.has_separate_labels)
     if path:
         _save(outputs, path)
     described = [
         {"tensor": tensor.index, "name": tensor.name, **_summary(values), "values": None if path else values}
-        for tensor, values in zip(net.model.outputs, outputs, strict=True)
+        for tensor, values in zip(tensors, outputs, strict=True)
     ]
-    document = {"target": net.target, "samples": samples, "top1": top1, "outputs": described, "file": path}
+    target, samples = target_name(engine.target), sum(map(len, seen))
+    document = {"target": target, "samples": samples, "top1": top1, "outputs": described, "file": path}
     return Outcome(document, _text(document))
 
 
-def _top1(outputs: list[NDArray[Any]], labels: NDArray[Any], asked_for: bool) -> float | None:
-    """Labels that merely came with the data need not suit the model, and -1 marks samples as unlabelled."""
-    from requant._evaluate.scores import sample_scores
-
-    if not outputs or (not asked_for and np.all(labels == -1)):
+def _top1(outputs: list[NDArray[Any]], batches: list[Batch], asked_for: bool) -> float | None:
+    """Labels that merely came with the data may be placeholders, and need not suit the model."""
+    is_unlabelled = all(batch.labels is None or are_placeholders(batch.labels) for batch in batches)
+    if not outputs or (is_unlabelled and not asked_for):
         return None
     try:
-        return float(sample_scores(outputs, labels).mean())
+        return evaluate_joined(outputs, batches, TopK(1)).score
     except ValueError as error:
         if asked_for:
             raise
@@ -122,15 +122,17 @@ def _text(document: Document) -> Iterator[Paragraph]:
 
 
 def _first_values(output: NDArray[Any]) -> list[Document]:
-    from requant._evaluate.scores import predicted_classes
-
     classes = predicted_classes(output[:_SHOWN_SAMPLES])
     return [
         {
             "sample": sample,
             "class": None if classes is None else classes[sample],
-            "values": " ".join(map(cell, values.flat[:_SHOWN_VALUES].tolist()))
-            + (" ..." if values.size > _SHOWN_VALUES else ""),
+            "values": _leading_values(values),
         }
         for sample, values in enumerate(map(np.asarray, output[:_SHOWN_SAMPLES]))
     ]
+
+
+def _leading_values(values: NDArray[Any]) -> str:
+    shown = " ".join(map(cell, values.flat[:_SHOWN_VALUES].tolist()))
+    return f"{shown} ..." if values.size > _SHOWN_VALUES else shown

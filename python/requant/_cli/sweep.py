@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import requant
 from requant._base.files import write_atomically
-from requant._base.wording import score_format
 from requant._cli import options, settings
 from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
 from requant._model.formats import IDENTIFIERS
@@ -72,7 +71,7 @@ def _several(read: Callable[[str], Any]) -> Callable[[str], list[Any]]:
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:
-    from requant._evaluate.scores import metric_name
+    from requant._evaluate.metrics import as_metric
     from requant._sweep.workers import connect
 
     paths, samples, data = _files(arguments)
@@ -92,7 +91,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
             threads=arguments.threads,
             preprocess=options.preprocess(arguments),
         )
-    document = {"metric": metric_name(arguments.metric), "rows": records(table)}
+    metric = as_metric(arguments.metric)
+    document = {"metric": metric.name, "rows": records(table)}
     failure = "every setting failed" if table.error.notna().all() else None
     written = []
     if path := arguments.output:
@@ -101,7 +101,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     if arguments.plot and not failure:
         _plot(table, arguments.plot)
         written.append(arguments.plot)
-    return Outcome(document, [*_text(document), wrote(written)], failure)
+    return Outcome(document, [*_text(document, metric.format), wrote(written)], failure)
 
 
 def _files(arguments: argparse.Namespace) -> tuple[list[str], str, str]:
@@ -121,9 +121,8 @@ def _plot(table: "pd.DataFrame", path: Path) -> None:
     write_atomically(path, figure.to_bytes(path.suffix[1:].lower(), 160))
 
 
-def _text(document: Document) -> Iterator[Paragraph]:
+def _text(document: Document, spec: str) -> Iterator[Paragraph]:
     rows = [{"row": number, **row} for number, row in enumerate(document["rows"])]
-    spec = score_format(document["metric"])
     varied = [key for key in ("model", *(a.name for a in _AXES)) if len({row.get(key) for row in rows}) > 1]
     scores = {row.get("model"): row["float_accuracy"] for row in rows if row["float_accuracy"] is not None}
     yield [

@@ -7,8 +7,8 @@ import numpy as np
 
 from requant._base.errors import warn
 from requant._base.findings import Finding, Findings
+from requant._base.wording import listing
 from requant._compare.pairing import Pairing
-from requant._compare.sides import Side
 from requant._compare.statistics import Statistics
 from requant._compare.subset import Subset
 from requant._compare.suspects import (
@@ -21,8 +21,9 @@ from requant._compare.suspects import (
     Suspect,
     find_suspects,
 )
-from requant._compare.trials import Outcome, Trials
-from requant._evaluate.scores import Metric
+from requant._compare.trials import Residual, Trials
+from requant._evaluate.metrics import Metric
+from requant._evaluate.runner import Runner
 
 _NEGLIGIBLE = 1e-3  # of the output's energy, or 30 dB: what healthy 8-bit layers leave anyway
 _WORTHWHILE = 0.25  # of the error
@@ -48,7 +49,7 @@ _REMEDIES = {
 
 
 def diagnose(
-    sides: tuple[Side, Side],
+    runners: tuple[Runner, Runner],
     pairing: Pairing,
     statistics: Mapping[int, Statistics],
     subset: Subset,
@@ -59,7 +60,7 @@ def diagnose(
     if not suspects:
         return Findings()
     try:
-        trials = Trials(sides, pairing, subset, metric)
+        trials = Trials(runners, pairing, subset, metric)
         if trials.without([]).errors.sum() < _NEGLIGIBLE:
             return Findings()
         ranked = [found for cause in _REMEDIES if (found := _try_cause(cause, suspects, trials, pairing))]
@@ -69,22 +70,22 @@ def diagnose(
     return Findings(finding for _, finding in sorted(ranked, key=lambda found: -found[0]))
 
 
-def _gain(before: Outcome, after: Outcome) -> float:
+def _gain(before: Residual, after: Residual) -> float:
     return float(before.errors.sum() - after.errors.sum())
 
 
 def _try_cause(
     cause: str, suspects: list[Suspect], trials: Trials, pairing: Pairing
 ) -> tuple[float, Finding] | None:
-    """Undo a cause alone, and also after all the others, since one grave fault can hide another."""
+    """Undo a cause alone, and also after all the others, since one grave cause can hide another."""
     own = [suspect for suspect in suspects if suspect.cause == cause]
     if not own:
         return None
     others = [suspect for suspect in suspects if suspect.cause != cause]
-    settings: list[list[Suspect]] = [[], others]
-    gains = [_gain(trials.without(rest), trials.without(rest + own)) for rest in settings]
+    backgrounds: list[list[Suspect]] = [[], others]  # what is undone besides
+    gains = [_gain(trials.without(rest), trials.without(rest + own)) for rest in backgrounds]
     whole = float(trials.without([]).errors.sum())
-    for rest in settings:
+    for rest in backgrounds:
         before, after = trials.without(rest), trials.without(rest + own)
         if _is_convincing(before, after, whole):
             culprits = _from_first_culprit(own, rest, trials)
@@ -94,7 +95,7 @@ def _try_cause(
     return None
 
 
-def _is_convincing(before: Outcome, after: Outcome, whole: float) -> bool:
+def _is_convincing(before: Residual, after: Residual, whole: float) -> bool:
     gain = _gain(before, after)
     is_broad = gain >= _SIGMAS * np.linalg.norm(before.errors - after.errors)
     return gain >= max(_NEGLIGIBLE, whole * (_WORTHWHILE if is_broad else _DECISIVE))
@@ -118,7 +119,12 @@ def _from_first_culprit(own: list[Suspect], rest: list[Suspect], trials: Trials)
 
 
 def _finding(
-    culprits: list[Suspect], before: Outcome, after: Outcome, whole: float, is_hidden: bool, pairing: Pairing
+    culprits: list[Suspect],
+    before: Residual,
+    after: Residual,
+    whole: float,
+    is_hidden: bool,
+    pairing: Pairing,
 ) -> Finding:
     first = culprits[0]
     tensors = tuple(dict.fromkeys(index for s in culprits for index in (s.tensor, *s.held)))
@@ -133,7 +139,8 @@ def _finding(
     effect = (
         f"Holding {'them' if tensors[1:] else 'it'} in float removes {recovered:.0%} of the output's error"
     )
-    effect += " once the other suspects are in float too" * is_hidden
+    if is_hidden:
+        effect += " once the other suspects are in float too"
     if accuracy is not None:
         effect += f", and takes the score from {before.accuracy:.3g} to {after.accuracy:.3g}"
     sentences.append(f"{effect}, on {len(before.errors)} samples.")
@@ -156,5 +163,5 @@ def _overrides(culprits: list[Suspect], pairing: Pairing) -> str:
     nodes = pairing.candidate.model.nodes
     ours = [i for s in culprits for i in (s.held or (() if s.node is None else nodes[s.node].outputs))]
     theirs = list(dict.fromkeys(pairing.tensors[index] for index in ours if index in pairing.tensors))
-    entries = [f'{index}: "float"' for index in theirs[:_LISTED]] + ["..."] * (len(theirs) > _LISTED)
-    return f"{{{', '.join(entries)}}}"
+    entries = [f'{index}: "float"' for index in theirs]
+    return "{" + listing(entries, _LISTED) + "}"

@@ -1,4 +1,4 @@
-"""How the values of each pair of tensors are distributed, on the kept samples."""
+"""Histograms of the values of each pair of tensors, on the kept samples."""
 
 import copy
 from collections.abc import Iterator, Mapping
@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._compare.pairing import Pairing
-from requant._compare.sides import Side
 from requant._compare.statistics import Statistics
 from requant._compare.subset import Subset
+from requant._evaluate.runner import Runner
 from requant._model.codes import to_codes
 from requant._runtime.trace import Trace, real_values
 
@@ -20,7 +20,7 @@ _VALUES = 1 << 24  # in all the tensors of one model; fewer samples are read of 
 
 
 def histograms(
-    sides: tuple[Side, Side], pairing: Pairing, statistics: Mapping[int, Statistics], subset: Subset
+    runners: tuple[Runner, Runner], pairing: Pairing, statistics: Mapping[int, Statistics], subset: Subset
 ) -> dict[int, dict[str, NDArray[Any]]]:
     """Return the columns of `Report.histogram` for every paired tensor."""
     tables = {}
@@ -33,10 +33,10 @@ def histograms(
         counts = {side: np.zeros(BINS, np.int64) for side in ("reference", "candidate")}
         tables[index] = {"low": edges[:-1], "high": edges[1:], **counts}
     stride = 1 + len(subset) * sum(map(pairing.candidate.size, statistics)) // _VALUES
-    for name, side in zip(("reference", "candidate"), sides, strict=True):
-        for trace in _traces(side, subset, stride):
+    for name, runner in zip(("reference", "candidate"), runners, strict=True):
+        for trace in _traces(runner, subset, stride):
             for index, table in tables.items():
-                tensor = side.interpreter.model.tensors[
+                tensor = runner.entry.subgraph.tensors[
                     pairing.tensors[index] if name == "reference" else index
                 ]
                 if tensor.index in trace:
@@ -46,9 +46,9 @@ def histograms(
     return tables
 
 
-def _traces(side: Side, subset: Subset, stride: int) -> Iterator[Trace]:
-    interpreter = copy.copy(side.interpreter)  # the user's keeps its state
-    samples = (sample for batch in subset.batches() for sample in zip(*side.feed(batch), strict=True))
+def _traces(runner: Runner, subset: Subset, stride: int) -> Iterator[Trace]:
+    engine, entry = copy.copy(runner.engine), runner.entry  # the user's interpreter keeps its state
+    samples = (sample for batch in subset.batches() for sample in zip(*runner.feed(batch), strict=True))
     for sample in islice(samples, 0, None, stride):
-        interpreter.reset()
-        yield interpreter.trace(*map(to_codes, sample, interpreter.model.inputs))
+        engine.reset()
+        yield engine.trace(entry, entry.bind(tuple(map(to_codes, sample, entry.inputs))))

@@ -1,4 +1,7 @@
-"""What `compare` returns. docs/compare.md defines every column."""
+"""`Report`, which `compare` returns: the error by layer, channel and sample.
+
+docs/compare.md defines every column.
+"""
 
 import math
 import os
@@ -14,13 +17,15 @@ from requant._base.findings import Findings
 from requant._base.presentation import ShownAsHtml
 from requant._base.wording import printable
 from requant._compare.pairing import Pairing
-from requant._compare.sides import Side
 from requant._compare.statistics import Floats, Statistics, decibels
 from requant._compare.subset import Subset
 from requant._compare.weights import weight_errors, weight_sqnr
-from requant._evaluate.scores import Accuracy, Metric, drop_interval, metric_name
+from requant._evaluate.accuracy import Accuracy
+from requant._evaluate.metrics import Metric
+from requant._evaluate.runner import Runner
 from requant._model import Node, Tensor
 from requant._model.codes import per_tensor, real_range
+from requant._targets.registry import target_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,18 +47,19 @@ class Report(ShownAsHtml):
 
     def __init__(
         self,
-        sides: tuple[Side, Side],
+        runners: tuple[Runner, Runner],
         pairing: Pairing,
         statistics: Mapping[int, Statistics],
         samples: Mapping[str, NDArray[Any]],
         subset: Subset,
-        metric: Metric,
+        metric: Metric | None,
+        accuracy: Accuracy,
     ) -> None:
-        self._sides, self._pairing, self._statistics = sides, pairing, statistics
+        self._runners, self._pairing, self._statistics = runners, pairing, statistics
         self._samples, self._subset, self._metric = samples, subset, metric
-        self.reference, self.candidate = (side.interpreter.model for side in sides)
-        self.reference_target, self.target = (side.interpreter.target for side in sides)
-        self.accuracy = _accuracy(samples, metric_name(metric))
+        self.reference, self.candidate = (runner.model for runner in runners)
+        self.reference_target, self.target = (target_name(runner.engine.target) for runner in runners)
+        self.accuracy = accuracy
 
     @cached_property
     def layers(self) -> "pd.DataFrame":
@@ -135,7 +141,8 @@ class Report(ShownAsHtml):
         """The causes of the output's error, worst first. Each is confirmed by a rerun that undoes it."""
         from requant._compare.diagnosis import diagnose
 
-        return diagnose(self._sides, self._pairing, self._statistics, self._subset, self._metric)
+        assert self._metric is not None  # a pickle has no metric, but has its findings
+        return diagnose(self._runners, self._pairing, self._statistics, self._subset, self._metric)
 
     def require(self, *, max_drop: float | None = None, min_sqnr_db: float | None = None) -> None:
         """Raise `AssertionError` if accuracy drops by more than `max_drop`, or an output is too noisy."""
@@ -150,7 +157,7 @@ class Report(ShownAsHtml):
             if self.accuracy.drop > max_drop:
                 failures.append(f"accuracy dropped by more than {max_drop:g}: {self.accuracy}")
         if min_sqnr_db is not None:
-            for tensor in self._sides[1].shared(self.candidate.outputs):
+            for tensor in self._runners[1].selected(self.candidate.outputs):
                 totals = self._statistics[tensor.index]
                 sqnr = _sqnr(totals.signal.sum(), totals.noise.sum(), totals.count.sum())
                 if not sqnr >= min_sqnr_db:
@@ -188,7 +195,7 @@ class Report(ShownAsHtml):
     def _histograms(self) -> dict[int, dict[str, NDArray[Any]]]:
         from requant._compare.histograms import histograms
 
-        return histograms(self._sides, self._pairing, self._statistics, self._subset)
+        return histograms(self._runners, self._pairing, self._statistics, self._subset)
 
     def _paired(self, key: str | SupportsIndex) -> int:
         tensor = self.candidate.tensor(key)
@@ -238,14 +245,3 @@ def _sqnr(signal: Any, noise: Any, measured: Any) -> Floats:
 def _mean(total: Any, count: Any) -> Floats:
     with np.errstate(invalid="ignore"):
         return np.asarray(np.divide(total, count))
-
-
-def _accuracy(samples: Mapping[str, NDArray[Any]], metric: str) -> Accuracy:
-    count = len(samples["sample"])
-    has_classes = "reference" in samples and "candidate" in samples
-    agreement = float(np.mean(samples["reference"] == samples["candidate"])) if has_classes else None
-    if "reference_score" not in samples:
-        return Accuracy(metric, count, agreement)
-    theirs, ours = samples["reference_score"], samples["candidate_score"]
-    reference, candidate, drop = (float(scores.mean()) for scores in (theirs, ours, theirs - ours))
-    return Accuracy(metric, count, agreement, reference, candidate, drop, drop_interval(theirs, ours))

@@ -55,7 +55,8 @@ class Tally:
 
     def __init__(self, reference: Tensor, candidate: Tensor, threads: int) -> None:
         self._channels = channel_count(candidate)
-        width = math.lcm(self._channels * -(-_MIN_LANES // self._channels), _VECTOR)
+        # A table repeats the channels until it is wide enough for the kernel's vectors.
+        width = math.lcm(self._channels * math.ceil(_MIN_LANES / self._channels), _VECTOR)
         self._cumulative = np.zeros((threads, _SUMS + 4, width))
         self._cumulative[:, _SUMS::2], self._cumulative[:, _SUMS + 1 :: 2] = np.inf, -np.inf
         self._local = np.zeros((threads, 2, width))
@@ -65,7 +66,7 @@ class Tally:
         theirs, ours = (None if are_indices else per_tensor(t) for t in (reference, candidate))
         self._step = abs(ours.scale) if ours else math.nan
         counts_codes = ours is not None and candidate.dtype.itemsize == 1
-        self._seen = np.zeros((threads, self._channels * counts_codes, 256), np.bool_)
+        self._seen = np.zeros((threads, self._channels if counts_codes else 0, 256), np.bool_)
         low, high = real_range(candidate)
         limits = (low - self._step, high + self._step) if ours else (-math.inf, math.inf)
         probes = _probe(reference, theirs), _probe(candidate, ours)

@@ -15,22 +15,37 @@ _BYTES = 8 << 20
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
+def _priority(index: int) -> float:
+    return float(index * _GOLDEN_RATIO % 1)
+
+
 class Subset:
-    """Samples spread evenly over the data, whatever its length, since it is often sorted by class."""
+    """Samples spread evenly over the data, whatever its length, since it is often sorted by class.
+
+    A sample's priority is the fractional part of its index times the golden ratio, a low-discrepancy
+    sequence. A min-heap holds those of the highest priority so far.
+    """
 
     def __init__(self) -> None:
         self._heap: list[tuple[float, int, tuple[NDArray[Any], ...], NDArray[Any] | None]] = []
 
     def offer(self, batch: Batch) -> None:
-        """Keep those samples of `batch` that rank highest so far."""
+        """Keep those samples of `batch` that have the highest priority so far."""
         room = min(MOST, max(FEWEST, _BYTES // max(sum(x[0].nbytes for x in batch.inputs), 1)))
-        for row in range(len(batch)):
-            index = batch.start + row
-            rank = index * _GOLDEN_RATIO % 1
-            if len(self._heap) < room or rank > self._heap[0][0]:
-                label = None if batch.labels is None else batch.labels[row].copy()
-                keep = heapq.heappush if len(self._heap) < room else heapq.heapreplace
-                keep(self._heap, (rank, index, tuple(x[row].copy() for x in batch.inputs), label))
+        for index in range(batch.start, batch.start + len(batch)):
+            if len(self._heap) < room:
+                self.keep(index, batch)
+            elif _priority(index) > self._heap[0][0]:
+                heapq.heappop(self._heap)
+                self.keep(index, batch)
+
+    def keep(self, index: int, batch: Batch) -> None:
+        """Copy sample `index` of the data from the batch that holds it."""
+        row = index - batch.start
+        label = None if batch.labels is None else batch.labels[row].copy()
+        heapq.heappush(
+            self._heap, (_priority(index), index, tuple(x[row].copy() for x in batch.inputs), label)
+        )
 
     def __len__(self) -> int:
         return len(self._heap)

@@ -1,9 +1,8 @@
-"""Reruns the kept samples with suspected faults undone, and measures what is left of the output's error."""
+"""Reruns the kept samples with suspected causes undone, and measures what is left of the output's error."""
 
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +12,17 @@ from requant._base.errors import TargetWarning
 from requant._compare.lifting import lifted
 from requant._compare.outline import Outline
 from requant._compare.pairing import Pairing
-from requant._compare.sides import Arrays, Side
 from requant._compare.statistics import Floats, channel_count
 from requant._compare.subset import Subset
 from requant._compare.suspects import Suspect
-from requant._evaluate.scores import Metric, sample_scores
-from requant._interpreter import Interpreter, engine_of
+from requant._evaluate.evaluation import evaluate_joined
+from requant._evaluate.metrics import Metric
+from requant._evaluate.runner import Arrays, Runner
 from requant._model.operators import traits_of
 
 
-class Outcome(NamedTuple):
-    """Each sample's part of the output's error, which sums to at most about 1, and the mean score."""
+class Residual(NamedTuple):
+    """Each sample's part of the output's error, which sums to at most about 1, and any labels' score."""
 
     errors: Floats
     accuracy: float | None
@@ -32,34 +31,34 @@ class Outcome(NamedTuple):
 class Trials:
     """Runs variants of the candidate.
 
-    The error is the mean, over the channels of all outputs, of the share of each one's energy that is noise,
-    so that small values such as scores count as much as the large ones beside them.
+    The error is the mean, over the channels of all outputs, of the fraction of each one's energy that is
+    noise, so that small values such as scores count as much as the large ones beside them.
     """
 
-    def __init__(self, sides: tuple[Side, Side], pairing: Pairing, subset: Subset, metric: Metric) -> None:
-        reference, self._side = sides
+    def __init__(
+        self, runners: tuple[Runner, Runner], pairing: Pairing, subset: Subset, metric: Metric
+    ) -> None:
+        reference, self._candidate = runners
         self._pairing, self._metric = pairing, metric
         self._batches = list(subset.batches())
-        labels = [batch.labels for batch in self._batches if batch.labels is not None]
-        self._labels = np.concatenate(labels) if labels else None
-        self._model = self._side.interpreter.model
+        self._model = self._candidate.model
         self._twin = self._model.dequantized()
         self._expected = reference.predict(self._batches)
-        actual = self._side.predict(self._batches)
-        values = self._side.shared(pairing.candidate.outputs)
+        actual = self._candidate.predict(self._batches)
+        values = self._candidate.selected(pairing.candidate.outputs)
         self._weights = [
             _weights(_channels(pairing.candidate, value, expected[0].size), expected, output) / len(values)
             for value, expected, output in zip(values, self._expected, actual, strict=True)
         ]
-        self._outcomes = {frozenset[int](): self._outcome(actual)}
+        self._residuals = {frozenset[int](): self._residual(actual)}
 
-    def without(self, suspects: Iterable[Suspect]) -> Outcome:
-        """Return how the candidate does with these faults undone."""
+    def without(self, suspects: Iterable[Suspect]) -> Residual:
+        """Return how the candidate does with these suspects undone."""
         suspects = list(suspects)
         key = frozenset(map(id, suspects))
-        if key not in self._outcomes:
-            self._outcomes[key] = self._outcome(self._run(suspects))
-        return self._outcomes[key]
+        if key not in self._residuals:
+            self._residuals[key] = self._residual(self._run(suspects))
+        return self._residuals[key]
 
     def _run(self, suspects: list[Suspect]) -> Arrays:
         held = {index for suspect in suspects for index in suspect.held}
@@ -69,12 +68,8 @@ class Trials:
             constants[node][position] = values
         # Warnings would be about nodes that the user never made.
         with warnings.catch_warnings(action="ignore", category=TargetWarning):
-            engine, model = (
-                engine_of(self._side.interpreter),
-                lifted(self._model, self._twin, held, constants),
-            )
-            variant = Interpreter(model, engine.target, engine.threads, max_memory=engine.max_memory)
-            return replace(self._side, interpreter=variant).predict(self._batches)
+            variant = self._candidate.with_model(lifted(self._model, self._twin, held, constants))
+            return variant.predict(self._batches)
 
     def _unrounded_biases(self, held: set[int]) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:
         """A bias takes its step from the layer's input, so a coarse input rounds it coarsely too."""
@@ -86,12 +81,10 @@ class Trials:
                     is_rounded = np.abs(both[0] - both[1]) <= quantization.scales
                     yield (node.index, layout.bias), np.where(is_rounded, *both)
 
-    def _outcome(self, actual: Arrays) -> Outcome:
+    def _residual(self, actual: Arrays) -> Residual:
         parts = zip(self._expected, actual, self._weights, strict=True)
         errors = np.sum([_squared_errors(theirs, ours) @ weights for theirs, ours, weights in parts], axis=0)
-        if self._labels is None:
-            return Outcome(errors, None)
-        return Outcome(errors, float(sample_scores(actual, self._labels, self._metric).mean()))
+        return Residual(errors, evaluate_joined(actual, self._batches, self._metric).score)
 
 
 def _rows(output: NDArray[Any]) -> Floats:

@@ -1,6 +1,6 @@
 """Turns what users pass as `data` and `labels` into a stream of checked batches."""
 
-from requant._data.dataset import Batch, Dataset, open_data
+from requant._data.dataset import Batch, Dataset, is_data_path, open_data
 from requant._data.preprocess import Preprocess
 
-__all__ = ["Batch", "Dataset", "Preprocess", "open_data"]
+__all__ = ["Batch", "Dataset", "Preprocess", "is_data_path", "open_data"]

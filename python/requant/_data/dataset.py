@@ -18,10 +18,11 @@ from requant._data.labels import as_labels
 from requant._data.objects import open_object
 from requant._data.ranges import RangeWatch
 from requant._data.reader import Reader, preprocessed
-from requant._data.source import Chunk, Source
+from requant._data.source import Chunk, DataSource
 from requant._model import Tensor
 
 BATCH_BYTES = 8 << 20
+_FILE_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.inputs[0])
+
+    def without_inputs(self) -> "Batch":
+        """Return the same samples and labels with an empty input, to keep for scoring at no cost."""
+        labels = None if self.labels is None else self.labels.copy()
+        return Batch(self.start, (np.empty((len(self), 0)),), labels)
 
 
 def open_data(
@@ -77,19 +83,25 @@ def open_data(
     return Dataset(source, feeds, codes, None if labels is None else _open_labels(labels, source))
 
 
-def _open_file(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_labels: bool) -> Source:
+def is_data_path(path: Path) -> bool:
+    """Say whether `open_data` would try to read `path`."""
+    return path.expanduser().is_dir() or path.suffix.lower() in _FILE_SUFFIXES
+
+
+def _open_file(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_labels: bool) -> DataSource:
     path.stat()  # a missing file is reported as missing, whatever its suffix
-    match path.suffix.lower():
-        case ".npy":
-            return files.open_npy(path, feeds)
-        case ".npz":
-            return files.open_npz(path, feeds, names, with_labels)
-        case ".h5" | ".hdf5":
-            return files.open_hdf5(path, feeds)
-    raise ValueError(f"cannot read {path}: data is an .npy, .npz, .h5 or .hdf5 file, or a folder of images")
+    if (suffix := path.suffix.lower()) not in _FILE_SUFFIXES:
+        raise ValueError(
+            f"cannot read {path}: data is an .npy, .npz, .h5 or .hdf5 file, or a folder of images"
+        )
+    if suffix == ".npy":
+        return files.open_npy(path, feeds)
+    if suffix == ".npz":
+        return files.open_npz(path, feeds, names, with_labels)
+    return files.open_hdf5(path, feeds)
 
 
-def _open_labels(labels: object, source: Source) -> Array:
+def _open_labels(labels: object, source: DataSource) -> Array:
     if not isinstance(labels, str | os.PathLike):
         return as_labels(labels)
     path = Path(labels).expanduser()
@@ -99,14 +111,18 @@ def _open_labels(labels: object, source: Source) -> Array:
 
 
 class Dataset:
-    """Samples for one model. `count` is None if only a pass can tell; `repeatable` says if it allows two."""
+    """Samples for one model. `count` is None if only a pass can tell; `repeatable` says if it allows two.
+
+    `has_separate_labels` says that the caller gave labels, as opposed to any that came with the data.
+    """
 
     def __init__(
-        self, source: Source, feeds: Sequence[Feed], codes: bool | None, labels: Array | None
+        self, source: DataSource, feeds: Sequence[Feed], codes: bool | None, labels: Array | None
     ) -> None:
         self._source, self._feeds, self._codes, self._labels = source, feeds, codes, labels
         self._watches = {i: RangeWatch(feed) for i, feed in enumerate(feeds) if feed.quantization is not None}
         self._started = False
+        self.has_separate_labels = labels is not None
         self.repeatable = source.repeatable
         self.count = source.count
         if source.cheap_to_scan:
@@ -163,12 +179,12 @@ class Dataset:
             labels = chunk.labels if self._labels is None else self._labels[start : start + count]
             if self._labels is not None and len(self._labels) < start + count:
                 raise ValueError(f"there are {len(self._labels)} labels for at least {start + count} samples")
-            if labelled == (labels is None):
+            if labelled is not None and labelled != (labels is not None):
                 raise ValueError(f"only some batches have labels: this changes at sample {start}")
             labelled = labels is not None
-            step = _batch_size([reader.sample_shape for reader in readers], max_samples)
-            for first in range(0, count, step):
-                rows = slice(first, min(first + step, count))
+            size = _batch_size([reader.sample_shape for reader in readers], max_samples)
+            for first in range(0, count, size):
+                rows = slice(first, min(first + size, count))
                 inputs = tuple(reader.read(rows, start + first) for reader in readers)
                 yield Batch(start + first, inputs, None if labels is None else labels[rows])
             start += count

@@ -1,4 +1,4 @@
-"""What one model input takes: which shapes hold how many samples, and how their values are read."""
+"""The rules for feeding one input tensor: which shapes hold how many samples, and how values are read."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 
 
 class Feed:
-    """The rules for feeding one input tensor."""
+    """Checks and converts the data for one input."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.name = tensor.name

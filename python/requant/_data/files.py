@@ -14,18 +14,18 @@ from numpy.lib import format as npy
 from requant._data.feed import Array, Feed
 from requant._data.labels import as_labels
 from requant._data.objects import by_position
-from requant._data.source import Chunk, Column, Source
+from requant._data.source import Chunk, DataSource, LazyArray
 
 LABEL_KEYS = ("y", "labels", "label")
 
 
-def open_npy(path: Path, feeds: Sequence[Feed]) -> Source:
+def open_npy(path: Path, feeds: Sequence[Feed]) -> DataSource:
     if len(feeds) != 1:
         raise ValueError(f"{path} holds one array, but the model has {len(feeds)} inputs: use an .npz file")
-    return Source(lambda: [Chunk([_MappedArray(path)])], cheap_to_scan=True)
+    return DataSource(lambda: [Chunk([_MappedArray(path)])], cheap_to_scan=True)
 
 
-def open_npz(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_labels: bool) -> Source:
+def open_npz(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_labels: bool) -> DataSource:
     with _reading(path), zipfile.ZipFile(path) as archive:
         keys = _array_names(archive)
     input_keys = _input_keys(path, keys, feeds, names)
@@ -40,10 +40,10 @@ def open_npz(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_l
                 columns = [_member_column(path, stream) for stream in streams]
             yield Chunk(columns, labels)
 
-    return Source(chunks, cheap_to_scan=True)
+    return DataSource(chunks, cheap_to_scan=True)
 
 
-def open_hdf5(path: Path, feeds: Sequence[Feed]) -> Source:
+def open_hdf5(path: Path, feeds: Sequence[Feed]) -> DataSource:
     """Open ONE's layout, in which the data set value/<sample>/<input> is one tensor."""
     try:
         import h5py
@@ -72,7 +72,7 @@ def open_hdf5(path: Path, feeds: Sequence[Feed]) -> Source:
         if not isinstance(file.get("value"), h5py.Group):
             raise ValueError(f"{path} lacks ONE's layout, value/<sample>/<input>; it holds {list(file)}")
         count = len(file["value"])
-    return Source(chunks, count=count)
+    return DataSource(chunks, count=count)
 
 
 def read_label_array(path: Path) -> Array:
@@ -117,7 +117,7 @@ def _read_member(path: Path, key: str) -> Array:
         return np.asarray(npy.read_array(stream, allow_pickle=False))
 
 
-def _member_column(path: Path, stream: IO[bytes]) -> Column:
+def _member_column(path: Path, stream: IO[bytes]) -> LazyArray:
     if npy.read_magic(stream) == (1, 0):
         shape, fortran_order, dtype = npy.read_array_header_1_0(stream)
         if shape and not fortran_order and not dtype.hasobject:

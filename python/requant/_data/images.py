@@ -11,13 +11,13 @@ import numpy as np
 from requant._base.errors import warn
 from requant._data.feed import Array, Feed
 from requant._data.preprocess import Preprocess, resize
-from requant._data.source import Chunk, Source
+from requant._data.source import Chunk, DataSource
 
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
-def open_images(folder: Path, feeds: Sequence[Feed], preprocess: Callable[[Any], Any] | None) -> Source:
+def open_images(folder: Path, feeds: Sequence[Feed], preprocess: Callable[[Any], Any] | None) -> DataSource:
     """Return the folder's images as samples, which have already been through `preprocess`."""
     if len(feeds) != 1:
         raise ValueError(f"a folder of images feeds one input, but the model has {len(feeds)}")
@@ -41,7 +41,7 @@ def open_images(folder: Path, feeds: Sequence[Feed], preprocess: Callable[[Any],
             yield Chunk([image[None]], None if labels is None else labels[index : index + 1])
 
     names = [path.relative_to(folder).as_posix() for path in files]
-    return Source(chunks, count=len(files), files=names, classes=classes)
+    return DataSource(chunks, count=len(files), files=names, classes=classes)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Label arrays, brought to one form."""
+"""Normalizes arrays of labels: class numbers become int64, however they were encoded."""
 
 import numpy as np
 

@@ -8,21 +8,21 @@ import numpy as np
 
 from requant._data.feed import Feed
 from requant._data.labels import as_labels
-from requant._data.source import Chunk, Column, Source
+from requant._data.source import Chunk, DataSource, LazyArray
 from requant._model.qarray import QArray
 
 
-def open_object(data: object, feeds: Sequence[Feed], names: Mapping[str, int]) -> Source:
+def open_object(data: object, feeds: Sequence[Feed], names: Mapping[str, int]) -> DataSource:
     """Return the source for `data`. `names` maps the accepted dict keys to input positions."""
     if _is_one_batch(data, len(feeds)):
         chunks = [_chunk(data, feeds, names)]
-        return Source(lambda: chunks, cheap_to_scan=True)
+        return DataSource(lambda: chunks, cheap_to_scan=True)
     if not isinstance(data, Iterable) or isinstance(data, bytes | bytearray | set | frozenset):
         raise TypeError(
             "data must be an array, a tuple or dict of arrays, an iterable of batches or a path, "
             f"not {type(data).__name__}"
         )
-    return Source(
+    return DataSource(
         lambda: (_chunk(batch, feeds, names) for batch in data),
         repeatable=not isinstance(data, Iterator),
         cheap_to_scan=isinstance(data, list | tuple),
@@ -79,7 +79,7 @@ def _chunk(batch: Any, feeds: Sequence[Feed], names: Mapping[str, int]) -> Chunk
     )
 
 
-def _column(array: object) -> Column | QArray:
+def _column(array: object) -> LazyArray | QArray:
     if isinstance(array, QArray):
         return array
     if not _is_array(array):

@@ -1,4 +1,4 @@
-"""Notices real values that were scaled for another model: the commonest preprocessing mistake."""
+"""Warns of data far outside, or far inside, a quantized input's range: a common preprocessing mistake."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from requant._data.feed import Array, Feed
 
 SAMPLES_JUDGED = 64
 FAR = 0.25  # of the input's range, beyond either end; calibration leaves ordinary outliers nearer
-FAR_SHARE = 0.05
+FAR_FRACTION = 0.05
 SLIVER = 1 / 50  # of the input's range; data in 0..1 or -1..1 uses under 1/100 of 0..255
 
 
@@ -42,7 +42,7 @@ class RangeWatch:
         if self._judged or not self._values:
             return
         self._judged = True
-        if self._far > FAR_SHARE * self._values:
+        if self._far > FAR_FRACTION * self._values:
             problem = (
                 f"{self._far / self._values:.0%} of the values lie far outside that range and are clipped"
             )

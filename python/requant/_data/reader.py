@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from requant._data.feed import Array, Feed
-from requant._data.source import Chunk, Column, Source
+from requant._data.source import Chunk, DataSource, LazyArray
 from requant._model.qarray import QArray
 
 
 class Reader:
     """One column, checked against its input: `count` samples, which the model takes as `sample_shape`."""
 
-    def __init__(self, column: Column | QArray, feed: Feed, codes: bool | None) -> None:
+    def __init__(self, column: LazyArray | QArray, feed: Feed, codes: bool | None) -> None:
         self._feed = feed
         self.count, self.sample_shape = feed.split(column.shape)
         self._own_quantization = None
@@ -25,7 +25,7 @@ class Reader:
             column = column.codes if self._codes or self._own_quantization else column.dequantize()
         else:
             self._codes = feed.holds_codes(column.dtype, codes)
-        self._column: Column = np.atleast_1d(column) if isinstance(column, np.ndarray) else column
+        self._column: LazyArray = np.atleast_1d(column) if isinstance(column, np.ndarray) else column
 
     def read(self, rows: slice, start: int) -> Array:
         """Return the samples `rows`, of which the first has the index `start` in the data set."""
@@ -37,7 +37,7 @@ class Reader:
         )
 
 
-def preprocessed(source: Source, preprocess: Callable[[Any], Any] | None) -> Source:
+def preprocessed(source: DataSource, preprocess: Callable[[Any], Any] | None) -> DataSource:
     """Return `source` with `preprocess` applied to each sample: an array, or a tuple for several inputs."""
     if preprocess is None:
         return source

@@ -1,4 +1,4 @@
-"""What every form of data is reduced to: chunks, each with an array for every input."""
+"""The interface behind every form of data: a source of chunks, each with an array for every input."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from requant._data.feed import Array, Shape
 from requant._model.qarray import QArray
 
 
-class Column(Protocol):
+class LazyArray(Protocol):
     """One input's data: an array, or something that reads a run of its rows on demand."""
 
     @property
@@ -24,12 +24,12 @@ class Column(Protocol):
 class Chunk:
     """Any number of samples, in whatever shape and dtype the user keeps them."""
 
-    columns: Sequence[Column | QArray]
+    columns: Sequence[LazyArray | QArray]
     labels: Array | None = None
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     """A data set. Each call of `chunks` starts a pass, and opens and closes whatever files it needs."""
 
     chunks: Callable[[], Iterable[Chunk]]

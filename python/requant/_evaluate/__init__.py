@@ -1,1 +1,11 @@
-"""Runs a model over a data set, and scores what it returns."""
+"""The evaluator under predict, compare, calibrate, sweep, sensitivity, tune and the commands.
+
+    runner = Runner(engine, signature)                  # a model and an entry point
+    dataset = runner.open(data, labels=labels)
+    evaluation = Evaluation(as_metric("top1"))
+    for outputs in evaluation.run(runner.run, read_batches(dataset, "title")):
+        ...                                             # whatever else is wanted of each batch
+
+`evaluation.score` is then the model's score, and `paired_accuracy` compares two evaluations. Only `Runner`
+knows about engines, and only a `Metric` what labels and outputs mean.
+"""

@@ -14,7 +14,7 @@ class Interpreter:
     def are_as_declared(self, inputs: tuple[Any, ...], /) -> bool: ...
     def invoke(self, subgraph: int, inputs: tuple[NDArray[Any], ...], keep_tensors: bool, /) -> list[Any]: ...
     def predict(
-        self, inputs: tuple[NDArray[Any], ...], first: int, stream: bool, /
+        self, subgraph: int, inputs: tuple[NDArray[Any], ...], first: int, stream: bool, /
     ) -> list[NDArray[Any]]: ...
     def profile(
         self, subgraph: int, inputs: tuple[NDArray[Any], ...], runs: int, /
@@ -36,16 +36,15 @@ def activation_range(
     name: str, type: str, scale: float, zero_point: int, target: str, /
 ) -> tuple[int, int]: ...
 def compare(
-    reference: Interpreter,
-    reference_inputs: tuple[NDArray[Any], ...],
-    candidate: Interpreter,
-    candidate_inputs: tuple[NDArray[Any], ...],
+    reference: tuple[Interpreter, int, tuple[NDArray[Any], ...]],
+    candidate: tuple[Interpreter, int, tuple[NDArray[Any], ...]],
     first: int,
     pairs: tuple[tuple[Any, ...], ...],
     /,
 ) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]: ...
 def calibrate(
     interpreter: Interpreter,
+    subgraph: int,
     inputs: tuple[NDArray[Any], ...],
     first: int,
     tensors: NDArray[np.int32],

@@ -1,4 +1,4 @@
-"""Runs a float model over sample data, and gathers a calibration."""
+"""`calibrate`: runs a float model on sample data, and gathers its tensors' ranges, means and histograms."""
 
 import math
 from collections.abc import Callable
@@ -8,20 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.errors import warn
-from requant._base.progress import with_progress
-from requant._interpreter import Interpreter, engine_of
+from requant._evaluate.batches import read_batches
+from requant._evaluate.runner import Runner
 from requant._model import ModelSource, Tensor, load
 from requant._model.operators import traits_of
-from requant._native import _core
 from requant._quantize.calibration import Calibration
 from requant._quantize.histogram import BINS
 from requant._quantize.record import FOLDS, Record
 from requant._quantize.rules import RULES
 from requant._quantize.source import SourceGraph
+from requant._runtime.engine import Engine
 
 _MAX_CHANNELS = 1 << 14
 _CHUNK_BYTES = 16 << 20
-# The reach of a tensor with fewer values varies widely between healthy samples.
+# The range of a tensor with fewer values varies widely between healthy samples.
 _MIN_WATCHED_SIZE = 8
 _LISTED_SAMPLES = 10
 
@@ -44,10 +44,10 @@ def calibrate(
     source = SourceGraph(load(float_model))
     if not source.activations:
         raise ValueError("the model computes no float32 tensor, so there is nothing to calibrate")
-    net = Interpreter(source.model, threads=threads)
-    dataset = net._open(data, preprocess=preprocess)
-    gatherer, blank = _Gatherer(source, net), []
-    for batch in with_progress(dataset.batches(), dataset.count, "calibrate"):
+    runner = Runner(Engine(source.model, threads=threads))
+    dataset = runner.open(data, preprocess=preprocess)
+    gatherer, blank = _Gatherer(source, runner), []
+    for batch in read_batches(dataset, "calibrate"):
         has_signal = np.any([x.reshape(len(batch), -1).any(axis=1) for x in batch.inputs], axis=0)
         blank += (batch.start + np.flatnonzero(~has_signal)).tolist()
         for start in range(0, len(batch), gatherer.chunk):
@@ -72,26 +72,25 @@ def _report_blank(blank: list[int], count: int) -> None:
 class _Gatherer:
     """Folds the core's statistics of each sample's channels into those of a `Record`."""
 
-    def __init__(self, source: SourceGraph, net: Interpreter) -> None:
-        self._source, self._net = source, net
+    def __init__(self, source: SourceGraph, runner: Runner) -> None:
+        self._source, self._runner = source, runner
         self._tensors = [source.tensors[index] for index in source.activations]
         self._observed = np.array([(t.index, _channel_count(t)) for t in self._tensors], np.int32)
         counts = self._observed[:, 1]
         self._starts, width = np.cumsum(counts) - counts, int(counts.sum())
-        self._histograms = np.zeros((net.threads, len(self._tensors), BINS), np.uint64)
+        self._histograms = np.zeros((runner.engine.threads, len(self._tensors), BINS), np.uint64)
         self._lows = np.full((FOLDS, width), np.inf, np.float32)
         self._highs = -self._lows
         self._sums = np.zeros((FOLDS, width))
         self._sample_ranges: list[NDArray[np.float32]] = []
-        self.chunk = max(_CHUNK_BYTES // (3 * 4 * width), net.threads)
+        self.chunk = max(_CHUNK_BYTES // (3 * 4 * width), runner.engine.threads)
         self.count = 0
 
     def add(self, inputs: tuple[NDArray[Any], ...]) -> None:
         """Run the next samples, of which there are at most `chunk`."""
         channels = np.empty((len(inputs[0]), 3, self._sums.shape[1]), np.float32)
-        _core.calibrate(
-            engine_of(self._net).core, inputs, self.count, self._observed, channels, self._histograms
-        )
+        engine, subgraph = self._runner.engine, self._runner.entry.index
+        engine.calibrate(subgraph, inputs, self.count, self._observed, channels, self._histograms)
         lows, highs, means = channels.transpose(1, 0, 2)
         self._expect_finite(means)
         ends = (

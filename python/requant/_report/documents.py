@@ -21,6 +21,17 @@ Document: TypeAlias = dict[str, Any]
 
 FORMAT_VERSION = 1
 
+_ACCURACY_KEYS = (
+    "metric",
+    "samples",
+    "agreement",
+    "reference",
+    "candidate",
+    "drop",
+    "interval",
+    "significant",
+)
+
 
 def to_json(document: Document) -> str:
     """Return `document` as strict JSON, with its format version. NaN becomes null, and infinity "inf"."""
@@ -120,7 +131,7 @@ def report_document(report: "Report") -> Document:
     return {
         "target": report.target,
         "reference_target": report.reference_target,
-        "accuracy": {**dataclasses.asdict(report.accuracy), "significant": report.accuracy.significant},
+        "accuracy": {name: getattr(report.accuracy, name) for name in _ACCURACY_KEYS},
         "findings": report.findings,
         "inputs": records(report.inputs),
         "layers": records(report.layers),

@@ -1,7 +1,6 @@
 """Turns records into tables of text, so that the terminal and HTML show a value alike."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from requant._base.findings import Finding
-from requant._base.wording import counted, printable, score_format
+from requant._base.wording import counted, printable
 
 if TYPE_CHECKING:
-    from requant._evaluate.scores import Accuracy
+    from requant._evaluate.accuracy import Accuracy
 
 MISSING = "-"
 TENSOR_COLUMNS = ("tensor", "type", "shape", "scale", "zero_point", "name")
@@ -124,7 +123,7 @@ def accuracy_facts(accuracy: "Accuracy") -> list[Fact]:
     """Return the headline figures of a comparison."""
     facts = []
     if accuracy.interval is not None:
-        spec, metric = score_format(accuracy.metric), re.sub(r"^top(?=\d+$)", "top-", accuracy.metric)
+        spec, metric = accuracy.format, accuracy.title
         low, high = accuracy.interval
         verdict = "beyond chance" if low > 0 or high < 0 else "within chance"
         facts += [

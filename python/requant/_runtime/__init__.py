@@ -1,1 +1,1 @@
-"""One call of a model in the C core: its entry point, its checked arguments and its trace."""
+"""A model in the C core: its engine, its entry points, the checking of a call's arguments, and traces."""

@@ -9,8 +9,10 @@ import operator
 import os
 import threading
 import weakref
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.resources import DEFAULT_MAX_MEMORY, MAX_THREADS, usable_cores
@@ -18,8 +20,9 @@ from requant._model import Model, Tensor
 from requant._model.marshalling import describe
 from requant._native import _core
 from requant._runtime.entry import Entry
+from requant._runtime.trace import Trace
 from requant._targets.backend import Attachment, Backend
-from requant._targets.registry import Target, resolve_target
+from requant._targets.registry import Target, resolve_target, target_name
 
 
 class Engine:
@@ -77,6 +80,32 @@ class Engine:
         with self.lock:
             return self.core.invoke(subgraph, inputs, keep_tensors)
 
+    def trace(self, entry: Entry, inputs: tuple[NDArray[Any], ...]) -> Trace:
+        """Run an entry point once, and return every tensor of its subgraph."""
+        computed = self.invoke(entry.index, inputs, keep_tensors=True)
+        model = replace(self.model, subgraphs=(entry.subgraph,)) if entry.index else self.model
+        return Trace(model, computed, target_name(self.target))
+
+    def predict(
+        self, subgraph: int, inputs: tuple[NDArray[Any], ...], first: int, *, stream: bool = False
+    ) -> list[NDArray[Any]]:
+        """Run a batch, a sample to a thread, and return the raw outputs. `first` numbers its first sample."""
+        with self.lock:
+            return self.core.predict(subgraph, inputs, first, stream)
+
+    def calibrate(
+        self,
+        subgraph: int,
+        inputs: tuple[NDArray[Any], ...],
+        first: int,
+        tensors: NDArray[np.int32],
+        channels: NDArray[np.float32],
+        histograms: NDArray[np.uint64],
+    ) -> None:
+        """Run a batch, and gather the statistics of `tensors`, as csrc/runtime/calibrate.h describes."""
+        with self.lock:
+            _core.calibrate(self.core, subgraph, inputs, first, tensors, channels, histograms)
+
     def reset(self, *, resources: bool = True) -> None:
         """Return variable tensors to their initial values, and resource variables too unless told not to."""
         with self.lock:
@@ -84,6 +113,20 @@ class Engine:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, self.arguments
+
+
+# An engine, one of its subgraphs, and a batch of inputs for that.
+BatchCall: TypeAlias = tuple[Engine, int, tuple[NDArray[Any], ...]]
+
+
+def compare_engines(
+    reference: BatchCall, candidate: BatchCall, first: int, pairs: tuple[tuple[Any, ...], ...]
+) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:
+    """Run the same samples on two engines, and return their raw outputs. See csrc/runtime/compare.h."""
+    theirs, ours = reference[0], candidate[0]
+    outer, inner = sorted((theirs, ours), key=id)  # so that two calls with swapped roles cannot deadlock
+    with outer.lock, inner.lock:
+        return _core.compare((theirs.core, *reference[1:]), (ours.core, *candidate[1:]), first, pairs)
 
 
 def checked_count(name: str, given: int | None, default: int, limit: int) -> int:

@@ -1,4 +1,4 @@
-"""A way into a model, and the checking of one call's arguments against it."""
+"""An entry point of a model (a signature's subgraph), and the checking of a call's arguments against it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,6 +20,7 @@ class Entry:
         self.index = 0 if signature is None else keys[signature].subgraph
         self.subgraph = model.subgraphs[self.index]
         self.inputs = [self.subgraph.tensors[index] for index in self.subgraph.inputs]
+        self.outputs = [self.subgraph.tensors[index] for index in self.subgraph.outputs]
         positions = {index: position for position, index in enumerate(self.subgraph.inputs)}
         self.input_names = {tensor.name: position for position, tensor in enumerate(self.inputs)} | {
             name: positions[index]
@@ -84,9 +85,8 @@ def _in_own_dtype(value: Any, tensor: Tensor) -> NDArray[Any]:
     array = np.asarray(value)
     if array.dtype.newbyteorder("=") == tensor.dtype:
         return array
-    if (
-        isinstance(value, int | float | list | tuple) and array.dtype.kind in "biuf"
-    ):  # these have no dtype to keep
+    is_untyped = isinstance(value, int | float | list | tuple)  # Python's numbers have no dtype to keep
+    if is_untyped and array.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
             converted = array.astype(tensor.dtype)
         if tensor.dtype.kind == "f" or (array.dtype.kind != "f" and np.array_equal(converted, array)):

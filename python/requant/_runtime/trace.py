@@ -1,4 +1,4 @@
-"""Every tensor of one call."""
+"""`Trace`, which holds every tensor of one call, and the dequantizing of what the core returns."""
 
 import operator
 from collections.abc import Iterator, Mapping, Sequence
@@ -60,7 +60,7 @@ class Trace(Mapping[Any, NDArray[Any] | QArray]):
         values = self._values[tensor.index]
         if values is None:
             raise KeyError(f"tensor {tensor.index} {tensor.name!r} has no value: no node computes it")
-        # The values share one block, which a tensor that the caller keeps must not hold on to.
+        # The values share one allocation, which a tensor that the caller keeps must not hold on to.
         return with_meaning(values if values is tensor.data else values.copy(), tensor)
 
     def __contains__(self, key: Any) -> bool:

@@ -55,7 +55,7 @@ class Journal:
         with self._path.open("a+b") as file:
             size = file.tell()
             torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
-            file.write(b"\n" * torn + line)
+            file.write(b"\n" + line if torn else line)
             file.flush()
             os.fsync(file.fileno())
 

@@ -1,7 +1,10 @@
-"""What came of one setting."""
+"""What was measured of one quantized model, and its row in a table or a journal."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from requant._evaluate.accuracy import Accuracy
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,33 @@ class Result:
     size_bytes: int | None = None
     warnings: str | None = None
     error: str | None = None
+
+
+class Measurement(NamedTuple):
+    """A quantized model against its float original. `sqnr_db` is that of the worst output."""
+
+    accuracy: Accuracy
+    sqnr_db: float
+    size_bytes: int
+
+    def result(self) -> Result:
+        """Return the same as a row."""
+        accuracy = self.accuracy
+        drop_low, drop_high = accuracy.interval or (math.nan, math.nan)
+        return Result(
+            accuracy=_or_nan(accuracy.candidate),
+            float_accuracy=_or_nan(accuracy.reference),
+            drop=_or_nan(accuracy.drop),
+            drop_low=drop_low,
+            drop_high=drop_high,
+            agreement=_or_nan(accuracy.agreement),
+            sqnr_db=self.sqnr_db,
+            size_bytes=self.size_bytes,
+        )
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else value
 
 
 def failure(error: BaseException) -> Result:

@@ -1,27 +1,30 @@
-"""Data that is read, preprocessed and checked once, and then run many times."""
+"""A cache of the data set: it is read, preprocessed and checked once, and then run many times."""
 
 import hashlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._base.progress import with_progress
-from requant._data import Batch, open_data
+from requant._data import Batch
+from requant._evaluate.batches import read_batches
+from requant._evaluate.metrics import Metric
+from requant._evaluate.runner import open_for_entry
 from requant._model import Model
 from requant._runtime.entry import Entry
 
-Arrays = tuple[NDArray[Any], ...]
+# The arrays of one batch: its inputs and any labels, or its outputs.
+ArrayGroup = tuple[NDArray[Any], ...]
 
 MEMORY_BYTES = 256 << 20
 _ALIGNMENT = 64
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-def keep(groups: Iterable[Arrays]) -> list[Arrays]:
+def store(groups: Iterable[ArrayGroup]) -> list[ArrayGroup]:
     """Copy the arrays: the first `MEMORY_BYTES` to memory, the rest to a nameless file that is mapped."""
     kept, room, groups = [], MEMORY_BYTES, iter(groups)
     for group in groups:
@@ -32,7 +35,7 @@ def keep(groups: Iterable[Arrays]) -> list[Arrays]:
     return kept
 
 
-def _mapped(groups: Iterable[Arrays]) -> list[Arrays]:
+def _mapped(groups: Iterable[ArrayGroup]) -> list[ArrayGroup]:
     with tempfile.TemporaryFile() as file:
 
         def write(array: NDArray[Any]) -> tuple[tuple[int, ...], np.dtype[Any], int]:
@@ -71,44 +74,40 @@ class Samples:
     def where(self, chosen: NDArray[np.bool_]) -> "Samples":
         """Return the samples for which `chosen` is true."""
 
-        def groups() -> Iterator[Arrays]:
+        def groups() -> Iterator[ArrayGroup]:
             for batch in self.batches:
                 if (rows := chosen[batch.start : batch.start + len(batch)]).any():
                     yield tuple(array[rows] for array in _arrays(batch))
 
-        return _from_groups(keep(groups()), len(self.batches[0].inputs))
+        return _from_groups(store(groups()), len(self.batches[0].inputs))
 
 
 def read_samples(
-    model: Model, data: object, labels: object, preprocess: Callable[[Any], Any] | None, own_metric: bool
+    model: Model, data: object, labels: object, preprocess: Callable[[Any], Any] | None, metric: Metric
 ) -> Samples:
-    """Read `data` as the float `model` does."""
-    names = Entry(model).input_names
-    dataset = open_data(data, model.inputs, labels=labels, preprocess=preprocess, input_names=names)
-    batches = with_progress(dataset.batches(real=True), dataset.count, "read")
-    samples = _from_groups(keep(map(_arrays, batches)), len(model.inputs))
-    # Files mark their samples as unlabelled with -1.
-    if labels is None and not own_metric and all(np.all(batch.labels == -1) for batch in samples.batches):
-        return Samples(tuple(replace(batch, labels=None) for batch in samples.batches))
-    return samples
+    """Read `data` as the float `model` does, to be scored by `metric`."""
+    entry = Entry(model)
+    dataset = open_for_entry(entry, data, labels=labels, preprocess=preprocess)
+    batches = read_batches(dataset, "read", metric, real=True)
+    return _from_groups(store(map(_arrays, batches)), len(entry.inputs))
 
 
-def spread(count: int, share: float) -> NDArray[np.bool_]:
-    """Choose `share` of `count` samples, but neither none nor all, evenly and with no period.
+def spread(count: int, fraction: float) -> NDArray[np.bool_]:
+    """Choose a `fraction` of `count` samples, but neither none nor all, evenly and with no period.
 
     Data is often sorted by class, or takes the classes in turn.
     """
     chosen = np.zeros(count, bool)
     order = np.argsort(np.arange(count) * _GOLDEN_RATIO % 1, kind="stable")
-    chosen[order[: min(max(round(count * share), 1), count - 1)]] = True
+    chosen[order[: min(max(round(count * fraction), 1), count - 1)]] = True
     return chosen
 
 
-def _arrays(batch: Batch) -> Arrays:
+def _arrays(batch: Batch) -> ArrayGroup:
     return batch.inputs if batch.labels is None else (*batch.inputs, batch.labels)
 
 
-def _from_groups(groups: Iterable[Arrays], inputs: int) -> Samples:
+def _from_groups(groups: Iterable[ArrayGroup], inputs: int) -> Samples:
     batches, start = [], 0
     for group in groups:
         batches.append(Batch(start, group[:inputs], group[inputs] if len(group) > inputs else None))

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from requant._base.progress import with_progress
-from requant._evaluate.scores import Metric
+from requant._evaluate.metrics import MetricLike, as_metric
 from requant._model import Graph, Model, ModelSource
 from requant._quantize.calibration import Calibration
 from requant._quantize.probe import round_only
 from requant._quantize.quantize import quantize
 from requant._quantize.selectors import select
-from requant._sweep.entrants import open_one
+from requant._sweep.baseline import Baseline
 from requant._sweep.grid import QUANTIZE_DEFAULTS, require_known
 from requant._sweep.result import Result, failure
-from requant._sweep.subject import Subject
 from requant._sweep.workers import workers_of
+from requant._sweep.workloads import open_workload
 from requant._targets.registry import Target, resolve_target, target_name
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def sensitivity(
     labels: Any = None,
     *,
     tensors: Iterable[Any] | None = None,
-    metric: Metric = "top1",
+    metric: MetricLike = "top1",
     target: Target | None = None,
     executor: Any = None,
     threads: int | None = None,
@@ -57,18 +57,19 @@ def sensitivity(
 
     require_known(options, QUANTIZE_DEFAULTS, TypeError)
     workers = workers_of(executor)
-    entrant = open_one(float_model, calibration, data, labels, preprocess, metric)
-    quantized = quantize(entrant.model, entrant.calibration, **options)
-    chosen = rounded_tensors(entrant.model, quantized)
+    scorer = as_metric(metric)
+    workload = open_workload(float_model, calibration, data, labels, preprocess, scorer)
+    quantized = quantize(workload.model, workload.calibration, **options)
+    chosen = rounded_tensors(workload.model, quantized)
     if tensors is not None:
-        chosen = _selected(entrant.model, chosen, tensors)
-    subject = Subject(entrant.model, entrant.samples, metric, threads)
-    whole = subject.measure(quantized, target, threads)
+        chosen = _selected(workload.model, chosen, tensors)
+    baseline = Baseline(workload.model, workload.samples, scorer, threads)
+    whole = baseline.measure(quantized, target, threads).result()
 
-    probe = Probe(subject, entrant.calibration, options, target, workers.threads(threads))
+    probe = TensorProbe(baseline, workload.calibration, options, target, workers.threads(threads))
     items = [(direction, index) for index in chosen for direction in ("only", "except")]
     results = {}
-    with closing(workers.run(Probe.run, probe, items)) as finished:
+    with closing(workers.run(TensorProbe.run, probe, items)) as finished:
         for position, outcome in with_progress(finished, len(items), "sensitivity", "model", lambda _: 1):
             results[items[position]] = failure(outcome) if isinstance(outcome, BaseException) else outcome
 
@@ -76,7 +77,7 @@ def sensitivity(
     table = pd.DataFrame(
         [
             (*place, *_figures(results["only", place[0]], results["except", place[0]]))
-            for place in _places(entrant.model, quantized, chosen)
+            for place in _places(workload.model, quantized, chosen)
         ],
         columns=["tensor", "name", "kind", "node", "op", *figures, "except_size_bytes", "error"],
     ).astype({"node": "Int64", "except_size_bytes": "Int64"})
@@ -87,10 +88,10 @@ def sensitivity(
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class TensorProbe:
     """Measures variants of one quantized model that differ in a single tensor."""
 
-    subject: Subject
+    baseline: Baseline
     calibration: Calibration
     options: Mapping[str, Any]
     target: Target | None
@@ -99,12 +100,14 @@ class Probe:
     def run(self, item: tuple[str, int]) -> Result:
         """Measure the model with "only" this tensor rounded, or with all "except" it."""
         direction, index = item
-        given = self.subject.model, self.calibration
+        given = self.baseline.model, self.calibration
         if direction == "only":
             make = functools.partial(round_only, *given, [index], **self.options)
-            return self.subject.attempt(make, None, self.threads)
+            return self.baseline.attempt(make, None, self.threads)
         options = {**self.options, "overrides": overriding(self.options.get("overrides"), {index: "float"})}
-        return self.subject.attempt(functools.partial(quantize, *given, **options), self.target, self.threads)
+        return self.baseline.attempt(
+            functools.partial(quantize, *given, **options), self.target, self.threads
+        )
 
 
 def overriding(*layers: Mapping[Any, str] | None) -> dict[Any, str]:

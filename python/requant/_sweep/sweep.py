@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 from requant._base import version
 from requant._base.errors import warn
 from requant._base.progress import with_progress
-from requant._evaluate.scores import Metric, metric_name
+from requant._evaluate.metrics import Metric, MetricLike, as_metric
 from requant._model import Model, ModelSource
 from requant._quantize.calibration import Calibration
 from requant._quantize.quantize import quantize
 from requant._runtime.info import isa_in_use
-from requant._sweep.entrants import Entrant, open_one, open_several
+from requant._sweep.baseline import Baseline
 from requant._sweep.grid import DEFAULTS, Grid, Setting, expand
 from requant._sweep.identity import IndescribableError, describe
 from requant._sweep.journal import Journal, Key
 from requant._sweep.result import Result, failure
-from requant._sweep.subject import Subject
 from requant._sweep.workers import Workers, workers_of
+from requant._sweep.workloads import Workload, open_workload, open_workloads
 from requant._targets.registry import resolve_target
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def sweep(
     grid: Grid,
     journal: str | os.PathLike[str] | None = None,
     executor: Any = None,
-    metric: Metric = "top1",
+    metric: MetricLike = "top1",
     threads: int | None = None,
     preprocess: Callable[[Any], Any] | Mapping[Any, Callable[[Any], Any] | None] | None = None,
 ) -> "pd.DataFrame":
@@ -66,22 +66,25 @@ def sweep(
     from requant._sweep.table import make_table
 
     settings, workers = expand(grid), workers_of(executor)
-    book = None if journal is None else Journal(journal)
+    journal_file = None if journal is None else Journal(journal)
     several = isinstance(float_model, Mapping | list | tuple)
-    given = float_model, calibration, data, labels, preprocess, metric
-    entrants: Mapping[Hashable, Entrant] = open_several(*given) if several else {None: open_one(*given)}
-    rows = [(name, setting) for name in entrants for setting in settings]
+    scorer = as_metric(metric)
+    given = float_model, calibration, data, labels, preprocess, scorer
+    workloads: Mapping[Hashable, Workload] = (
+        open_workloads(*given) if several else {None: open_workload(*given)}
+    )
+    rows = [(name, setting) for name in workloads for setting in settings]
 
-    keys = list(_keys(entrants, settings, metric)) if book else [None] * len(rows)
-    results = _recall(book, keys, workers) if book else {}
+    keys = list(_keys(workloads, settings, scorer)) if journal_file else [None] * len(rows)
+    results = _journaled_results(journal_file, keys, workers) if journal_file else {}
     if missing := [index for index in range(len(rows)) if index not in results]:
-        if book:
-            book.require_writable()
+        if journal_file:
+            journal_file.require_writable()
         needed = {rows[index][0] for index in missing}
         job = _Job(
             {
-                name: (Subject(entrant.model, entrant.samples, metric, threads), entrant.calibration)
-                for name, entrant in entrants.items()
+                name: (Baseline(workload.model, workload.samples, scorer, threads), workload.calibration)
+                for name, workload in workloads.items()
                 if name in needed
             },
             workers.threads(threads),
@@ -94,8 +97,8 @@ def sweep(
                     results[index] = failure(outcome)
                     continue
                 isa, results[index] = outcome
-                if book and (key := keys[index]):
-                    book.append(key, isa, results[index])
+                if journal_file and (key := keys[index]):
+                    journal_file.append(key, isa, results[index])
 
     in_order = [results[index] for index in range(len(rows))]
     if warned := [result.warnings for result in in_order if result.warnings]:
@@ -107,7 +110,7 @@ def sweep(
         [
             ({"model": name} if several else {})
             | setting
-            | {"target": _target(entrants[name].model, setting)}
+            | {"target": _target(workloads[name].model, setting)}
             for name, setting in rows
         ],
         in_order,
@@ -118,7 +121,7 @@ def sweep(
 class _Job:
     """All that a worker needs, apart from the setting."""
 
-    subjects: Mapping[Hashable, tuple[Subject, Calibration]]
+    baselines: Mapping[Hashable, tuple[Baseline, Calibration]]
     threads: int | None
     version: str
 
@@ -127,11 +130,11 @@ def _try_setting(job: _Job, row: tuple[Hashable, Setting]) -> tuple[str, Result]
     """Return this worker's instruction set, and the row's result."""
     if job.version != version.__version__:
         raise RuntimeError(f"a worker has requant {version.__version__}, but the sweep needs {job.version}")
-    subject, calibration = job.subjects[row[0]]
+    baseline, calibration = job.baselines[row[0]]
     options = dict(row[1])
     target = options.pop("target", None)
-    make = functools.partial(quantize, subject.model, calibration, **options)
-    return isa_in_use(), subject.attempt(make, target, job.threads)
+    make = functools.partial(quantize, baseline.model, calibration, **options)
+    return isa_in_use(), baseline.attempt(make, target, job.threads)
 
 
 def _target(model: Model, setting: Setting) -> Any:
@@ -145,26 +148,28 @@ def _target(model: Model, setting: Setting) -> Any:
 
 
 def _keys(
-    entrants: Mapping[Hashable, Entrant], settings: Sequence[Setting], metric: Metric
+    workloads: Mapping[Hashable, Workload], settings: Sequence[Setting], metric: Metric
 ) -> Iterator[Key | None]:
     """Yield all that each row's result depends on, apart from its worker; None if that cannot be known."""
-    digests = {samples: samples.digests() for samples in {entrant.samples for entrant in entrants.values()}}
+    digests = {
+        samples: samples.digests() for samples in {workload.samples for workload in workloads.values()}
+    }
     problem = None
-    for entrant in entrants.values():
-        data, labels = digests[entrant.samples]
+    for workload in workloads.values():
+        data, labels = digests[workload.samples]
         common = {
-            "model": hashlib.sha256(entrant.model.to_bytes()).hexdigest(),
-            "calibration": entrant.calibration.digest,
+            "model": hashlib.sha256(workload.model.to_bytes()).hexdigest(),
+            "calibration": workload.calibration.digest,
             "data": data,
             "labels": labels,
             "requant": version.__version__,
             "float_isa": isa_in_use(),
         }
         for setting in settings:
-            whole = {**DEFAULTS, **setting, "target": _target(entrant.model, setting)}
+            whole = {**DEFAULTS, **setting, "target": _target(workload.model, setting)}
             try:
                 if "metric" not in common:
-                    common["metric"] = describe(metric) if callable(metric) else metric_name(metric)
+                    common["metric"] = describe(metric.identity)
                 yield common | {"settings": {name: describe(value) for name, value in whole.items()}}
             except IndescribableError as error:
                 problem = error
@@ -173,13 +178,15 @@ def _keys(
         warn(f"{problem}, so the rows that depend on it are not journaled")
 
 
-def _recall(book: Journal, keys: Sequence[Key | None], workers: Workers) -> dict[int, Result]:
+def _journaled_results(
+    journal_file: Journal, keys: Sequence[Key | None], workers: Workers
+) -> dict[int, Result]:
     """Return the journal's rows that this process, or one of the workers, would make the same."""
     results, here, elsewhere = {}, isa_in_use(), functools.cache(workers.isas)
     for index, key in enumerate(keys):
-        found = book.find(key) if key else {}
+        found = journal_file.find(key) if key else {}
         if here in found:
             results[index] = found[here]
-        elif found and (shared := found.keys() & elsewhere()):
-            results[index] = found[min(shared)]
+        elif found and (common := found.keys() & elsewhere()):
+            results[index] = found[min(common)]
     return results

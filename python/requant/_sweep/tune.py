@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.errors import warn
-from requant._evaluate.scores import Accuracy, Metric, metric_name
+from requant._evaluate.accuracy import Accuracy
+from requant._evaluate.metrics import MetricLike, as_metric
 from requant._model import Model, ModelSource
 from requant._quantize.calibration import Calibration
 from requant._quantize.quantize import quantize
-from requant._sweep.entrants import open_one
+from requant._sweep.baseline import Baseline
 from requant._sweep.grid import QUANTIZE_DEFAULTS, require_known
-from requant._sweep.ladder import Ladder, Trial, loss
-from requant._sweep.result import Result
 from requant._sweep.samples import spread
-from requant._sweep.subject import Subject
+from requant._sweep.search import Search, Trial, loss
+from requant._sweep.workloads import open_workload
 from requant._targets.registry import Target, resolve_target, target_name
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def tune(
     max_drop: float = 0.01,
     lift_to: Iterable[str] = ("int16", "float"),
     holdout: float = 0.5,
-    metric: Metric = "top1",
+    metric: MetricLike = "top1",
     target: Target | None = None,
     threads: int | None = None,
     preprocess: Callable[[Any], Any] | None = None,
@@ -78,11 +78,11 @@ def tune(
 
     It first tries what costs nothing at run time: dropping the calibration's outliers, equalization, other
     ranges and bias correction. Only then does it lift the most sensitive tensors to the types in `lift_to`.
-    `options` of `quantize` that are given stay fixed. Without labels, the drop is the share of samples whose
-    class changes. The other arguments are as for `sweep`.
+    `options` of `quantize` that are given stay fixed. Without labels, the drop is the fraction of samples
+    whose class changes. The other arguments are as for `sweep`.
 
-    The share `holdout` of the samples is kept from the search, and decides `Tuned.met`. If the budget is not
-    met there is a warning too, and the model is the best that was found.
+    The fraction `holdout` of the samples is kept from the search, and decides `Tuned.met`. If the budget is
+    not met there is a warning too, and the model is the best that was found.
 
     >>> import requant as rq
     >>> digits = rq.samples.digits()
@@ -93,37 +93,38 @@ def tune(
     require_known(options, QUANTIZE_DEFAULTS, TypeError)
     types = {lift_to} if isinstance(lift_to, str) else set(lift_to)
     _check(max_drop, types, holdout)
-    entrant = open_one(float_model, calibration, data, labels, preprocess, metric)
-    if len(entrant.samples) < 2:
+    scorer = as_metric(metric)
+    workload = open_workload(float_model, calibration, data, labels, preprocess, scorer)
+    if len(workload.samples) < 2:
         raise ValueError("tune needs at least two samples: some to search on, and some to judge the result")
-    held_out = spread(len(entrant.samples), holdout)
+    held_out = spread(len(workload.samples), holdout)
 
-    searched = Subject(entrant.model, entrant.samples.where(~held_out), metric, threads)
-    ladder = Ladder(searched, entrant.calibration, options, max_drop, target, threads)
-    best = ladder.climb(types)
+    searched = Baseline(workload.model, workload.samples.where(~held_out), scorer, threads)
+    search = Search(searched, workload.calibration, options, max_drop, target, threads)
+    best = search.run(types)
 
-    final = ladder.calibration_of(best.candidate)
-    settings = ladder.settings_of(best.candidate)
-    model = quantize(entrant.model, final, **settings)
-    judged = Subject(entrant.model, entrant.samples.where(held_out), metric, threads)
-    result = judged.measure(model, target, threads)
+    final = search.calibration_of(best.candidate)
+    settings = search.settings_of(best.candidate)
+    model = quantize(workload.model, final, **settings)
+    judged = Baseline(workload.model, workload.samples.where(held_out), scorer, threads)
+    measured = judged.measure(model, target, threads)
     tuned = Tuned(
         model=model,
         settings=settings,
-        met=ladder.allows(loss(result)),
+        met=search.allows(loss(measured.result())),
         max_drop=max_drop,
-        accuracy=_accuracy(result, metric, len(judged.samples)),
-        sqnr_db=result.sqnr_db,
+        accuracy=measured.accuracy,
+        sqnr_db=measured.sqnr_db,
         target=target_name(resolve_target(target, model)),
         dropped_samples=best.candidate.dropped,
         calibration=final,
         held_out=np.flatnonzero(held_out),
-        trials=_trials_table(ladder, best),
+        trials=_trials_table(search, best),
     )
     if not tuned.met:
         cause = (
             "the model met it on the samples searched, which may be chance, so give more samples"
-            if ladder.passes(best)
+            if search.passes(best)
             else "no quantized model that was tried meets it"
         )
         warn(f"the budget of max_drop={max_drop:g} is not met: {cause}. Held out: {tuned.accuracy}")
@@ -142,21 +143,13 @@ def _check(max_drop: float, types: set[str], holdout: float) -> None:
         raise ValueError(f"lift_to may hold 'int16' and 'float', not {unknown.pop()!r}")
 
 
-def _accuracy(result: Result, metric: Metric, samples: int) -> Accuracy:
-    agreement = None if math.isnan(result.agreement) else result.agreement
-    if math.isnan(result.drop):
-        return Accuracy(metric_name(metric), samples, agreement)
-    scores = result.float_accuracy, result.accuracy, result.drop, (result.drop_low, result.drop_high)
-    return Accuracy(metric_name(metric), samples, agreement, *scores)
-
-
-def _trials_table(ladder: Ladder, best: Trial) -> "pd.DataFrame":
+def _trials_table(search: Search, best: Trial) -> "pd.DataFrame":
     from requant._sweep.table import make_table
 
-    trials = list(ladder.trials.values())
+    trials = list(search.trials.values())
     rows = []
     for trial in trials:
-        settings = {**QUANTIZE_DEFAULTS, **ladder.settings_of(trial.candidate)}
+        settings = {**QUANTIZE_DEFAULTS, **search.settings_of(trial.candidate)}
         shown = {name: settings[name] for name in ("equalize", "ranges", "bias_correction", "overrides")}
         rows.append({"dropped_samples": len(trial.candidate.dropped), **shown})
     table = make_table(rows, [trial.result for trial in trials])

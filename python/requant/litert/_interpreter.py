@@ -159,8 +159,8 @@ class Interpreter:
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         """Return the names of each signature's inputs and outputs."""
         return {
-            key: {side: list(indices) for side, indices in sides.items()}
-            for key, sides in self._get_full_signature_list().items()
+            key: {direction: list(indices) for direction, indices in tensors.items()}
+            for key, tensors in self._get_full_signature_list().items()
         }
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:

@@ -12,7 +12,7 @@ _interception = ExitStack()
 
 
 @contextmanager
-def caught_warnings() -> Iterator[list[str]]:
+def collected_warnings() -> Iterator[list[str]]:
     """Yield a list that gets each distinct warning of this thread, in place of its being shown."""
     thread = threading.get_ident()
     messages: list[str] = []

@@ -1,4 +1,4 @@
-"""Matches the models of a search with their calibrations and data."""
+"""Checks the arguments of `sweep`, `sensitivity` and `tune`, and gives each model its data."""
 
 import os
 from collections.abc import Hashable, Iterator, Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from requant._evaluate.scores import Metric, metric_name
+from requant._evaluate.metrics import Metric
 from requant._model import Model, load
 from requant._quantize.calibration import Calibration
 from requant._runtime.entry import Entry
@@ -14,7 +14,7 @@ from requant._sweep.samples import Samples, read_samples
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class Workload:
     """A float model, and all that is needed to quantize and judge it."""
 
     model: Model
@@ -22,21 +22,19 @@ class Entrant:
     samples: Samples
 
 
-def open_one(
+def open_workload(
     source: Any, calibration: Any, data: Any, labels: Any, preprocess: Any, metric: Metric
-) -> Entrant:
+) -> Workload:
     """Check the arguments and read the data."""
-    metric_name(metric)
     model = load(source)
     calibration = _calibration_of(model, calibration)
-    return Entrant(model, calibration, read_samples(model, data, labels, preprocess, callable(metric)))
+    return Workload(model, calibration, read_samples(model, data, labels, preprocess, metric))
 
 
-def open_several(
+def open_workloads(
     sources: Any, calibrations: Any, data: Any, labels: Any, preprocess: Any, metric: Metric
-) -> dict[Hashable, Entrant]:
-    """Return an entrant for each model of a mapping or sequence. Models that read data alike share it."""
-    metric_name(metric)
+) -> dict[Hashable, Workload]:
+    """Return a workload for each model of a mapping or sequence. Models that read data alike share it."""
     named = dict(sources if isinstance(sources, Mapping) else zip(_names(sources), sources, strict=True))
     if not named:
         raise ValueError("there are no models to sweep")
@@ -47,16 +45,16 @@ def open_several(
     models = {name: load(source) for name, source in named.items()}
     checked = {name: _calibration_of(model, calibrations[name]) for name, model in models.items()}
 
-    entrants, read = {}, dict[Hashable, Samples]()
+    workloads, read = {}, dict[Hashable, Samples]()
     for name, model in models.items():
         own = [given[name] if _is_by_model(given, named) else given for given in (data, labels, preprocess)]
         reading = _way_of_reading(model), *map(id, own)
         if reading not in read:
             if read and isinstance(data, Iterator):
                 raise ValueError("the models read the data differently, but an iterator runs only once")
-            read[reading] = read_samples(model, own[0], own[1], own[2], callable(metric))
-        entrants[name] = Entrant(model, checked[name], read[reading])
-    return entrants
+            read[reading] = read_samples(model, own[0], own[1], own[2], metric)
+        workloads[name] = Workload(model, checked[name], read[reading])
+    return workloads
 
 
 def _names(sources: Any) -> list[Hashable]:

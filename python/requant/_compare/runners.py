@@ -1,0 +1,48 @@
+"""Lines up the inputs and outputs of two paired models, and runs both on the same samples."""
+
+from dataclasses import replace
+from typing import Any
+
+from requant._compare.pairing import Pairing
+from requant._data import Batch, Dataset, open_data
+from requant._evaluate.runner import Arrays, InputRoute, Runner
+from requant._runtime.engine import compare_engines
+
+
+def aligned(reference: Runner, candidate: Runner, pairing: Pairing) -> tuple[Runner, Runner]:
+    """Return runners that take the same batches, and give their paired outputs in the same order.
+
+    Batches have the reference's order of inputs. Each is read for the candidate's input unless that is float,
+    since integers put more conditions on the data.
+    """
+    theirs, ours = reference.entry.inputs, candidate.entry.inputs
+    their_routes = tuple(
+        InputRoute(position, theirs[position] if ours[paired].dtype.kind == "f" else ours[paired])
+        for position, paired in enumerate(pairing.inputs)
+    )
+    our_routes = tuple(sorted(their_routes, key=lambda route: pairing.inputs[route.position]))
+    return (
+        replace(reference, input_routes=their_routes, output_order=tuple(i for i, _ in pairing.outputs)),
+        replace(candidate, input_routes=our_routes, output_order=tuple(i for _, i in pairing.outputs)),
+    )
+
+
+def open_for_both(reference: Runner, candidate: Runner, data: object, **options: Any) -> Dataset:
+    """Open `data` for two aligned runners. A dict may use either model's names."""
+    assert reference.input_routes is not None
+    assert candidate.input_routes is not None
+    names = {
+        name: routes[position].position
+        for runner, routes in ((candidate, candidate.input_routes), (reference, reference.input_routes))
+        for name, position in runner.entry.input_names.items()
+    }
+    return open_data(data, [route.read_for for route in reference.input_routes], input_names=names, **options)
+
+
+def run_both(
+    reference: Runner, candidate: Runner, batch: Batch, pairs: tuple[Any, ...], *, ragged: bool = False
+) -> tuple[Arrays, Arrays]:
+    """Return each runner's outputs for `batch`, and add to the tables of `pairs`, each a `Tally.pair`."""
+    theirs, ours = ((r.engine, r.entry.index, r.feed(batch)) for r in (reference, candidate))
+    expected, actual = compare_engines(theirs, ours, batch.start, pairs)
+    return reference.real_outputs([expected], ragged=ragged), candidate.real_outputs([actual], ragged=ragged)

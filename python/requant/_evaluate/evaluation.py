@@ -1,0 +1,102 @@
+"""What one model scored on a data set, gathered batch by batch, and how two such evaluations compare."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._data import Batch
+from requant._evaluate.accuracy import Accuracy
+from requant._evaluate.metrics import Metric, Records, predicted_classes
+
+
+class Evaluation:
+    """Keeps each sample's class and the metric's record of it, but not the outputs.
+
+    It sees only arrays, so they may come from anything that can run a batch. `has_classes` is False where the
+    first output may look like class scores by accident, as a detector's list of scores does.
+    """
+
+    def __init__(self, metric: Metric, *, has_classes: bool = True) -> None:
+        self.metric = metric
+        self.count = 0
+        self._classes: list[NDArray[np.int64]] | None = [] if has_classes else None
+        self._records: list[Records] = []
+
+    def add(self, outputs: Sequence[NDArray[Any]], batch: Batch) -> None:
+        """Take the outputs for the next batch: real values, with samples along axis 0."""
+        if self._classes is not None:
+            if outputs and (classes := predicted_classes(outputs[0])) is not None:
+                self._classes.append(classes)
+            else:
+                self._classes = None
+        if batch.labels is not None:
+            self._records.append(self.metric.collect(outputs, batch.labels, batch.start))
+        self.count += len(batch)
+
+    def run(
+        self, model: Callable[[Batch], list[NDArray[Any]]], batches: Iterable[Batch]
+    ) -> Iterator[list[NDArray[Any]]]:
+        """Run `model`, such as a `Runner.run`, on each batch. Add its outputs, and yield them."""
+        for batch in batches:
+            outputs = model(batch)
+            self.add(outputs, batch)
+            yield outputs
+
+    @property
+    def classes(self) -> NDArray[np.int64] | None:
+        """Each sample's predicted class, or None if the first output is not class scores."""
+        return _joined(self._classes) if self._classes else None
+
+    @property
+    def records(self) -> Records | None:
+        """The metric's record of each sample, or None without labels."""
+        return _joined(self._records) if self._records else None
+
+    @property
+    def sample_scores(self) -> NDArray[np.float64] | None:
+        """Each sample's score, or None without labels or if the metric scores only the whole set."""
+        return None if (records := self.records) is None else self.metric.sample_scores(records)
+
+    @property
+    def score(self) -> float | None:
+        """The score of the whole set, or None without labels."""
+        return None if (records := self.records) is None else self.metric.score(records)
+
+
+def evaluate_joined(outputs: Sequence[NDArray[Any]], batches: Iterable[Batch], metric: Metric) -> Evaluation:
+    """Evaluate outputs that `Runner.predict` has joined from `batches`."""
+    evaluation = Evaluation(metric)
+    for batch in batches:
+        rows = slice(evaluation.count, evaluation.count + len(batch))
+        evaluation.add([output[rows] for output in outputs], batch)
+    return evaluation
+
+
+def paired_accuracy(reference: Evaluation, candidate: Evaluation) -> Accuracy:
+    """Compare two evaluations of the same samples under the same metric."""
+    metric, theirs, ours = reference.metric, reference.records, candidate.records
+    scores: dict[str, Any] = {}
+    if theirs is not None and ours is not None:
+        scores = {
+            "reference": metric.score(theirs),
+            "candidate": metric.score(ours),
+            "drop": metric.drop(theirs, ours),
+            "interval": metric.drop_interval(theirs, ours),
+        }
+    agreement = _agreement(reference.classes, candidate.classes)
+    return Accuracy(
+        metric.name, reference.count, agreement, **scores, title=metric.title, format=metric.format
+    )
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """Concatenate `parts`, and put the result in their place so that nothing is held twice."""
+    if len(parts) > 1:
+        parts[:] = [np.concatenate(parts)]
+    return parts[0]
+
+
+def _agreement(reference: NDArray[np.int64] | None, candidate: NDArray[np.int64] | None) -> float | None:
+    return None if reference is None or candidate is None else float(np.mean(reference == candidate))

@@ -1,0 +1,107 @@
+"""Runs one entry point of a model on batches of samples, and gives its outputs as real values."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._data import Batch, Dataset, open_data
+from requant._model import Model, Tensor
+from requant._model.codes import per_tensor
+from requant._runtime.engine import Engine
+from requant._runtime.entry import Entry
+from requant._runtime.trace import real_values
+
+Arrays = list[NDArray[Any]]
+Output = TypeVar("Output")
+
+
+class InputRoute(NamedTuple):
+    """Where an input finds its data: a position in `Batch.inputs`, and the tensor that this was read for."""
+
+    position: int
+    read_for: Tensor
+
+
+@dataclass(frozen=True)
+class Runner:
+    """The entry point `signature` of an engine, by default the first subgraph.
+
+    Each sample starts from the model's initial state; with `stream`, samples run in order and continue from
+    the state that `invoke` keeps. To line the model up with another, `input_routes` has a route for each
+    input, and `output_order` the positions of the outputs to return. Otherwise both are the model's own.
+    """
+
+    engine: Engine
+    signature: str | None = None
+    stream: bool = False
+    input_routes: tuple[InputRoute, ...] | None = None
+    output_order: tuple[int, ...] | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.engine.model
+
+    @property
+    def entry(self) -> Entry:
+        return self.engine.entry(self.signature)
+
+    def with_model(self, model: Model) -> "Runner":
+        """Return a runner like this one, for a variant of the model that has the same inputs and outputs."""
+        return replace(self, engine=self.engine.with_model(model))
+
+    def open(self, data: object, **options: Any) -> Dataset:
+        """Open `data` for this entry point. `options` are those of `open_data`."""
+        return open_for_entry(self.entry, data, **options)
+
+    def run(self, batch: Batch) -> Arrays:
+        """Return the outputs for one batch, with samples along axis 0."""
+        return self.predict([batch])
+
+    def predict(self, batches: Iterable[Batch]) -> Arrays:
+        """Return the outputs for all the batches, joined."""
+        subgraph = self.entry.index
+        return self.real_outputs(
+            [self.engine.predict(subgraph, self.feed(b), b.start, stream=self.stream) for b in batches]
+        )
+
+    def feed(self, batch: Batch) -> tuple[NDArray[Any], ...]:
+        """Return the inputs of `batch` in this model's order, shapes and types."""
+        if self.input_routes is None:
+            return batch.inputs
+        fed = []
+        for route, tensor in zip(self.input_routes, self.entry.inputs, strict=True):
+            values = batch.inputs[route.position]
+            if route.read_for.shape != tensor.shape:
+                values = values.reshape(len(values), *tensor.shape)
+            fed.append(values.astype(np.float32 if per_tensor(tensor) else tensor.dtype, copy=False))
+        return tuple(fed)
+
+    def real_outputs(self, raw: Sequence[Arrays], *, ragged: bool = False) -> Arrays:
+        """Join and dequantize what the engine returned for each batch, and drop an output's batch axis of 1.
+
+        With `ragged`, a free first axis is kept: it is a list, such as of boxes, that happens to hold one.
+        """
+        outputs = []
+        for tensor, parts in zip(self.entry.outputs, zip(*raw, strict=True), strict=True):
+            if len({part.shape[1:] for part in parts}) > 1:
+                raise ValueError(
+                    f"output {tensor.name!r} changes shape between samples; invoke them one by one"
+                )
+            real = real_values(parts[0] if len(parts) == 1 else np.concatenate(parts), tensor)
+            is_list = ragged and (tensor.shape_signature or ())[:1] == (-1,)
+            outputs.append(real[:, 0] if real.shape[1:2] == (1,) and not is_list else real)
+        return self.selected(outputs)
+
+    def selected(self, outputs: Sequence[Output]) -> list[Output]:
+        """Given an item for each of the entry point's outputs, return those of `output_order`."""
+        if self.output_order is None:
+            return list(outputs)
+        return [outputs[position] for position in self.output_order]
+
+
+def open_for_entry(entry: Entry, data: object, **options: Any) -> Dataset:
+    """Open `data` for an entry point, which takes no engine. `options` are those of `open_data`."""
+    return open_data(data, entry.inputs, input_names=entry.input_names, **options)

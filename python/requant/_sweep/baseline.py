@@ -1,0 +1,75 @@
+"""The baseline of a sweep: a float model with its data and results, to measure quantized versions against."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._base.progress import with_progress
+from requant._compare.statistics import decibels
+from requant._evaluate.evaluation import Evaluation, paired_accuracy
+from requant._evaluate.metrics import Metric
+from requant._evaluate.runner import Runner
+from requant._model import Model
+from requant._runtime.engine import Engine
+from requant._sweep.result import Measurement, Result, failure
+from requant._sweep.samples import Samples, store
+from requant._sweep.thread_warnings import collected_warnings
+from requant._targets.registry import Target
+
+# The same inputs would raise these again. Others, such as MemoryError or DeviceError, may pass.
+LASTING_ERRORS = (ValueError, TypeError, LookupError, ArithmeticError)
+
+
+class Baseline:
+    """Runs the float `model` on `samples`, once, and keeps its outputs and scores."""
+
+    def __init__(self, model: Model, samples: Samples, metric: Metric, threads: int | None) -> None:
+        self.model, self.samples, self.metric = model, samples, metric
+        self._evaluation = Evaluation(metric)
+        batches = with_progress(samples.batches, len(samples), "float")
+        self._outputs = store(
+            map(tuple, self._evaluation.run(Runner(Engine(model, None, threads)).run, batches))
+        )
+        self._signal = sum(np.array(list(map(_energy, outputs))) for outputs in self._outputs)
+
+    def measure(self, candidate: Model, target: Target | None, threads: int | None) -> Measurement:
+        """Run `candidate` on the samples, and hold its outputs against the float model's."""
+        runner, evaluation = Runner(Engine(candidate, target, threads)), Evaluation(self.metric)
+        noise = np.zeros(len(self._outputs[0]))
+        for actual, expected in zip(
+            evaluation.run(runner.run, self.samples.batches), self._outputs, strict=True
+        ):
+            noise += [_energy(_difference(*pair)) for pair in zip(actual, expected, strict=True)]
+        return Measurement(
+            accuracy=paired_accuracy(self._evaluation, evaluation),
+            sqnr_db=self._worst(decibels(self._signal, noise)),
+            size_bytes=len(candidate.to_bytes()),
+        )
+
+    def attempt(self, make: Callable[[], Model], target: Target | None, threads: int | None) -> Result:
+        """Measure the model that `make` returns. Warnings and lasting errors become part of the result."""
+        with collected_warnings() as messages:
+            try:
+                result = self.measure(make(), target, threads).result()
+            except LASTING_ERRORS as error:
+                result = failure(error)
+        return replace(result, warnings="\n".join(messages) or None)
+
+    def _worst(self, by_output: NDArray[np.float64]) -> float:
+        """Outputs such as class numbers count only if the model has no others."""
+        real = [tensor.dtype.kind == "f" for tensor in self.model.outputs]
+        return float((by_output[real] if any(real) else by_output).min())
+
+
+def _difference(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.float64]:
+    if actual.shape != expected.shape:
+        raise ValueError(f"an output has shape {list(actual.shape)}, but {list(expected.shape)} in float")
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.subtract(actual, expected, dtype=np.float64))
+
+
+def _energy(values: NDArray[Any]) -> float:
+    return float(np.square(values, dtype=np.float64).sum())

@@ -1,0 +1,62 @@
+"""Batches reach the subgraph that they name: in predict, and in the core's compare and calibrate."""
+
+import numpy as np
+import pytest
+
+import requant as rq
+from requant._compare.runners import run_both
+from requant._compare.statistics import Tally
+from requant._evaluate.runner import Runner
+from requant._quantize.histogram import BINS
+from requant._runtime.engine import Engine
+from support.graphs import one_op, var
+
+X = np.arange(12, dtype=np.float32).reshape(6, 2)
+
+
+def two_signatures(addend=(10, 20)):
+    """The second has another shape and more tensors than the first, so that no mix-up can pass."""
+    negate = one_op("NEG", [var("float32", (3,))], [var("float32", (3,))])
+    add = one_op("ADD", [var("float32", (2,)), np.float32(addend)], [var("float32", (2,))])
+    signatures = rq.Signature("negate", 0, {"a": 0}, {"b": 1}), rq.Signature("add", 1, {"x": 0}, {"y": 2})
+    return rq.Model(negate.subgraphs + add.subgraphs, signatures)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_predict_takes_a_signature(stream):
+    net = rq.Interpreter(two_signatures(), threads=2)
+    np.testing.assert_array_equal(
+        net.predict({"x": X}, signature="add", stream=stream), X + np.array([10, 20])
+    )
+    np.testing.assert_array_equal(net.predict(X.reshape(4, 3), stream=stream), -X.reshape(4, 3))
+    with pytest.raises(ValueError, match="no signature 'times'"):
+        net.predict(X, signature="times")
+
+
+def test_two_models_are_compared_on_a_second_signature():
+    reference, candidate = (Runner(Engine(two_signatures(c), threads=2), "add") for c in ((10, 20), (11, 23)))
+    tally = Tally(reference.entry.outputs[0], candidate.entry.outputs[0], threads=2)
+    (batch,) = reference.open(X).batches()
+    expected, actual = run_both(reference, candidate, batch, (tally.pair,))
+    np.testing.assert_array_equal(actual[0] - expected[0], [[1, 3]] * 6)
+    assert tally.statistics().noise.tolist() == [6 * 1**2, 6 * 3**2]
+
+
+def calibrate_output(subgraph):
+    channels, histograms = np.empty((6, 3, 2), np.float32), np.zeros((1, 1, BINS), np.uint64)
+    Engine(two_signatures(), threads=1).calibrate(subgraph, (X,), 0, np.int32([[2, 2]]), channels, histograms)
+    return channels, histograms
+
+
+def test_a_second_signature_is_calibrated():
+    channels, histograms = calibrate_output(1)
+    for statistic in channels.transpose(1, 0, 2):  # a channel has one value: its low, high and mean
+        np.testing.assert_array_equal(statistic, X + np.array([10, 20]))
+    assert histograms.sum() == X.size
+
+
+def test_a_missing_subgraph_is_refused():
+    with pytest.raises(ValueError, match="no subgraph 2"):
+        calibrate_output(2)
+    with pytest.raises(ValueError, match="no subgraph 2"):
+        Engine(two_signatures()).predict(2, (X,), 0)
