@@ -67,6 +67,7 @@ def test_compare_of_a_model_with_itself_is_still_json(cli, digits):
     assert document["layers"][-1]["weight_sqnr_db"] is None
 
 
+@pytest.mark.filterwarnings("default:input .* represents")
 def test_compare_fails_its_requirement_and_still_reports(cli, digits):
     badly_calibrated(digits.float_model, digits.calibration).save("bad.tflite")
     files = digits.float_path, "bad.tflite", digits.test_path

@@ -86,6 +86,7 @@ def test_version(cli):
     assert cli("--version") == (0, f"requant {rq.__version__}\n", "")
 
 
+@pytest.mark.filterwarnings("default:input .* represents")
 def test_warnings_stay_out_of_json(cli, folder):
     ran = cli("run", "int8.tflite", "x.npy", "--scale", 255, "--json")
     assert ran.json["samples"] == 70 and ran.err.startswith("requant: warning: ")
@@ -100,6 +101,7 @@ def test_a_narrow_terminal_cuts_no_number(cli, folder, monkeypatch):
     assert rows() == roomy and len(roomy) == 9
 
 
+@pytest.mark.filterwarnings("default:input .* represents")
 def test_names_stay_text(cli, folder, digits, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     hostile = with_hostile_names(digits.float_model)

@@ -51,6 +51,7 @@ def test_a_saved_calibration_stands_in_for_samples(cli, digits):
     assert rq.load("b.circle").format == "circle"
 
 
+@pytest.mark.filterwarnings("default:some calibration samples")
 def test_outliers_are_warned_of_or_dropped(cli, digits):
     samples = digits.calibration.copy()
     samples[57] *= 255
