@@ -1,3 +1,4 @@
+/* The table of arg-max kernels, fastest first. */
 #include "kernels/arg_max.h"
 
 static const rq_arg_max_kernel kernels[] = {

@@ -1,4 +1,4 @@
-/* Finding where the greatest or least value of a run is. */
+/* Arg-max and arg-min: the position of the greatest or least value in each of several runs. */
 #ifndef RQ_KERNELS_ARG_MAX_H
 #define RQ_KERNELS_ARG_MAX_H
 
@@ -12,8 +12,8 @@ typedef struct {
   bool least;
 } rq_arg_max;
 
-/* Writes the first such position in each run. Nothing beats a NaN that comes first, and a later one beats
- * nothing. Reads only between a run's first value and its last. */
+/* Writes the first such position in each run. A run that starts with NaN gives 0, and any other NaN is passed
+ * over. Reads only between a run's first value and its last. */
 typedef void rq_arg_max_fn(const rq_arg_max *search, const void *in, int32_t *positions);
 
 typedef struct {

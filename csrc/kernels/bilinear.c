@@ -1,3 +1,4 @@
+/* The table of bilinear interpolation kernels, fastest first. */
 #include "kernels/bilinear.h"
 
 static const rq_bilinear_kernel kernels[] = {

@@ -12,8 +12,8 @@ typedef enum {
   RQ_BILINEAR_Q11,       /* int8, uint8: weights of 11 bits, ties up */
 } rq_bilinear_method;
 
-/* The two cells around one output along an axis, and the part that `high` has in it: a float in [-1/2, 1], or
- * an integer from 0 to the whole. Only where the two cells are one is the float below 0. */
+/* The two input pixels around one output along an axis, and the weight of `high`: a float in [-1/2, 1], or
+ * an integer from 0 to the whole. Only where the two pixels are one is the float below 0. */
 typedef struct {
   int32_t low, high;
   union {

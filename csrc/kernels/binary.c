@@ -1,5 +1,7 @@
-/* Chooses a kernel. Codes that no linear sum fits go in two stages, a few hundred at a time: a loop combines
- * the operands into int32, and the convolutions' epilogue rescales that. */
+/* Chooses the kernel for an element-wise operator of two operands. Floats take a vectorized loop, and most
+ * 8-bit sums the one linear form of linear_sum.h. Other codes go in two stages, 1024 at a time: a loop
+ * combines the operands into int32, and the convolutions' epilogue requantizes that. The rest is left to
+ * the reference. */
 #include "kernels/binary.h"
 
 #include "base/dtype.h"
@@ -16,12 +18,13 @@ static void apply_stages(const void *params, size_t count, const void *const *in
   const rq_binary_plan *plan = params;
   const rq_binary *binary = &plan->binary;
   const size_t in_size = rq_dtype_size(binary->a.dtype), out_size = rq_dtype_size(binary->output_type);
-  const char *a = in[0], *b = in[binary->kind != RQ_BINARY_FIRST];
+  const char *a = in[0], *b = binary->kind == RQ_BINARY_FIRST ? a : in[1];
   alignas(RQ_ALIGNMENT) int32_t results[STAGE];
   for (size_t at = 0; at < count; at += STAGE) {
     const size_t n = rq_min_size(count - at, STAGE), rest = n % RQ_CHANNEL_GROUP, whole = n - rest;
     char *to = (char *)out + at * out_size;
-    plan->combine(binary->kind, binary->a.dtype, plan->steps, n, a + at * in_size, b + at * in_size, results);
+    plan->combine(binary->kind, binary->a.dtype, plan->rescalings, n, a + at * in_size, b + at * in_size,
+                  results);
     if (whole)
       plan->finish(&plan->epilogue, results, whole / RQ_CHANNEL_GROUP, RQ_CHANNEL_GROUP, to,
                    RQ_CHANNEL_GROUP * out_size);
@@ -37,12 +40,12 @@ static int64_t reach_of(const rq_operand *operand) {
 
 /* The high multiply is (x * mantissa + 2^(drop - 1)) >> drop. Splitting the mantissa keeps both products in
  * 32 bits, and what is left of that shift merges with the rounding shift after it. */
-static bool derive_steps(const rq_operand *operand, rq_operand_steps *steps) {
+static bool derive_rescaling(const rq_operand *operand, rq_operand_rescaling *rescaling) {
   const int32_t mantissa = operand->multiplier.mantissa;
   const int drop = 31 - operand->headroom, right = -operand->multiplier.exponent;
   const int low_shift = (int)rq_min(drop, 16), rest = drop - low_shift;
   if (right < 0 || rest + right > 29 || reach_of(operand) * (mantissa >> low_shift) > 1 << 30) return false;
-  *steps = (rq_operand_steps){
+  *rescaling = (rq_operand_rescaling){
       .zero_point = operand->zero_point,
       .high = mantissa >> low_shift,
       .low = mantissa & ((1 << low_shift) - 1),
@@ -52,8 +55,9 @@ static bool derive_steps(const rq_operand *operand, rq_operand_steps *steps) {
       .away = right ? 1 << rest : 0,
       .shift = rest + right,
   };
-  if (!steps->low && steps->high % (1 << steps->shift) == 0) /* nothing is rounded */
-    *steps = (rq_operand_steps){.zero_point = operand->zero_point, .high = steps->high >> steps->shift};
+  if (!rescaling->low && rescaling->high % (1 << rescaling->shift) == 0) /* nothing is rounded */
+    *rescaling = (rq_operand_rescaling){.zero_point = operand->zero_point,
+                                        .high = rescaling->high >> rescaling->shift};
   return true;
 }
 
@@ -61,14 +65,14 @@ static int64_t scaled_reach_of(const rq_operand *operand) {
   return rq_rescale_double((int32_t)(reach_of(operand) << operand->headroom), operand->multiplier) + 1;
 }
 
-/* Fills the plan's steps and bounds the combined results; false if they are beyond the 32-bit loops. */
+/* Fills the plan's rescalings and bounds the combined results; false if they are beyond the 32-bit loops. */
 static bool plan_combination(rq_binary_plan *plan, int64_t *bound) {
   const rq_binary *binary = &plan->binary;
   const rq_operand *a = &binary->a, *b = binary->kind == RQ_BINARY_FIRST ? a : &binary->b;
   if (!rq_dtype_in(a->dtype, RQ_CODES) || b->dtype != a->dtype) return false;
   if (a->dtype == RQ_INT16 && (a->zero_point || b->zero_point)) return false;
-  plan->steps[0].zero_point = a->zero_point;
-  plan->steps[1].zero_point = b->zero_point;
+  plan->rescalings[0].zero_point = a->zero_point;
+  plan->rescalings[1].zero_point = b->zero_point;
   switch (binary->kind) {
     case RQ_BINARY_FIRST: *bound = reach_of(a); return true;
     case RQ_BINARY_MUL: *bound = reach_of(a) * reach_of(b); return true;
@@ -84,7 +88,7 @@ static bool plan_combination(rq_binary_plan *plan, int64_t *bound) {
       break;
     default: return false;
   }
-  return derive_steps(a, &plan->steps[0]) && derive_steps(b, &plan->steps[1]);
+  return derive_rescaling(a, &plan->rescalings[0]) && derive_rescaling(b, &plan->rescalings[1]);
 }
 
 static bool plan_stages(rq_binary_plan *plan, rq_cpu cpu) {

@@ -63,16 +63,16 @@ rq_span_fn rq_binary_ref;
 /* One output of a quantized rq_binary, from two codes. */
 int32_t rq_binary_code_at(const rq_binary *binary, int32_t a, int32_t b);
 
-/* An rq_operand's rescaling in 32-bit steps. With x = code - zero_point, it is
+/* An rq_operand's rescaling in 32-bit arithmetic. With x = code - zero_point, it is
  *   (x * high + ((x * low + low_offset) >> low_shift) + offset - (x < 0 ? away : 0)) >> shift */
 typedef struct {
   int32_t zero_point, high, low, low_offset, low_shift, offset, away, shift;
-} rq_operand_steps;
+} rq_operand_rescaling;
 
 /* Gives the int32 results that are yet to be rescaled, for ADD, SUB, MUL, SQUARED_DIFFERENCE and FIRST of
  * int8, uint8 or int16 codes. FIRST does not read `b`. */
-typedef void rq_combine_fn(rq_binary_kind kind, rq_dtype dtype, const rq_operand_steps steps[2], size_t count,
-                           const void *a, const void *b, int32_t *results);
+typedef void rq_combine_fn(rq_binary_kind kind, rq_dtype dtype, const rq_operand_rescaling rescalings[2],
+                           size_t count, const void *a, const void *b, int32_t *results);
 
 /* Is the `params` of its own `apply`, and must be aligned as its type asks. */
 typedef struct {
@@ -81,7 +81,7 @@ typedef struct {
   const char *kernel;
   rq_linear_sum sum;
   rq_linear_sum_fn *add;
-  rq_operand_steps steps[2];
+  rq_operand_rescaling rescalings[2];
   rq_combine_fn *combine;
   rq_epilogue_fn *finish;
   rq_epilogue epilogue;

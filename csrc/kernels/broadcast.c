@@ -1,5 +1,7 @@
+/* Reduces each operand's broadcast to a few strided axes, and gathers its values a span at a time. */
 #include "kernels/broadcast.h"
 
+#include <assert.h>
 #include <stdalign.h>
 #include <string.h>
 
@@ -28,6 +30,8 @@ static size_t choose_span(const rq_broadcast *walk) {
 }
 
 void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size) {
+  assert(walk->operand_count < RQ_MAX_OPERANDS);
+  assert(size == 1 || size == 2 || size == 4 || size == 8);
   rq_stretch operand = {.size = size, .period = 1};
   uint32_t stride = 1, covered = 1;
   for (int back = 0; back < walk->shape.rank; back++) {
@@ -44,7 +48,10 @@ void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size) {
     stride *= extent;
     operand.period = covered;
   }
-  if (!operand.rank) operand.axes[0].extent = operand.axes[0].stride = operand.rank = 1;
+  if (!operand.rank) { /* the output is a single value */
+    operand.rank = 1;
+    operand.axes[0].extent = operand.axes[0].stride = 1;
+  }
   walk->operands[walk->operand_count++] = operand;
   walk->span = choose_span(walk);
 }

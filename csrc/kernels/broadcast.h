@@ -1,8 +1,10 @@
-/* Walks the output of an element-wise operator in flat spans, whatever the shapes of its operands.
+/* NumPy-style broadcasting. Walks the output of an element-wise operator in spans, runs of consecutive
+ * values, whatever the shapes of its operands.
  *
  * A kernel sees only dense arrays of equal length. Where an operand repeats, the walker writes the repeats
- * into a buffer that stays in the first-level cache, so a row of 3 channels is as wide to the kernel as any
- * other. An operand that is the same in every span, such as a scalar or a bias, is written out only once. */
+ * into a buffer that stays in the first-level cache, so a row of 3 channels is as wide to the kernel as
+ * any other. An operand that is the same in every span, such as a scalar or a bias, is written out only
+ * once. */
 #ifndef RQ_KERNELS_BROADCAST_H
 #define RQ_KERNELS_BROADCAST_H
 

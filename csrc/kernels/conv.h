@@ -1,7 +1,17 @@
-/* Every operator with weights is one of three convolutions; a matrix product is a 1x1 dense one.
+/* Convolution, which every operator with weights comes down to. There are three kinds: dense (the ordinary
+ * one, in which an output channel reads every input channel of its group), depthwise and transposed. A
+ * matrix product, as in FULLY_CONNECTED, is a dense convolution with a 1x1 kernel. A tap is one position
+ * in the kernel.
  *
- * Call order: describe the problem, plan it, pack the weights once, then run any number of times. Nothing
- * here allocates or fails, and the caller has checked every size. */
+ * Several algorithms, the engines of conv/engines.h, serve this one interface. The call order is:
+ *
+ *   1. describe the problem in an rq_conv;
+ *   2. rq_plan_conv chooses an engine, and says how much memory it needs;
+ *   3. plan->pack rearranges the weights into the order in which that engine reads them;
+ *   4. plan->run computes the output, any number of times.
+ *
+ * Packing reads every weight, so callers keep its result across runs, threads and shapes: see
+ * rq_conv_layout. Nothing here allocates or fails, and the caller has checked every size. */
 #ifndef RQ_KERNELS_CONV_H
 #define RQ_KERNELS_CONV_H
 

@@ -1,4 +1,4 @@
-/* Between floats and codes that have one scale. */
+/* Quantizing and dequantizing: conversion between floats and codes that have one scale. */
 #ifndef RQ_KERNELS_CONVERT_H
 #define RQ_KERNELS_CONVERT_H
 

@@ -1,6 +1,6 @@
+/* The table of dynamic-range quantization kernels, fastest first. */
 #include "kernels/hybrid.h"
 
-/* Fastest first. */
 static const rq_hybrid_kernels kernels[] = {
 #if RQ_ARCH_X86_64
     {RQ_CPU_AVX2, rq_hybrid_range_avx2, rq_hybrid_quantize_avx2, rq_hybrid_scale_avx2},
@@ -11,7 +11,7 @@ static const rq_hybrid_kernels kernels[] = {
 };
 
 const rq_hybrid_kernels *rq_choose_hybrid_kernels(rq_cpu cpu) {
-  const rq_hybrid_kernels *row = kernels;
-  while (!rq_cpu_allows(cpu, row->needs)) row++;
-  return row;
+  const rq_hybrid_kernels *kernel = kernels;
+  while (!rq_cpu_allows(cpu, kernel->needs)) kernel++;
+  return kernel;
 }

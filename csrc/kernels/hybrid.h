@@ -1,5 +1,7 @@
-/* The float ends of a hybrid operator: quantizing its activations, and scaling its accumulators back.
- * Every row of the table gives the same bytes. Buffers need only their type's alignment. */
+/* Dynamic-range quantization. A hybrid operator has float activations and integer weights: it quantizes
+ * its input at run time by the range that it finds, multiplies in integers, and scales the accumulators
+ * back to floats. These kernels are what comes before and after the product. Every version gives the same
+ * bytes. Buffers need only their type's alignment. */
 #ifndef RQ_KERNELS_HYBRID_H
 #define RQ_KERNELS_HYBRID_H
 

@@ -1,3 +1,4 @@
+/* Compiler directives for kernels. One inline function, called with constants, stands in for a template. */
 #ifndef RQ_KERNELS_INLINE_H
 #define RQ_KERNELS_INLINE_H
 

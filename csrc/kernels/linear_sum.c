@@ -1,4 +1,6 @@
-/* The reference rounds three times, yet stays within MARGIN of the ideal floor(slope_a * a + slope_b * b +
+/* Fits the linear form of an 8-bit ADD or SUB, and proves it exact without trying every pair.
+ *
+ * The reference rounds three times, yet stays within MARGIN of the ideal floor(slope_a * a + slope_b * b +
  * intercept). Any linear form that also stays within MARGIN can therefore differ from it only where the ideal
  * value is that close to a whole number: at about 8 of the 65536 pairs. Those are found by sorting one
  * operand's fractional parts into buckets. Each bounds the form's constant from above and below, and the form
@@ -97,7 +99,8 @@ static bool require_close_pairs(search *s) {
   for (int a = 0; a < CODES; a++) {
     const uint32_t from = fraction_of(0.5 - s->slopes[0] * (least + a - binary->a.zero_point)) - margin;
     const uint32_t buckets[] = {from >> 24, (from + 2 * margin) >> 24};
-    for (int i = 0; i <= (buckets[0] != buckets[1]); i++)
+    const int bucket_count = buckets[0] == buckets[1] ? 1 : 2;
+    for (int i = 0; i < bucket_count; i++)
       for (int b = first[buckets[i]]; b != NONE; b = next[b]) {
         if (fractions[b] - from > 2 * margin) continue;
         if (++pairs > MAX_CLOSE_PAIRS) return false;

@@ -1,4 +1,7 @@
-/* 8-bit ADD and SUB as one linear form and one shift, where that provably gives the reference's bytes. */
+/* A fast path for quantized 8-bit ADD and SUB. The reference rescales each operand, adds, and rescales the
+ * sum. Nearly always, one linear form (a * factor + b * factor + constant) >> shift gives the same code
+ * for all 65536 pairs of inputs. Planning searches for such a form, and it is used only once that is
+ * proved. */
 #ifndef RQ_KERNELS_LINEAR_SUM_H
 #define RQ_KERNELS_LINEAR_SUM_H
 

@@ -1,3 +1,4 @@
+/* The table of byte look-up kernels, fastest first. */
 #include "kernels/lookup.h"
 
 void rq_lookup_scalar(const uint8_t *table, size_t count, const uint8_t *in, uint8_t *out) {

@@ -1,3 +1,4 @@
+/* The table of pooling and reduction kernels, fastest first. */
 #include "kernels/pooling.h"
 
 /* clang-format off */

@@ -1,5 +1,5 @@
-/* Taking the best few of many candidates, in order: a binary heap in the caller's memory. Ranking n
- * candidates takes O(n), and taking each O(log n). */
+/* Partial sorting, for top-k and non-maximum suppression. Takes the best few of many candidates, in order,
+ * by a binary heap in the caller's memory. Ranking n candidates takes O(n), and taking each O(log n). */
 #ifndef RQ_KERNELS_RANKING_H
 #define RQ_KERNELS_RANKING_H
 

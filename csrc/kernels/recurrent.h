@@ -1,13 +1,14 @@
-/* What the recurrent operators do between their matrix products. Any `count` will do, and nothing need be
- * aligned. The scalar kernels are also the reference. */
+/* The element-wise kernels of LSTM, SVDF and the other recurrent operators: what they do between their
+ * matrix products. Any `count` will do, and nothing need be aligned. The scalar kernels are also the
+ * reference. */
 #ifndef RQ_KERNELS_RECURRENT_H
 #define RQ_KERNELS_RECURRENT_H
 
 #include "base/cpu.h"
 #include "quant/rescale.h"
 
-/* A function of int16 codes, in 32768ths: at[code - INT16_MIN].
- * The spare entry lets a gather read 32 bits. */
+/* A function of int16 codes, in 32768ths: at[code - INT16_MIN]. The spare entry lets a gather read 32
+ * bits. */
 typedef struct {
   int16_t at[(1 << 16) + 1];
 } rq_curve16;
@@ -56,7 +57,7 @@ typedef struct {
 /* Never NULL. */
 const rq_recurrent_kernels *rq_choose_recurrent_kernels(rq_cpu cpu);
 
-/* The float steps, which the compiler vectorizes: out += a, out = a * b, and out += a * b. An operand is
+/* The float loops, which the compiler vectorizes: out += a, out = a * b, and out += a * b. An operand is
  * `out` or does not overlap it. */
 void rq_add_floats(size_t count, const float *a, float *out);
 void rq_multiply_floats(size_t count, const float *a, const float *b, float *out);

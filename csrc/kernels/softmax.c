@@ -1,3 +1,4 @@
+/* The table of softmax kernels, fastest first. */
 #include "kernels/softmax.h"
 
 /* clang-format off */

@@ -1,6 +1,7 @@
-/* The softmax of one row of `length` values, at least 1. `weights` is scratch for `length` values rounded up
- * to a multiple of 8, aligned to RQ_ALIGNMENT; the rows need only the alignment of their type. Nothing else
- * is touched. Codes are the reference kernel's bytes. */
+/* The softmax of one row of `length` values, at least 1. A value's weight is its exponential, before the
+ * division by their sum. `weights` is scratch for `length` values rounded up to a multiple of 8, aligned
+ * to RQ_ALIGNMENT; the rows need only the alignment of their type. Nothing else is touched. Codes are the
+ * reference kernel's bytes. */
 #ifndef RQ_KERNELS_SOFTMAX_H
 #define RQ_KERNELS_SOFTMAX_H
 

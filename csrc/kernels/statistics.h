@@ -1,4 +1,5 @@
-/* Running totals of how far one tensor is from another. All arithmetic is in double precision.
+/* The sums behind SQNR and the other measures of how far one tensor is from another, kept as running
+ * totals. All arithmetic is in float64.
  *
  * Value i of a tensor adds to lane i % width. With a width that is a multiple of the last axis, every lane
  * sees one channel and no loop needs a horizontal sum. */

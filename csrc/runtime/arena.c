@@ -1,8 +1,14 @@
-/* The arena is planned by playing the run through: take the best-fitting hole for each output, and give a
- * tensor's place back after its last reader. Holes are few, so this is near-linear, and a reused place is
- * still in cache. */
+/* Plans the arena by simulating a best-fit allocator over the run. A tensor lives from the instruction
+ * that writes it to the last that reads it. Each output takes the smallest hole, or free span, that holds
+ * it, and grows the arena only if none does; after its last reader its place becomes a hole and merges
+ * with its neighbours. A view, such as a reshape's output, has no place of its own and extends its
+ * source's life.
+ *
+ * Placing the largest tensors first can pack tighter, but compares lifetimes pair by pair. Holes are few,
+ * so this is near-linear, and a place that was just given back is still in cache. */
 #include "runtime/arena.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "runtime/instruction.h"
@@ -45,8 +51,10 @@ static span take(planner *plan, size_t bytes) {
 }
 
 static void give_back(planner *plan, span place) {
+  assert(place.bytes && place.offset + place.bytes <= plan->top);
   span *hole = plan->holes + plan->hole_count++;
   for (; hole > plan->holes && hole[-1].offset > place.offset; hole--) *hole = hole[-1];
+  assert(hole == plan->holes || hole[-1].offset + hole[-1].bytes <= place.offset); /* not already free */
   *hole = place;
   if (hole + 1 < plan->holes + plan->hole_count && hole->offset + hole->bytes == hole[1].offset) {
     hole->bytes += hole[1].bytes;
@@ -67,7 +75,7 @@ static void note_uses(planner *plan, rq_tensor *const *tensors, size_t count, si
     if (home_of(plan, tensors[i])) home_of(plan, tensors[i])->last_instruction = instruction;
 }
 
-static void note_births(planner *plan, rq_tensor *const *tensors, size_t count, size_t instruction) {
+static void note_definitions(planner *plan, rq_tensor *const *tensors, size_t count, size_t instruction) {
   for (size_t i = 0; i < count; i++) {
     slot *own = &plan->slots[tensors[i]->index];
     if (tensors[i]->origin == RQ_COMPUTED) *own = (slot){.home = own, .last_instruction = instruction};
@@ -75,7 +83,7 @@ static void note_births(planner *plan, rq_tensor *const *tensors, size_t count, 
 }
 
 static void find_lifetimes(planner *plan, rq_frame *frame) {
-  note_births(plan, frame->inputs, frame->subgraph->inputs.count, 1);
+  note_definitions(plan, frame->inputs, frame->subgraph->inputs.count, 1);
   size_t kept = 0;
   for (size_t i = 0; i < frame->instruction_count; i++) {
     rq_node *instruction = frame->instructions[i];
@@ -86,7 +94,7 @@ static void find_lifetimes(planner *plan, rq_frame *frame) {
     }
     frame->instructions[kept++] = instruction;
     note_uses(plan, instruction->inputs, instruction->input_count, kept);
-    note_births(plan, instruction->outputs, instruction->output_count, kept);
+    note_definitions(plan, instruction->outputs, instruction->output_count, kept);
   }
   frame->instruction_count = kept;
   note_uses(plan, frame->outputs, frame->subgraph->outputs.count, SIZE_MAX);

@@ -1,3 +1,7 @@
+/* The fusions, and the pass that applies them. There are two: an integer PAD joins the convolution that
+ * reads it, as that convolution's own padding, and two look-ups of 8-bit codes become one table. The pass
+ * goes through the instructions once, in order. A fused instruction takes the place of the later of its
+ * two and may be fused again, so a chain of any length becomes one table. */
 #include "runtime/fuse.h"
 
 #include <string.h>
@@ -6,8 +10,8 @@
 #include "ops/linear/linear.h"
 #include "ops/movement/movement.h"
 
-/* Sets *fused to an instruction that does the work of both, or leaves it NULL.
- * `second` reads what `first` computes. */
+/* Sets *fused to an instruction that does the work of both, or leaves it NULL. `second` reads what `first`
+ * computes. */
 typedef rq_status fusion(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused);
 
 /* An instruction like `node`, to be prepared afresh. */
@@ -70,20 +74,20 @@ static fusion *const fusions[] = {fuse_padding, fuse_tables};
 
 typedef struct {
   size_t readers;
-  rq_node **maker; /* its place among the instructions, if it may be merged into another */
+  rq_node **producer; /* its place among the instructions, if it may be merged into another */
 } use;
 
 static rq_status fuse_into(rq_frame *frame, const use *uses, rq_node **instruction) {
   for (size_t i = 0; i < (*instruction)->input_count; i++) {
     const use *input = (*instruction)->inputs[i] ? &uses[(*instruction)->inputs[i]->index] : NULL;
-    if (!input || input->readers != 1 || !input->maker) continue;
+    if (!input || input->readers != 1 || !input->producer) continue;
     rq_node *fused = NULL;
     for (size_t k = 0; k < RQ_COUNT_OF(fusions) && !fused; k++)
-      RQ_TRY(fusions[k](frame, *input->maker, *instruction, &fused));
+      RQ_TRY(fusions[k](frame, *input->producer, *instruction, &fused));
     if (!fused) continue;
-    frame->nodes[(*input->maker)->index].kernel = "fused";
+    frame->nodes[(*input->producer)->index].kernel = "fused";
     frame->nodes[fused->index].kernel = fused->kernel;
-    *input->maker = NULL;
+    *input->producer = NULL;
     *instruction = fused;
     break;
   }
@@ -95,9 +99,9 @@ static void count_readers(use *uses, rq_tensor *const *tensors, size_t count) {
     if (tensors[i]) uses[tensors[i]->index].readers++;
 }
 
-/* Merging delays the first instruction's reads, so they must not be of variables,
- * which an instruction between may change. */
-static bool may_wait(const rq_node *instruction) {
+/* Merging delays the first instruction's reads, so they must not be of variables, which an instruction
+ * between may change. */
+static bool may_be_delayed(const rq_node *instruction) {
   for (size_t i = 0; i < instruction->input_count; i++)
     if (instruction->inputs[i] && instruction->inputs[i]->origin == RQ_VARIABLE) return false;
   return instruction->output_count == 1;
@@ -113,7 +117,7 @@ rq_status rq_fuse_instructions(rq_frame *frame) {
   for (rq_node **instruction = frame->instructions; instruction < end; instruction++) {
     if ((*instruction)->late) continue;
     RQ_TRY(fuse_into(frame, uses, instruction));
-    if (may_wait(*instruction)) uses[(*instruction)->outputs[0]->index].maker = instruction;
+    if (may_be_delayed(*instruction)) uses[(*instruction)->outputs[0]->index].producer = instruction;
   }
   frame->instruction_count = 0;
   for (rq_node **instruction = frame->instructions; instruction < end; instruction++)

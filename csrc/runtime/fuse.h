@@ -1,5 +1,5 @@
-/* Merges an instruction into the only instruction that reads its result, where that gives the same bytes in
- * one pass. */
+/* Operator fusion. Merges an instruction into the only one that reads its result, where that gives the
+ * same bytes in one pass over memory. */
 #ifndef RQ_RUNTIME_FUSE_H
 #define RQ_RUNTIME_FUSE_H
 

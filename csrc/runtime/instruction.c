@@ -1,7 +1,9 @@
+/* Decides whether a node is folded, planned or late, and runs it so that a long run can be interrupted. */
 #include "runtime/instruction.h"
 
 #include "runtime/worker.h"
 
+/* An instruction that has been timed at less than this runs without polling for an interrupt. */
 static const double QUICK_SECONDS = 0.05;
 
 rq_status rq_give_own_memory(rq_tensor *tensor, rq_budget *budget) {
@@ -69,6 +71,7 @@ static rq_status execute(rq_node *node) {
   return node->seconds > 0 && node->seconds < QUICK_SECONDS ? node->op->run(node) : run_interruptibly(node);
 }
 
+/* Outputs are known no sooner than the last input is. */
 static rq_origin origin_of_outputs(const rq_node *node) {
   rq_origin origin = RQ_CONSTANT;
   for (size_t i = 0; i < node->input_count; i++) {
@@ -97,6 +100,7 @@ static rq_status compute_into(const void *node, void *buffer) {
   return execute((rq_node *)node);
 }
 
+/* What follows from constants alone is computed once for all workers. What follows from shapes is not. */
 static rq_status fold(rq_node *node, rq_origin origin) {
   RQ_TRY(rq_grant_scratch(node->host, node->memory.budget));
   if (origin == RQ_FROM_SHAPES) {
@@ -131,6 +135,7 @@ rq_status rq_prepare_instruction(rq_node *node, bool *must_run) {
   return folded == RQ_INVALID_ARGUMENT ? RQ_INVALID_MODEL : folded; /* bad data here is the model's own */
 }
 
+/* A late node keeps its plan until an input's shape changes, unless the plan depends on values. */
 static bool plan_is_stale(const rq_node *node) {
   for (size_t i = 0; i < node->input_count; i++)
     if (node->inputs[i] && node->inputs[i]->shaped_at > node->prepared_at) return true;

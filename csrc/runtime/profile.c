@@ -1,3 +1,5 @@
+/* Times each instruction of a call, on a worker of its own, by an observer that reads the clock after
+ * each. */
 #include "runtime/profile.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Creates a worker's frames on first use, runs the subgraphs that control flow calls, and keeps variables. */
 #include "runtime/worker.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
-/* All that one stream of calls owns: frames, scratch memory and the model's state. Workers share only what is
- * read-only, so each may run on a thread of its own. */
+/* A worker is an execution context: all that one sequence of calls changes, namely its frames, scratch
+ * memory and the model's state. Workers share only what is read-only, so each may run on a thread of its
+ * own. */
 #ifndef RQ_RUNTIME_WORKER_H
 #define RQ_RUNTIME_WORKER_H
 

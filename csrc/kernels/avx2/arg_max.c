@@ -1,6 +1,10 @@
-/* A mask turns every search of 8-bit codes into one for the least unsigned byte. A last vector overlaps the
+/* Arg-max and arg-min, on AVX2.
+ *
+ * A mask turns every search of 8-bit codes into one for the least unsigned byte. A last vector overlaps the
  * one before it. */
 #include "kernels/arg_max.h"
+
+#include <assert.h>
 
 #include "base/numbers.h"
 #include "kernels/avx2/lanes.h"
@@ -56,6 +60,7 @@ static void search_abreast(const rq_arg_max *search, const uint8_t *first, __m12
 }
 
 void rq_arg_max_avx2(const rq_arg_max *search, const void *in, int32_t *positions) {
+  assert(search->length >= 1);
   const bool is_bytes = rq_dtype_in(search->dtype, RQ_I8 | RQ_U8);
   const __m128i flip =
       _mm_set1_epi8((char)((search->dtype == RQ_INT8 ? 0x80 : 0) ^ (search->least ? 0 : 0xff)));

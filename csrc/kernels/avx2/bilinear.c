@@ -1,10 +1,13 @@
-/* First weighs the two input rows into scratch, then mixes columns from there, eight channels at a time. A
+/* Bilinear interpolation, on AVX2.
+ *
+ * First weighs the two input rows into scratch, then mixes columns from there, eight channels at a time. A
  * pixel's last vector spills into the next pixel, which overwrites it. */
 #include "kernels/bilinear.h"
 
 #include <string.h>
 
 #include "kernels/avx2/lanes.h"
+#include "kernels/contract.h"
 
 /* Floats keep the rows apart, one after the other, because the order of their sum is fixed. */
 RQ_INLINE void weigh_rows(rq_bilinear_method method, rq_dtype dtype, size_t count, rq_tap row,
@@ -79,6 +82,7 @@ RQ_INLINE void resize_row(rq_bilinear_method method, rq_dtype dtype, rq_bilinear
 
 void rq_bilinear_avx2(const rq_bilinear *bilinear, rq_tap row, const void *top, const void *bottom, void *out,
                       void *scratch) {
+  assert(rq_is_aligned(scratch));
   if (bilinear->dtype == RQ_FLOAT32)
     resize_row(RQ_BILINEAR_FLOAT, RQ_FLOAT32, *bilinear, row, top, bottom, out, scratch);
   else if (bilinear->dtype == RQ_INT16)

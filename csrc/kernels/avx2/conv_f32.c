@@ -1,4 +1,5 @@
-/* The float32 kernels on 8 lanes. Twelve sums, two vectors of weights and an input fill the registers. */
+/* The float32 convolution microkernels on 8 lanes. Twelve sums, two vectors of weights and an input fill
+ * the registers. */
 #include <immintrin.h>
 
 typedef __m256 vector;
@@ -41,7 +42,7 @@ static inline void store(float *to, vector x, size_t count) {
   if (count & 1) _mm_store_ss(to + count - 1, rest);
 }
 
-#include "kernels/conv/float_loops.h"
+#include "kernels/conv/float/loops.h"
 
 const rq_float_kernels rq_float_avx2 = {
     .dense_name = "gemm_f32_avx2",

@@ -19,11 +19,11 @@ RQ_INLINE vector accumulate(vector sums, const void *cell, const rq_cell *weight
   return sums + (vector)_mm256_madd_epi16(x, w);
 }
 
-#include "kernels/conv/depthwise_loops.h"
+#include "kernels/conv/depthwise/loops.h"
 
 const rq_depthwise_kernel rq_depthwise_avx2 = {
     .name = "depthwise_avx2",
-    .group = GROUP,
+    .cell_pixels = CELL_PIXELS,
     .int8_offset = 128,
     .pad = pad_cells,
     .sum = sum,

@@ -3,9 +3,9 @@
 #define RQ_KERNELS_AVX2_DEPTHWISE_H
 
 #include "kernels/avx2/requant.h"
-#include "kernels/conv/depthwise_kernels.h"
+#include "kernels/conv/depthwise/microkernels.h"
 
-enum { GROUP = 2, LANES = 8 };
+enum { CELL_PIXELS = 2, LANES = 8 };
 
 typedef uint32_t vector __attribute__((vector_size(32))); /* as __m256i, GCC would copy sums at every tap */
 

@@ -1,10 +1,12 @@
 /* Integer 3x3 depthwise sums at stride 1 or 2, straight from the input.
  *
  * The multiplier is the scarce unit, so widening is free if it runs beside the products instead of before
- * them, and nine taps can be five products instead of six. A step takes two columns of three rows: the upper
- * two rows pair up within each column, and the third across the columns. It completes the windows that end in
- * those columns and begins the next ones. */
+ * them, and nine taps can be five products instead of six. Each turn of the loop takes two columns of three
+ * rows: the upper two rows pair up within each column, and the third across the columns. It completes the
+ * windows that end in those columns and begins the next ones. */
 #include "kernels/avx2/depthwise.h"
+
+#include "kernels/contract.h"
 
 /* The weights of 8 channels, paired as the inputs are. */
 typedef struct {
@@ -13,15 +15,15 @@ typedef struct {
   vector bias;
 } paired_filter;
 
-/* Sums for the windows that end in the first and second column of a step. Stride 2 has only the second. */
+/* Sums for the windows that end in the first and second column of a pair. Stride 2 has only the second. */
 typedef struct {
   vector first[2], second[2];
 } windows;
 
-/* Three input rows at the next column inside the input. A row of padding has a step of 0. */
+/* Three input rows at the next column inside the input. A row of padding has a stride of 0. */
 typedef struct {
   const char *pixel[3];
-  size_t step[3];
+  size_t stride[3];
 } cursor;
 
 RQ_INLINE __m256i pair(__m256i low, __m256i high) { return _mm256_blend_epi16(low, high, 0xaa); }
@@ -44,7 +46,7 @@ RQ_INLINE void read_column(cursor *at, bool inside, const void *padding, rq_dtyp
   RQ_UNROLLED
   for (size_t y = 0; y < 3; y++) {
     column[y] = widen(inside ? at->pixel[y] : padding, type);
-    if (inside) at->pixel[y] += at->step[y];
+    if (inside) at->pixel[y] += at->stride[y];
   }
 }
 
@@ -60,13 +62,13 @@ typedef struct {
   size_t stride, halves;
 } variant;
 
-/* Takes columns x and x + 1, which may be padding only if `edge`. The first step of a row completes no
+/* Takes columns x and x + 1, which may be padding only if `edge`. The first pair of a row completes no
  * window. */
-RQ_INLINE void step(const rq_depthwise_tile *tile, const paired_filter f[2], cursor *at, size_t x, bool edge,
-                    windows *open, int32_t *out, variant v) {
+RQ_INLINE void take_columns(const rq_depthwise_patch *patch, const paired_filter f[2], cursor *at, size_t x,
+                            bool edge, windows *open, int32_t *out, variant v) {
   __m256i a[3], b[3];
-  read_column(at, !edge || x - tile->cols.before < tile->cols.inside, tile->padding, v.type, a);
-  read_column(at, !edge || x + 1 - tile->cols.before < tile->cols.inside, tile->padding, v.type, b);
+  read_column(at, !edge || x - patch->cols.before < patch->cols.inside, patch->padding, v.type, a);
+  read_column(at, !edge || x + 1 - patch->cols.before < patch->cols.inside, patch->padding, v.type, b);
   RQ_UNROLLED
   for (size_t h = 0; h < v.halves; h++) {
     const __m256i left = interleave(a[0], a[1], h), right = interleave(b[0], b[1], h);
@@ -82,53 +84,55 @@ RQ_INLINE void step(const rq_depthwise_tile *tile, const paired_filter f[2], cur
   }
 }
 
-RQ_INLINE void sum_rows(const rq_depthwise_tile *shared, const paired_filter f[2], size_t channel,
+RQ_INLINE void sum_rows(const rq_depthwise_patch *given, const paired_filter f[2], size_t channel,
                         int32_t *sums, variant v) {
-  const rq_depthwise_tile tile = *shared; /* a copy that no store can alias */
-  const size_t end = tile.cols.before + tile.cols.inside, width = end + tile.cols.after;
-  const size_t unpadded_end = tile.cols.before > 2 ? 0 : end, advance = 2 / v.stride * RQ_CHANNEL_GROUP;
-  const char *input = tile.input + channel * (v.type == RQ_INT16 ? 2 : 1);
-  for (size_t row = 0; row < tile.rows.outputs; row++) {
+  const rq_depthwise_patch patch = *given; /* a copy that no store can alias */
+  const size_t end = patch.cols.before + patch.cols.inside, width = end + patch.cols.after;
+  const size_t unpadded_end = patch.cols.before > 2 ? 0 : end, advance = 2 / v.stride * RQ_CHANNEL_GROUP;
+  const char *input = patch.input + channel * (v.type == RQ_INT16 ? 2 : 1);
+  for (size_t row = 0; row < patch.rows.outputs; row++) {
     cursor at;
     RQ_UNROLLED
     for (size_t i = 0; i < 3; i++) {
-      const size_t y = row * v.stride + i - tile.rows.before; /* wraps in the padding above */
-      at.pixel[i] = y < tile.rows.inside ? input + y * tile.row_bytes : tile.padding;
-      at.step[i] = y < tile.rows.inside ? tile.pixel_bytes : 0;
+      const size_t y = row * v.stride + i - patch.rows.before; /* wraps in the padding above */
+      at.pixel[i] = y < patch.rows.inside ? input + y * patch.row_bytes : patch.padding;
+      at.stride[i] = y < patch.rows.inside ? patch.pixel_bytes : 0;
     }
     windows open = {0};
-    int32_t *out = sums + row * tile.cols.outputs * RQ_CHANNEL_GROUP;
+    int32_t *out = sums + row * patch.cols.outputs * RQ_CHANNEL_GROUP;
 
     size_t x = 2;
-    step(&tile, f, &at, 0, true, &open, out, v);
-    for (; x + 2 <= unpadded_end; x += 2, out += advance) step(&tile, f, &at, x, false, &open, out, v);
-    for (; x < width; x += 2, out += advance) step(&tile, f, &at, x, true, &open, out, v);
+    take_columns(&patch, f, &at, 0, true, &open, out, v);
+    for (; x + 2 <= unpadded_end; x += 2, out += advance)
+      take_columns(&patch, f, &at, x, false, &open, out, v);
+    for (; x < width; x += 2, out += advance) take_columns(&patch, f, &at, x, true, &open, out, v);
   }
 }
 
-RQ_INLINE void sum_type(const rq_depthwise_tile *tile, const paired_filter f[2], size_t channel, size_t count,
-                        int32_t *sums, rq_dtype type) {
-  if (tile->halved)
-    sum_rows(tile, f, channel, sums, (variant){type, 2, 2});
+RQ_INLINE void sum_type(const rq_depthwise_patch *patch, const paired_filter f[2], size_t channel,
+                        size_t count, int32_t *sums, rq_dtype type) {
+  if (patch->halved)
+    sum_rows(patch, f, channel, sums, (variant){type, 2, 2});
   else if (count > LANES)
-    sum_rows(tile, f, channel, sums, (variant){type, 1, 2});
+    sum_rows(patch, f, channel, sums, (variant){type, 1, 2});
   else
-    sum_rows(tile, f, channel, sums, (variant){type, 1, 1});
+    sum_rows(patch, f, channel, sums, (variant){type, 1, 1});
 }
 
-static void sum(const rq_depthwise_tile *tile, const rq_depthwise_filter *filter, size_t channel,
+static void sum(const rq_depthwise_patch *patch, const rq_depthwise_filter *filter, size_t channel,
                 size_t count, int32_t *sums) {
+  assert(count >= 1 && count <= RQ_CHANNEL_GROUP && rq_is_aligned(filter) && rq_is_aligned(sums));
   const paired_filter f[2] = {pair_filter(filter, 0), pair_filter(filter, 1)};
-  switch (tile->input_type) {
-    case RQ_INT8: sum_type(tile, f, channel, count, sums, RQ_INT8); break;
-    case RQ_UINT8: sum_type(tile, f, channel, count, sums, RQ_UINT8); break;
-    default: sum_type(tile, f, channel, count, sums, RQ_INT16); break;
+  switch (patch->input_type) {
+    case RQ_INT8: sum_type(patch, f, channel, count, sums, RQ_INT8); break;
+    case RQ_UINT8: sum_type(patch, f, channel, count, sums, RQ_UINT8); break;
+    default: sum_type(patch, f, channel, count, sums, RQ_INT16); break;
   }
 }
 
 const rq_depthwise_kernel rq_depthwise_avx2_3x3 = {
     .name = "depthwise_avx2_3x3",
-    .group = GROUP,
+    .cell_pixels = CELL_PIXELS,
     .int8_offset = 128,
     .sum = sum,
 };

@@ -1,7 +1,9 @@
+/* Requantizes rows of sums and stores the codes, on AVX2. The arithmetic is in requant.h. */
 #include <string.h>
 
 #include "base/dtype.h"
 #include "kernels/avx2/requant.h"
+#include "kernels/contract.h"
 
 typedef struct {
   const int32_t *sums;
@@ -30,109 +32,111 @@ RQ_INLINE void store_bytes(char *to, __m128i bytes, size_t count) {
   }
 }
 
-RQ_INLINE __m256i scaled(const rq_epilogue *block, const job *j, size_t row, size_t lane,
+RQ_INLINE __m256i scaled(const rq_epilogue *epilogue, const job *j, size_t row, size_t lane,
                          rq_scaling scaling) {
-  return rq_avx2_scale(block, lane, rq_avx2_load(j->sums + row * RQ_CHANNEL_GROUP + lane), scaling);
+  return rq_avx2_scale(epilogue, lane, rq_avx2_load(j->sums + row * RQ_CHANNEL_GROUP + lane), scaling);
 }
 
-RQ_INLINE void finish_row(const rq_epilogue *block, const job *j, size_t r, rq_avx2_byte_range range,
+RQ_INLINE void finish_row(const rq_epilogue *epilogue, const job *j, size_t r, rq_avx2_byte_range range,
                           rq_scaling scaling) {
-  const __m256i low = scaled(block, j, r, 0, scaling), high = scaled(block, j, r, 8, scaling);
+  const __m256i low = scaled(epilogue, j, r, 0, scaling), high = scaled(epilogue, j, r, 8, scaling);
   const __m256i bytes = rq_avx2_to_bytes(low, high, low, high, range);
   store_bytes(j->out + r * j->out_stride,
               _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)), j->cols);
 }
 
-RQ_INLINE void finish_two_rows(const rq_epilogue *block, const job *j, size_t r, size_t cols,
+RQ_INLINE void finish_two_rows(const rq_epilogue *epilogue, const job *j, size_t r, size_t cols,
                                rq_avx2_byte_range range, rq_scaling scaling) {
-  const __m256i bytes = rq_avx2_order_bytes(
-      rq_avx2_to_bytes(scaled(block, j, r, 0, scaling), scaled(block, j, r, 8, scaling),
-                       scaled(block, j, r + 1, 0, scaling), scaled(block, j, r + 1, 8, scaling), range));
+  const __m256i bytes = rq_avx2_order_bytes(rq_avx2_to_bytes(
+      scaled(epilogue, j, r, 0, scaling), scaled(epilogue, j, r, 8, scaling),
+      scaled(epilogue, j, r + 1, 0, scaling), scaled(epilogue, j, r + 1, 8, scaling), range));
   store_bytes(j->out + r * j->out_stride, _mm256_castsi256_si128(bytes), cols);
   store_bytes(j->out + (r + 1) * j->out_stride, _mm256_extracti128_si256(bytes, 1), cols);
 }
 
 /* For at most 8 columns. */
-RQ_INLINE void finish_four_rows(const rq_epilogue *block, const job *j, size_t r, size_t cols,
+RQ_INLINE void finish_four_rows(const rq_epilogue *epilogue, const job *j, size_t r, size_t cols,
                                 rq_avx2_byte_range range, rq_scaling scaling) {
-  const __m256i bytes = rq_avx2_order_bytes(
-      rq_avx2_to_bytes(scaled(block, j, r, 0, scaling), scaled(block, j, r + 1, 0, scaling),
-                       scaled(block, j, r + 2, 0, scaling), scaled(block, j, r + 3, 0, scaling), range));
+  const __m256i bytes = rq_avx2_order_bytes(rq_avx2_to_bytes(
+      scaled(epilogue, j, r, 0, scaling), scaled(epilogue, j, r + 1, 0, scaling),
+      scaled(epilogue, j, r + 2, 0, scaling), scaled(epilogue, j, r + 3, 0, scaling), range));
   const __m128i halves[2] = {_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)};
   for (size_t i = 0; i < 4; i++)
     store_bytes(j->out + (r + i) * j->out_stride, i % 2 ? _mm_srli_si128(halves[i / 2], 8) : halves[i / 2],
                 cols);
 }
 
-RQ_INLINE void finish_bytes(const rq_epilogue *block, const job *j, rq_scaling scaling) {
-  const rq_avx2_byte_range range = rq_avx2_byte_range_of(block);
+RQ_INLINE void finish_bytes(const rq_epilogue *epilogue, const job *j, rq_scaling scaling) {
+  const rq_avx2_byte_range range = rq_avx2_byte_range_of(epilogue);
   size_t r = 0;
   if (j->cols == 16)
-    for (; r + 2 <= j->rows; r += 2) finish_two_rows(block, j, r, 16, range, scaling);
+    for (; r + 2 <= j->rows; r += 2) finish_two_rows(epilogue, j, r, 16, range, scaling);
   else if (j->cols == 8)
-    for (; r + 4 <= j->rows; r += 4) finish_four_rows(block, j, r, 8, range, scaling);
+    for (; r + 4 <= j->rows; r += 4) finish_four_rows(epilogue, j, r, 8, range, scaling);
   else if (j->cols < 8)
-    for (; r + 4 <= j->rows; r += 4) finish_four_rows(block, j, r, j->cols, range, scaling);
-  for (; r < j->rows; r++) finish_row(block, j, r, range, scaling);
+    for (; r + 4 <= j->rows; r += 4) finish_four_rows(epilogue, j, r, j->cols, range, scaling);
+  for (; r < j->rows; r++) finish_row(epilogue, j, r, range, scaling);
 }
 
 /* `cols` columns from `lane` on, at most 8, as codes of 2 or 4 bytes. */
-RQ_INLINE void finish_columns(const rq_epilogue *block, const job *j, size_t lane, size_t cols, size_t size,
-                              rq_scaling scaling) {
+RQ_INLINE void finish_columns(const rq_epilogue *epilogue, const job *j, size_t lane, size_t cols,
+                              size_t size, rq_scaling scaling) {
   for (size_t r = 0; r < j->rows; r++) {
     char *to = j->out + r * j->out_stride + lane * size;
-    const __m256i codes = rq_avx2_to_codes(block, scaled(block, j, r, lane, scaling));
+    const __m256i codes = rq_avx2_to_codes(epilogue, scaled(epilogue, j, r, lane, scaling));
     const __m128i low = _mm256_castsi256_si128(codes), high = _mm256_extracti128_si256(codes, 1);
     store_bytes(to, size == 2 ? _mm_packs_epi32(low, high) : low, rq_min_size(cols * size, 16));
     if (cols * size > 16) store_bytes(to + 16, high, cols * size - 16);
   }
 }
 
-RQ_INLINE void finish_words(const rq_epilogue *block, const job *j, rq_scaling scaling) {
-  const size_t size = rq_dtype_size(block->output_type);
+RQ_INLINE void finish_words(const rq_epilogue *epilogue, const job *j, rq_scaling scaling) {
+  const size_t size = rq_dtype_size(epilogue->output_type);
   for (size_t lane = 0; lane < j->cols; lane += 8) {
     if (size == 2 && j->cols - lane >= 8)
-      finish_columns(block, j, lane, 8, 2, scaling);
+      finish_columns(epilogue, j, lane, 8, 2, scaling);
     else
-      finish_columns(block, j, lane, rq_min_size(j->cols - lane, 8), size, scaling);
+      finish_columns(epilogue, j, lane, rq_min_size(j->cols - lane, 8), size, scaling);
   }
 }
 
-RQ_INLINE void finish(const rq_epilogue *block, const job *j, rq_scaling scaling) {
+RQ_INLINE void finish(const rq_epilogue *epilogue, const job *j, rq_scaling scaling) {
   const unsigned saved = rq_avx2_begin_scaling(scaling);
-  if (scaling == RQ_SCALE_SPLIT || scaling == RQ_SCALE_SPLIT_AWAY || rq_dtype_size(block->output_type) == 1)
-    finish_bytes(block, j, scaling);
+  if (scaling == RQ_SCALE_SPLIT || scaling == RQ_SCALE_SPLIT_AWAY ||
+      rq_dtype_size(epilogue->output_type) == 1)
+    finish_bytes(epilogue, j, scaling);
   else
-    finish_words(block, j, scaling);
+    finish_words(epilogue, j, scaling);
   rq_avx2_end_scaling(scaling, saved);
 }
 
-__attribute__((noinline)) static void finish_rows(const rq_epilogue *restrict block, const int32_t *sums,
+__attribute__((noinline)) static void finish_rows(const rq_epilogue *restrict epilogue, const int32_t *sums,
                                                   size_t rows, size_t cols, void *restrict out,
                                                   size_t out_stride) {
   const job j = {sums, rows, cols, out, out_stride};
-  switch (block->scaling) {
-    case RQ_SCALE_NONE: finish_words(block, &j, RQ_SCALE_NONE); break;
-    case RQ_SCALE_SPLIT: finish(block, &j, RQ_SCALE_SPLIT); break;
-    case RQ_SCALE_SPLIT_AWAY: finish(block, &j, RQ_SCALE_SPLIT_AWAY); break;
-    case RQ_SCALE_SINGLE:
-    case RQ_SCALE_DOUBLE_UP: finish(block, &j, RQ_SCALE_SINGLE); break;
-    case RQ_SCALE_DOUBLE: finish(block, &j, RQ_SCALE_DOUBLE); break;
-    case RQ_SCALE_FLOAT32: finish(block, &j, RQ_SCALE_FLOAT32); break;
-    case RQ_SCALE_FLOAT64: finish(block, &j, RQ_SCALE_FLOAT64); break;
-    case RQ_SCALE_ANY: rq_finish_any(block, sums, rows, cols, out, out_stride); break;
+  switch (epilogue->scaling) {
+    case RQ_SCALE_NONE: finish_words(epilogue, &j, RQ_SCALE_NONE); break;
+    case RQ_SCALE_SPLIT: finish(epilogue, &j, RQ_SCALE_SPLIT); break;
+    case RQ_SCALE_SPLIT_AWAY: finish(epilogue, &j, RQ_SCALE_SPLIT_AWAY); break;
+    case RQ_SCALE_ONCE:
+    case RQ_SCALE_TWICE_UP: finish(epilogue, &j, RQ_SCALE_ONCE); break;
+    case RQ_SCALE_TWICE: finish(epilogue, &j, RQ_SCALE_TWICE); break;
+    case RQ_SCALE_FLOAT32: finish(epilogue, &j, RQ_SCALE_FLOAT32); break;
+    case RQ_SCALE_FLOAT64: finish(epilogue, &j, RQ_SCALE_FLOAT64); break;
+    case RQ_SCALE_ANY: rq_finish_any(epilogue, sums, rows, cols, out, out_stride); break;
   }
 }
 
 /* A fully connected layer has one row, which takes less time than setting up the loops. */
-void rq_finish_avx2(const rq_epilogue *block, const int32_t *sums, size_t rows, size_t cols, void *out,
+void rq_finish_avx2(const rq_epilogue *epilogue, const int32_t *sums, size_t rows, size_t cols, void *out,
                     size_t out_stride) {
-  const rq_scaling scaling = block->scaling;
-  if (rows != 1 || scaling == RQ_SCALE_ANY || rq_dtype_size(block->output_type) > 1) {
-    finish_rows(block, sums, rows, cols, out, out_stride);
+  assert(cols >= 1 && cols <= RQ_CHANNEL_GROUP && rq_is_aligned(epilogue) && rq_is_aligned(sums));
+  const rq_scaling scaling = epilogue->scaling;
+  if (rows != 1 || scaling == RQ_SCALE_ANY || rq_dtype_size(epilogue->output_type) > 1) {
+    finish_rows(epilogue, sums, rows, cols, out, out_stride);
     return;
   }
   const unsigned saved = rq_avx2_begin_scaling(scaling);
-  finish_row(block, &(job){sums, 1, cols, out, 0}, 0, rq_avx2_byte_range_of(block), scaling);
+  finish_row(epilogue, &(job){sums, 1, cols, out, 0}, 0, rq_avx2_byte_range_of(epilogue), scaling);
   rq_avx2_end_scaling(scaling, saved);
 }

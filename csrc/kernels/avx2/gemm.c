@@ -1,9 +1,11 @@
-/* AVX2 has no exact product of bytes (vpmaddubsw saturates), so all three kernels multiply int16 pairs. */
-#include "kernels/gemm.h"
+/* The integer GEMM microkernels, on AVX2.
+ *
+ * AVX2 has no exact product of bytes (vpmaddubsw saturates), so all three kernels multiply int16 pairs. */
+#include "kernels/conv/integer/microkernels.h"
 
 #include "kernels/avx2/requant.h"
 
-enum { TILE_ROWS = 4, STEP_BYTES = 128, AHEAD_PER_STEP = 32 };
+enum { TILE_ROWS = 4, DEPTH_GROUP_BYTES = 128, PREFETCH_STRIDE = 32 };
 
 /* Accumulators of type __m256i cost GCC a register copy in each turn of a loop. */
 typedef uint32_t lanes __attribute__((vector_size(32)));
@@ -26,7 +28,7 @@ RQ_INLINE __m256i term_of(__m256i values, bool paired) {
 }
 
 RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
-  const size_t whole = a->run_steps / 4, rest = a->run_steps % 4;
+  const size_t whole = a->run_depth_groups / 4, rest = a->run_depth_groups % 4;
   const __m256i rest_mask =
       _mm256_cmpgt_epi64(_mm256_set1_epi64x((int64_t)rest), _mm256_setr_epi64x(0, 1, 2, 3));
   for (size_t r = 0; r < a->count; r += 4, terms += 4) {
@@ -36,7 +38,7 @@ RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
       rows[i] = a->rows[rq_min_size(r + i, a->count - 1)];
       sums[i] = _mm256_setzero_si256();
     }
-    for (size_t s = 0; s < a->steps; s += a->run_steps) {
+    for (size_t s = 0; s < a->depth_groups; s += a->run_depth_groups) {
       size_t at = a->offsets[s];
       for (size_t k = 0; k < whole; k++, at += sizeof(__m256i))
         for (size_t i = 0; i < 4; i++)
@@ -82,7 +84,8 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
   }
   const __m256i *weights = (const __m256i *)w->weights;
   /* Four tiles in turn fetch the next panel, which follows this one, a quarter each. */
-  const char *ahead = w->weights + a->steps * (STEP_BYTES + r / TILE_ROWS % 4 * AHEAD_PER_STEP);
+  const char *ahead =
+      w->weights + a->depth_groups * (DEPTH_GROUP_BYTES + r / TILE_ROWS % 4 * PREFETCH_STRIDE);
   size_t s = 0;
   do {
     const size_t at = a->offsets[s];
@@ -94,9 +97,9 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
                         ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23[j]), _mm256_add_epi16(a23, w01[j]))
                         : accumulate(accumulate(acc[i][j], a01, w01[j]), a23, w23[j]);
     }
-    _mm_prefetch(ahead + s * AHEAD_PER_STEP, _MM_HINT_T1);
+    _mm_prefetch(ahead + s * PREFETCH_STRIDE, _MM_HINT_T1);
     weights += 4;
-  } while (++s < a->steps);
+  } while (++s < a->depth_groups);
   for (size_t i = 0; i < height; i++)
     for (size_t j = 0; j < width; j++)
       _mm256_store_si256((__m256i *)(sums + (r + i) * RQ_CHANNEL_GROUP) + j, (__m256i)acc[i][j]);
@@ -109,6 +112,8 @@ RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t wid
 }
 
 void rq_gemm_paired_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  assert(a->terms);
+  rq_assert_gemm(a, w, sums);
   if (w->cols > 8)
     tiles(*a, *w, sums, 2, true);
   else
@@ -116,21 +121,22 @@ void rq_gemm_paired_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t
 }
 
 void rq_gemm_int16_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  rq_assert_gemm(a, w, sums);
   if (w->cols > 8)
     tiles(*a, *w, sums, 2, false);
   else
     tiles(*a, *w, sums, 1, false);
 }
 
-/* Row `r` by `width` panels of bytes. Widening a quarter of a step leaves each channel in
+/* Row `r` by `width` panels of bytes. Widening a quarter of a depth group leaves each channel in
  * two adjacent lanes. */
 RQ_INLINE void row_by_bytes(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, size_t panel,
                             int32_t *sums, size_t width) {
   const char *row = a->rows[r], *weights = w->weights + panel * w->stride;
   const size_t stride = w->stride;
   lanes acc[2][4] = {0};
-  for (const uint32_t *offset = a->offsets, *end = offset + a->steps; offset < end;
-       offset++, weights += STEP_BYTES / 2) {
+  for (const uint32_t *offset = a->offsets, *end = offset + a->depth_groups; offset < end;
+       offset++, weights += DEPTH_GROUP_BYTES / 2) {
     const __m256i values = _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)(row + *offset)));
     for (size_t p = 0; p < width; p++) {
       const __m128i *quarters = (const __m128i *)(weights + p * stride);
@@ -152,6 +158,7 @@ RQ_INLINE void row_by_bytes(const rq_gemm_rows *a, const rq_gemm_panels *w, size
 }
 
 void rq_gemm_int8_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  rq_assert_gemm(a, w, sums);
   for (size_t panel = 0; panel * RQ_CHANNEL_GROUP < w->cols; panel += 2) {
     for (size_t r = 0; r < a->count; r++) {
       if ((panel + 1) * RQ_CHANNEL_GROUP < w->cols)

@@ -1,5 +1,7 @@
-/* vminps and vmaxps return their second operand if either is NaN;
- * the order of operands below relies on it. */
+/* Dynamic-range quantization, on AVX2.
+ *
+ * vminps and vmaxps return their second operand if either is NaN; the order of operands below relies on
+ * it. */
 #include "kernels/hybrid.h"
 
 #include <immintrin.h>
@@ -43,7 +45,7 @@ void rq_hybrid_quantize_avx2(size_t count, const float *values, const rq_dynamic
   }
   const rq_dynamic_parameters own = *parameters;
   for (size_t next = 0; next < count; next += 16) {
-    const size_t i = rq_min_size(next, count - 16); /* the last step overlaps the one before */
+    const size_t i = rq_min_size(next, count - 16); /* the last vector overlaps the one before */
     const __m256i words = _mm256_permute4x64_epi64(
         _mm256_packs_epi32(quantize_eight(values + i, own), quantize_eight(values + i + 8, own)), 0xD8);
     if (dtype == RQ_INT16)

@@ -1,7 +1,10 @@
-/* With a and b side by side in 16-bit lanes, one multiply-add applies a digit of both factors. Unpacking and
+/* 8-bit ADD and SUB as one linear form, on AVX2.
+ *
+ * With a and b side by side in 16-bit lanes, one multiply-add applies a digit of both factors. Unpacking and
  * packing both stay within halves of a register, so the order comes out right by itself. */
 #include "kernels/linear_sum.h"
 
+#include <assert.h>
 #include <immintrin.h>
 
 typedef struct {
@@ -27,6 +30,7 @@ static inline __m256i sum_byte_pairs(const form *f, __m256i pairs) {
 
 void rq_linear_sum_avx2(const rq_linear_sum *sum, size_t count, const uint8_t *a, const uint8_t *b,
                         uint8_t *out) {
+  assert(sum->shift >= 0 && sum->shift < 32);
   if (count < 32) {
     rq_linear_sum_scalar(sum, count, a, b, out);
     return;

@@ -1,4 +1,6 @@
-/* A byte shuffle looks up 16 entries, and gives 0 for a negative index. Taking 16 off the index again and
+/* Byte look-up in a table of 256, on AVX2.
+ *
+ * A byte shuffle looks up 16 entries, and gives 0 for a negative index. Taking 16 off the index again and
  * again therefore selects from row 0 up to the index's own row, and from none after it. Each row is stored
  * XORed with the one before, so all but the last cancel. The table's two halves share the indices. */
 #include "kernels/lookup.h"

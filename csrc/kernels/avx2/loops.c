@@ -1,3 +1,4 @@
+/* The element-wise loops of kernels/loops.h, compiled for AVX2. */
 #include "kernels/loops.h"
 
 #include "kernels/loops/binary.h"

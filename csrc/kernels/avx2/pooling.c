@@ -1,5 +1,7 @@
-/* Takes channels in the widest blocks that fit. A pixel's last block overlaps the one before it rather than
- * be partial, and pixels too small for any block go to the portable kernels. */
+/* Pooling and row sums, on AVX2.
+ *
+ * Takes channels in the widest groups that fit. A pixel's last group overlaps the one before it rather than
+ * be partial, and pixels too small for any group go to the portable kernels. */
 #include "kernels/pooling.h"
 
 #include <string.h>
@@ -32,11 +34,12 @@ RQ_INLINE void store_bytes(size_t bytes, void *to, __m256i values) {
   if (bytes == 8) _mm_storel_epi64(to, _mm256_castsi256_si128(values));
 }
 
-/* A block is 8, 16 or 32 bytes in one vector, or 128 in four. */
-RQ_INLINE void max_blocks(rq_dtype dtype, size_t block_bytes, size_t rows, size_t cols,
-                          const rq_patches *patches, const void *in, float min, float max, void *out) {
-  const size_t lanes = block_bytes / rq_dtype_size(dtype), channels = patches->channels;
-  const size_t vectors = rq_divide_up(block_bytes, 32), bytes = block_bytes / vectors;
+/* A channel group is 8, 16 or 32 bytes in one vector, or 128 in four. */
+RQ_INLINE void max_channel_groups(rq_dtype dtype, size_t channel_group_bytes, size_t rows, size_t cols,
+                                  const rq_patches *patches, const void *in, float min, float max,
+                                  void *out) {
+  const size_t lanes = channel_group_bytes / rq_dtype_size(dtype), channels = patches->channels;
+  const size_t vectors = rq_divide_up(channel_group_bytes, 32), bytes = channel_group_bytes / vectors;
   const __m256i least = broadcast(dtype, min), most = broadcast(dtype, max);
   for (size_t next = 0; next < channels; next += lanes) {
     const size_t channel = rq_min_size(next, channels - lanes);
@@ -61,11 +64,11 @@ RQ_INLINE void max_blocks(rq_dtype dtype, size_t block_bytes, size_t rows, size_
 RQ_INLINE void max_sized(rq_dtype dtype, size_t bytes, const rq_patches *patches, const void *in, float min,
                          float max, void *out) {
   if (patches->rows == 2 && patches->cols == 2)
-    max_blocks(dtype, bytes, 2, 2, patches, in, min, max, out);
+    max_channel_groups(dtype, bytes, 2, 2, patches, in, min, max, out);
   else if (patches->rows == 3 && patches->cols == 3)
-    max_blocks(dtype, bytes, 3, 3, patches, in, min, max, out);
+    max_channel_groups(dtype, bytes, 3, 3, patches, in, min, max, out);
   else
-    max_blocks(dtype, bytes, patches->rows, patches->cols, patches, in, min, max, out);
+    max_channel_groups(dtype, bytes, patches->rows, patches->cols, patches, in, min, max, out);
 }
 
 RQ_INLINE void max_typed(rq_dtype dtype, const rq_patches *given, const void *in, float min, float max,
@@ -73,13 +76,13 @@ RQ_INLINE void max_typed(rq_dtype dtype, const rq_patches *given, const void *in
   const rq_patches patches = *given; /* a copy, which no store to `out` can change */
   const size_t bytes = patches.channels * rq_dtype_size(dtype);
   if (bytes >= 128)
-    max_blocks(dtype, 128, patches.rows, patches.cols, &patches, in, min, max, out);
+    max_channel_groups(dtype, 128, patches.rows, patches.cols, &patches, in, min, max, out);
   else if (bytes >= 32)
     max_sized(dtype, 32, &patches, in, min, max, out);
   else if (bytes >= 16)
     max_sized(dtype, 16, &patches, in, min, max, out);
   else if (bytes >= 8)
-    max_blocks(dtype, 8, patches.rows, patches.cols, &patches, in, min, max, out);
+    max_channel_groups(dtype, 8, patches.rows, patches.cols, &patches, in, min, max, out);
   else
     rq_pool_max_scalar(given, in, min, max, out);
 }
@@ -93,8 +96,8 @@ void rq_pool_max_avx2(const rq_patches *patches, const void *in, float min, floa
   }
 }
 
-RQ_INLINE void sum_blocks(rq_dtype dtype, size_t vectors, const rq_patches *patches, const void *in,
-                          int32_t *sums) {
+RQ_INLINE void sum_channel_groups(rq_dtype dtype, size_t vectors, const rq_patches *patches, const void *in,
+                                  int32_t *sums) {
   const size_t lanes = 8 * vectors, channels = patches->channels;
   for (size_t window = 0; window < patches->count; window++) {
     for (size_t next = 0; next < channels; next += lanes) {
@@ -130,11 +133,11 @@ static void sum_few_floats(const rq_patches *patches, const float *in, float *su
 RQ_INLINE void sum_typed(rq_dtype dtype, const rq_patches *given, const void *in, void *sums) {
   const rq_patches patches = *given;
   if (patches.channels >= 32)
-    sum_blocks(dtype, 4, &patches, in, sums);
+    sum_channel_groups(dtype, 4, &patches, in, sums);
   else if (patches.channels >= 16)
-    sum_blocks(dtype, 2, &patches, in, sums);
+    sum_channel_groups(dtype, 2, &patches, in, sums);
   else if (patches.channels >= 8)
-    sum_blocks(dtype, 1, &patches, in, sums);
+    sum_channel_groups(dtype, 1, &patches, in, sums);
   else if (dtype == RQ_FLOAT32 && patches.channels > 1)
     sum_few_floats(&patches, in, sums);
   else

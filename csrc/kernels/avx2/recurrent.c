@@ -1,4 +1,6 @@
-/* Eight cells at a time, each in 32 bits. The scalar kernels take what is left. */
+/* The integer LSTM and SVDF kernels, on AVX2.
+ *
+ * Eight cells at a time, each in 32 bits. The scalar kernels take what is left. */
 #include "kernels/recurrent.h"
 
 #include <immintrin.h>

@@ -1,4 +1,4 @@
-/* The steps of kernels/epilogue.h on 8 lanes. Pass `scaling` as a constant,
+/* Requantization by the methods of kernels/epilogue.h, on 8 lanes. Pass `scaling` as a constant,
  * so that one method is compiled. */
 #ifndef RQ_KERNELS_AVX2_REQUANT_H
 #define RQ_KERNELS_AVX2_REQUANT_H
@@ -26,32 +26,32 @@ static inline void rq_avx2_end_scaling(rq_scaling scaling, unsigned saved) {
 
 static inline __m256i rq_avx2_load(const void *from) { return _mm256_loadu_si256(from); }
 
-RQ_INLINE __m256i rq_avx2_scale_split(const rq_epilogue *block, size_t lane, __m256i sums, bool away) {
+RQ_INLINE __m256i rq_avx2_scale_split(const rq_epilogue *epilogue, size_t lane, __m256i sums, bool away) {
   const __m256 x = _mm256_cvtepi32_ps(sums);
-  __m256 y = _mm256_load_ps(block->split.offset + lane);
-  if (away) y = _mm256_blendv_ps(y, _mm256_load_ps(block->split.negative_offset + lane), x);
-  y = _mm256_fmadd_ps(x, _mm256_load_ps(block->split.low + lane), y);
-  return _mm256_cvtps_epi32(_mm256_fmadd_ps(x, _mm256_load_ps(block->split.high + lane), y));
+  __m256 y = _mm256_load_ps(epilogue->split.offset + lane);
+  if (away) y = _mm256_blendv_ps(y, _mm256_load_ps(epilogue->split.negative_offset + lane), x);
+  y = _mm256_fmadd_ps(x, _mm256_load_ps(epilogue->split.low + lane), y);
+  return _mm256_cvtps_epi32(_mm256_fmadd_ps(x, _mm256_load_ps(epilogue->split.high + lane), y));
 }
 
-RQ_INLINE __m256i rq_avx2_scale_fixed(const rq_epilogue *block, size_t lane, __m256i sums, bool away) {
-  const __m256i x = _mm256_sllv_epi32(sums, rq_avx2_load(block->fixed.left + lane));
-  __m256i even = _mm256_mul_epi32(x, rq_avx2_load(block->fixed.mantissa + lane));
-  __m256i odd = _mm256_mul_epi32(_mm256_srli_epi64(x, 32), rq_avx2_load(block->fixed.mantissa + lane + 1));
-  even = _mm256_add_epi64(even, rq_avx2_load(block->fixed.offset[0] + lane / 2));
-  odd = _mm256_add_epi64(odd, rq_avx2_load(block->fixed.offset[1] + lane / 2));
+RQ_INLINE __m256i rq_avx2_scale_fixed(const rq_epilogue *epilogue, size_t lane, __m256i sums, bool away) {
+  const __m256i x = _mm256_sllv_epi32(sums, rq_avx2_load(epilogue->fixed.left + lane));
+  __m256i even = _mm256_mul_epi32(x, rq_avx2_load(epilogue->fixed.mantissa + lane));
+  __m256i odd = _mm256_mul_epi32(_mm256_srli_epi64(x, 32), rq_avx2_load(epilogue->fixed.mantissa + lane + 1));
+  even = _mm256_add_epi64(even, rq_avx2_load(epilogue->fixed.offset[0] + lane / 2));
+  odd = _mm256_add_epi64(odd, rq_avx2_load(epilogue->fixed.offset[1] + lane / 2));
   if (away) {
-    const __m256i signs = _mm256_and_si256(x, rq_avx2_load(block->fixed.away + lane));
+    const __m256i signs = _mm256_and_si256(x, rq_avx2_load(epilogue->fixed.away + lane));
     even = _mm256_sub_epi64(even, _mm256_blend_epi32(signs, _mm256_setzero_si256(), 0xaa));
     odd = _mm256_sub_epi64(odd, _mm256_srli_epi64(signs, 32));
   }
   const __m256i high = _mm256_blend_epi32(_mm256_shuffle_epi32(even, 0xf5), odd, 0xaa);
-  return _mm256_srav_epi32(high, rq_avx2_load(block->fixed.right + lane));
+  return _mm256_srav_epi32(high, rq_avx2_load(epilogue->fixed.right + lane));
 }
 
 /* Counts whole halves toward zero; an odd count then rounds away from it. */
-RQ_INLINE __m256i rq_avx2_scale_float64(const rq_epilogue *block, size_t lane, __m256i sums) {
-  const double *factors = block->twice_factor64 + lane;
+RQ_INLINE __m256i rq_avx2_scale_float64(const rq_epilogue *epilogue, size_t lane, __m256i sums) {
+  const double *factors = epilogue->twice_factor64 + lane;
   const __m256d low = _mm256_cvtepi32_pd(_mm256_castsi256_si128(sums));
   const __m256d high = _mm256_cvtepi32_pd(_mm256_extracti128_si256(sums, 1));
   const __m256i halves =
@@ -61,16 +61,17 @@ RQ_INLINE __m256i rq_avx2_scale_float64(const rq_epilogue *block, size_t lane, _
 }
 
 /* Rescales the sums of channels `lane` (0 or 8) and up, by any method but RQ_SCALE_ANY. */
-RQ_INLINE __m256i rq_avx2_scale(const rq_epilogue *block, size_t lane, __m256i sums, rq_scaling scaling) {
+RQ_INLINE __m256i rq_avx2_scale(const rq_epilogue *epilogue, size_t lane, __m256i sums, rq_scaling scaling) {
   switch (scaling) {
     case RQ_SCALE_NONE: return sums;
     case RQ_SCALE_SPLIT:
-    case RQ_SCALE_SPLIT_AWAY: return rq_avx2_scale_split(block, lane, sums, scaling == RQ_SCALE_SPLIT_AWAY);
+    case RQ_SCALE_SPLIT_AWAY:
+      return rq_avx2_scale_split(epilogue, lane, sums, scaling == RQ_SCALE_SPLIT_AWAY);
     case RQ_SCALE_FLOAT32:
       return _mm256_cvtps_epi32(
-          _mm256_mul_ps(_mm256_cvtepi32_ps(sums), _mm256_load_ps(block->factor32 + lane)));
-    case RQ_SCALE_FLOAT64: return rq_avx2_scale_float64(block, lane, sums);
-    default: return rq_avx2_scale_fixed(block, lane, sums, scaling == RQ_SCALE_DOUBLE);
+          _mm256_mul_ps(_mm256_cvtepi32_ps(sums), _mm256_load_ps(epilogue->factor32 + lane)));
+    case RQ_SCALE_FLOAT64: return rq_avx2_scale_float64(epilogue, lane, sums);
+    default: return rq_avx2_scale_fixed(epilogue, lane, sums, scaling == RQ_SCALE_TWICE);
   }
 }
 
@@ -79,10 +80,10 @@ typedef struct {
   __m256i zero_point, span, min;
 } rq_avx2_byte_range;
 
-static inline rq_avx2_byte_range rq_avx2_byte_range_of(const rq_epilogue *block) {
-  return (rq_avx2_byte_range){_mm256_set1_epi16((int16_t)(block->zero_point - block->min)),
-                              _mm256_set1_epi8((char)(block->max - block->min)),
-                              _mm256_set1_epi8((char)block->min)};
+static inline rq_avx2_byte_range rq_avx2_byte_range_of(const rq_epilogue *epilogue) {
+  return (rq_avx2_byte_range){_mm256_set1_epi16((int16_t)(epilogue->zero_point - epilogue->min)),
+                              _mm256_set1_epi8((char)(epilogue->max - epilogue->min)),
+                              _mm256_set1_epi8((char)epilogue->min)};
 }
 
 /* 32 rescaled values as 8-bit codes. Each half of the result has that half of a, b, c and d in turn. */
@@ -98,10 +99,10 @@ static inline __m256i rq_avx2_order_bytes(__m256i bytes) {
 }
 
 /* 8 rescaled values as codes of any width, each in 32 bits. */
-static inline __m256i rq_avx2_to_codes(const rq_epilogue *block, __m256i scaled) {
-  const __m256i least = _mm256_set1_epi32(block->least), most = _mm256_set1_epi32(block->most);
+static inline __m256i rq_avx2_to_codes(const rq_epilogue *epilogue, __m256i scaled) {
+  const __m256i least = _mm256_set1_epi32(epilogue->least), most = _mm256_set1_epi32(epilogue->most);
   return _mm256_add_epi32(_mm256_min_epi32(_mm256_max_epi32(scaled, least), most),
-                          _mm256_set1_epi32(block->zero_point));
+                          _mm256_set1_epi32(epilogue->zero_point));
 }
 
 #endif

@@ -1,4 +1,6 @@
-/* Weights go to scratch, padded to whole vectors, and are shared out from there. A row's last vector overlaps
+/* Softmax, on AVX2.
+ *
+ * Weights go to scratch, padded to whole vectors, and are shared out from there. A row's last vector overlaps
  * the one before it; rows shorter than a vector go to the reference kernels. */
 #include "kernels/softmax.h"
 
@@ -6,6 +8,7 @@
 
 #include "base/status.h"
 #include "kernels/avx2/lanes.h"
+#include "kernels/contract.h"
 
 /* This many weights of at most 2^19 are added in 32 bits before the sum is widened. */
 enum { SAFE_RUN = 1 << 11 };
@@ -59,6 +62,7 @@ RQ_INLINE void look_up_weights(const rq_softmax8 *softmax, size_t length, rq_dty
 
 void rq_softmax8_avx2(const rq_softmax8 *softmax, size_t length, rq_dtype input_type, const void *in,
                       rq_dtype output_type, void *out, int32_t *weights) {
+  assert(length >= 1 && rq_is_aligned(weights));
   if (length < 8) {
     rq_softmax8_ref(softmax, length, input_type, in, output_type, out, weights);
     return;
@@ -93,6 +97,7 @@ static __m256i interpolate(const rq_table16 *table, __m256i position) {
 
 void rq_softmax16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t *in, int16_t *out,
                        int32_t *weights) {
+  assert(length >= 1 && rq_is_aligned(weights));
   if (length < 8 || softmax->to_table.exponent > 15) {
     rq_softmax16_ref(softmax, length, in, out, weights);
     return;
@@ -125,6 +130,7 @@ static inline __m256 power_of_two(__m256 x) {
 /* Has an exponential of its own, which saves two passes over the row. */
 void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
                          float *weights) {
+  assert(length >= 1 && rq_is_aligned(weights));
   if (length < 8 || !(beta >= 0 && beta < FLT_MAX / 2)) {
     rq_softmax_f32_ref(math, beta, length, in, out, weights);
     return;

@@ -1,6 +1,9 @@
-/* Takes four lanes at a time down a few rows of the tensor, with their totals in registers. */
+/* The running totals of error statistics, on AVX2.
+ *
+ * Takes four lanes at a time down a few rows of the tensor, with their totals in registers. */
 #include "kernels/statistics.h"
 
+#include <assert.h>
 #include <immintrin.h>
 #include <math.h>
 
@@ -89,6 +92,7 @@ static rq_reals after(rq_reals values, size_t count) {
 
 void rq_tally_avx2(const rq_tally *tally, size_t count, const rq_reals *reference,
                    const rq_reals *candidate) {
+  assert(tally->width >= 1 && (tally->rows == RQ_ERROR_ROWS || tally->rows == RQ_ALL_ROWS));
   const rq_dtype r = reference->dtype, c = candidate->dtype;
   const bool suits = rq_dtype_in(r, RQ_F32 | RQ_CODES) && rq_dtype_in(c, RQ_F32 | RQ_CODES);
   const size_t whole = suits && tally->width % LANES == 0 ? count - count % tally->width : 0;

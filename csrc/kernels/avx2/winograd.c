@@ -1,4 +1,5 @@
-#include "kernels/winograd.h"
+/* The input and output transforms of integer Winograd convolution, on AVX2. */
+#include "kernels/conv/integer/winograd_transforms.h"
 
 #include "kernels/avx2/requant.h"
 

@@ -1,4 +1,4 @@
-/* The float32 kernels on 16 lanes. */
+/* The float32 convolution microkernels on 16 lanes. */
 #include <immintrin.h>
 
 typedef __m512 vector;
@@ -23,7 +23,7 @@ static inline void store(float *to, vector x, size_t count) {
     _mm512_mask_storeu_ps(to, (1U << count) - 1, x);
 }
 
-#include "kernels/conv/float_loops.h"
+#include "kernels/conv/float/loops.h"
 
 const rq_float_kernels rq_float_avx512 = {
     .dense_name = "gemm_f32_avx512",

@@ -1,11 +1,11 @@
-/* What the two AVX-512 depthwise kernels share. A block of channels is one vector, and a row's history is its
+/* What the two AVX-512 depthwise kernels share. A channel group is one vector, and a row's history is its
  * latest cell. */
 #ifndef RQ_KERNELS_AVX512_DEPTHWISE_H
 #define RQ_KERNELS_AVX512_DEPTHWISE_H
 
 #include <immintrin.h>
 
-#include "kernels/conv/depthwise_kernels.h"
+#include "kernels/conv/depthwise/microkernels.h"
 #include "kernels/inline.h"
 
 enum { LANES = 16 };

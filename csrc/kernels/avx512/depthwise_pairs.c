@@ -1,7 +1,7 @@
 /* Integer depthwise convolution on pairs of int16. */
 #include "kernels/avx512/depthwise.h"
 
-enum { GROUP = 2 };
+enum { CELL_PIXELS = 2 };
 
 RQ_INLINE history push(history last, const void *pixel, rq_dtype type) {
   const __m512i newest = type == RQ_INT16
@@ -15,11 +15,11 @@ RQ_INLINE vector accumulate(vector sums, const void *cell, const rq_cell *weight
   return (vector)_mm512_dpwssd_epi32((__m512i)sums, _mm512_load_si512(weights), _mm512_load_si512(cell));
 }
 
-#include "kernels/conv/depthwise_loops.h"
+#include "kernels/conv/depthwise/loops.h"
 
 const rq_depthwise_kernel rq_depthwise_avx512_pairs = {
     .name = "depthwise_avx512_pairs",
-    .group = GROUP,
+    .cell_pixels = CELL_PIXELS,
     .int8_offset = 128,
     .pad = pad_cells,
     .sum = sum,

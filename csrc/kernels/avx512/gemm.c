@@ -1,6 +1,8 @@
-/* VNNI sums four products of bytes, or two of words, into each lane. A panel is one vector wide, and a tile
+/* The integer GEMM microkernels, on AVX-512.
+ *
+ * VNNI sums four products of bytes, or two of words, into each lane. A panel is one vector wide, and a tile
  * of up to 24 vectors is as tall as its width allows. */
-#include "kernels/gemm.h"
+#include "kernels/conv/integer/microkernels.h"
 
 #include <immintrin.h>
 #include <string.h>
@@ -30,8 +32,8 @@ RQ_INLINE __m512i add_bytes(__m512i sums, __m512i bytes) {
 
 /* Four rows at a time share one reduction, the second of each pair in the odd lanes. */
 void rq_row_sums_avx512(const rq_gemm_rows *a, int32_t *terms) {
-  const size_t whole = a->run_steps / 16;
-  const __mmask64 rest = first_bytes(a->run_steps % 16 * RQ_GEMM_STEP);
+  const size_t whole = a->run_depth_groups / 16;
+  const __mmask64 rest = first_bytes(a->run_depth_groups % 16 * RQ_DEPTH_GROUP);
   for (size_t r = 0; r < a->count; r += 4) {
     const char *rows[4];
     __m512i sums[4];
@@ -39,7 +41,7 @@ void rq_row_sums_avx512(const rq_gemm_rows *a, int32_t *terms) {
       rows[i] = a->rows[rq_min_size(r + i, a->count - 1)];
       sums[i] = _mm512_setzero_si512();
     }
-    for (size_t s = 0; s < a->steps; s += a->run_steps) {
+    for (size_t s = 0; s < a->depth_groups; s += a->run_depth_groups) {
       size_t at = a->offsets[s];
       for (size_t k = 0; k < whole; k++, at += 64)
         for (size_t i = 0; i < 4; i++) sums[i] = add_bytes(sums[i], _mm512_loadu_si512(rows[i] + at));
@@ -85,7 +87,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
   }
   /* The tiles in turn fetch the panels that follow these, one each. */
   const size_t ahead = (width + r / height % width) * w->stride;
-  const uint32_t *offset = a->offsets, *end = offset + a->steps;
+  const uint32_t *offset = a->offsets, *end = offset + a->depth_groups;
   do {
     if (width > 1) __builtin_prefetch(weights + ahead, 0, 2);
     multiply_add(acc, rows, *offset, weights, w->stride, height, width, words);
@@ -100,7 +102,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
 }
 
 /* A short tile waits on the latency of its few sums and takes almost as long as a tall one. So the last tile
- * steps back over rows that are done, where that saves another. */
+ * moves back over rows that are done, where that saves another. */
 RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t height, size_t width,
                      bool words) {
   size_t r = 0;
@@ -130,10 +132,12 @@ static void add_terms(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *s
 }
 
 void rq_gemm_int8_avx512(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  rq_assert_gemm(a, w, sums);
   multiply(a, w, sums, false);
   if (a->terms) add_terms(a, w, sums);
 }
 
 void rq_gemm_int16_avx512(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  rq_assert_gemm(a, w, sums);
   multiply(a, w, sums, true);
 }

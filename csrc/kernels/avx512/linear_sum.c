@@ -1,6 +1,9 @@
-/* As the AVX2 kernel, but VNNI's multiply-add also takes in the fraction and the carry. */
+/* 8-bit ADD and SUB as one linear form, on AVX-512.
+ *
+ * As the AVX2 kernel, but VNNI's multiply-add also takes in the fraction and the carry. */
 #include "kernels/linear_sum.h"
 
+#include <assert.h>
 #include <immintrin.h>
 
 typedef struct {
@@ -25,6 +28,7 @@ static inline __m512i sum_byte_pairs(const form *f, __m512i pairs) {
 
 void rq_linear_sum_avx512(const rq_linear_sum *sum, size_t count, const uint8_t *a, const uint8_t *b,
                           uint8_t *out) {
+  assert(sum->shift >= 0 && sum->shift < 32);
   const form f = {repeat_pair(sum->high), repeat_pair(sum->low), _mm512_set1_epi32(sum->fraction),
                   _mm512_set1_epi32(sum->shift), _mm512_set1_epi16(sum->whole)};
   const __m512i flip = _mm512_set1_epi8((char)sum->flip), span = _mm512_set1_epi8((char)sum->span),

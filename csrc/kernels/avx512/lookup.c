@@ -1,4 +1,6 @@
-/* Without byte permutes, the table is read as 128 words: two word permutes cover it, and each index's lowest
+/* Byte look-up in a table of 256, on AVX-512.
+ *
+ * Without byte permutes, the table is read as 128 words: two word permutes cover it, and each index's lowest
  * bit picks a byte of the word found. Even and odd inputs take turns in the 16-bit lanes. */
 #include "kernels/lookup.h"
 

@@ -1,3 +1,4 @@
+/* The element-wise loops of kernels/loops.h, compiled for AVX-512. */
 #include "kernels/loops.h"
 
 #include "kernels/loops/binary.h"

@@ -1,12 +1,15 @@
+/* Builds the grid of a convolution, cuts it into patches and stages their input. grid.h defines these
+ * terms. */
 #include "kernels/conv/grid.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { MAX_WASTE = 64 }; /* staged values or phases, for each that is used */
 
 static rq_grid_axis dense_axis(const rq_window *window) {
   return (rq_grid_axis){.positions = (size_t)window->out,
-                        .step = (size_t)window->stride,
+                        .stride = (size_t)window->stride,
                         .reach = (size_t)(window->kernel - 1) * (size_t)window->dilation + 1,
                         .phases = 1,
                         .first = -(int64_t)window->pad};
@@ -17,7 +20,7 @@ static rq_grid_axis transposed_axis(const rq_window *window) {
   const size_t stride = (size_t)window->stride, skipped = (size_t)window->pad % stride;
   const size_t reach = rq_divide_up((size_t)window->kernel, stride);
   return (rq_grid_axis){.positions = rq_divide_up((size_t)window->out + skipped, stride),
-                        .step = 1,
+                        .stride = 1,
                         .reach = reach,
                         .phases = stride,
                         .skipped = skipped,
@@ -30,15 +33,16 @@ static rq_grid_axis make_axis(const rq_window *window, bool transposed) {
   axis.out = (size_t)window->out;
   axis.kernel = (size_t)window->kernel;
   axis.dilation = (size_t)window->dilation;
-  axis.block = axis.positions;
+  axis.patch = axis.positions;
   return axis;
 }
 
 static bool is_pointwise(const rq_grid_axis *axis) {
-  return axis->reach == 1 && axis->step == 1 && axis->phases == 1 && axis->first == 0 &&
+  return axis->reach == 1 && axis->stride == 1 && axis->phases == 1 && axis->first == 0 &&
          axis->in == axis->out;
 }
 
+/* How many times more this axis stages, or goes through phases, than its outputs use. */
 static double waste(const rq_grid_axis *axis) {
   const size_t used = rq_max_size(axis->in, axis->positions * axis->kernel);
   return (double)rq_max_size(rq_axis_span(axis, axis->positions), used) / (double)used *
@@ -51,8 +55,8 @@ bool rq_make_grid(const rq_conv *conv, rq_grid *grid) {
                     conv->in_channels, transposed};
   if (is_pointwise(&grid->rows) && is_pointwise(&grid->cols)) {
     rq_grid_axis *rows = &grid->rows, *cols = &grid->cols;
-    cols->in = cols->out = cols->block = cols->positions = rq_grid_positions(grid);
-    rows->in = rows->out = rows->block = rows->positions = grid->images = 1;
+    cols->in = cols->out = cols->patch = cols->positions = rq_grid_positions(grid);
+    rows->in = rows->out = rows->patch = rows->positions = grid->images = 1;
   }
   return waste(&grid->rows) * waste(&grid->cols) <= MAX_WASTE;
 }
@@ -60,9 +64,9 @@ bool rq_make_grid(const rq_conv *conv, rq_grid *grid) {
 /* How many pieces to cut an axis into so that each spans about `span` inputs. A piece is never so short that
  * it shares most of them with its neighbours. */
 static size_t pieces_spanning(const rq_grid_axis *axis, size_t span) {
-  const size_t shared = axis->reach - rq_min_size(axis->reach, axis->step);
-  const size_t own = rq_max_size(span, 3 * shared) - shared;
-  return rq_divide_up(axis->positions, rq_max_size(own / axis->step, 1));
+  const size_t overlap = axis->reach - rq_min_size(axis->reach, axis->stride);
+  const size_t own = rq_max_size(span, 3 * overlap) - overlap;
+  return rq_divide_up(axis->positions, rq_max_size(own / axis->stride, 1));
 }
 
 /* Rounds up to whole tiles: for every microkernel if that leaves the pieces about even, else for most. */
@@ -75,34 +79,34 @@ void rq_cut_grid(rq_grid *grid, size_t staged_values, size_t least) {
   rq_grid_axis *rows = &grid->rows, *cols = &grid->cols;
   const size_t wanted = rq_divide_up(least, grid->images);
   const size_t bands = rq_round_up(pieces_spanning(rows, staged_values / rq_staged_pitch(grid)), wanted);
-  rows->block = rq_divide_up(rows->positions, bands);
-  if (rows->block > 1) return;
+  rows->patch = rq_divide_up(rows->positions, bands);
+  if (rows->patch > 1) return;
 
   const size_t span = staged_values / grid->channels / rows->reach;
   const size_t pieces = rq_round_up(pieces_spanning(cols, span), rq_divide_up(wanted, rows->positions));
-  cols->block = rq_min_size(whole_tiles(rq_divide_up(cols->positions, pieces)), cols->positions);
+  cols->patch = rq_min_size(whole_tiles(rq_divide_up(cols->positions, pieces)), cols->positions);
 }
 
-static size_t blocks_along(const rq_grid_axis *axis) { return rq_divide_up(axis->positions, axis->block); }
+static size_t patches_along(const rq_grid_axis *axis) { return rq_divide_up(axis->positions, axis->patch); }
 
-size_t rq_grid_blocks(const rq_grid *grid) {
-  return grid->images * blocks_along(&grid->rows) * blocks_along(&grid->cols);
+size_t rq_grid_patches(const rq_grid *grid) {
+  return grid->images * patches_along(&grid->rows) * patches_along(&grid->cols);
 }
 
-/* Takes one digit off a block's index. */
+/* A patch's index is a mixed-radix number: image, row, column. This takes off its lowest digit. */
 static rq_interval take_interval(const rq_grid_axis *axis, size_t *index) {
-  if (axis->block == axis->positions) return (rq_interval){0, axis->positions};
-  const size_t blocks = blocks_along(axis), begin = *index % blocks * axis->block;
-  *index /= blocks;
-  return (rq_interval){begin, rq_min_size(begin + axis->block, axis->positions)};
+  if (axis->patch == axis->positions) return (rq_interval){0, axis->positions};
+  const size_t patches = patches_along(axis), begin = *index % patches * axis->patch;
+  *index /= patches;
+  return (rq_interval){begin, rq_min_size(begin + axis->patch, axis->positions)};
 }
 
-rq_grid_block rq_grid_block_at(const rq_grid *grid, size_t index) {
-  rq_grid_block block;
-  block.cols = take_interval(&grid->cols, &index);
-  block.rows = take_interval(&grid->rows, &index);
-  block.image = index;
-  return block;
+rq_grid_patch rq_grid_patch_at(const rq_grid *grid, size_t index) {
+  rq_grid_patch patch;
+  patch.cols = take_interval(&grid->cols, &index);
+  patch.rows = take_interval(&grid->rows, &index);
+  patch.image = index;
+  return patch;
 }
 
 rq_taps rq_phase_taps(const rq_grid *grid, const rq_grid_axis *axis, size_t phase) {
@@ -121,13 +125,16 @@ static char *pad(const rq_staging *staging, char *to, size_t count) {
   return to + count * staging->staged_size;
 }
 
-void rq_stage_block(const rq_grid *grid, const rq_grid_block *block, const rq_staging *staging,
+void rq_stage_patch(const rq_grid *grid, const rq_grid_patch *patch, const rq_staging *staging,
                     const void *input, void *staged) {
+  assert(patch->image < grid->images);
+  assert(patch->rows.begin < patch->rows.end && patch->rows.end - patch->rows.begin <= grid->rows.patch);
+  assert(patch->cols.begin < patch->cols.end && patch->cols.end - patch->cols.begin <= grid->cols.patch);
   const rq_grid_axis *rows = &grid->rows, *cols = &grid->cols;
-  const int64_t top = rows->first + (int64_t)(block->rows.begin * rows->step);
-  const int64_t left = cols->first + (int64_t)(block->cols.begin * cols->step);
-  const int64_t bottom = top + (int64_t)rq_axis_span(rows, block->rows.end - block->rows.begin);
-  const int64_t right = left + (int64_t)rq_axis_span(cols, block->cols.end - block->cols.begin);
+  const int64_t top = rows->first + (int64_t)(patch->rows.begin * rows->stride);
+  const int64_t left = cols->first + (int64_t)(patch->cols.begin * cols->stride);
+  const int64_t bottom = top + (int64_t)rq_axis_span(rows, patch->rows.end - patch->rows.begin);
+  const int64_t right = left + (int64_t)rq_axis_span(cols, patch->cols.end - patch->cols.begin);
   const int64_t begin = rq_max(left, 0), end = rq_min(right, (int64_t)cols->in);
   const size_t pitch = rq_staged_pitch(grid), channels = grid->channels;
 
@@ -139,7 +146,7 @@ void rq_stage_block(const rq_grid *grid, const rq_grid_block *block, const rq_st
       continue;
     }
     const size_t before = (size_t)(begin - left) * channels, count = (size_t)(end - begin) * channels;
-    const size_t pixel = (block->image * rows->in + (size_t)y) * cols->in + (size_t)begin;
+    const size_t pixel = (patch->image * rows->in + (size_t)y) * cols->in + (size_t)begin;
     const char *from = (const char *)input + pixel * channels * staging->input_size;
     to = pad(staging, to, padding_owed + before);
     if (staging->convert)

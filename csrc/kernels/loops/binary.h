@@ -44,65 +44,71 @@ static void combine_floats(const void *params, size_t count, const void *const *
   }
 }
 
-/* One of a sum's operands has the larger scale, so that its steps are only a shift: it `is_plain`. */
-RQ_INLINE int32_t take_steps(const rq_operand_steps *steps, bool is_plain, int32_t x) {
-  if (is_plain) return x * steps->high;
-  const int32_t carry = (x * steps->low + steps->low_offset) >> steps->low_shift;
-  return (x * steps->high + carry + steps->offset - (x >> 31 & steps->away)) >> steps->shift;
+/* One of a sum's operands has the larger scale, so that its rescaling is only a shift: then `is_shift` is
+ * set. */
+RQ_INLINE int32_t rescale_operand(const rq_operand_rescaling *rescaling, bool is_shift, int32_t x) {
+  if (is_shift) return x * rescaling->high;
+  const int32_t carry = (x * rescaling->low + rescaling->low_offset) >> rescaling->low_shift;
+  return (x * rescaling->high + carry + rescaling->offset - (x >> 31 & rescaling->away)) >> rescaling->shift;
 }
 
-RQ_INLINE void code_loop(rq_binary_kind kind, rq_dtype dtype, bool b_is_plain, rq_operand_steps a_steps,
-                         rq_operand_steps b_steps, size_t count, const void *a, const void *b,
-                         int32_t *restrict results) {
+RQ_INLINE void code_loop(rq_binary_kind kind, rq_dtype dtype, bool b_is_shift,
+                         rq_operand_rescaling a_rescaling, rq_operand_rescaling b_rescaling, size_t count,
+                         const void *a, const void *b, int32_t *restrict results) {
   for (size_t i = 0; i < count; i++) {
-    const int32_t x = (int32_t)rq_load_int(dtype, a, i) - a_steps.zero_point;
-    const int32_t y = kind == RQ_BINARY_FIRST ? 1 : (int32_t)rq_load_int(dtype, b, i) - b_steps.zero_point;
+    const int32_t x = (int32_t)rq_load_int(dtype, a, i) - a_rescaling.zero_point;
+    const int32_t y =
+        kind == RQ_BINARY_FIRST ? 1 : (int32_t)rq_load_int(dtype, b, i) - b_rescaling.zero_point;
     if (kind == RQ_BINARY_FIRST || kind == RQ_BINARY_MUL) {
       results[i] = (int16_t)x * (int16_t)y;
       continue;
     }
-    const int32_t u = take_steps(&a_steps, false, x), v = take_steps(&b_steps, b_is_plain, y);
+    const int32_t u = rescale_operand(&a_rescaling, false, x),
+                  v = rescale_operand(&b_rescaling, b_is_shift, y);
     results[i] = kind == RQ_BINARY_ADD   ? u + v
                  : kind == RQ_BINARY_SUB ? u - v
                                          : (int16_t)(u - v) * (int16_t)(u - v);
   }
 }
 
-static inline bool steps_are_plain(const rq_operand_steps *steps) { return !steps->low && !steps->shift; }
-
-/* For the kinds whose operands may change places. */
-RQ_INLINE void symmetric_loop(rq_binary_kind kind, rq_dtype dtype, const rq_operand_steps steps[2],
-                              size_t count, const void *a, const void *b, int32_t *results) {
-  const bool swap = steps_are_plain(&steps[0]);
-  if (swap || steps_are_plain(&steps[1]))
-    code_loop(kind, dtype, true, steps[swap], steps[!swap], count, swap ? b : a, swap ? a : b, results);
-  else
-    code_loop(kind, dtype, false, steps[0], steps[1], count, a, b, results);
+static inline bool only_shifts(const rq_operand_rescaling *rescaling) {
+  return !rescaling->low && !rescaling->shift;
 }
 
-RQ_INLINE void combine_typed(rq_binary_kind kind, rq_dtype dtype, const rq_operand_steps steps[2],
+/* For the kinds whose operands may change places. */
+RQ_INLINE void symmetric_loop(rq_binary_kind kind, rq_dtype dtype, const rq_operand_rescaling rescalings[2],
+                              size_t count, const void *a, const void *b, int32_t *results) {
+  const bool swap = only_shifts(&rescalings[0]);
+  if (swap || only_shifts(&rescalings[1]))
+    code_loop(kind, dtype, true, rescalings[swap], rescalings[!swap], count, swap ? b : a, swap ? a : b,
+              results);
+  else
+    code_loop(kind, dtype, false, rescalings[0], rescalings[1], count, a, b, results);
+}
+
+RQ_INLINE void combine_typed(rq_binary_kind kind, rq_dtype dtype, const rq_operand_rescaling rescalings[2],
                              size_t count, const void *a, const void *b, int32_t *results) {
   switch (kind) {
-    case RQ_BINARY_ADD: symmetric_loop(RQ_BINARY_ADD, dtype, steps, count, a, b, results); break;
+    case RQ_BINARY_ADD: symmetric_loop(RQ_BINARY_ADD, dtype, rescalings, count, a, b, results); break;
     case RQ_BINARY_SUB:
-      code_loop(RQ_BINARY_SUB, dtype, false, steps[0], steps[1], count, a, b, results);
+      code_loop(RQ_BINARY_SUB, dtype, false, rescalings[0], rescalings[1], count, a, b, results);
       break;
     case RQ_BINARY_MUL:
-      code_loop(RQ_BINARY_MUL, dtype, false, steps[0], steps[1], count, a, b, results);
+      code_loop(RQ_BINARY_MUL, dtype, false, rescalings[0], rescalings[1], count, a, b, results);
       break;
     case RQ_BINARY_FIRST:
-      code_loop(RQ_BINARY_FIRST, dtype, false, steps[0], steps[1], count, a, b, results);
+      code_loop(RQ_BINARY_FIRST, dtype, false, rescalings[0], rescalings[1], count, a, b, results);
       break;
-    default: symmetric_loop(RQ_BINARY_SQUARED_DIFFERENCE, dtype, steps, count, a, b, results); break;
+    default: symmetric_loop(RQ_BINARY_SQUARED_DIFFERENCE, dtype, rescalings, count, a, b, results); break;
   }
 }
 
-static void combine_codes(rq_binary_kind kind, rq_dtype dtype, const rq_operand_steps steps[2], size_t count,
-                          const void *a, const void *b, int32_t *results) {
+static void combine_codes(rq_binary_kind kind, rq_dtype dtype, const rq_operand_rescaling rescalings[2],
+                          size_t count, const void *a, const void *b, int32_t *results) {
   switch (dtype) {
-    case RQ_INT8: combine_typed(kind, RQ_INT8, steps, count, a, b, results); break;
-    case RQ_UINT8: combine_typed(kind, RQ_UINT8, steps, count, a, b, results); break;
-    default: combine_typed(kind, RQ_INT16, steps, count, a, b, results); break;
+    case RQ_INT8: combine_typed(kind, RQ_INT8, rescalings, count, a, b, results); break;
+    case RQ_UINT8: combine_typed(kind, RQ_UINT8, rescalings, count, a, b, results); break;
+    default: combine_typed(kind, RQ_INT16, rescalings, count, a, b, results); break;
   }
 }
 

@@ -55,7 +55,7 @@ RQ_INLINE exp_parts split_exp(float x) {
   return (exp_parts){biased, multiply_add(r * r, long_polynomial(r, fit, 4), r)};
 }
 
-/* Halves the power and doubles the other factor, since n may be 128 while the result is finite. */
+/* Moves a factor of 2 from the power to the other factor, since n may be 128 while the result is finite. */
 RQ_INLINE float fast_exp(float x) {
   const exp_parts parts = split_exp(at_most(at_least(x, -87.3F), 89));
   return power_of_two(parts.biased - 1) * multiply_add(parts.rest, 2, 2);
@@ -73,7 +73,7 @@ RQ_INLINE float fast_logistic(float x) {
   return select_float(x < 0, small, 1) / (1 + small);
 }
 
-/* The fit is of tanh(x) / x. Beyond its range it stays put, so that the product passes 1. */
+/* The fit is of tanh(x) / x. Beyond its range the fit is held constant, so that the product passes 1. */
 RQ_INLINE float fast_tanh(float x) {
   static const float above[] = {1.34195632e-8F, 2.06610821e-5F, 0.00349898543F, 0.133839712F, 1};
   static const float below[] = {7.80462528e-7F, 3.29102069e-4F, 0.0258901659F, 0.467172921F, 1};

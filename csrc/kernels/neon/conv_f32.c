@@ -1,4 +1,4 @@
-/* The float32 kernels on 4 lanes and 32 registers. */
+/* The float32 convolution microkernels on 4 lanes and 32 registers. */
 #include <arm_neon.h>
 #include <stddef.h>
 
@@ -24,7 +24,7 @@ static inline void store(float *to, vector x, size_t count) {
   if (count > 2) to[2] = x[2];
 }
 
-#include "kernels/conv/float_loops.h"
+#include "kernels/conv/float/loops.h"
 
 const rq_float_kernels rq_float_neon = {
     .dense_name = "gemm_f32_neon",

@@ -4,7 +4,7 @@
 
 #include <arm_neon.h>
 
-#include "kernels/conv/depthwise_kernels.h"
+#include "kernels/conv/depthwise/microkernels.h"
 #include "kernels/inline.h"
 
 enum { LANES = 4 };

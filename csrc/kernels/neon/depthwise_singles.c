@@ -1,7 +1,7 @@
 /* Integer depthwise convolution on int16. There is no dot product of that width, so a cell is one pixel. */
 #include "kernels/neon/depthwise.h"
 
-enum { GROUP = 1 };
+enum { CELL_PIXELS = 1 };
 typedef int16x8x2_t history;
 
 RQ_INLINE int16x8_t widen(const void *pixel, size_t lane, rq_dtype type) {
@@ -24,11 +24,11 @@ RQ_INLINE vector accumulate(vector sums, const void *cell, const rq_cell *weight
   return lane % 8 ? vmlal_high_s16(sums, x, w) : vmlal_s16(sums, vget_low_s16(x), vget_low_s16(w));
 }
 
-#include "kernels/conv/depthwise_loops.h"
+#include "kernels/conv/depthwise/loops.h"
 
 const rq_depthwise_kernel rq_depthwise_neon_singles = {
     .name = "depthwise_neon_singles",
-    .group = GROUP,
+    .cell_pixels = CELL_PIXELS,
     .pad = pad_cells,
     .sum = sum,
 };

@@ -1,6 +1,8 @@
-/* A panel is four vectors wide. Bytes go through the dot-product instruction, words through widening
+/* The integer GEMM microkernels, on NEON.
+ *
+ * A panel is four vectors wide. Bytes go through the dot-product instruction, words through widening
  * multiplies. */
-#include "kernels/gemm.h"
+#include "kernels/conv/integer/microkernels.h"
 
 #include <arm_neon.h>
 
@@ -9,14 +11,14 @@
 enum { WIDTH = 4, MAX_HEIGHT = 6 };
 
 void rq_row_sums_neon(const rq_gemm_rows *a, int32_t *terms) {
-  static const uint32_t step_numbers[4] = {0, 1, 2, 3};
-  const size_t whole = a->run_steps / 4, rest = a->run_steps % 4;
+  static const uint32_t group_numbers[4] = {0, 1, 2, 3};
+  const size_t whole = a->run_depth_groups / 4, rest = a->run_depth_groups % 4;
   const int8x16_t ones = vdupq_n_s8(1);
   const int8x16_t rest_ones =
-      vandq_s8(ones, vreinterpretq_s8_u32(vcltq_u32(vld1q_u32(step_numbers), vdupq_n_u32((uint32_t)rest))));
+      vandq_s8(ones, vreinterpretq_s8_u32(vcltq_u32(vld1q_u32(group_numbers), vdupq_n_u32((uint32_t)rest))));
   for (size_t r = 0; r < a->count; r++) {
     int32x4_t sums = vdupq_n_s32(0);
-    for (size_t s = 0; s < a->steps; s += a->run_steps) {
+    for (size_t s = 0; s < a->depth_groups; s += a->run_depth_groups) {
       const int8_t *values = (const int8_t *)a->rows[r] + a->offsets[s];
       for (size_t k = 0; k < whole; k++, values += 16) sums = vdotq_s32(sums, vld1q_s8(values), ones);
       if (rest) sums = vdotq_s32(sums, vld1q_s8(values), rest_ones);
@@ -76,7 +78,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
     rows[i] = a->rows[r + i];
     for (size_t j = 0; j < WIDTH; j++) acc[i][j] = vld1q_s32(w->start->bias + 4 * j);
   }
-  const uint32_t *offset = a->offsets, *end = offset + a->steps;
+  const uint32_t *offset = a->offsets, *end = offset + a->depth_groups;
   do {
     if (words)
       add_words(acc, rows, *offset, weights, height);
@@ -96,6 +98,7 @@ RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t hei
 }
 
 void rq_gemm_int8_neon(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  rq_assert_gemm(a, w, sums);
   tiles(*a, *w, sums, 6, false);
   for (size_t r = 0; a->terms && r < a->count; r++)
     for (size_t c = 0; c < RQ_CHANNEL_GROUP; c += 4, sums += 4)
@@ -103,5 +106,6 @@ void rq_gemm_int8_neon(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *
 }
 
 void rq_gemm_int16_neon(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  rq_assert_gemm(a, w, sums);
   tiles(*a, *w, sums, 4, true);
 }

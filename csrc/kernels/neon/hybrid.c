@@ -1,4 +1,6 @@
-/* Bounds are applied by comparing and selecting: the minimum and maximum instructions treat NaN and the sign
+/* Dynamic-range quantization, on NEON.
+ *
+ * Bounds are applied by comparing and selecting: the minimum and maximum instructions treat NaN and the sign
  * of zero differently from the reference. */
 #include "kernels/hybrid.h"
 

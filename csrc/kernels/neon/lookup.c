@@ -1,4 +1,6 @@
-/* One instruction looks up 64 entries, and its extending form leaves the lanes whose index is beyond them. */
+/* Byte look-up in a table of 256, on NEON.
+ *
+ * One instruction looks up 64 entries, and its extending form leaves the lanes whose index is beyond them. */
 #include "kernels/lookup.h"
 
 #include <arm_neon.h>

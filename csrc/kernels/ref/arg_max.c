@@ -1,4 +1,9 @@
+/* The reference arg-max and arg-min.
+ *
+ * Follows, in LiteRT's tflite/kernels/internal/reference/: ArgMinMax in arg_min_max.h. */
 #include "kernels/arg_max.h"
+
+#include <assert.h>
 
 #include "kernels/values.h"
 
@@ -8,6 +13,7 @@ static bool is_above(rq_dtype dtype, const void *values, size_t a, size_t b) {
 }
 
 void rq_arg_max_ref(const rq_arg_max *search, const void *in, int32_t *positions) {
+  assert(search->length >= 1);
   for (size_t run = 0; run < search->count; run++) {
     const void *values = rq_value_at(search->dtype, in, run * search->run_stride);
     size_t best = 0;

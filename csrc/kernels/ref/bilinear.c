@@ -1,3 +1,4 @@
+/* The reference kernel of bilinear interpolation. Its loops are in ref/bilinear.h. */
 #include "kernels/ref/bilinear.h"
 
 void rq_bilinear_ref(const rq_bilinear *bilinear, rq_tap row, const void *top, const void *bottom, void *out,

@@ -1,5 +1,8 @@
 /* The specification of bilinear interpolation. Inline, so that the portable kernel can be these same loops
- * compiled for one method and type. */
+ * compiled for one method and type.
+ *
+ * RQ_BILINEAR_FLOAT and RQ_BILINEAR_Q10 follow, in LiteRT's tflite/kernels/internal/reference/:
+ * ResizeBilinear and ResizeBilinearInteger (without TFLITE_SINGLE_ROUNDING) in resize_bilinear.h. */
 #ifndef RQ_KERNELS_REF_BILINEAR_H
 #define RQ_KERNELS_REF_BILINEAR_H
 
@@ -26,7 +29,8 @@ RQ_INLINE int32_t rq_interpolate_fixed(rq_bilinear_method method, rq_dtype dtype
   const int32_t at_right =
       rq_load_int(dtype, top, right) * (whole - y) + rq_load_int(dtype, bottom, right) * y;
   const int64_t sum = (int64_t)at_left * (whole - x) + (int64_t)at_right * x;
-  return (int32_t)((sum + whole * whole / 2 - (method == RQ_BILINEAR_Q10 && sum < 0)) >> 2 * bits);
+  const bool tie_goes_down = method == RQ_BILINEAR_Q10 && sum < 0;
+  return (int32_t)((sum + whole * whole / 2 - tie_goes_down) >> 2 * bits);
 }
 
 RQ_INLINE void rq_interpolate_row(rq_bilinear_method method, rq_dtype dtype, const rq_bilinear *bilinear,

@@ -1,9 +1,13 @@
-/* Convolution by its definition: each output is a sum over the taps that fall inside the input. */
-#include "kernels/ref/conv.h"
-
+/* The reference convolution, by its definition: each output is a sum over the taps that fall inside the
+ * input.
+ *
+ * Follows, in LiteRT's tflite/kernels/internal/reference/: ConvPerChannel in integer_ops/conv.h,
+ * DepthwiseConvPerChannel in integer_ops/depthwise_conv.h, TransposeConv in integer_ops/transpose_conv.h
+ * and, for floats, Conv in conv.h. */
 #include <string.h>
 
 #include "base/dtype.h"
+#include "kernels/conv/engines.h"
 
 /* The packed form is a plain copy: one of these per output channel, then the weights as they came. */
 typedef struct {
@@ -14,6 +18,7 @@ typedef struct {
 } channel;
 
 static void pack(const rq_conv_plan *plan, void *packed) {
+  rq_assert_can_pack(plan, packed);
   const rq_conv *conv = &plan->conv;
   channel *channels = packed;
   for (size_t c = 0; c < conv->out_channels; c++) {
@@ -95,6 +100,7 @@ static void compute_pixels(const void *context, size_t begin, size_t end, size_t
 }
 
 static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
+  rq_assert_can_run(plan, buffers);
   const rq_conv *conv = &plan->conv;
   rq_parallel_for(buffers->pool, conv->batch * conv->rows.out * conv->cols.out, 1, compute_pixels,
                   &(job){conv, buffers});

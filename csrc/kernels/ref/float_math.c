@@ -1,3 +1,4 @@
+/* The reference for functions of one float: the C library's. */
 #include "kernels/float_math.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* The reference kernels of dynamic-range quantization. */
 #include "kernels/hybrid.h"
 
 #include <math.h>

@@ -1,4 +1,10 @@
+/* The reference kernels of pooling and reduction.
+ *
+ * Follows, in LiteRT's tflite/kernels/internal/reference/: AveragePool and MaxPool in
+ * integer_ops/pooling.h. */
 #include "kernels/pooling.h"
+
+#include <assert.h>
 
 #include "base/numbers.h"
 #include "kernels/values.h"
@@ -43,6 +49,7 @@ void rq_pool_sum_ref(const rq_patches *patches, const void *in, void *sums) {
 
 void rq_pool_divide_ref(rq_dtype dtype, size_t count, const void *sums, int32_t divisor, float min, float max,
                         void *out) {
+  assert(divisor >= 1);
   for (size_t i = 0; i < count; i++) {
     const float mean = dtype == RQ_FLOAT32 ? ((const float *)sums)[i] / (float)divisor
                                            : (float)rq_rounding_divide(((const int32_t *)sums)[i], divisor);

@@ -1,4 +1,7 @@
+/* Portable arg-max and arg-min. */
 #include "kernels/arg_max.h"
+
+#include <assert.h>
 
 #include "base/numbers.h"
 #include "kernels/inline.h"
@@ -32,6 +35,7 @@ static void search_floats(const rq_arg_max *search, const float *in, int32_t *po
 }
 
 void rq_arg_max_scalar(const rq_arg_max *search, const void *in, int32_t *positions) {
+  assert(search->length >= 1);
   switch (search->dtype) {
     case RQ_INT8: search_codes(RQ_INT8, search, in, positions); break;
     case RQ_UINT8: search_codes(RQ_UINT8, search, in, positions); break;

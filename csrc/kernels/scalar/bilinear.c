@@ -1,3 +1,4 @@
+/* Portable bilinear interpolation: the reference loops, compiled for each method and type. */
 #include "kernels/ref/bilinear.h"
 
 void rq_bilinear_scalar(const rq_bilinear *bilinear, rq_tap row, const void *top, const void *bottom,

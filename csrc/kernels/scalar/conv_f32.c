@@ -1,4 +1,5 @@
-/* The float32 kernels on the compiler's own vectors, which it maps to whatever the baseline processor has. */
+/* The float32 convolution microkernels on the compiler's own vectors, which it maps to whatever the
+ * baseline processor has. */
 #include <stdint.h>
 #include <string.h>
 
@@ -25,7 +26,7 @@ static inline vector load(const float *from, size_t count) {
 
 static inline void store(float *to, vector x, size_t count) { memcpy(to, &x, count * sizeof(float)); }
 
-#include "kernels/conv/float_loops.h"
+#include "kernels/conv/float/loops.h"
 
 const rq_float_kernels rq_float_scalar = {
     .dense_name = "gemm_f32_scalar",

@@ -1,7 +1,10 @@
-/* After finishing, a copy has at least two axes. The innermost two form a plane,
- * which is the unit of work. */
+/* Strided copies and fills.
+ *
+ * After finishing, a copy has at least two axes. The innermost two form a plane, which is the unit of
+ * work. */
 #include "kernels/copy.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -182,6 +185,7 @@ static void copy_rows(const void *context, size_t begin, size_t end, size_t thre
 }
 
 void rq_copy_strided(const rq_copy *copy, const void *from, void *to, rq_pool *pool) {
+  assert(copy->rank >= 2); /* it has been finished */
   const size_t row_bytes = copy->axes[copy->rank - 1].extent * copy->element;
   rq_parallel_for(pool, count_rows(copy),
                   rq_round_up(BYTES_WORTH_A_THREAD / row_bytes + 1, is_transposition(copy) ? TILE_BYTES : 1),
@@ -202,6 +206,7 @@ void rq_fill(void *to, size_t bytes, const void *value, size_t size) {
 }
 
 void rq_fill_around(const rq_copy *copy, void *to, size_t bytes, const void *value, size_t size) {
+  assert(copy->rank >= 2); /* it has been finished */
   const rq_copy_axis cols = copy->axes[copy->rank - 1];
   const size_t rows = count_rows(copy);
   size_t done = 0;

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/dtype.h"
-#include "kernels/conv/depthwise_kernels.h"
+#include "kernels/conv/depthwise/microkernels.h"
 
-enum { GROUP = 1, LANES = 8 };
+enum { CELL_PIXELS = 1, LANES = 8 };
 
 typedef struct {
   int16_t channels[RQ_CHANNEL_GROUP];
@@ -36,7 +36,7 @@ static inline vector load_sums(const int32_t *from) {
 
 static inline void store_sums(int32_t *to, vector sums) { memcpy(to, &sums, sizeof sums); }
 
-#include "kernels/conv/depthwise_loops.h"
+#include "kernels/conv/depthwise/loops.h"
 
 const rq_depthwise_kernel rq_depthwise_scalar = {
-    .name = "depthwise_scalar", .group = GROUP, .pad = pad_cells, .sum = sum};
+    .name = "depthwise_scalar", .cell_pixels = CELL_PIXELS, .pad = pad_cells, .sum = sum};

@@ -1,3 +1,4 @@
+/* Quantizes a user's floats to input codes, in a loop that compilers vectorize. */
 #include "kernels/encode.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-#include "kernels/gemm.h"
+/* The portable integer GEMM microkernel, on int16, and the portable conversions for staging. */
+#include "kernels/conv/integer/microkernels.h"
 
 #include <string.h>
 
@@ -12,10 +13,11 @@ void rq_flip_scalar(const void *from, size_t count, uint8_t flip, void *to) {
 
 /* Keeps the two values of a pair apart until the end, which leaves a loop that compilers vectorize. */
 void rq_gemm_int16_scalar(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  rq_assert_gemm(a, w, sums);
   for (size_t r = 0; r < a->count; r++, sums += RQ_CHANNEL_GROUP) {
     uint32_t halves[2 * RQ_CHANNEL_GROUP] = {0};
     const int16_t *weights = (const int16_t *)w->weights;
-    for (size_t s = 0; s < a->steps; s++, weights += RQ_GEMM_STEP * RQ_CHANNEL_GROUP) {
+    for (size_t s = 0; s < a->depth_groups; s++, weights += RQ_DEPTH_GROUP * RQ_CHANNEL_GROUP) {
       const char *values = a->rows[r] + a->offsets[s];
       int16_t first[2 * RQ_CHANNEL_GROUP], last[2 * RQ_CHANNEL_GROUP];
       for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {

@@ -1,3 +1,4 @@
+/* The element-wise loops of kernels/loops.h, compiled for the baseline instruction set. */
 #include "kernels/loops.h"
 
 #include "kernels/loops/binary.h"

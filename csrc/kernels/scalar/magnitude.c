@@ -1,3 +1,4 @@
+/* Tests that floats are all below a limit in magnitude. */
 #include "base/reals.h"
 #include "kernels/convert.h"
 

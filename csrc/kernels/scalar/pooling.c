@@ -1,7 +1,10 @@
-/* Loops over a fixed block of channels, which compilers keep in vector registers. A pixel's last block
+/* Portable pooling and row sums.
+ *
+ * Loops over a fixed group of channels, which compilers keep in vector registers. A pixel's last group
  * overlaps the one before it rather than be partial. */
 #include "kernels/pooling.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -15,11 +18,11 @@ typedef union {
   float real[LANES];
   uint32_t sum[LANES];
   int16_t code[LANES];
-} block;
+} channel_group;
 
-RQ_INLINE void max_block(rq_dtype dtype, size_t lanes, const rq_patches *patches, const void *in, float min,
-                         float max, void *out) {
-  block best = {0};
+RQ_INLINE void max_channel_group(rq_dtype dtype, size_t lanes, const rq_patches *patches, const void *in,
+                                 float min, float max, void *out) {
+  channel_group best = {0};
   for (size_t i = 0; i < lanes; i++) rq_store_value(dtype == RQ_FLOAT32 ? dtype : RQ_INT16, &best, i, min);
   for (size_t row = 0; row < patches->rows; row++) {
     for (size_t col = 0; col < patches->cols; col++) {
@@ -44,9 +47,9 @@ RQ_INLINE void max_block(rq_dtype dtype, size_t lanes, const rq_patches *patches
   }
 }
 
-RQ_INLINE void sum_block(rq_dtype dtype, size_t lanes, const rq_patches *patches, const void *in,
-                         void *sums) {
-  block total = {0};
+RQ_INLINE void sum_channel_group(rq_dtype dtype, size_t lanes, const rq_patches *patches, const void *in,
+                                 void *sums) {
+  channel_group total = {0};
   for (size_t row = 0; row < patches->rows; row++) {
     for (size_t col = 0; col < patches->cols; col++) {
       const void *pixel = rq_value_at(dtype, in, row * patches->row_stride + col * patches->col_stride);
@@ -68,26 +71,26 @@ typedef struct {
   float min, max;
 } fold;
 
-RQ_INLINE void fold_blocks(rq_dtype dtype, size_t lanes, fold how, const rq_patches *patches, const void *in,
-                           void *out) {
+RQ_INLINE void fold_channel_groups(rq_dtype dtype, size_t lanes, fold how, const rq_patches *patches,
+                                   const void *in, void *out) {
   const size_t channels = patches->channels;
   for (size_t window = 0; window < patches->count; window++) {
     for (size_t next = 0; next < channels; next += lanes) {
       const size_t channel = rq_min_size(next, channels - lanes), result = window * channels + channel;
       const void *first = rq_value_at(dtype, in, window * patches->window_stride + channel);
       if (how.sum)
-        sum_block(dtype, lanes, patches, first, (int32_t *)out + result);
+        sum_channel_group(dtype, lanes, patches, first, (int32_t *)out + result);
       else
-        max_block(dtype, lanes, patches, first, how.min, how.max, rq_place_at(dtype, out, result));
+        max_channel_group(dtype, lanes, patches, first, how.min, how.max, rq_place_at(dtype, out, result));
     }
   }
 }
 
 RQ_INLINE void fold_typed(rq_dtype dtype, fold how, const rq_patches *patches, const void *in, void *out) {
   if (patches->channels >= LANES)
-    fold_blocks(dtype, LANES, how, patches, in, out);
+    fold_channel_groups(dtype, LANES, how, patches, in, out);
   else
-    fold_blocks(dtype, 1, how, patches, in, out);
+    fold_channel_groups(dtype, 1, how, patches, in, out);
 }
 
 RQ_INLINE void fold_windows(fold how, rq_patches patches, const void *in, void *out) {
@@ -121,6 +124,7 @@ RQ_INLINE void divide_codes(rq_dtype dtype, size_t count, const int32_t *sums, i
 
 void rq_pool_divide_scalar(rq_dtype dtype, size_t count, const void *sums, int32_t divisor, float min,
                            float max, void *out) {
+  assert(divisor >= 1);
   if (dtype == RQ_FLOAT32) {
     for (size_t i = 0; i < count; i++) {
       const float mean = ((const float *)sums)[i] / (float)divisor, raised = mean < min ? min : mean;

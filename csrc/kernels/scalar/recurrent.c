@@ -1,3 +1,4 @@
+/* The portable LSTM and SVDF kernels, which are also their reference. */
 #include "kernels/recurrent.h"
 
 #include "base/dtype.h"

@@ -1,4 +1,6 @@
-/* The reference's passes over a row, with one type in each loop so that compilers vectorize them. */
+/* Portable softmax.
+ *
+ * The reference's passes over a row, with one type in each loop so that compilers vectorize them. */
 #include "kernels/softmax.h"
 
 #include <float.h>
@@ -47,8 +49,8 @@ RQ_INLINE float join(bool add, float so_far, float value) {
   return add ? so_far + value : value > so_far ? value : so_far;
 }
 
-/* The sum or else the greatest of the values and `start`, in lanes:
- * a compiler may not reorder floats itself. */
+/* The sum or else the greatest of the values and `start`, in lanes: a compiler may not reorder floats
+ * itself. */
 RQ_INLINE float fold(bool add, float start, size_t length, const float *values) {
   float lanes[LANES], result = start;
   for (size_t lane = 0; lane < LANES; lane++) lanes[lane] = start;

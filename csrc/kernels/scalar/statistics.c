@@ -1,5 +1,9 @@
-/* Short loops over a run of lanes, for the compiler to vectorize. */
+/* The portable running totals of error statistics.
+ *
+ * Short loops over a run of lanes, for the compiler to vectorize. */
 #include "kernels/statistics.h"
+
+#include <assert.h>
 
 #include "base/dtype.h"
 #include "base/numbers.h"
@@ -65,6 +69,7 @@ static void widen(size_t count, const double *values, double *restrict min, doub
 
 void rq_tally_scalar(const rq_tally *tally, size_t count, const rq_reals *reference,
                      const rq_reals *candidate) {
+  assert(tally->width >= 1 && (tally->rows == RQ_ERROR_ROWS || tally->rows == RQ_ALL_ROWS));
   enum { RUN = 256 };
   double r[RUN], c[RUN];
   const size_t width = tally->width;

@@ -1,3 +1,4 @@
+/* Checks arg-max and arg-min. */
 #include "kernels/arg_max.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Checks bilinear interpolation. */
 #include "kernels/bilinear.h"
 
 #include "base/dtype.h"

@@ -1,3 +1,4 @@
+/* The kernel checker's random values, guarded buffers, comparisons and main loop. */
 #include "checker.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Checks integer dense and transposed convolution: the indirect GEMM and Winograd engines. */
 #include "checker.h"
 #include "conv_problem.h"
 
@@ -6,7 +7,7 @@ static bool check_integers(rq_conv conv, rq_cpu cpu) {
   return check_conv(&conv, cpu);
 }
 
-/* Now and then stretches a problem until it takes several blocks and threads. */
+/* Now and then stretches a problem until it takes several patches and threads. */
 static rq_conv sometimes_large(rq_conv conv) {
   if (!check_one_in(12)) return conv;
   const int64_t products = conv.kind == RQ_CONV_TRANSPOSED ? 500000 : 2000000;

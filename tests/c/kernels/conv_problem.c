@@ -1,3 +1,4 @@
+/* Draws random convolutions, and holds an engine to the reference on them. */
 #include "conv_problem.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Checks depthwise convolution, integer and float. */
 #include "checker.h"
 #include "conv_problem.h"
 
@@ -12,7 +13,7 @@ static rq_window long_window(int32_t most) {
                       check_one_in(6) ? (int32_t)check_int(2, 9) : 1);
 }
 
-/* Several tiles each way, and enough work to be shared between threads. */
+/* Several patches each way, and enough work to be divided among threads. */
 static rq_conv large_shape(void) {
   rq_conv conv = check_conv_shape(RQ_CONV_DEPTHWISE);
   conv.rows = long_window(40);

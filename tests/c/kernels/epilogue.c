@@ -1,3 +1,4 @@
+/* Checks requantization, of 32-bit and of 64-bit sums. */
 #include "kernels/epilogue.h"
 
 #include <math.h>
@@ -7,13 +8,13 @@
 #include "conv_problem.h"
 #include "kernels/loops.h"
 
-/* Roundings differ only next to the sums at which the result steps, so most sums are put there. */
+/* Roundings differ only next to the sums at which the result changes, so most sums are put there. */
 static int32_t telling_sum(double real, int32_t codes, int64_t bound) {
   const int32_t min = (int32_t)-bound, max = (int32_t)rq_min(bound, INT32_MAX);
   if (check_one_in(16)) return check_one_in(2) ? min : max;
   if (check_one_in(8) || real == 0) return (int32_t)check_int(min, max);
-  const int32_t step = rq_saturate32(round(((double)check_int(-codes, codes) + 0.5) / real));
-  return rq_clamp(step + check_int(-2, 2), min, max);
+  const int32_t edge = rq_saturate32(round(((double)check_int(-codes, codes) + 0.5) / real));
+  return rq_clamp(edge + check_int(-2, 2), min, max);
 }
 
 CHECK(epilogue) {
@@ -23,10 +24,10 @@ CHECK(epilogue) {
   const size_t size = rq_dtype_size(type), stride = cols + (size_t)check_int(0, 2);
   const int64_t bound = (int64_t)1 << (check_one_in(2) ? 31 : check_int(8, 30));
   const rq_requant requant = check_requant(type, cols, exp2(check_real(4, size == 1 ? 22 : 30)));
-  rq_epilogue *block = check_aligned_buffer(sizeof *block);
-  rq_pack_epilogue(block, &requant, type, 0, cols, (uint64_t)bound, cpu);
+  rq_epilogue *epilogue = check_aligned_buffer(sizeof *epilogue);
+  rq_pack_epilogue(epilogue, &requant, type, 0, cols, (uint64_t)bound, cpu);
   check_describe("%zux%zu %s, rounding %d by method %d", rows, cols, rq_dtype_name(type), requant.rounding,
-                 block->scaling);
+                 epilogue->scaling);
 
   const size_t count = (rows - 1) * stride + cols;
   int32_t *sums = check_aligned_buffer(rows * RQ_CHANNEL_GROUP * sizeof *sums);
@@ -40,11 +41,11 @@ CHECK(epilogue) {
                    rq_requantize(sums[r * RQ_CHANNEL_GROUP + c], &requant, c));
     }
   }
-  rq_choose_epilogue(cpu)(block, sums, rows, cols, actual, stride * size);
+  rq_choose_epilogue(cpu)(epilogue, sums, rows, cols, actual, stride * size);
   return check_equal(type, expected, actual, count);
 }
 
-/* Totals are a bias and two digits. Some lie next to a step of the result,
+/* Totals are a bias and two digits. Some lie next to a change of the result,
  * and some are large enough to wrap. */
 CHECK(epilogue_wide) {
   const size_t rows = check_size(40),
@@ -52,8 +53,8 @@ CHECK(epilogue_wide) {
   rq_requant requant = check_requant(RQ_INT16, cols, exp2(check_real(10, 44)));
   if (!check_one_in(4)) requant.rounding = RQ_ROUND_WIDE;
   check_describe("%zux%zu, rounding %d", rows, cols, requant.rounding);
-  rq_epilogue *block = check_aligned_buffer(sizeof *block);
-  rq_pack_epilogue(block, &requant, RQ_INT16, 0, cols, UINT64_MAX, cpu);
+  rq_epilogue *epilogue = check_aligned_buffer(sizeof *epilogue);
+  rq_pack_epilogue(epilogue, &requant, RQ_INT16, 0, cols, UINT64_MAX, cpu);
 
   int64_t bias[RQ_CHANNEL_GROUP] = {0}, *totals = check_aligned_buffer(rows * sizeof bias);
   for (size_t c = 0; c < cols; c++) {
@@ -75,6 +76,6 @@ CHECK(epilogue_wide) {
   const rq_loops *loops = rq_choose_loops(cpu);
   loops->add_parts(bias, low, 0, rows, totals);
   loops->add_parts(NULL, high, 8, rows, totals);
-  loops->finish_wide(block, totals, rows, cols, actual, cols * sizeof *actual);
+  loops->finish_wide(epilogue, totals, rows, cols, actual, cols * sizeof *actual);
   return check_equal(RQ_INT16, expected, actual, rows * cols);
 }

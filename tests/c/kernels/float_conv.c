@@ -1,3 +1,4 @@
+/* Checks float dense and transposed convolution: the indirect GEMM and Winograd engines. */
 #include <math.h>
 #include <string.h>
 

@@ -1,3 +1,4 @@
+/* Checks the pooling and reduction kernels. */
 #include "kernels/pooling.h"
 
 #include <math.h>

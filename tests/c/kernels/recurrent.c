@@ -1,4 +1,4 @@
-/* The integer steps of LSTM and SVDF. */
+/* The integer kernels of LSTM and SVDF. */
 #include "kernels/recurrent.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Checks softmax of 8-bit codes, int16 codes and floats. */
 #include "kernels/softmax.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Checks the running totals of error statistics. */
 #include "kernels/statistics.h"
 
 #include <math.h>

@@ -1,11 +1,12 @@
 /* The transforms of Winograd's F(m x m, 3 x 3) for m = 2 and 4, in integers and for 16 channels at a time.
  *
- * A tile of m x m outputs is A (sum over channels of (G w G') * (B x B')) A', where * multiplies the
- * (m + 2) x (m + 2) points one by one. The rows of G are scaled to whole numbers, so the result comes out 4
- * times too large for m = 2 and 576 times for m = 4. Sums wrap modulo 2^32, where 9 has an inverse: the exact
- * result is recovered if it fits 30 or 26 bits. */
-#ifndef RQ_KERNELS_WINOGRAD_H
-#define RQ_KERNELS_WINOGRAD_H
+ * With x a tile's inputs, w the weights, and B, G and A the transforms of inputs, weights and outputs ('
+ * transposes), a tile of m x m outputs is A (sum over channels of (G w G') * (B x B')) A', where *
+ * multiplies the (m + 2) x (m + 2) points one by one. The rows of G are scaled to whole numbers, so the
+ * result comes out 4 times too large for m = 2 and 576 times for m = 4. Sums wrap modulo 2^32, where 9 has
+ * an inverse: the exact result is recovered if it fits 30 or 26 bits. */
+#ifndef RQ_KERNELS_CONV_INTEGER_WINOGRAD_TRANSFORMS_H
+#define RQ_KERNELS_CONV_INTEGER_WINOGRAD_TRANSFORMS_H
 
 #include "kernels/epilogue.h"
 

@@ -1,14 +1,25 @@
-/* kernels/winograd.h has the method. Each point of the transformed tiles is one matrix product, with a row
- * per tile. A grid position is a square of m * dilation outputs, which holds dilation^2 interleaved tiles. */
-#include "kernels/conv/integer_winograd.h"
-
+/* 8-bit 3x3 convolution of stride 1 by Winograd's F(2x2, 3x3) or F(4x4, 3x3), which take 2.25 and 4 times
+ * fewer multiplications than the definition. Unlike the float form it is exact: winograd_transforms.h says
+ * why.
+ *
+ * The output is cut into tiles of m x m pixels. The (m + 2) x (m + 2) inputs under a tile are transformed
+ * into as many values, its points, and so are the weights, when they are packed. Each point is then a
+ * matrix product of its own over the channels, with a row for each tile, for which the GEMM microkernels
+ * serve. A last transform turns a tile's products into sums, and the epilogue requantizes those.
+ *
+ * Dilation spreads a tile's pixels apart, so tiles interleave: a position of the grid (conv/grid.h) is a
+ * square of m * dilation outputs on a side, which holds dilation^2 tiles.
+ *
+ * Transformed values need 16 bits, and the transforms take time, so this does not always beat a GEMM on
+ * bytes. The engine estimates both, and declines unless it expects to save a tenth. */
 #include <assert.h>
 #include <string.h>
 
 #include "base/dtype.h"
-#include "kernels/conv/panels.h"
-#include "kernels/conv/shares.h"
-#include "kernels/winograd.h"
+#include "kernels/conv/engines.h"
+#include "kernels/conv/integer/panels.h"
+#include "kernels/conv/integer/tasks.h"
+#include "kernels/conv/integer/winograd_transforms.h"
 
 enum { MAX_SIDE = 6, MAX_DILATION = 4 };
 
@@ -18,7 +29,7 @@ typedef struct {
   size_t m;
   int32_t largest_weight; /* keeps a transformed weight plus a transformed input within int16 */
   int result_bits;
-  int16_t g[MAX_SIDE][3];
+  int16_t g[MAX_SIDE][3];             /* the weight transform, G */
   double input_cycles, output_cycles; /* per tile and 16 channels */
   rq_tile_input_fn *input;
   rq_tile_output_fn *output;
@@ -43,30 +54,31 @@ typedef struct {
   const transform *method;
   const rq_gemm_kernel *kernel;
   rq_cpu cpu;
-  rq_shares shares;
+  rq_tasks tasks;
 } engine;
 static_assert(sizeof(engine) <= sizeof((rq_conv_plan){0}.engine), "the plan has room");
 
-/* For each point there follow an rq_gemm_start and the steps of its weights. */
+/* For each point there follow an rq_gemm_start and the depth groups of its weights. */
 typedef struct {
   rq_epilogue epilogue;
   int32_t bias[RQ_CHANNEL_GROUP];
 } panel;
 
 static size_t points_of(const transform *method) { return (method->m + 2) * (method->m + 2); }
-static size_t steps_of(const rq_conv *conv) { return rq_divide_up(conv->in_channels, RQ_GEMM_STEP); }
+static size_t depth_groups_of(const rq_conv *conv) { return rq_divide_up(conv->in_channels, RQ_DEPTH_GROUP); }
 
 static size_t point_bytes(const rq_conv *conv) {
-  return sizeof(rq_gemm_start) + steps_of(conv) * RQ_STEP_WEIGHTS * sizeof(int16_t);
+  return sizeof(rq_gemm_start) + depth_groups_of(conv) * RQ_DEPTH_GROUP_WEIGHTS * sizeof(int16_t);
 }
 
 static size_t panel_bytes(const rq_conv *conv, const transform *method) {
   return sizeof(panel) + points_of(method) * point_bytes(conv);
 }
 
-static void combine(const int16_t factors[3], int16_t steps[3][RQ_STEP_WEIGHTS], int16_t *restrict result) {
-  for (size_t i = 0; i < RQ_STEP_WEIGHTS; i++)
-    result[i] = (int16_t)(factors[0] * steps[0][i] + factors[1] * steps[1][i] + factors[2] * steps[2][i]);
+static void combine(const int16_t factors[3], int16_t taps[3][RQ_DEPTH_GROUP_WEIGHTS],
+                    int16_t *restrict result) {
+  for (size_t i = 0; i < RQ_DEPTH_GROUP_WEIGHTS; i++)
+    result[i] = (int16_t)(factors[0] * taps[0][i] + factors[1] * taps[1][i] + factors[2] * taps[2][i]);
 }
 
 static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel *head) {
@@ -75,15 +87,17 @@ static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel
   rq_weight_pairs pairs[MAX_SIDE * MAX_SIDE] = {0};
   rq_packer packer;
   rq_start_packer(&packer, conv, first, rq_min_size(conv->out_channels - first, RQ_CHANNEL_GROUP));
-  for (size_t k = 0; k < depth; k += RQ_GEMM_STEP) {
-    int16_t taps[3][3][RQ_STEP_WEIGHTS], column[3][RQ_STEP_WEIGHTS], step[RQ_STEP_WEIGHTS];
+  for (size_t k = 0; k < depth; k += RQ_DEPTH_GROUP) {
+    int16_t taps[3][3][RQ_DEPTH_GROUP_WEIGHTS], column[3][RQ_DEPTH_GROUP_WEIGHTS],
+        weights[RQ_DEPTH_GROUP_WEIGHTS];
     for (size_t tap = 0; tap < 9; tap++)
-      rq_read_step(&packer, tap * depth + k, rq_min_size(depth - k, RQ_GEMM_STEP), 0, taps[tap / 3][tap % 3]);
+      rq_read_depth_group(&packer, tap * depth + k, rq_min_size(depth - k, RQ_DEPTH_GROUP), 0,
+                          taps[tap / 3][tap % 3]);
     for (size_t x = 0, point = 0; x < side; x++) {
       for (size_t y = 0; y < 3; y++) combine(e->method->g[x], taps[y], column[y]);
       for (size_t y = 0; y < side; y++, point++) {
-        combine(e->method->g[y], column, step);
-        rq_write_words(step,
+        combine(e->method->g[y], column, weights);
+        rq_write_words(weights,
                        (int16_t *)(points + point * stride + sizeof(rq_gemm_start)) + k * RQ_CHANNEL_GROUP,
                        &pairs[point]);
       }
@@ -101,6 +115,7 @@ static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel
 }
 
 static void pack(const rq_conv_plan *plan, void *packed) {
+  rq_assert_can_pack(plan, packed);
   const rq_conv *conv = &plan->conv;
   const engine *e = (const engine *)plan->engine;
   for (size_t i = 0; i < rq_group_panels(conv); i++)
@@ -121,14 +136,15 @@ static size_t take(size_t *end, size_t bytes) {
 
 static scratch_map map_scratch(const rq_conv *conv, const engine *e) {
   const size_t points = points_of(e->method), m = e->method->m, line = RQ_CHANNEL_GROUP * sizeof(int32_t);
-  const size_t tiles = e->grid.rows.block * e->grid.cols.block * conv->rows.dilation * conv->cols.dilation;
+  const size_t tiles = e->grid.rows.patch * e->grid.cols.patch * conv->rows.dilation * conv->cols.dilation;
   scratch_map map = {.point_values = rq_round_up(conv->in_channels, RQ_CHANNEL_GROUP)};
   map.tile_values =
       points * map.point_values + RQ_ALIGNMENT / sizeof(int16_t); /* spreads tiles over cache sets */
   map.staged = take(&map.end, rq_staged_values(&e->grid) * sizeof(int16_t) + RQ_STAGING_SLACK);
   map.inputs = take(&map.end, tiles * map.tile_values * sizeof(int16_t));
   map.terms = take(&map.end, points * RQ_GEMM_MAX_ROWS * sizeof(int32_t));
-  map.offsets = take(&map.end, points * steps_of(conv) * sizeof(uint32_t));
+  map.offsets = take(&map.end, points * depth_groups_of(conv) * sizeof(uint32_t));
+  /* An odd number of lines for each point keeps the points out of one cache set. */
   map.products = take(&map.end, points * (tiles | 1) * line);
   map.sums = take(&map.end, tiles * m * m * line);
   return map;
@@ -141,29 +157,29 @@ typedef struct {
   scratch_map map;
 } job;
 
-/* One thread's current block. */
+/* One thread's current patch. */
 typedef struct {
   const job *job;
   char *scratch;
-  rq_grid_block block;
-  size_t tiles, width; /* of the block's sums, in pixels */
+  rq_grid_patch patch;
+  size_t tiles, width; /* of the patch's sums, in pixels */
   const char *rows[RQ_GEMM_MAX_ROWS];
   uint32_t corners[RQ_GEMM_MAX_ROWS]; /* each tile's first pixel among the sums */
 } task;
 
 static rq_gemm_rows rows_at(const task *t, size_t point) {
-  const size_t steps = steps_of(t->job->conv);
-  const uint32_t *offsets = (const uint32_t *)(t->scratch + t->job->map.offsets) + point * steps;
+  const size_t depth_groups = depth_groups_of(t->job->conv);
+  const uint32_t *offsets = (const uint32_t *)(t->scratch + t->job->map.offsets) + point * depth_groups;
   const int32_t *terms = (const int32_t *)(t->scratch + t->job->map.terms) + point * RQ_GEMM_MAX_ROWS;
-  return (rq_gemm_rows){t->rows, offsets, t->tiles,
-                        steps,   steps,   t->job->engine->kernel->paired ? terms : NULL};
+  return (rq_gemm_rows){t->rows,      offsets,      t->tiles,
+                        depth_groups, depth_groups, t->job->engine->kernel->paired ? terms : NULL};
 }
 
 static void list_offsets(const task *t) {
   const job *j = t->job;
   uint32_t *next = (uint32_t *)(t->scratch + j->map.offsets);
   for (size_t point = 0; point < points_of(j->engine->method); point++)
-    for (size_t k = 0; k < j->conv->in_channels; k += RQ_GEMM_STEP)
+    for (size_t k = 0; k < j->conv->in_channels; k += RQ_DEPTH_GROUP)
       *next++ = (uint32_t)((point * j->map.point_values + k) * sizeof(int16_t));
 }
 
@@ -172,21 +188,22 @@ static void transform_inputs(task *t) {
   const rq_grid *grid = &j->engine->grid;
   const size_t dy = (size_t)j->conv->rows.dilation, dx = (size_t)j->conv->cols.dilation,
                pitch = rq_staged_pitch(grid);
-  const size_t height = (t->block.rows.end - t->block.rows.begin) * grid->rows.step;
+  const size_t height = (t->patch.rows.end - t->patch.rows.begin) * grid->rows.stride;
   const rq_staging staging = rq_staging_for(j->conv, j->engine->kernel);
   const rq_tile_strides strides = {dy * pitch, dx * grid->channels, j->map.point_values};
   int16_t *staged = (int16_t *)(t->scratch + j->map.staged),
           *inputs = (int16_t *)(t->scratch + j->map.inputs);
-  rq_stage_block(grid, &t->block, &staging, j->buffers->input, staged);
+  rq_stage_patch(grid, &t->patch, &staging, j->buffers->input, staged);
 
-  t->width = (t->block.cols.end - t->block.cols.begin) * grid->cols.step;
+  t->width = (t->patch.cols.end - t->patch.cols.begin) * grid->cols.stride;
   t->tiles = 0;
-  for (size_t top = 0; top < height; top += grid->rows.step) {
-    for (size_t left = 0; left < t->width; left += grid->cols.step) {
+  for (size_t top = 0; top < height; top += grid->rows.stride) {
+    for (size_t left = 0; left < t->width; left += grid->cols.stride) {
       for (size_t y = top; y < top + dy; y++) {
         for (size_t x = left; x < left + dx; x++, inputs += j->map.tile_values) {
           j->engine->method->input(staged + y * pitch + x * grid->channels, j->map.point_values, &strides,
                                    inputs);
+          assert(t->tiles < RQ_GEMM_MAX_ROWS);
           t->rows[t->tiles] = (const char *)inputs;
           t->corners[t->tiles++] = (uint32_t)(y * t->width + x);
         }
@@ -205,13 +222,13 @@ static void write_outputs(const task *t, const rq_epilogue *epilogue, const int3
   const rq_grid *grid = &t->job->engine->grid;
   const size_t size = rq_dtype_size(conv->output_type), stride = conv->out_channels * size;
   const size_t height = (size_t)conv->rows.out, width = (size_t)conv->cols.out;
-  const size_t top = t->block.rows.begin * grid->rows.step, left = t->block.cols.begin * grid->cols.step;
-  const size_t lines = rq_min_size(t->block.rows.end * grid->rows.step, height) - top;
+  const size_t top = t->patch.rows.begin * grid->rows.stride, left = t->patch.cols.begin * grid->cols.stride;
+  const size_t lines = rq_min_size(t->patch.rows.end * grid->rows.stride, height) - top;
   const size_t together = t->width == width && left == 0 ? lines : 1;
   rq_epilogue_fn *finish = rq_choose_epilogue(t->job->engine->cpu);
   for (size_t y = 0; y < lines; y += together) {
     char *out =
-        (char *)t->job->buffers->output + ((t->block.image * height + top + y) * width + left) * stride;
+        (char *)t->job->buffers->output + ((t->patch.image * height + top + y) * width + left) * stride;
     finish(epilogue, sums + y * t->width * RQ_CHANNEL_GROUP, together * rq_min_size(t->width, width - left),
            cols, out + first * size, stride);
   }
@@ -248,9 +265,9 @@ static void run_tasks(const void *context, size_t begin, size_t end, size_t thre
   list_offsets(&t);
   for (size_t i = begin; i < end; i++) {
     rq_interval panels;
-    const size_t block = rq_task_of(&j->engine->shares, i, &panels);
+    const size_t patch = rq_task_of(&j->engine->tasks, i, &panels);
     if (i == begin || panels.begin == 0) {
-      t.block = rq_grid_block_at(&j->engine->grid, block);
+      t.patch = rq_grid_patch_at(&j->engine->grid, patch);
       transform_inputs(&t);
     }
     for (size_t index = panels.begin; index < panels.end; index++) compute_panel(&t, index);
@@ -258,24 +275,27 @@ static void run_tasks(const void *context, size_t begin, size_t end, size_t thre
 }
 
 static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
+  rq_assert_can_run(plan, buffers);
   const engine *e = (const engine *)plan->engine;
   const job j = {e, &plan->conv, buffers, map_scratch(&plan->conv, e)};
-  rq_run_shares(&e->shares, buffers->pool, run_tasks, &j);
+  rq_run_tasks(&e->tasks, buffers->pool, run_tasks, &j);
 }
 
 static bool suits(const rq_window *window) {
   return window->kernel == 3 && window->stride == 1 && window->dilation <= MAX_DILATION;
 }
 
+/* Whether no input can overflow the transformed weights, or the bits of the result that are recovered. */
 static bool is_exact(const rq_conv *conv, const transform *method) {
   const int32_t largest_weight = conv->weight_type == RQ_INT8 && !conv->weight_zero_points ? 128 : 255;
   const double largest_sum = 9.0 * (double)conv->in_channels * largest_weight * 128;
   return largest_weight <= method->largest_weight && largest_sum < (1 << (method->result_bits - 1));
 }
 
+/* The window that slides from one square of tiles to the next. */
 static rq_window tile_window(const rq_window *window, size_t m) {
-  const int32_t step = (int32_t)m * window->dilation;
-  return (rq_window){window->in, (window->out - 1) / step + 1, step + 2 * window->dilation, step, 1,
+  const int32_t stride = (int32_t)m * window->dilation;
+  return (rq_window){window->in, (window->out - 1) / stride + 1, stride + 2 * window->dilation, stride, 1,
                      window->pad};
 }
 
@@ -301,7 +321,10 @@ static const transform *choose_method(const rq_conv *conv, rq_cpu cpu, const rq_
   for (const transform *candidate = methods; candidate->name; candidate++) {
     if (!rq_cpu_allows(cpu, candidate->needs) || !is_exact(conv, candidate)) continue;
     const double time = cycles(conv, candidate, kernel);
-    if (time < least) least = time, best = candidate;
+    if (time < least) {
+      least = time;
+      best = candidate;
+    }
   }
   return best;
 }
@@ -312,12 +335,12 @@ static void divide_work(engine *e, const rq_conv *conv, size_t threads) {
   const size_t weights = rq_conv_weight_count(conv);
   const size_t tiles = weights <= 9 * 32 * 32 ? 16 : weights <= 9 * 64 * 64 ? 32 : RQ_GEMM_MAX_ROWS;
   const size_t positions = tiles / (size_t)(conv->rows.dilation * conv->cols.dilation);
-  cols->block = rq_divide_up(cols->positions, rq_divide_up(cols->positions, positions));
-  rows->block = rq_divide_up(rows->positions, rq_divide_up(rows->positions, positions / cols->block));
+  cols->patch = rq_divide_up(cols->positions, rq_divide_up(cols->positions, positions));
+  rows->patch = rq_divide_up(rows->positions, rq_divide_up(rows->positions, positions / cols->patch));
 
   const size_t work = rq_size_product(conv->batch * conv->rows.out * conv->cols.out, weights);
-  e->shares = rq_share_out(rq_grid_blocks(&e->grid), rq_group_panels(conv),
-                           rq_useful_threads(threads, work / 2, e->kernel));
+  e->tasks = rq_divide_into_tasks(rq_grid_patches(&e->grid), rq_group_panels(conv),
+                                  rq_useful_threads(threads, work / 2, e->kernel));
 }
 
 bool rq_plan_integer_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
@@ -339,7 +362,7 @@ bool rq_plan_integer_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   plan->layout =
       (rq_conv_layout){RQ_ENGINE_INTEGER_WINOGRAD, .paired = e.kernel->paired, .tile_side = e.method->m};
   plan->packed_bytes = rq_size_product(rq_group_panels(conv), panel_bytes(conv, e.method));
-  plan->scratch_bytes = map_scratch(conv, &e).end * (e.shares.threaded ? threads : 1);
+  plan->scratch_bytes = map_scratch(conv, &e).end * (e.tasks.threaded ? threads : 1);
   plan->pack = pack;
   plan->run = run;
   memcpy(plan->engine, &e, sizeof e);

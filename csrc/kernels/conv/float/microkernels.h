@@ -1,7 +1,8 @@
-/* The float32 microkernels. None can fail, allocate or keep state, and each computes an output by the same
- * steps wherever it lies in a call, so that results do not depend on how work is divided. */
-#ifndef RQ_KERNELS_CONV_FLOAT_KERNELS_H
-#define RQ_KERNELS_CONV_FLOAT_KERNELS_H
+/* The microkernels of float32 convolution: GEMM, depthwise, and the Winograd transforms. None can fail,
+ * allocate or keep state, and each computes an output by the same operations wherever it lies in a call,
+ * so that results do not depend on how work is divided. */
+#ifndef RQ_KERNELS_CONV_FLOAT_MICROKERNELS_H
+#define RQ_KERNELS_CONV_FLOAT_MICROKERNELS_H
 
 #include <stddef.h>
 
@@ -23,14 +24,15 @@ typedef struct {
 typedef struct {
   size_t pixels, channels, tap_rows, tap_cols; /* there may be no taps */
   const float *input;                          /* under the first tap of the first pixel */
-  size_t pixel_step, tap_row_step, tap_col_step;
+  size_t pixel_stride, tap_row_stride, tap_col_stride;
   const float *bias, *weights; /* from the first tap; both padded to whole vectors and aligned */
-  size_t weight_row_step, weight_col_step;
+  size_t weight_row_stride, weight_col_stride;
   float *output;
   float min, max;
 } rq_float_depthwise_run;
 
-/* Winograd's F(2x2, 3x3) turns a 4x4 patch into 16 points, and 16 products of points into 2x2 outputs. */
+/* Winograd's F(2x2, 3x3) turns 4x4 input pixels into 16 points, and 16 products of points into 2x2
+ * outputs. */
 enum { RQ_WINOGRAD_POINTS = 16 };
 
 typedef struct {
@@ -38,8 +40,8 @@ typedef struct {
   size_t lanes, panel_width;
   void (*multiply)(const rq_float_product *product);
   void (*depthwise)(const rq_float_depthwise_run *run);
-  /* `patch` and `outputs` list pixels row by row. Each point has room for whole vectors. */
-  void (*to_points)(size_t channels, const float *const patch[16], float *points, size_t point_stride);
+  /* `pixels` and `outputs` list pixels row by row. Each point has room for whole vectors. */
+  void (*to_points)(size_t channels, const float *const pixels[16], float *points, size_t point_stride);
   void (*from_points)(size_t channels, const float *points, size_t point_stride, float *const outputs[4],
                       float min, float max);
 } rq_float_kernels;

@@ -1,38 +1,47 @@
-/* The microkernels of integer convolution: rows of staged input times panels of 16 output channels.
+/* The GEMM microkernels of integer convolution: each multiplies some rows of staged input by packed
+ * weights, a register tile at a time, and leaves 32-bit sums.
  *
- * Depth advances in steps of 4 values. A step of a panel holds its 64 weights
+ * A panel is the packed weights of one channel group: 16 output channels. A depth group is 4 consecutive
+ * values of a row, which is what a dot-product instruction on bytes (vpdpbusd, sdot) sums into one lane. A
+ * panel holds its depth groups in order, each as 64 weights laid out so that one load feeds one
+ * instruction:
+ *
  *   as int8    [channel][4]
- *   as int16   [2][channel][2], the first two values of every channel and then the last two. */
-#ifndef RQ_KERNELS_GEMM_H
-#define RQ_KERNELS_GEMM_H
+ *   as int16   [2][channel][2], the first two values of every channel and then the last two.
+ *
+ * Zero points never reach the inner loop. The input's contributes a constant for each channel, which
+ * packing takes off the bias. Weights packed as int16 have theirs taken off. That of weights packed as int8
+ * contributes the sum of the row, called the row's term, times a factor for each channel. */
+#ifndef RQ_KERNELS_CONV_INTEGER_MICROKERNELS_H
+#define RQ_KERNELS_CONV_INTEGER_MICROKERNELS_H
 
+#include "kernels/contract.h"
 #include "kernels/conv/grid.h"
 #include "kernels/epilogue.h"
 
 enum {
-  RQ_GEMM_STEP = 4,
+  RQ_DEPTH_GROUP = 4,
   RQ_GEMM_MAX_ROWS = 64,
   RQ_GEMM_MAX_PANELS = 4,
 };
 
-/* Step s of row r is the 4 values at rows[r] + offsets[s]. There is at least one. They come in runs that are
- * contiguous in memory, and RQ_STAGING_SLACK bytes past a run may be read. */
+/* Depth group s of row r is the 4 values at rows[r] + offsets[s]. There is at least one. They come in runs
+ * that are contiguous in memory, and RQ_STAGING_SLACK bytes past a run may be read. */
 typedef struct {
   const char *const *rows;
   const uint32_t *offsets;
-  size_t count, steps, run_steps;
+  size_t count, depth_groups, run_depth_groups;
   const int32_t *terms; /* from the kernel's `row_terms`, or NULL */
 } rq_gemm_rows;
 
-/* What precedes a panel's weights. */
+/* What a panel's accumulators start from. It precedes the weights. */
 typedef struct {
   alignas(RQ_ALIGNMENT) int32_t bias[RQ_CHANNEL_GROUP];
   int32_t term_factor[RQ_CHANNEL_GROUP];
 } rq_gemm_start;
 
 /* Consecutive panels, `stride` bytes apart, with `cols` channels between them. All is aligned to
- * RQ_ALIGNMENT.
- */
+ * RQ_ALIGNMENT. */
 typedef struct {
   const rq_gemm_start *start;
   const char *weights;
@@ -48,11 +57,20 @@ static inline const rq_gemm_start *rq_gemm_start_of(const rq_gemm_panels *w, siz
  *
  * A paired kernel trades multiplications for additions by Winograd's identity of 1968,
  *
- *   a0 w0 + a2 w2 = (a0 + w2) (a2 + w0) - a0 a2 - w0 w2      and the same for values 1 and 3 of a step,
+ *   a0 w0 + a2 w2 = (a0 + w2) (a2 + w0) - a0 a2 - w0 w2      and likewise for values 1 and 3,
  *
  * whose factors must fit int16. Its row terms are the sums of a0 a2, which it subtracts whatever
  * `term_factor` says; packing takes the sum of w0 w2 off the bias. */
 typedef void rq_gemm_fn(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums);
+
+/* What every rq_gemm_fn asserts. */
+static inline void rq_assert_gemm(const rq_gemm_rows *a, const rq_gemm_panels *w, const int32_t *sums) {
+  assert(a->count >= 1 && a->count <= RQ_GEMM_MAX_ROWS && a->depth_groups >= 1);
+  assert(w->cols >= 1 && w->cols <= (size_t)RQ_GEMM_MAX_PANELS * RQ_CHANNEL_GROUP);
+  assert(rq_is_aligned(w->start) && rq_is_aligned(w->weights) && w->stride % RQ_ALIGNMENT == 0);
+  assert(rq_is_aligned(sums));
+  (void)a, (void)w, (void)sums;
+}
 
 /* Writes at most RQ_GEMM_MAX_ROWS terms. Unless the kernel is paired they are the sums of each row's values,
  * which account for the zero points of int8 weights. */

@@ -2,8 +2,9 @@
  * have the same taps inside the input, so padding is neither stored nor multiplied. */
 #include <string.h>
 
-#include "kernels/conv/depthwise.h"
-#include "kernels/conv/float_kernels.h"
+#include "kernels/conv/depthwise/multiplier.h"
+#include "kernels/conv/engines.h"
+#include "kernels/conv/float/microkernels.h"
 
 enum { GRAIN_PRODUCTS = 1 << 15 };
 
@@ -21,6 +22,7 @@ typedef struct {
 } job;
 
 static void pack(const rq_conv_plan *plan, void *packed) {
+  rq_assert_can_pack(plan, packed);
   const rq_conv *conv = &plan->conv;
   const size_t row_size = ((const float_depthwise *)plan->engine)->row_size, channels = conv->out_channels;
   memset(packed, 0, plan->packed_bytes);
@@ -55,12 +57,12 @@ static void run_rows(const void *context, size_t begin, size_t end, size_t threa
   const size_t channels = j->conv->out_channels, row_size = j->engine->row_size;
   rq_float_depthwise_run run = {
       .channels = channels,
-      .pixel_step = cols->stride * channels,
-      .tap_row_step = (size_t)rows->dilation * cols->in * channels,
-      .tap_col_step = cols->dilation * channels,
+      .pixel_stride = cols->stride * channels,
+      .tap_row_stride = (size_t)rows->dilation * cols->in * channels,
+      .tap_col_stride = cols->dilation * channels,
       .bias = j->packed,
-      .weight_row_step = cols->kernel * row_size,
-      .weight_col_step = row_size,
+      .weight_row_stride = cols->kernel * row_size,
+      .weight_col_stride = row_size,
       .min = j->conv->float_min,
       .max = j->conv->float_max,
   };
@@ -81,6 +83,7 @@ static void run_rows(const void *context, size_t begin, size_t end, size_t threa
 }
 
 static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
+  rq_assert_can_run(plan, buffers);
   const rq_conv *conv = &plan->conv;
   const job j = {conv, (const float_depthwise *)plan->engine, buffers->packed,
                  rq_depthwise_input(conv, buffers), buffers->output};
@@ -92,7 +95,7 @@ bool rq_plan_float_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   (void)threads;
   const rq_conv *conv = &plan->conv;
   const rq_float_kernels *kernels = rq_choose_float_kernels(cpu);
-  if (!kernels) return false;
+  if (!kernels || conv->kind != RQ_CONV_DEPTHWISE || conv->input_type != RQ_FLOAT32) return false;
   const float_depthwise engine = {kernels, rq_round_up(conv->out_channels, kernels->lanes)};
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = kernels->depthwise_name;

@@ -1,17 +1,18 @@
-/* Float32 dense and transposed convolution as matrix products, on the geometry of grid.h.
+/* Float32 dense and transposed convolution as an indirect GEMM, on the geometry of conv/grid.h.
  *
- * A task is one block of the grid and one slice of the panels. A row of a product is a position's window,
- * read in place: in the input if nothing is padded, else in a staged copy of the block. */
-#include "kernels/conv/float.h"
-
+ * The loops are those of integer/indirect_gemm.c, which explains them. There are two differences. Floats
+ * need no conversion, so a patch is staged only if the convolution has padding; otherwise the microkernel
+ * reads each window in the caller's input. And there is nothing to requantize, so it clamps its sums and
+ * stores them straight into the output. */
 #include <string.h>
 
-#include "kernels/conv/float_kernels.h"
+#include "kernels/conv/engines.h"
+#include "kernels/conv/float/microkernels.h"
 #include "kernels/conv/grid.h"
 
 enum {
   BATCH_ROWS = 48, /* go through every panel while they are in cache */
-  MAX_ROWS = 64,   /* in the last batch of a block */
+  MAX_ROWS = 64,   /* in the last batch of a patch */
   STAGED_VALUES = 24 << 10,
   THREAD_PRODUCTS = 1 << 16, /* worth a thread */
 };
@@ -19,18 +20,18 @@ enum {
 typedef struct {
   rq_grid grid;
   const rq_float_kernels *kernels;
-  size_t slices, runs_bytes, thread_bytes; /* a thread's scratch is a list of runs, then any staged block */
+  size_t slices, runs_bytes, thread_bytes; /* a thread's scratch is a list of runs, then any staged patch */
   bool staged, threaded;
-} dense;
+} float_gemm;
 
 typedef struct {
   const rq_conv *conv;
-  const dense *engine;
+  const float_gemm *engine;
   const rq_conv_buffers *buffers;
 } job;
 
 /* The packed form has, for each phase and group, whole panels over these many columns. */
-static size_t packed_cols(const rq_conv *conv, const dense *engine) {
+static size_t packed_cols(const rq_conv *conv, const float_gemm *engine) {
   return rq_round_up(conv->out_channels / conv->groups, engine->kernels->panel_width);
 }
 
@@ -38,27 +39,28 @@ static size_t packed_cols(const rq_conv *conv, const dense *engine) {
 static float *pack_panel(const rq_conv *conv, rq_taps down, rq_taps across, size_t first, size_t cols,
                          size_t width, float *panel) {
   const size_t depth = conv->in_channels / conv->groups, taps = (size_t)conv->rows.kernel * conv->cols.kernel;
-  const size_t col_step = conv->weights_by_row ? 1 : taps * depth, channels = conv->out_channels;
+  const size_t col_stride = conv->weights_by_row ? 1 : taps * depth, channels = conv->out_channels;
   memset(panel, 0, (cols < width ? 1 + down.count * across.count * depth : 1) * width * sizeof(float));
   if (conv->bias) memcpy(panel, (const float *)conv->bias + first, cols * sizeof(float));
   panel += width;
   for (size_t t = 0; t < down.count * across.count; t++) {
     const size_t tap =
         rq_tap_weight(&down, t / across.count) * conv->cols.kernel + rq_tap_weight(&across, t % across.count);
-    const float *weights = (const float *)conv->weights + first * col_step + tap * depth;
+    const float *weights = (const float *)conv->weights + first * col_stride + tap * depth;
     for (size_t k = 0; k < depth; k++, panel += width) {
       if (conv->weights_by_row)
         memcpy(panel, weights + k * channels, cols * sizeof(float));
       else
-        for (size_t c = 0; c < cols; c++) panel[c] = weights[c * col_step + k];
+        for (size_t c = 0; c < cols; c++) panel[c] = weights[c * col_stride + k];
     }
   }
   return panel;
 }
 
 static void pack(const rq_conv_plan *plan, void *packed) {
+  rq_assert_can_pack(plan, packed);
   const rq_conv *conv = &plan->conv;
-  const dense *engine = (const dense *)plan->engine;
+  const float_gemm *engine = (const float_gemm *)plan->engine;
   const rq_grid *grid = &engine->grid;
   const size_t width = engine->kernels->panel_width, cols = conv->out_channels / conv->groups;
   for (size_t phase = 0; phase < grid->rows.phases * grid->cols.phases; phase++) {
@@ -73,8 +75,8 @@ static void pack(const rq_conv_plan *plan, void *packed) {
 
 /* One phase of one task. */
 typedef struct {
-  rq_grid_block block;
-  const float *source, *panels; /* the window of the block's first position, and the phase's weights */
+  rq_grid_patch patch;
+  const float *source, *panels; /* the window of the patch's first position, and the phase's weights */
   size_t pitch, row_phase, col_phase;
   rq_interval cols; /* of each group */
   size_t *runs;
@@ -109,20 +111,28 @@ static const float *run_pass(const job *j, const pass *p) {
   const size_t col_size = product.run_count * product.run_depth + 1,
                group_size = packed_cols(conv, j->engine) * col_size;
   const size_t group_depth = conv->in_channels / conv->groups, group_cols = conv->out_channels / conv->groups;
-  const size_t a_step = grid->cols.step * grid->channels, c_step = grid->cols.phases * conv->out_channels;
+  const size_t a_stride = grid->cols.stride * grid->channels,
+               c_stride = grid->cols.phases * conv->out_channels;
 
-  const rq_interval rows = rq_phase_positions(&grid->rows, p->block.rows, p->row_phase);
-  const rq_interval cols = rq_phase_positions(&grid->cols, p->block.cols, p->col_phase);
+  const rq_interval rows = rq_phase_positions(&grid->rows, p->patch.rows, p->row_phase);
+  const rq_interval cols = rq_phase_positions(&grid->cols, p->patch.cols, p->col_phase);
   size_t y = rows.begin, x = cols.begin;
   for (size_t left = (rows.end - y) * (cols.end - x); left; left -= product.rows) {
     product.rows = left <= MAX_ROWS ? left : BATCH_ROWS;
     for (size_t r = 0; r < product.rows;) {
-      size_t a = (y - p->block.rows.begin) * grid->rows.step * p->pitch + (x - p->block.cols.begin) * a_step;
-      size_t c = rq_grid_output(grid, p->block.image, y, p->row_phase, x, p->col_phase) * conv->out_channels;
+      size_t a =
+          (y - p->patch.rows.begin) * grid->rows.stride * p->pitch + (x - p->patch.cols.begin) * a_stride;
+      size_t c = rq_grid_output(grid, p->patch.image, y, p->row_phase, x, p->col_phase) * conv->out_channels;
       const size_t count = rq_min_size(product.rows - r, cols.end - x);
-      for (size_t i = 0; i < count; i++, r++, a += a_step, c += c_step) a_rows[r] = a, c_rows[r] = c;
+      for (size_t i = 0; i < count; i++, r++, a += a_stride, c += c_stride) {
+        a_rows[r] = a;
+        c_rows[r] = c;
+      }
       x += count;
-      if (x == cols.end) x = cols.begin, y++;
+      if (x == cols.end) {
+        x = cols.begin;
+        y++;
+      }
     }
     for (size_t group = 0; group < conv->groups; group++) {
       product.a = p->source + group * group_depth;
@@ -138,27 +148,27 @@ static void find_source(const job *j, pass *p, float *staged) {
   static const rq_staging copy = {.input_size = sizeof(float), .staged_size = sizeof(float)};
   const rq_grid *grid = &j->engine->grid;
   if (j->engine->staged) {
-    rq_stage_block(grid, &p->block, &copy, j->buffers->input, staged);
+    rq_stage_patch(grid, &p->patch, &copy, j->buffers->input, staged);
     p->source = staged;
     p->pitch = rq_staged_pitch(grid);
     return;
   }
   p->pitch = grid->cols.in * grid->channels;
   p->source = (const float *)j->buffers->input +
-              (p->block.image * grid->rows.in + p->block.rows.begin * grid->rows.step) * p->pitch +
-              p->block.cols.begin * grid->cols.step * grid->channels;
+              (p->patch.image * grid->rows.in + p->patch.rows.begin * grid->rows.stride) * p->pitch +
+              p->patch.cols.begin * grid->cols.stride * grid->channels;
 }
 
 static void run_tasks(const void *context, size_t begin, size_t end, size_t thread) {
   const job *j = context;
-  const dense *engine = j->engine;
-  const size_t blocks = rq_grid_blocks(&engine->grid), cols = j->conv->out_channels / j->conv->groups;
+  const float_gemm *engine = j->engine;
+  const size_t patches = rq_grid_patches(&engine->grid), cols = j->conv->out_channels / j->conv->groups;
   const size_t width = engine->kernels->panel_width, panels = rq_divide_up(cols, width);
   char *scratch = (char *)j->buffers->scratch + thread * engine->thread_bytes;
   pass p = {.runs = (size_t *)scratch};
   for (size_t task = begin; task < end; task++) {
-    const size_t slice = task / blocks;
-    p.block = rq_grid_block_at(&engine->grid, task % blocks);
+    const size_t slice = task / patches;
+    p.patch = rq_grid_patch_at(&engine->grid, task % patches);
     p.cols = (rq_interval){panels * slice / engine->slices * width,
                            rq_min_size(panels * (slice + 1) / engine->slices * width, cols)};
     p.panels = j->buffers->packed;
@@ -169,38 +179,38 @@ static void run_tasks(const void *context, size_t begin, size_t end, size_t thre
 }
 
 static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
-  const job j = {&plan->conv, (const dense *)plan->engine, buffers};
+  rq_assert_can_run(plan, buffers);
+  const job j = {&plan->conv, (const float_gemm *)plan->engine, buffers};
   rq_parallel_for(j.engine->threaded ? buffers->pool : NULL,
-                  rq_grid_blocks(&j.engine->grid) * j.engine->slices, 1, run_tasks, &j);
+                  rq_grid_patches(&j.engine->grid) * j.engine->slices, 1, run_tasks, &j);
 }
 
 static bool is_padded(const rq_grid_axis *axis) {
   return axis->first != 0 || rq_axis_span(axis, axis->positions) > axis->in;
 }
 
-/* Threads share the positions if there are enough of them, and otherwise the panels. */
-static void divide_work(const rq_conv *conv, size_t threads, dense *engine) {
+/* Divides the positions among the threads if there are enough of them, and otherwise the panels. */
+static void divide_work(const rq_conv *conv, size_t threads, float_gemm *engine) {
   rq_grid *grid = &engine->grid;
   const size_t positions = rq_grid_positions(grid);
-  const size_t sharers = rq_min_size(
+  const size_t useful_threads = rq_min_size(
       threads, rq_divide_up(rq_size_product(positions, rq_conv_weight_count(conv)), THREAD_PRODUCTS));
   const size_t batch_values =
-      rq_size_product(2 * BATCH_ROWS * grid->channels, grid->rows.step * grid->cols.step);
-  const size_t bands = rq_min_size(sharers, rq_divide_up(positions, MAX_ROWS));
+      rq_size_product(2 * BATCH_ROWS * grid->channels, grid->rows.stride * grid->cols.stride);
+  const size_t bands = rq_min_size(useful_threads, rq_divide_up(positions, MAX_ROWS));
   rq_cut_grid(grid, rq_max_size(STAGED_VALUES, batch_values), bands);
-  if (grid->cols.positions == positions) { /* tiles come in every height, so one line can be shared evenly */
-    const size_t pieces = rq_round_up(rq_divide_up(positions, grid->cols.block), bands);
-    grid->cols.block = rq_divide_up(positions, pieces);
+  if (grid->cols.positions == positions) { /* tiles come in every height, so one line can be divided evenly */
+    const size_t pieces = rq_round_up(rq_divide_up(positions, grid->cols.patch), bands);
+    grid->cols.patch = rq_divide_up(positions, pieces);
   }
-  engine->slices = rq_min_size(rq_divide_up(sharers, rq_grid_blocks(grid)),
+  engine->slices = rq_min_size(rq_divide_up(useful_threads, rq_grid_patches(grid)),
                                packed_cols(conv, engine) / engine->kernels->panel_width);
-  engine->threaded = sharers > 1;
+  engine->threaded = useful_threads > 1;
 }
 
-bool rq_plan_float_conv(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
-  if (rq_plan_winograd(plan, cpu, threads)) return true;
+bool rq_plan_float_gemm(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const rq_conv *conv = &plan->conv;
-  dense engine = {.kernels = rq_choose_float_kernels(cpu)};
+  float_gemm engine = {.kernels = rq_choose_float_kernels(cpu)};
   if (!engine.kernels || conv->input_type != RQ_FLOAT32 || conv->kind == RQ_CONV_DEPTHWISE ||
       !rq_make_grid(conv, &engine.grid))
     return false;
@@ -213,7 +223,7 @@ bool rq_plan_float_conv(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   engine.runs_bytes = rq_size_aligned(taps * sizeof(size_t));
   engine.thread_bytes = rq_size_aligned(rq_size_sum(staged_bytes, engine.runs_bytes + RQ_STAGING_SLACK));
 
-  _Static_assert(sizeof engine <= sizeof plan->engine, "the plan holds the engine");
+  static_assert(sizeof engine <= sizeof plan->engine, "the plan holds the engine");
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = engine.kernels->dense_name;
   plan->layout = (rq_conv_layout){RQ_ENGINE_FLOAT_GEMM, .panel_width = engine.kernels->panel_width};

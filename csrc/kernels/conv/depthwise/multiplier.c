@@ -1,5 +1,5 @@
-/* What the float and integer depthwise engines share. */
-#include "kernels/conv/depthwise.h"
+/* Repeats each input channel of a depthwise convolution as often as its depth multiplier says. */
+#include "kernels/conv/depthwise/multiplier.h"
 
 #include <string.h>
 
@@ -48,10 +48,4 @@ const void *rq_depthwise_input(const rq_conv *conv, const rq_conv_buffers *buffe
                         buffers->input, buffers->scratch};
   rq_parallel_for(buffers->pool, input_values(conv), GRAIN_VALUES / r.multiplier, repeat, &r);
   return buffers->scratch;
-}
-
-bool rq_plan_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
-  if (plan->conv.kind != RQ_CONV_DEPTHWISE) return false;
-  return plan->conv.input_type == RQ_FLOAT32 ? rq_plan_float_depthwise(plan, cpu, threads)
-                                             : rq_plan_integer_depthwise(plan, cpu, threads);
 }

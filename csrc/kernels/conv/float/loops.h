@@ -2,14 +2,15 @@
  * defines
  *
  *   vector                    LANES floats, on which + and - work
- *   TILE_ROWS, TILE_VECTORS   the block of sums that fits its registers; at most 8 rows
+ *   TILE_ROWS, TILE_VECTORS   the register tile: as many sums as fit the registers; at most 8 rows
  *   splat, multiply_add       multiply_add(a, b, c) is a * b + c
  *   clamp                     which lets NaN through
  *   load, store               of the first `count` lanes, unaligned; other lanes load as 0
  *
- * Functions that take a block's size are inlined with constants, which puts their arrays in registers. */
+ * Functions that take a tile's size are inlined with constants, which puts their arrays in registers. */
 #include "base/numbers.h"
-#include "kernels/conv/float_kernels.h"
+#include "kernels/contract.h"
+#include "kernels/conv/float/microkernels.h"
 #include "kernels/inline.h"
 
 enum { PANEL_WIDTH = TILE_VECTORS * LANES, LAST_COLS = PANEL_WIDTH * 3 / 2, SHORT_ROWS = 4, MAX_SUMS = 32 };
@@ -19,7 +20,7 @@ RQ_INLINE vector load_weights(const float *w, size_t v, size_t col_size) {
   return load(w + v / TILE_VECTORS * PANEL_WIDTH * col_size + v % TILE_VECTORS * LANES, LANES);
 }
 
-/* Kept out of line: in every tile it would double the code. */
+/* Kept out of line: in every tile it would make the code twice as large. */
 __attribute__((noinline)) static void store_narrow_tile(const vector *sums, size_t rows, size_t vectors,
                                                         size_t width, float *c, const size_t *c_rows,
                                                         float min, float max) {
@@ -30,10 +31,10 @@ __attribute__((noinline)) static void store_narrow_tile(const vector *sums, size
 }
 
 /* A panel's first tile uses weights faster than main memory can supply them. So the tiles of
- * each panel prefetch the next one between them, `step` bytes at each value of the depth. */
+ * each panel prefetch the next one between them, `stride` bytes at each value of the depth. */
 typedef struct {
   const char *next;
-  size_t step;
+  size_t stride;
 } lookahead;
 
 /* `rows` rows from `row` on, by `vectors` vectors from `col` on, of which `width` lanes exist. */
@@ -53,7 +54,7 @@ RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, 
     size_t k = *run;
     do {
       w += PANEL_WIDTH;
-      if (ahead) __builtin_prefetch(ahead->next += ahead->step, 0, 2);
+      if (ahead) __builtin_prefetch(ahead->next += ahead->stride, 0, 2);
       RQ_UNROLLED
       for (size_t i = 0; i < rows * vectors; i++)
         sums[i] = multiply_add(splat(a[i / vectors][k]), load_weights(w, i % vectors, col_size), sums[i]);
@@ -78,9 +79,9 @@ RQ_INLINE void multiply_tile(const rq_float_product *p, size_t row, size_t col, 
 }
 
 /* `tiles` tiles of `rows` rows, down the panel at `col`. */
-RQ_INLINE void multiply_tiles(const rq_float_product *shared, size_t row, size_t tiles, size_t col,
+RQ_INLINE void multiply_tiles(const rq_float_product *given, size_t row, size_t tiles, size_t col,
                               size_t rows, lookahead ahead) {
-  const rq_float_product copy = *shared, *p = &copy; /* which no store can alias */
+  const rq_float_product copy = *given, *p = &copy; /* which no store can alias */
   const size_t width = p->cols - col, end = row + tiles * rows;
   if (rows > TILE_ROWS) return;
   if (width > PANEL_WIDTH / 2)
@@ -109,12 +110,13 @@ static void multiply_last_columns(const rq_float_product *p) {
     multiply_tile(p, row, p->cols - LAST_COLS, LAST_COLS, SHORT_ROWS, LAST_COLS / LANES, NULL);
 }
 
-/* A tile with few sums waits on the latency of each. So rows are shared evenly between tiles, a lone row
+/* A tile with few sums waits on the latency of each. So rows are divided evenly between tiles, a lone row
  * takes several panels at once, and half a panel joins the one before. */
 static void multiply(const rq_float_product *p) {
+  assert(p->rows >= 1 && p->cols >= 1 && (!p->run_count || p->run_depth));
   enum { WIDE = 8 * LANES };
   const size_t tiles = rq_divide_up(p->rows, TILE_ROWS), rows = p->rows / tiles, taller = p->rows % tiles;
-  const size_t depth = p->run_count * p->run_depth, step = PANEL_WIDTH * sizeof(float) / tiles;
+  const size_t depth = p->run_count * p->run_depth, stride = PANEL_WIDTH * sizeof(float) / tiles;
   size_t col = 0, end = p->cols;
   if (end >= LAST_COLS && end % PANEL_WIDTH == PANEL_WIDTH / 2 && p->rows % SHORT_ROWS == 0) {
     multiply_last_columns(p);
@@ -125,30 +127,31 @@ static void multiply(const rq_float_product *p) {
   for (; col < end; col += PANEL_WIDTH) {
     const bool last = col + PANEL_WIDTH >= p->cols;
     lookahead ahead = {(const char *)(p->panels + (last ? 0 : col + PANEL_WIDTH) * (depth + 1)),
-                       last ? 0 : step};
+                       last ? 0 : stride};
     if (taller) multiply_strip(p, 0, taller, col, rows + 1, ahead);
-    ahead.next += taller * depth * ahead.step;
+    ahead.next += taller * depth * ahead.stride;
     multiply_strip(p, taller * (rows + 1), tiles - taller, col, rows, ahead);
   }
 }
 
 /* `pixels` pixels from `pixel` on, by `vectors` vectors from `channel` on, each of `count` lanes. */
-RQ_INLINE void depthwise_block(const rq_float_depthwise_run *run, size_t pixel, size_t channel, size_t count,
-                               size_t pixels, size_t vectors) {
+RQ_INLINE void depthwise_tile(const rq_float_depthwise_run *run, size_t pixel, size_t channel, size_t count,
+                              size_t pixels, size_t vectors) {
   vector sums[MAX_SUMS];
   RQ_UNROLLED
   for (size_t i = 0; i < pixels * vectors; i++)
     sums[i] = load(run->bias + channel + i % vectors * LANES, LANES);
 
   for (size_t ky = 0; ky < run->tap_rows; ky++) {
-    const float *input = run->input + pixel * run->pixel_step + ky * run->tap_row_step + channel;
-    const float *weights = run->weights + ky * run->weight_row_step + channel;
+    const float *input = run->input + pixel * run->pixel_stride + ky * run->tap_row_stride + channel;
+    const float *weights = run->weights + ky * run->weight_row_stride + channel;
     for (size_t kx = 0; kx < run->tap_cols; kx++) {
       RQ_UNROLLED
       for (size_t i = 0; i < pixels * vectors; i++) {
         const size_t lane = i % vectors * LANES;
-        const vector x = load(input + kx * run->tap_col_step + i / vectors * run->pixel_step + lane, count);
-        sums[i] = multiply_add(x, load(weights + kx * run->weight_col_step + lane, LANES), sums[i]);
+        const vector x =
+            load(input + kx * run->tap_col_stride + i / vectors * run->pixel_stride + lane, count);
+        sums[i] = multiply_add(x, load(weights + kx * run->weight_col_stride + lane, LANES), sums[i]);
       }
     }
   }
@@ -165,62 +168,62 @@ RQ_INLINE void depthwise_pixels(const rq_float_depthwise_run *run, size_t pixel,
   const size_t channels = run->channels;
   size_t c = 0;
   for (; c + vectors * LANES <= channels; c += vectors * LANES)
-    depthwise_block(run, pixel, c, LANES, pixels, vectors);
-  for (; c + LANES <= channels; c += LANES) depthwise_block(run, pixel, c, LANES, pixels, 1);
-  if (c < channels) depthwise_block(run, pixel, c, channels - c, pixels, 1);
+    depthwise_tile(run, pixel, c, LANES, pixels, vectors);
+  for (; c + LANES <= channels; c += LANES) depthwise_tile(run, pixel, c, LANES, pixels, 1);
+  if (c < channels) depthwise_tile(run, pixel, c, channels - c, pixels, 1);
 }
 
 /* With three taps in a row at a constant `stride`, neighbouring pixels share their loads. */
 RQ_INLINE size_t depthwise_triples(rq_float_depthwise_run run, size_t stride) {
   run.tap_cols = 3;
-  run.tap_col_step = run.channels;
-  run.pixel_step = stride * run.channels;
+  run.tap_col_stride = run.channels;
+  run.pixel_stride = stride * run.channels;
   size_t pixel = 0;
   for (; pixel + 4 <= run.pixels; pixel += 4) depthwise_pixels(&run, pixel, 4, 2);
   return pixel;
 }
 
-static void depthwise(const rq_float_depthwise_run *shared) {
-  const rq_float_depthwise_run run = *shared; /* a copy that no store can alias */
+static void depthwise(const rq_float_depthwise_run *given) {
+  const rq_float_depthwise_run run = *given; /* a copy that no store can alias */
   size_t pixel = 0;
-  if (run.tap_cols == 3 && run.tap_col_step == run.channels && run.pixel_step <= 2 * run.channels)
-    pixel = run.pixel_step == run.channels ? depthwise_triples(run, 1) : depthwise_triples(run, 2);
+  if (run.tap_cols == 3 && run.tap_col_stride == run.channels && run.pixel_stride <= 2 * run.channels)
+    pixel = run.pixel_stride == run.channels ? depthwise_triples(run, 1) : depthwise_triples(run, 2);
   for (; pixel + 4 <= run.pixels; pixel += 4) depthwise_pixels(&run, pixel, 4, 2);
   for (; pixel < run.pixels; pixel++) depthwise_pixels(&run, pixel, 1, 6);
 }
 
 /* In one dimension, inputs d0..d3 become the points d0 - d2, d1 + d2, d2 - d1 and d1 - d3. */
-RQ_INLINE void spread(vector *d, size_t step) {
-  const vector d1 = d[step], d2 = d[2 * step];
+RQ_INLINE void transform_input(vector *d, size_t stride) {
+  const vector d1 = d[stride], d2 = d[2 * stride];
   d[0] -= d2;
-  d[step] = d1 + d2;
-  d[2 * step] = d2 - d1;
-  d[3 * step] = d1 - d[3 * step];
+  d[stride] = d1 + d2;
+  d[2 * stride] = d2 - d1;
+  d[3 * stride] = d1 - d[3 * stride];
 }
 
-RQ_INLINE void vector_to_points(const float *const patch[16], size_t channel, size_t count, float *points,
+RQ_INLINE void vector_to_points(const float *const pixels[16], size_t channel, size_t count, float *points,
                                 size_t point_stride) {
   vector d[RQ_WINOGRAD_POINTS];
   RQ_UNROLLED
-  for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) d[i] = load(patch[i] + channel, count);
+  for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) d[i] = load(pixels[i] + channel, count);
   RQ_UNROLLED
-  for (size_t i = 0; i < 4; i++) spread(d + i, 4);
+  for (size_t i = 0; i < 4; i++) transform_input(d + i, 4);
   RQ_UNROLLED
-  for (size_t i = 0; i < 4; i++) spread(d + 4 * i, 1);
+  for (size_t i = 0; i < 4; i++) transform_input(d + 4 * i, 1);
   RQ_UNROLLED
   for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) store(points + i * point_stride + channel, d[i], LANES);
 }
 
-static void to_points(size_t channels, const float *const patch[16], float *points, size_t point_stride) {
+static void to_points(size_t channels, const float *const pixels[16], float *points, size_t point_stride) {
   size_t c = 0;
-  for (; c + LANES <= channels; c += LANES) vector_to_points(patch, c, LANES, points, point_stride);
-  if (c < channels) vector_to_points(patch, c, channels - c, points, point_stride);
+  for (; c + LANES <= channels; c += LANES) vector_to_points(pixels, c, LANES, points, point_stride);
+  if (c < channels) vector_to_points(pixels, c, channels - c, points, point_stride);
 }
 
 /* In one dimension, products m0..m3 become the outputs m0 + m1 + m2 and m1 - m2 - m3. */
-RQ_INLINE void gather(vector *m, size_t step) {
-  m[0] = m[0] + m[step] + m[2 * step];
-  m[step] = m[step] - m[2 * step] - m[3 * step];
+RQ_INLINE void transform_output(vector *m, size_t stride) {
+  m[0] = m[0] + m[stride] + m[2 * stride];
+  m[stride] = m[stride] - m[2 * stride] - m[3 * stride];
 }
 
 RQ_INLINE void vector_from_points(const float *points, size_t point_stride, size_t channel, size_t count,
@@ -229,9 +232,9 @@ RQ_INLINE void vector_from_points(const float *points, size_t point_stride, size
   RQ_UNROLLED
   for (size_t i = 0; i < RQ_WINOGRAD_POINTS; i++) m[i] = load(points + i * point_stride + channel, count);
   RQ_UNROLLED
-  for (size_t i = 0; i < 4; i++) gather(m + i, 4);
-  gather(m, 1);
-  gather(m + 4, 1);
+  for (size_t i = 0; i < 4; i++) transform_output(m + i, 4);
+  transform_output(m, 1);
+  transform_output(m + 4, 1);
   RQ_UNROLLED
   for (size_t i = 0; i < 4; i++) store(outputs[i] + channel, clamp(m[i / 2 * 4 + i % 2], min, max), count);
 }

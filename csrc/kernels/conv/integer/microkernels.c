@@ -1,10 +1,11 @@
-#include "kernels/gemm.h"
+/* The table of integer GEMM microkernels, and the choice among them by CPU, operand types and shape. */
+#include "kernels/conv/integer/microkernels.h"
 
 #if RQ_ARCH_X86_64
-/* With a row or two, reading the weights takes the time, so they should stay bytes. */
+/* With one or two rows the product is bound by memory, so the weights are best kept as bytes. */
 static bool is_short(const rq_gemm_shape *shape) { return shape->rows <= 2; }
 
-/* Pairing has to earn back the row terms. */
+/* A paired kernel needs an extra pass for the row terms, which pays only in a large enough product. */
 static bool is_deep(const rq_gemm_shape *shape) {
   return shape->depth >= 24 && shape->depth * shape->cols >= 1024;
 }

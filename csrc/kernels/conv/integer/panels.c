@@ -1,4 +1,5 @@
-#include "kernels/conv/panels.h"
+/* Sizes and packs the panels of the integer indirect GEMM. */
+#include "kernels/conv/integer/panels.h"
 
 #include <string.h>
 
@@ -13,10 +14,10 @@ rq_phase rq_phase_of(const rq_conv *conv, const rq_grid *grid, const rq_gemm_ker
   const size_t depth = phase.empty ? 1 : conv->in_channels / conv->groups;
   const bool adjacent = depth == conv->in_channels && !grid->transposed && grid->cols.dilation == 1;
   phase.run_taps = adjacent ? phase.cols.count : 1;
-  phase.run_steps = rq_divide_up(phase.run_taps * depth, RQ_GEMM_STEP);
-  phase.steps = phase.rows.count * (adjacent ? 1 : phase.cols.count) * phase.run_steps;
-  phase.panel_bytes = sizeof(rq_panel) + rq_weight_digits(conv) * phase.steps * RQ_STEP_WEIGHTS *
-                                             rq_dtype_size(kernel->weight_type);
+  phase.run_depth_groups = rq_divide_up(phase.run_taps * depth, RQ_DEPTH_GROUP);
+  phase.depth_groups = phase.rows.count * (adjacent ? 1 : phase.cols.count) * phase.run_depth_groups;
+  phase.panel_bytes = sizeof(rq_panel) + rq_weight_digits(conv) * phase.depth_groups *
+                                             RQ_DEPTH_GROUP_WEIGHTS * rq_dtype_size(kernel->weight_type);
   return phase;
 }
 
@@ -40,22 +41,23 @@ size_t rq_panels_bytes(const rq_conv *conv, const rq_grid *grid, const rq_gemm_k
   return rq_size_product(bytes, conv->groups * rq_group_panels(conv));
 }
 
-static void pack_steps(rq_packer *packer, const rq_phase *phase, const rq_gemm_kernel *kernel, char *to,
-                       rq_weight_pairs *pairs) {
+static void pack_weights(rq_packer *packer, const rq_phase *phase, const rq_gemm_kernel *kernel, char *to,
+                         rq_weight_pairs *pairs) {
   const rq_conv *conv = packer->conv;
   const size_t depth = conv->in_channels / conv->groups, run = phase->empty ? 0 : phase->run_taps * depth;
-  const size_t step_bytes = RQ_STEP_WEIGHTS * rq_dtype_size(kernel->weight_type);
+  const size_t depth_group_bytes = RQ_DEPTH_GROUP_WEIGHTS * rq_dtype_size(kernel->weight_type);
   for (size_t digit = 0; digit < rq_weight_digits(conv); digit++) {
     for (size_t t = 0; t < phase->rows.count * phase->cols.count; t += phase->run_taps) {
       const size_t tap = rq_tap_weight(&phase->rows, t / phase->cols.count) * (size_t)conv->cols.kernel +
                          rq_tap_weight(&phase->cols, t % phase->cols.count);
-      for (size_t k = 0; k < phase->run_steps * RQ_GEMM_STEP; k += RQ_GEMM_STEP, to += step_bytes) {
-        int16_t step[RQ_STEP_WEIGHTS];
-        rq_read_step(packer, tap * depth + k, rq_min_size(run - k, RQ_GEMM_STEP), digit, step);
+      for (size_t k = 0; k < phase->run_depth_groups * RQ_DEPTH_GROUP;
+           k += RQ_DEPTH_GROUP, to += depth_group_bytes) {
+        int16_t weights[RQ_DEPTH_GROUP_WEIGHTS];
+        rq_read_depth_group(packer, tap * depth + k, rq_min_size(run - k, RQ_DEPTH_GROUP), digit, weights);
         if (kernel->weight_type == RQ_INT8)
-          rq_write_bytes(packer, step, (uint8_t *)to);
+          rq_write_bytes(packer, weights, (uint8_t *)to);
         else
-          rq_write_words(step, (int16_t *)to, pairs);
+          rq_write_words(weights, (int16_t *)to, pairs);
       }
     }
   }
@@ -65,7 +67,7 @@ static void pack_panel(rq_packer *packer, const rq_phase *phase, const rq_gemm_k
                        rq_panel *panel) {
   rq_weight_pairs pairs = {0};
   int64_t bias[RQ_CHANNEL_GROUP];
-  pack_steps(packer, phase, kernel, (char *)(panel + 1), &pairs);
+  pack_weights(packer, phase, kernel, (char *)(panel + 1), &pairs);
   rq_finish_packer(packer, rq_staging_for(packer->conv, kernel).padding, cpu, &panel->epilogue, bias);
   if (rq_panel_is_wide(packer->conv, panel)) {
     memcpy(panel->wide_bias, bias, sizeof bias);
