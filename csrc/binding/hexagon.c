@@ -1,8 +1,12 @@
-/* The Hexagon backend as a capsule, and its placements as plain lists. */
+/* The Python binding of the Hexagon backend: the backend as a capsule, and its placements and lowered
+ * graphs as plain lists. */
 #include "binding/binding.h"
 #include "hexagon/backend.h"
 
 #include <string.h>
+
+static const char HAZARD_ADVICE[] =
+    "Interpreter.offload shows each such hazard, and Hexagon(hazards=\"cpu\") keeps them on the CPU";
 
 static void destroy_capsule(PyObject *capsule) {
   rq_hexagon_destroy(PyCapsule_GetPointer(capsule, RQ_PY_BACKEND));
@@ -27,7 +31,7 @@ static bool open_driver(const rq_py_state *state, PyObject *device, rq_nn_driver
 
 static PyObject *hexagon_backend(PyObject *module, PyObject *arguments) {
   const rq_py_state *state = PyModule_GetState(module);
-  rq_hexagon_settings settings = {0};
+  rq_hexagon_settings settings = {.advice = HAZARD_ADVICE};
   PyObject *device;
   Py_ssize_t version_bytes;
   int avoid_hazards, keep_listings;
@@ -112,12 +116,13 @@ static PyObject *hexagon_placement(PyObject *module, PyObject *capsule) {
   (void)module;
   rq_backend *backend = PyCapsule_GetPointer(capsule, RQ_PY_BACKEND);
   if (!backend) return NULL;
-  rq_placement *placement = rq_hexagon_take_placement(backend);
-  if (!placement) Py_RETURN_NONE;
-  PyObject *result = Py_BuildValue(
-      "NN", list_of(placement->places, placement->node_count, sizeof(rq_place), from_place),
-      list_of(placement->listings, placement->partition_count, sizeof(rq_listing), from_listing));
-  rq_free_placement(placement);
+  rq_hexagon_survey *survey = rq_hexagon_take_survey(backend);
+  if (!survey) Py_RETURN_NONE;
+  const rq_placement *placement = &survey->placement;
+  PyObject *result =
+      Py_BuildValue("NN", list_of(placement->places, placement->node_count, sizeof(rq_place), from_place),
+                    list_of(survey->listings, placement->partition_count, sizeof(rq_listing), from_listing));
+  rq_hexagon_free_survey(survey);
   return result;
 }
 

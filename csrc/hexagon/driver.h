@@ -1,10 +1,11 @@
-/* The one way to run a Hexagon NN graph, with three drivers behind it.
+/* The driver interface: the one way to run a Hexagon NN graph, with three implementations behind it.
  *
- * Call order for each graph: init, every constant, every node in execution order, prepare, execute any number
- * of times, teardown. After a failure in or before prepare, only teardown may follow; a failed execute may be
- * tried again. One graph is used by one thread at a time, but the graphs of one driver may all run at once.
+ * Call order for each graph: init, every constant, every node in execution order, prepare, execute any
+ * number of times, teardown. After a failure in or before prepare, only teardown may follow; a failed
+ * execute may be tried again. One graph is used by one thread at a time, but the graphs of one driver may
+ * all run at once.
  *
- * A refused graph or a faulty device is RQ_DEVICE_FAILED, and the message ends with the driver's log. */
+ * A refused graph or a broken device is RQ_DEVICE_FAILED, and the message ends with the driver's log. */
 #ifndef RQ_HEXAGON_DRIVER_H
 #define RQ_HEXAGON_DRIVER_H
 
@@ -45,7 +46,7 @@ struct rq_nn_driver {
 rq_nn_driver *rq_nn_open_host(void);
 
 /* Our executor built for Hexagon, `program`, under the emulator `qemu`; both are paths. Each graph gets its
- * own process, which is started again after a fault, a cancellation or a fork. A call that takes more than
+ * own process, which is started again after a crash, a cancellation or a fork. A call that takes more than
  * `timeout` seconds counts as a hang. */
 rq_status rq_nn_open_emulator(const char *qemu, const char *program, double timeout, rq_nn_driver **driver);
 

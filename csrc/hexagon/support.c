@@ -114,7 +114,10 @@ static rq_status try_on_host(const rq_lowering *lowering, rq_node *node) {
   if (status == RQ_OK) status = rq_load_listing(&listing, host, &settings, &(rq_nn_call){0}, &graph);
   host->teardown(graph);
   rq_free_listing(&listing);
-  return status;
+  if (status != RQ_DEVICE_FAILED) return status;
+  char cause[RQ_MESSAGE_BYTES];
+  snprintf(cause, sizeof cause, "%s", rq_error_message());
+  return rq_would_fail("%s", cause);
 }
 
 rq_status rq_judge_node(const rq_lowering *lowering, rq_node *node, int32_t version, const char **hazard) {

@@ -1,6 +1,7 @@
 /* The vendor driver: a library with the interface of Qualcomm's, loaded by path.
  *
- * Nothing says that such a library may be entered twice at once, so one lock covers every call. */
+ * Nothing says that such a library may be entered twice at once, so one lock covers every call. The calls
+ * come in the order of HexagonDelegateKernel::Init in the delegate's hexagon_delegate_kernel.cc. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>

@@ -1,8 +1,10 @@
-/* Add, Sub and Mul to codes, in the 16-bit fixed point of Qualcomm's HVX kernels.
+/* Element-wise Add, Sub and Mul from codes to codes, in the 16-bit fixed point of nnlib's
+ * ops/src/op_add_d32.c. The functions that comments name are in that file.
  *
- * Where the graph gives no output range, the first guess is an eighth of all that the result could span. An
- * end that the data passes moves out beyond the data, by 15% of the data's own span. Qualcomm's library
- * starts its next run from the widened range; here each run starts from the guess. */
+ * Where the graph gives no output range, the first guess is an eighth of all that the result could span
+ * (addsub_setup_scaling, mul_setup_scaling). An end that the data passes moves out beyond the data, by 15%
+ * of the data's own span (check_addsub_need_rerun, check_mul_need_rerun). Qualcomm's library starts its
+ * next run from the widened range; here each run starts from the guess. */
 #include "hexagon/executor/broadcast.h"
 #include "hexagon/executor/operators.h"
 
@@ -52,7 +54,8 @@ static rq_nn_range cover(rq_nn_range guess, rq_nn_range data) {
   return rq_nn_widen_for_zero(guess);
 }
 
-/* Both scales get as many fraction bits as keep the sum of the products in 24 bits. */
+/* Both scales get as many fraction bits as keep the sum of the products in 24 bits. Follows
+ * set_addsub_scaling_for_output_range. */
 static rq_status scale_sum(const rq_nn_node *node, rq_nn_range out, rq_hvx_sum *sum) {
   const arithmetic_plan *plan = node->plan;
   const float per_unit = rq_nn_codes_per_unit(out);
@@ -96,7 +99,8 @@ static rq_nn_range measure_sums(const arithmetic_plan *plan, rq_nn_operands in) 
 }
 
 /* Adding one value to a tensor with a free range moves the range and keeps the codes, as long as zero stays
- * inside it. Otherwise the range stretches to zero and the codes are squeezed. */
+ * inside it. Otherwise the range stretches to zero and the codes are squeezed. Follows
+ * addsub_d32_execute_common. */
 static void add_single_value(const rq_nn_node *node, size_t many) {
   const arithmetic_plan *plan = node->plan;
   const rq_nn_range in = many == A ? plan->a : plan->b, other = many == A ? plan->b : plan->a;
@@ -142,6 +146,7 @@ static rq_status run_add(const rq_nn_node *node) {
   return RQ_OK;
 }
 
+/* Follows set_mul_scaling_for_output_range. */
 static product_scaling scale_product(const arithmetic_plan *plan, rq_nn_range out) {
   const float per_unit = rq_nn_codes_per_unit(out);
   const float gain = per_unit * (rq_nn_step(plan->a) * rq_nn_step(plan->b));
@@ -197,5 +202,11 @@ static rq_status run_mul(const rq_nn_node *node) {
   return RQ_OK;
 }
 
-const rq_nn_operator rq_nn_add = {"bbffff?ff", 3, prepare_add, run_add};
-const rq_nn_operator rq_nn_mul = {"bbffff?ff", 3, prepare_mul, run_mul};
+const rq_nn_operator rq_nn_add = {
+    prepare_add, run_add,
+    .inputs = {[A] = CODES, [B] = CODES, [A_RANGE] = RANGE, [B_RANGE] = RANGE, [OUT_RANGE] = RANGE},
+    .first_optional = OUT_RANGE};
+const rq_nn_operator rq_nn_mul = {
+    prepare_mul, run_mul,
+    .inputs = {[A] = CODES, [B] = CODES, [A_RANGE] = RANGE, [B_RANGE] = RANGE, [OUT_RANGE] = RANGE},
+    .first_optional = OUT_RANGE};

@@ -1,4 +1,6 @@
-/* The other operators on two tensors of codes: Mul to int32, Div, Maximum and Minimum. */
+/* Element-wise Mul to int32, Div, Maximum and Minimum. They follow mul_832_execute in nnlib's
+ * ops/src/op_addsubmul_8to32.c, div_execute in op_div.c and requantize_to_outrange in
+ * op_minimum_maximum.c. */
 #include "hexagon/executor/broadcast.h"
 #include "hexagon/executor/operators.h"
 
@@ -104,6 +106,13 @@ static rq_status run_extremum(const rq_nn_node *node) {
   return RQ_OK;
 }
 
-const rq_nn_operator rq_nn_mul_32 = {"bbffff", 3, prepare_mul_32, run_mul_32};
-const rq_nn_operator rq_nn_div = {"bbffff?ff", 3, prepare_div, run_div};
-const rq_nn_operator rq_nn_extremum = {"bbffff?ff", 3, prepare_extremum, run_extremum};
+const rq_nn_operator rq_nn_mul_32 = {
+    prepare_mul_32, run_mul_32, .inputs = {[A] = CODES, [B] = CODES, [A_RANGE] = RANGE, [B_RANGE] = RANGE}};
+const rq_nn_operator rq_nn_div = {
+    prepare_div, run_div,
+    .inputs = {[A] = CODES, [B] = CODES, [A_RANGE] = RANGE, [B_RANGE] = RANGE, [OUT_RANGE] = RANGE},
+    .first_optional = OUT_RANGE};
+const rq_nn_operator rq_nn_extremum = {
+    prepare_extremum, run_extremum,
+    .inputs = {[A] = CODES, [B] = CODES, [A_RANGE] = RANGE, [B_RANGE] = RANGE, [OUT_RANGE] = RANGE},
+    .first_optional = OUT_RANGE};

@@ -12,22 +12,24 @@ rq_status rq_nn_define_broadcast(rq_nn_node *node, bool one_way, size_t element_
   }
   RQ_TRY(rq_nn_define(node, 0, shape, element_size));
   const size_t count = rq_nn_count(shape);
-  const size_t spread = (node->inputs[A]->bytes < count) + (node->inputs[B]->bytes < count);
+  size_t spread = 0;
+  for (size_t i = A; i <= B; i++)
+    if (node->inputs[i]->bytes < count) spread++;
   if (one_way && spread == 2) return rq_nn_fail(node, "only one of the two inputs may be broadcast");
   return rq_nn_reserve_scratch(node, spread * count);
 }
 
-/* Grows one axis at a time, in place and from the end, so that no block is overwritten before
- * it is copied. */
+/* Grows one axis at a time, in place and from the end, so that no slice is overwritten before it is copied.
+ */
 static void spread(const rq_nn_tensor *tensor, rq_nn_shape shape, uint8_t *out) {
   memcpy(out, tensor->data, tensor->bytes);
   for (int axis = DEPTH; axis >= BATCH; axis--) {
     if (tensor->shape.dims[axis] == shape.dims[axis]) continue;
-    const size_t block = rq_nn_span(shape, axis + 1, RQ_NN_RANK), total = block * shape.dims[axis];
+    const size_t slice = rq_nn_span(shape, axis + 1, RQ_NN_RANK), total = slice * shape.dims[axis];
     for (size_t i = rq_nn_span(tensor->shape, BATCH, axis); i--;) {
       uint8_t *copies = out + i * total;
-      if (i) memcpy(copies, out + i * block, block);
-      for (size_t done = block; done < total; done *= 2)
+      if (i) memcpy(copies, out + i * slice, slice);
+      for (size_t done = slice; done < total; done *= 2)
         memcpy(copies + done, copies, rq_min_size(done, total - done));
     }
   }

@@ -1,4 +1,5 @@
-/* What the operators with two tensors of codes share. Their inputs are a, b, and the ranges of both. */
+/* Broadcasting, for the element-wise operators on two tensors. Their inputs are a, b, the ranges of both,
+ * and for some the output's range. */
 #ifndef RQ_HEXAGON_EXECUTOR_BROADCAST_H
 #define RQ_HEXAGON_EXECUTOR_BROADCAST_H
 

@@ -1,4 +1,5 @@
-/* The operators with weights, all through the convolution kernels.
+/* Convolution (Hexagon NN's "Supernode": convolution, bias and requantization in one), depthwise and
+ * transposed convolution, and matrix multiplication, all through the convolution kernels.
  *
  * The output's zero point is folded into the bias, in units of the accumulator, and one rounding multiply
  * gives the code. That is RQ_ROUND_TWICE with an exponent that is never negative. */
@@ -6,11 +7,27 @@
 
 #include "hexagon/executor/operators.h"
 
-enum { X, WEIGHTS, X_RANGE, WEIGHT_RANGE = X_RANGE + 2, OTHERS = WEIGHT_RANGE + 2 };
+/* The inputs with which all these operators begin, and those that follow in each convolution. */
+enum { X = PRODUCT_A, WEIGHTS = PRODUCT_B, X_RANGE = PRODUCT_A_RANGE, WEIGHT_RANGE = PRODUCT_B_RANGE };
+enum {
+  CONV_STRIDE = PRODUCT_INPUTS,
+  CONV_BIAS,
+  CONV_BIAS_RANGE,
+  CONV_OUT_RANGE = CONV_BIAS_RANGE + 2,
+  CONV_CHANNEL_SCALES = CONV_OUT_RANGE + 2
+};
+enum {
+  TRANSPOSED_PADS = PRODUCT_INPUTS,
+  TRANSPOSED_STRIDE,
+  TRANSPOSED_BIAS,
+  TRANSPOSED_BIAS_RANGE,
+  TRANSPOSED_OUT_RANGE = TRANSPOSED_BIAS_RANGE + 2,
+  TRANSPOSED_CHANNEL_SCALES = TRANSPOSED_OUT_RANGE + 2
+};
 
-/* Where an operator has its other inputs. A bias is followed by its range. Those past the last are absent. */
+/* Where an operator has the inputs that requantization needs. Those past the node's last are absent. */
 typedef struct {
-  size_t bias, out_range, channel_scales;
+  size_t bias, bias_range, out_range, channel_scales;
 } input_places;
 
 typedef struct {
@@ -47,6 +64,7 @@ static rq_status read_per_channel(const rq_nn_node *node, size_t input, size_t c
   return RQ_OK;
 }
 
+/* Follows fill_info_minmax_basics and fill_bias_buf in nnlib's include/supernode_utils.h. */
 static rq_status describe_rescaling(rq_nn_node *node, input_places at, float unit, rq_nn_range out,
                                     rq_conv *conv) {
   const void *bias, *scales;
@@ -57,7 +75,7 @@ static rq_status describe_rescaling(rq_nn_node *node, input_places at, float uni
   if (!offsets || !multipliers) return RQ_NO_MEMORY;
 
   const float gain = unit / rq_nn_step(out), zero = -out.min / unit;
-  const float bias_unit = bias ? rq_nn_wide_step(rq_nn_range_at(node, at.bias + 1)) / unit : 0;
+  const float bias_unit = bias ? rq_nn_wide_step(rq_nn_range_at(node, at.bias_range)) / unit : 0;
   const int exponent = gain > 1 ? rq_nn_exponent(gain) : 0;
   if (exponent > 30) return rq_nn_fail(node, "the output range is too narrow beside the inputs'");
   for (size_t c = 0; c < conv->out_channels; c++) {
@@ -130,9 +148,8 @@ static rq_status lead_with_channels(rq_nn_node *node, rq_conv *conv) {
 
 /* Weights are [rows][cols][in][out], or for a depthwise node [rows][cols][in][multiplier]. */
 static rq_status prepare_supernode(rq_nn_node *node) {
-  enum { STRIDE = OTHERS };
   const int32_t *x = node->inputs[X]->shape.dims, *weights = node->inputs[WEIGHTS]->shape.dims;
-  const int32_t *stride = node->inputs[STRIDE]->shape.dims;
+  const int32_t *stride = node->inputs[CONV_STRIDE]->shape.dims;
   const bool depthwise = node->op == RQ_NN_DEPTHWISE_SUPERNODE;
   RQ_TRY(expect_depth(node, weights[2]));
   rq_conv conv = {.kind = depthwise ? RQ_CONV_DEPTHWISE : RQ_CONV_DENSE,
@@ -145,16 +162,17 @@ static rq_status prepare_supernode(rq_nn_node *node) {
   RQ_TRY(rq_nn_slide(node, x[WIDTH], weights[1], stride[WIDTH], &conv.cols));
   if (!depthwise) RQ_TRY(lead_with_channels(node, &conv));
   const rq_nn_shape shape = {{x[BATCH], conv.rows.out, conv.cols.out, (int32_t)conv.out_channels}};
-  return plan_codes(node, &conv, (input_places){STRIDE + 1, STRIDE + 4, STRIDE + 6}, shape);
+  const input_places at = {CONV_BIAS, CONV_BIAS_RANGE, CONV_OUT_RANGE, CONV_CHANNEL_SCALES};
+  return plan_codes(node, &conv, at, shape);
 }
 
-/* Weights are [out][rows][cols][in]. The declared output decides the extent. */
+/* Weights are [out][rows][cols][in]. The declared output decides the extent. nnlib rewrites the node as a
+ * Supernode (expand_transpose_conv_nodes in src/expand_transpose_conv_nodes.c), so it rounds as one. */
 static rq_status prepare_transpose_conv(rq_nn_node *node) {
-  enum { PADS = OTHERS, STRIDE };
   const int32_t *x = node->inputs[X]->shape.dims, *weights = node->inputs[WEIGHTS]->shape.dims;
-  const int32_t *stride = node->inputs[STRIDE]->shape.dims, *out = node->outputs[0].shape.dims;
+  const int32_t *stride = node->inputs[TRANSPOSED_STRIDE]->shape.dims, *out = node->outputs[0].shape.dims;
   int32_t pads[4];
-  RQ_TRY(rq_nn_read_ints(node, PADS, 4, pads));
+  RQ_TRY(rq_nn_read_ints(node, TRANSPOSED_PADS, 4, pads));
   RQ_TRY(expect_depth(node, weights[DEPTH]));
   rq_conv conv = {.kind = RQ_CONV_TRANSPOSED,
                   .batch = x[BATCH],
@@ -167,11 +185,13 @@ static rq_status prepare_transpose_conv(rq_nn_node *node) {
     const int64_t reach = (int64_t)x[axis] * stride[axis] + weights[axis];
     if (pad < 0 || pad >= reach || reach > RQ_NN_MAX_BYTES)
       return rq_nn_fail(node, "a pad of %d or a stride of %d is out of range", pad, stride[axis]);
-    *(axis == HEIGHT ? &conv.rows : &conv.cols) =
-        (rq_window){x[axis], out[axis], weights[axis], stride[axis], 1, pad};
+    rq_window *window = axis == HEIGHT ? &conv.rows : &conv.cols;
+    *window = (rq_window){x[axis], out[axis], weights[axis], stride[axis], 1, pad};
   }
   const rq_nn_shape shape = {{x[BATCH], out[HEIGHT], out[WIDTH], weights[0]}};
-  return plan_codes(node, &conv, (input_places){STRIDE + 1, STRIDE + 4, STRIDE + 6}, shape);
+  const input_places at = {TRANSPOSED_BIAS, TRANSPOSED_BIAS_RANGE, TRANSPOSED_OUT_RANGE,
+                           TRANSPOSED_CHANNEL_SCALES};
+  return plan_codes(node, &conv, at, shape);
 }
 
 /* Weights are [1][1][in][out], and the input is cut into rows of `in` whatever its shape. */
@@ -205,16 +225,48 @@ static rq_status prepare_matmul(rq_nn_node *node) {
   return plan_kernel(node, &conv);
 }
 
-/* What rq_nn_fuse makes of MatMul, BiasAdd and Requantize_32to8. */
+/* What rq_nn_fuse makes of MatMul, BiasAdd and Requantize_32to8: the SuperFC of nnlib's
+ * ops/src/op_superfc_d32.c. */
 static rq_status prepare_fully_connected(rq_nn_node *node) {
   rq_conv conv;
   rq_nn_shape shape;
   RQ_TRY(describe_product(node, &conv, &shape));
-  const input_places at = {.out_range = OTHERS, .bias = OTHERS + 2, .channel_scales = SIZE_MAX};
+  const input_places at = {FUSED_BIAS, FUSED_BIAS_RANGE, FUSED_OUT_RANGE, .channel_scales = SIZE_MAX};
   return plan_codes(node, &conv, at, shape);
 }
 
-const rq_nn_operator rq_nn_supernode = {"bBffffsWffff?W", 3, prepare_supernode, run};
-const rq_nn_operator rq_nn_transpose_conv = {"bBffffWsWffff?W", 3, prepare_transpose_conv, run};
-const rq_nn_operator rq_nn_matmul = {"bbffff", 3, prepare_matmul, run};
-const rq_nn_operator rq_nn_fully_connected = {"bBffffff?Wff", 3, prepare_fully_connected, run};
+const rq_nn_operator rq_nn_supernode = {prepare_supernode, run,
+                                        .inputs = {[X] = CODES,
+                                                   [WEIGHTS] = CONST_CODES,
+                                                   [X_RANGE] = RANGE,
+                                                   [WEIGHT_RANGE] = RANGE,
+                                                   [CONV_STRIDE] = SHAPE_ONLY,
+                                                   [CONV_BIAS] = CONST_VALUES,
+                                                   [CONV_BIAS_RANGE] = RANGE,
+                                                   [CONV_OUT_RANGE] = RANGE,
+                                                   [CONV_CHANNEL_SCALES] = CONST_VALUES},
+                                        .first_optional = CONV_CHANNEL_SCALES};
+const rq_nn_operator rq_nn_transpose_conv = {prepare_transpose_conv, run,
+                                             .inputs = {[X] = CODES,
+                                                        [WEIGHTS] = CONST_CODES,
+                                                        [X_RANGE] = RANGE,
+                                                        [WEIGHT_RANGE] = RANGE,
+                                                        [TRANSPOSED_PADS] = CONST_VALUES,
+                                                        [TRANSPOSED_STRIDE] = SHAPE_ONLY,
+                                                        [TRANSPOSED_BIAS] = CONST_VALUES,
+                                                        [TRANSPOSED_BIAS_RANGE] = RANGE,
+                                                        [TRANSPOSED_OUT_RANGE] = RANGE,
+                                                        [TRANSPOSED_CHANNEL_SCALES] = CONST_VALUES},
+                                             .first_optional = TRANSPOSED_CHANNEL_SCALES};
+const rq_nn_operator rq_nn_matmul = {
+    prepare_matmul, run,
+    .inputs = {[X] = CODES, [WEIGHTS] = CODES, [X_RANGE] = RANGE, [WEIGHT_RANGE] = RANGE}};
+const rq_nn_operator rq_nn_fully_connected = {prepare_fully_connected, run,
+                                              .inputs = {[X] = CODES,
+                                                         [WEIGHTS] = CONST_CODES,
+                                                         [X_RANGE] = RANGE,
+                                                         [WEIGHT_RANGE] = RANGE,
+                                                         [FUSED_OUT_RANGE] = RANGE,
+                                                         [FUSED_BIAS] = CONST_VALUES,
+                                                         [FUSED_BIAS_RANGE] = RANGE},
+                                              .first_optional = FUSED_BIAS};

@@ -1,8 +1,9 @@
-/* Running a prepared graph, and the three operators that connect it to its caller.
+/* Running a prepared graph, and the three operators that connect it to its caller: INPUT, OUTPUT and
+ * BatchSeqConfig.
  *
- * With a BatchSeqConfig node the caller may pass any number of samples. They go through the graph in rounds
- * of the declared batch size; a short round repeats its last sample,
- * which leaves found ranges as they are. */
+ * With a BatchSeqConfig node the caller may pass any number of samples. They go through the graph in
+ * rounds of the declared batch size. A short round repeats its last sample, so that a range which an
+ * operator takes from its data stays as it is. */
 #include <string.h>
 
 #include "hexagon/executor/graph.h"
@@ -33,9 +34,12 @@ static rq_status prepare_batching(rq_nn_node *node) {
   return node->output_count ? rq_nn_fail(node, "can have no outputs") : RQ_OK;
 }
 
-const rq_nn_operator rq_nn_graph_input = {"", 0, prepare_input, NULL};
-const rq_nn_operator rq_nn_graph_output = {NULL, 0, prepare_output, NULL};
-const rq_nn_operator rq_nn_batching = {"WWW", 0, prepare_batching, NULL};
+const rq_nn_operator rq_nn_graph_input = {prepare_input, NULL, .outputs = ANY_OUTPUTS};
+const rq_nn_operator rq_nn_graph_output = {prepare_output, NULL, .variadic = true, .outputs = ANY_OUTPUTS};
+const rq_nn_operator rq_nn_batching = {
+    prepare_batching, NULL,
+    .inputs = {[BATCH_SIZES] = CONST_VALUES, [INPUT_AXES] = CONST_VALUES, [OUTPUT_AXES] = CONST_VALUES},
+    .outputs = ANY_OUTPUTS};
 
 /* The last entry of a list of axes holds for all later tensors. */
 static int batch_axis(const rq_nn_graph *graph, size_t list, size_t index) {

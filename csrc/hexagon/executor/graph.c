@@ -1,4 +1,5 @@
-/* Building and preparing a graph. */
+/* Building a Hexagon NN graph from appended constants and nodes, and preparing it: linking, fusion, shape
+ * inference, constant folding and memory planning, in that order. */
 #include "hexagon/executor/graph.h"
 
 #include <string.h>
@@ -100,25 +101,30 @@ rq_status rq_nn_append_node(rq_nn_graph *graph, const rq_nn_node_def *def) {
   return RQ_OK;
 }
 
-static rq_status check_inputs(rq_nn_node *node, const char *letters) {
-  size_t input = 0;
-  bool optional = false;
-  for (; *letters; letters++) {
-    if (*letters == '?')
-      optional = true;
-    else if (input < node->input_count)
-      RQ_TRY(rq_nn_expect(node, input++, *letters));
-    else if (!optional)
-      return rq_nn_fail(node, "%zu inputs are too few", node->input_count);
+static rq_nn_input_kind kind_of_input(const rq_nn_operator *op, size_t input) {
+  if (input >= RQ_NN_MAX_INPUTS) return NO_INPUT;
+  const bool in_range = op->inputs[input] == RANGE || (input > 0 && op->inputs[input - 1] == RANGE);
+  return in_range ? SCALAR : op->inputs[input];
+}
+
+static rq_status check_inputs(rq_nn_node *node) {
+  const rq_nn_operator *op = node->kind;
+  const size_t count = node->input_count;
+  for (size_t i = 0; i < count; i++) {
+    if (kind_of_input(op, i) == NO_INPUT) return rq_nn_fail(node, "%zu inputs are too many", count);
+    RQ_TRY(rq_nn_expect(node, i, kind_of_input(op, i)));
   }
-  return input == node->input_count ? RQ_OK : rq_nn_fail(node, "%zu inputs are too many", node->input_count);
+  const bool rest_is_optional = op->first_optional && count >= op->first_optional;
+  if (kind_of_input(op, count) == NO_INPUT || rest_is_optional) return RQ_OK;
+  return rq_nn_fail(node, "%zu inputs are too few", count);
 }
 
 rq_status rq_nn_prepare_node(rq_nn_node *node) {
   const rq_nn_operator *kind = node->kind;
-  if (kind->inputs) RQ_TRY(check_inputs(node, kind->inputs));
-  if (kind->outputs && kind->outputs != node->output_count)
-    return rq_nn_fail(node, "has %zu outputs where %zu are needed", node->output_count, kind->outputs);
+  if (!kind->variadic) RQ_TRY(check_inputs(node));
+  const size_t outputs = kind->outputs == DATA_ONLY ? 1 : OUT_COUNT;
+  if (kind->outputs != ANY_OUTPUTS && node->output_count != outputs)
+    return rq_nn_fail(node, "has %zu outputs where %zu are needed", node->output_count, outputs);
   rq_region_rewind(&node->memory);
   return kind->prepare(node);
 }

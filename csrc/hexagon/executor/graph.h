@@ -16,6 +16,12 @@ struct rq_nn_graph {
 /* Turns each node's sources into tensors, makes idle the nodes that no output needs, and counts readers. */
 rq_status rq_nn_link(rq_nn_graph *graph);
 
+/* Gives `node` room for that many inputs, in place of those that it had. */
+rq_status rq_nn_new_inputs(rq_nn_graph *graph, rq_nn_node *node, size_t count);
+
+/* How many inputs of other nodes are outputs of this one, once the graph is linked. */
+size_t rq_nn_count_readers(const rq_nn_node *node);
+
 /* Merges the chains of nodes that Qualcomm's library merges, since that changes their rounding. */
 rq_status rq_nn_fuse(rq_nn_graph *graph);
 

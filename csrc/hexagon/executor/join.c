@@ -1,11 +1,11 @@
-/* Concat, Pack and Split. The inputs of the first two are an axis, the tensors, their minima and their
- * maxima; each tensor is recoded to the range that holds them all. */
+/* Concatenation, stacking and splitting: Concat, Pack and Split. The inputs of the first two are an axis,
+ * the tensors, their minima and their maxima. Each tensor is requantized to the range that holds them all. */
 #include <string.h>
 
 #include "hexagon/executor/operators.h"
 #include "hexagon/executor/unary.h"
 
-enum { AXIS, FIRST_TENSOR };
+enum { AXIS, FIRST_TENSOR, SPLIT_RANGE };
 
 typedef struct {
   bool recoded;
@@ -30,7 +30,7 @@ static rq_status start_plan(rq_nn_node *node, bool may_have_range, rq_nn_range *
   if (!count || (extra != 1 && !(extra == 3 && may_have_range)))
     return rq_nn_fail(node, "cannot have %zu inputs", node->input_count);
   for (size_t i = 0; i < node->input_count; i++)
-    RQ_TRY(rq_nn_expect(node, i, i == AXIS ? 'W' : i <= count ? 'b' : 'f'));
+    RQ_TRY(rq_nn_expect(node, i, i == AXIS ? CONST_VALUES : i <= count ? CODES : SCALAR));
   join_plan *plan = rq_nn_new_plan(node, rq_size_sum(sizeof *plan, rq_size_product(count, sizeof(part))));
   if (!plan) return RQ_NO_MEMORY;
   plan->count = count;
@@ -59,7 +59,8 @@ static rq_status join_shapes(const rq_nn_node *node, int32_t axis, rq_nn_shape *
   return RQ_OK;
 }
 
-/* code * gain + offset, with 15 fraction bits. A gain this near 1 is taken for a plain copy. */
+/* code * gain + offset, with 15 fraction bits. A gain this near 1 is taken for a plain copy, as in nnlib's
+ * ops/src/op_concat.c and op_pack.c (pack_work). */
 static void fill_table(int32_t gain, int64_t offset, uint8_t table[256]) {
   gain = gain >= 0x7FC0 && !offset ? 1 << 15 : rq_clamp(gain, 0, INT16_MAX);
   for (int code = 0; code < 256; code++)
@@ -150,7 +151,7 @@ static rq_status prepare_split(rq_nn_node *node) {
     return rq_nn_fail(node, "an extent of %d does not split into %zu", shape.dims[axis], count);
   shape.dims[axis] /= (int32_t)count;
   for (size_t i = 0; i < count; i++) RQ_TRY(rq_nn_define(node, i, shape, 1));
-  rq_nn_set_range(node, rq_nn_range_at(node, FIRST_TENSOR + 1));
+  rq_nn_set_range(node, rq_nn_range_at(node, SPLIT_RANGE));
   size_t *rows = rq_nn_new_plan(node, sizeof *rows);
   if (!rows) return RQ_NO_MEMORY;
   *rows = rq_nn_span(shape, 0, axis);
@@ -166,6 +167,8 @@ static rq_status run_split(const rq_nn_node *node) {
   return RQ_OK;
 }
 
-const rq_nn_operator rq_nn_concat = {NULL, 3, prepare_concat, run_join};
-const rq_nn_operator rq_nn_pack = {NULL, 3, prepare_pack, run_join};
-const rq_nn_operator rq_nn_split = {"Wbff", 0, prepare_split, run_split};
+const rq_nn_operator rq_nn_concat = {prepare_concat, run_join, .variadic = true};
+const rq_nn_operator rq_nn_pack = {prepare_pack, run_join, .variadic = true};
+const rq_nn_operator rq_nn_split = {
+    prepare_split, run_split,
+    .inputs = {[AXIS] = CONST_VALUES, [FIRST_TENSOR] = CODES, [SPLIT_RANGE] = RANGE}, .outputs = ANY_OUTPUTS};

@@ -1,5 +1,6 @@
 #include "hexagon/executor/node.h"
 
+#include <assert.h>
 #include <string.h>
 
 void rq_nn_blame(const rq_nn_node *node, const char *format, ...) {
@@ -16,21 +17,22 @@ size_t rq_nn_span(rq_nn_shape shape, int first, int end) {
   return count;
 }
 
-rq_status rq_nn_expect(rq_nn_node *node, size_t input, char letter) {
+rq_status rq_nn_expect(rq_nn_node *node, size_t input, rq_nn_input_kind kind) {
+  assert(kind != NO_INPUT && kind != RANGE);
   const rq_nn_tensor *tensor = node->inputs[input];
-  if (!tensor->constant && (letter == 'B' || letter == 'W' || letter == 's'))
+  if (!tensor->constant && (kind == CONST_CODES || kind == CONST_VALUES || kind == SHAPE_ONLY))
     return rq_nn_fail(node, "input %zu must be a constant", input);
-  if (letter == 's' || letter == 'x') return RQ_OK;
-  const size_t count = letter == 'f' ? 1 : rq_nn_count(tensor->shape);
-  const size_t bytes = rq_size_product(count, letter == 'b' || letter == 'B' ? 1 : 4);
+  if (kind == SHAPE_ONLY || kind == ANY_DATA) return RQ_OK;
+  const size_t count = kind == SCALAR ? 1 : rq_nn_count(tensor->shape);
+  const size_t bytes = rq_size_product(count, kind == CODES || kind == CONST_CODES ? 1 : 4);
   if (tensor->bytes != bytes)
     return rq_nn_fail(node, "input %zu has %zu bytes where %zu are needed", input, tensor->bytes, bytes);
-  if (letter != 'f') return RQ_OK;
+  if (kind != SCALAR) return RQ_OK;
   if (!tensor->constant && tensor->data != &tensor->scalar)
     return rq_nn_fail(node, "input %zu must be a constant or the end of a node's range", input);
   if (rq_nn_exponent(rq_nn_scalar(node, input)) > 128)
     return rq_nn_fail(node, "input %zu is not finite", input);
-  node->late |= !tensor->constant;
+  if (!tensor->constant) node->late = true;
   return RQ_OK;
 }
 
@@ -81,7 +83,8 @@ rq_status rq_nn_slide(const rq_nn_node *node, int32_t in, int32_t kernel, int32_
   }
   if (!window->out) return rq_nn_fail(node, "a window of %d leaves nothing of an extent of %d", kernel, in);
   const int32_t overhang = (window->out - 1) * stride - in + kernel;
-  if (overhang > 0) window->pad = (overhang + (node->padding == RQ_NN_PADDING_SAME_CAFFE)) / 2;
+  if (overhang > 0)
+    window->pad = node->padding == RQ_NN_PADDING_SAME_CAFFE ? (overhang + 1) / 2 : overhang / 2;
   return RQ_OK;
 }
 
@@ -98,8 +101,8 @@ rq_status rq_nn_define(rq_nn_node *node, size_t output, rq_nn_shape shape, size_
 }
 
 void rq_nn_set_range(const rq_nn_node *node, rq_nn_range range) {
-  for (size_t i = 0; i < 2; i++) {
-    rq_nn_tensor *end = &node->outputs[node->output_count - 2 + i];
+  for (size_t i = 0; i < RANGE_ENDS; i++) {
+    rq_nn_tensor *end = &node->outputs[node->output_count - RANGE_ENDS + i];
     if (!end->data) end->constant = !node->late;
     end->shape = (rq_nn_shape){{1, 1, 1, 1}};
     end->bytes = sizeof end->scalar;
@@ -113,7 +116,9 @@ rq_status rq_nn_define_codes(rq_nn_node *node, rq_nn_shape shape, rq_nn_range ra
   return rq_nn_define(node, 0, shape, 1);
 }
 
-void rq_nn_defer_range(rq_nn_node *node) { node->outputs[1].constant = node->outputs[2].constant = false; }
+void rq_nn_defer_range(rq_nn_node *node) {
+  node->outputs[OUT_MIN].constant = node->outputs[OUT_MAX].constant = false;
+}
 
 void rq_nn_pass_through(rq_nn_node *node) {
   rq_nn_tensor *output = &node->outputs[0];

@@ -1,4 +1,5 @@
-/* What an operator of the executor sees: its node, its tensors, and the checks that all of them share. */
+/* The interface between the executor and its operators: nodes, tensors, operator signatures, and the
+ * checks that all operators share. */
 #ifndef RQ_HEXAGON_EXECUTOR_NODE_H
 #define RQ_HEXAGON_EXECUTOR_NODE_H
 
@@ -31,20 +32,33 @@ struct rq_nn_tensor {
   rq_nn_tensor *next_live;
 };
 
-/* `inputs` has a letter for each input, and those after a '?' may be left out:
- *   b  uint8 data      B  constant uint8 data
- *   w  int32 data      W  constant int32 or float values
- *   f  a float scalar  s  a constant that holds its value in its shape
- *   x  anything
- * Where it is NULL, or `outputs` is 0, the operator checks those for itself.
- *
- * prepare sees every shape and float scalar, and no other data but constants. It defines the outputs and
+/* What an operator takes at one position of its inputs. */
+typedef enum {
+  NO_INPUT,
+  CODES,        /* uint8 data */
+  CONST_CODES,  /* constant uint8 data */
+  WIDE_CODES,   /* int32 data */
+  CONST_VALUES, /* constant int32 or float values */
+  SCALAR,       /* one float */
+  RANGE,        /* two scalars: the minimum, and at the next position the maximum */
+  SHAPE_ONLY,   /* a constant that holds its value in its shape */
+  ANY_DATA,
+} rq_nn_input_kind;
+
+enum { RANGE_ENDS = 2, RQ_NN_MAX_INPUTS = 14 };
+
+/* The outputs of most operators. */
+enum { OUT_DATA, OUT_MIN, OUT_MAX, OUT_COUNT };
+
+/* prepare sees every shape and float scalar, and no other data but constants. It defines the outputs and
  * stores a plan. If a scalar comes from data, prepare is called again before each run. */
 typedef struct {
-  const char *inputs;
-  size_t outputs;
   rq_status (*prepare)(rq_nn_node *node);
-  rq_status (*run)(const rq_nn_node *node);
+  rq_status (*run)(const rq_nn_node *node); /* NULL if there is never anything to do */
+  rq_nn_input_kind inputs[RQ_NN_MAX_INPUTS];
+  size_t first_optional; /* the inputs from this position on may be left out; 0 if none may */
+  bool variadic;         /* `inputs` is empty, and prepare checks them */
+  enum { DATA_AND_RANGE, DATA_ONLY, ANY_OUTPUTS } outputs;
 } rq_nn_operator;
 
 /* What the nodes of a graph share. */
@@ -76,10 +90,10 @@ const rq_nn_operator *rq_nn_find_operator(uint32_t op);
 RQ_PRINTF(2) void rq_nn_blame(const rq_nn_node *node, const char *format, ...);
 #define rq_nn_fail(node, ...) (rq_nn_blame(node, __VA_ARGS__), RQ_DEVICE_FAILED)
 
-/* Checks an input against its letter, as above. */
-rq_status rq_nn_expect(rq_nn_node *node, size_t input, char letter);
+/* Checks that an input is of that kind. Each end of a range is checked as a SCALAR. */
+rq_status rq_nn_expect(rq_nn_node *node, size_t input, rq_nn_input_kind kind);
 
-/* The values of a 'W' input, which must have `count` of them. */
+/* The values of a CONST_VALUES input, which must have `count` of them. */
 rq_status rq_nn_read_ints(const rq_nn_node *node, size_t input, size_t count, int32_t *values);
 
 /* The same for at most RQ_NN_RANK values, one for each of the last axes. Earlier entries stay as they are. */

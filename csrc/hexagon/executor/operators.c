@@ -1,3 +1,4 @@
+/* The executor's table of operators, by Hexagon NN's id. */
 #include "hexagon/executor/operators.h"
 
 static const rq_nn_operator *const operators[RQ_NN_OP_LIMIT] = {

@@ -4,6 +4,36 @@
 
 #include "hexagon/executor/node.h"
 
+/* The inputs of the operators that fuse.c merges. A product is a MatMul or a Mul to int32. */
+enum {
+  PRODUCT_A,
+  PRODUCT_B,
+  PRODUCT_A_RANGE,
+  PRODUCT_B_RANGE = PRODUCT_A_RANGE + 2,
+  PRODUCT_INPUTS = PRODUCT_B_RANGE + 2
+};
+enum {
+  BIAS_ADD_SUMS,
+  BIAS_ADD_BIAS,
+  BIAS_ADD_SUMS_RANGE,
+  BIAS_ADD_BIAS_RANGE = BIAS_ADD_SUMS_RANGE + 2,
+  BIAS_ADD_INPUTS = BIAS_ADD_BIAS_RANGE + 2
+};
+enum {
+  REQUANTIZE_SUMS,
+  REQUANTIZE_SUMS_RANGE,
+  REQUANTIZE_OUT_RANGE = REQUANTIZE_SUMS_RANGE + 2,
+  REQUANTIZE_INPUTS = REQUANTIZE_OUT_RANGE + 2
+};
+
+/* A merged node has the inputs of its product, and then these. */
+enum {
+  FUSED_OUT_RANGE = PRODUCT_INPUTS,
+  FUSED_BIAS = FUSED_OUT_RANGE + 2,
+  FUSED_BIAS_RANGE,
+  FUSED_INPUTS = FUSED_BIAS_RANGE + 2
+};
+
 /* execute.c */
 extern const rq_nn_operator rq_nn_graph_input, rq_nn_graph_output, rq_nn_batching;
 

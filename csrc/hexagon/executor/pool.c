@@ -1,4 +1,5 @@
-/* MaxPool and AvgPool. Both look only at the part of the window that lies inside the input. */
+/* Max and average pooling. Both look only at the part of the window that lies inside the input. The
+ * averages follow avgpool_execute in nnlib's ops/src/op_avgpool_d32.c. */
 #include "hexagon/executor/operators.h"
 
 enum { X, X_RANGE, WINDOW = X_RANGE + 2, STRIDE };
@@ -126,7 +127,8 @@ static rq_nn_range fit_range(const int32_t *sums, size_t count, float zero, floa
   return rq_nn_widen_for_zero((rq_nn_range){range.min * stretch, range.max * stretch});
 }
 
-/* A pool down to one pixel gives its averages a range of their own, so it loses less than the others. */
+/* A pool down to one pixel gives its averages a range of their own, so it loses less than the others. Follows
+ * nnlib's avgpool_reduce_to_1x1_post_worker_thread. */
 static void average_globally(const rq_nn_node *node) {
   const pool_plan *plan = node->plan;
   int32_t *sums = node->context->scratch.data;
@@ -162,5 +164,9 @@ static rq_status run_avg_pool(const rq_nn_node *node) {
   return RQ_OK;
 }
 
-const rq_nn_operator rq_nn_max_pool = {"bffss", 3, prepare_pool, run_max_pool};
-const rq_nn_operator rq_nn_avg_pool = {"bffss", 3, prepare_avg_pool, run_avg_pool};
+const rq_nn_operator rq_nn_max_pool = {
+    prepare_pool, run_max_pool,
+    .inputs = {[X] = CODES, [X_RANGE] = RANGE, [WINDOW] = SHAPE_ONLY, [STRIDE] = SHAPE_ONLY}};
+const rq_nn_operator rq_nn_avg_pool = {
+    prepare_avg_pool, run_avg_pool,
+    .inputs = {[X] = CODES, [X_RANGE] = RANGE, [WINDOW] = SHAPE_ONLY, [STRIDE] = SHAPE_ONLY}};

@@ -14,7 +14,7 @@ int32_t rq_nn_round(float x) {
   const int32_t whole = rq_nn_truncate(x);
   if (!(x > -0x1p23f && x < 0x1p23f)) return whole;
   const float rest = x - (float)whole;
-  return whole + (rest >= 0.5f) - (rest <= -0.5f);
+  return rest >= 0.5f ? whole + 1 : rest <= -0.5f ? whole - 1 : whole;
 }
 
 int64_t rq_nn_round_even(float x) {

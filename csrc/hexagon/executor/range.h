@@ -1,4 +1,5 @@
-/* Ranges, and the float32 arithmetic that Hexagon NN does on them. Needs no maths library. */
+/* Quantization parameters as Hexagon NN has them, a range of real values in place of a scale and a zero
+ * point, and the float32 arithmetic that it does on them. Needs no maths library. */
 #ifndef RQ_HEXAGON_EXECUTOR_RANGE_H
 #define RQ_HEXAGON_EXECUTOR_RANGE_H
 
@@ -54,13 +55,15 @@ static inline rq_nn_range rq_nn_join(rq_nn_range a, rq_nn_range b) {
 }
 
 /* Two ways to give zero a code of its own. Both first stretch `range` to reach zero. This one then moves
- * whichever end has less far to go, outwards. */
+ * whichever end has less far to go, outwards, as adjust_minmax_for_zero does in nnlib's src/quantize.c. */
 rq_nn_range rq_nn_widen_for_zero(rq_nn_range range);
 
-/* This one is for a range that the graph asked for: zero goes to the nearest code. */
+/* This one is for a range that the graph asked for: zero goes to the nearest code, as in
+ * adjust_minmax_for_zero_with_constraints with both ends fixed. */
 rq_nn_range rq_nn_nudge_for_zero(rq_nn_range range);
 
-/* The table by which Requantize_8to8 recodes. False if `to` is too narrow beside `from`. */
+/* The table by which Requantize_8to8 recodes: nn_requantize_qu8_to_qu8_hvx in nnlib's src/quantize.c. False
+ * if `to` is too narrow beside `from`. */
 bool rq_nn_recode(rq_nn_range from, rq_nn_range to, uint8_t table[256]);
 
 #endif

@@ -1,9 +1,12 @@
-/* The operators that look along whole axes: Mean, ArgMax, ArgMin, Softmax and L2Normalize. */
+/* Reductions and normalizations along whole axes: Mean, ArgMax, ArgMin, Softmax and L2Normalize. */
 #include <string.h>
 
 #include "hexagon/executor/operators.h"
 
-enum { X, X_RANGE, OTHERS = X_RANGE + 2 };
+enum { X, X_RANGE };
+enum { MEAN_AXES = X_RANGE + 2, MEAN_OUT_RANGE };
+enum { SOFTMAX_BETA = X_RANGE + 2 };
+enum { ARG_AXIS = X + 1, ARG_RANGE };
 
 typedef struct {
   size_t strides[RQ_NN_RANK]; /* among the sums; 0 along a reduced axis */
@@ -12,7 +15,7 @@ typedef struct {
 
 /* The output keeps its declared shape, which must have as many values as the reduction leaves. */
 static rq_status prepare_mean(rq_nn_node *node) {
-  const rq_nn_tensor *x = node->inputs[X], *axes = node->inputs[OTHERS];
+  const rq_nn_tensor *x = node->inputs[X], *axes = node->inputs[MEAN_AXES];
   rq_nn_shape reduced = x->shape;
   for (size_t i = 0; i < rq_nn_count(axes->shape); i++) {
     int32_t axis = ((const int32_t *)axes->data)[i];
@@ -28,12 +31,12 @@ static rq_status prepare_mean(rq_nn_node *node) {
   rq_nn_range in;
   RQ_TRY(rq_nn_read_range(node, X_RANGE, &in));
   rq_nn_range out = in = rq_nn_widen_for_zero(in);
-  if (node->input_count > OTHERS + 1) RQ_TRY(rq_nn_read_range(node, OTHERS + 1, &out));
+  if (node->input_count > MEAN_OUT_RANGE) RQ_TRY(rq_nn_read_range(node, MEAN_OUT_RANGE, &out));
   mean_plan *plan = rq_nn_new_plan(node, sizeof *plan);
   if (!plan) return RQ_NO_MEMORY;
   for (int axis = 0; axis < RQ_NN_RANK; axis++)
     plan->strides[axis] = reduced.dims[axis] == 1 ? 0 : rq_nn_span(reduced, axis + 1, RQ_NN_RANK);
-  /* Qualcomm's kernel cannot amplify, and caps the gain instead of failing. */
+  /* set_output_scaling_for_mean in nnlib's ops/src/op_reducing_mean.c cannot amplify, and caps the gain. */
   const float gain = rq_nn_least(rq_nn_step(in) / (rq_nn_step(out) * (float)terms), 0.99999f);
   const int shift = rq_clamp(-rq_nn_exponent(gain), 0, 31);
   plan->gain = (rq_hvx_gain){.before = -rq_nn_zero(in) * (int32_t)terms,
@@ -69,7 +72,7 @@ static rq_status run_mean(const rq_nn_node *node) {
 static rq_status prepare_arg_extremum(rq_nn_node *node) {
   int32_t *axis = rq_nn_new_plan(node, sizeof *axis);
   if (!axis) return RQ_NO_MEMORY;
-  RQ_TRY(rq_nn_read_axis(node, 1, axis));
+  RQ_TRY(rq_nn_read_axis(node, ARG_AXIS, axis));
   rq_nn_shape shape = node->inputs[X]->shape;
   shape.dims[*axis] = 1;
   return rq_nn_define(node, 0, shape, sizeof(int32_t));
@@ -93,11 +96,12 @@ static rq_status run_arg_extremum(const rq_nn_node *node) {
   return RQ_OK;
 }
 
-/* The plan is e^x for each distance below the greatest code of a row, in units of 2^-30. */
+/* The plan is e^x for each distance below the greatest code of a row, in units of 2^-30. The result is the
+ * real one, rounded, where nnlib's ops/src/op_softmax_d32.c approximates it. */
 static rq_status prepare_softmax(rq_nn_node *node) {
   rq_nn_range in;
   RQ_TRY(rq_nn_read_range(node, X_RANGE, &in));
-  const float beta = node->input_count > OTHERS ? rq_nn_scalar(node, OTHERS) : 1;
+  const float beta = node->input_count > SOFTMAX_BETA ? rq_nn_scalar(node, SOFTMAX_BETA) : 1;
   if (beta < 0) return rq_nn_fail(node, "beta is negative");
   int32_t *powers = rq_nn_new_plan(node, 256 * sizeof *powers);
   if (!powers) return RQ_NO_MEMORY;
@@ -115,8 +119,9 @@ static rq_status run_softmax(const rq_nn_node *node) {
     for (size_t c = 0; c < depth; c++) greatest = in[c] > greatest ? in[c] : greatest;
     int64_t total = 0;
     for (size_t c = 0; c < depth; c++) total += powers[greatest - in[c]];
-    const float share = 255.0f / (float)total;
-    for (size_t c = 0; c < depth; c++) out[c] = (uint8_t)((float)powers[greatest - in[c]] * share + 0.5f);
+    const float codes_per_power = 255.0f / (float)total;
+    for (size_t c = 0; c < depth; c++)
+      out[c] = (uint8_t)((float)powers[greatest - in[c]] * codes_per_power + 0.5f);
   }
   return RQ_OK;
 }
@@ -126,7 +131,8 @@ static rq_status prepare_l2_normalize(rq_nn_node *node) {
   return rq_nn_define_codes(node, node->inputs[X]->shape, (rq_nn_range){-1, 127.0f / 128});
 }
 
-/* The reciprocal of the norm is cut to 15 fraction bits, and each quotient is rounded down. */
+/* The reciprocal of the norm is cut to 15 fraction bits, and each quotient is rounded down. Follows
+ * l2normalize_execute_8_fast in nnlib's ops/src/op_l2normalize_8.c. */
 static rq_status run_l2_normalize(const rq_nn_node *node) {
   const size_t depth = node->inputs[X]->shape.dims[DEPTH];
   const int32_t zero = rq_nn_quantize(0, rq_nn_range_at(node, X_RANGE));
@@ -145,7 +151,15 @@ static rq_status run_l2_normalize(const rq_nn_node *node) {
   return RQ_OK;
 }
 
-const rq_nn_operator rq_nn_mean = {"bffW?ff", 3, prepare_mean, run_mean};
-const rq_nn_operator rq_nn_arg_extremum = {"bWff", 1, prepare_arg_extremum, run_arg_extremum};
-const rq_nn_operator rq_nn_softmax = {"bff?f", 3, prepare_softmax, run_softmax};
-const rq_nn_operator rq_nn_l2_normalize = {"bff", 3, prepare_l2_normalize, run_l2_normalize};
+const rq_nn_operator rq_nn_mean = {
+    prepare_mean, run_mean,
+    .inputs = {[X] = CODES, [X_RANGE] = RANGE, [MEAN_AXES] = CONST_VALUES, [MEAN_OUT_RANGE] = RANGE},
+    .first_optional = MEAN_OUT_RANGE};
+const rq_nn_operator rq_nn_arg_extremum = {
+    prepare_arg_extremum, run_arg_extremum,
+    .inputs = {[X] = CODES, [ARG_AXIS] = CONST_VALUES, [ARG_RANGE] = RANGE}, .outputs = DATA_ONLY};
+const rq_nn_operator rq_nn_softmax = {prepare_softmax, run_softmax,
+                                      .inputs = {[X] = CODES, [X_RANGE] = RANGE, [SOFTMAX_BETA] = SCALAR},
+                                      .first_optional = SOFTMAX_BETA};
+const rq_nn_operator rq_nn_l2_normalize = {prepare_l2_normalize, run_l2_normalize,
+                                           .inputs = {[X] = CODES, [X_RANGE] = RANGE}};

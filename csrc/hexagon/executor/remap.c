@@ -20,9 +20,9 @@ rq_status rq_nn_start_remap(rq_nn_node *node, rq_nn_shape shape, size_t range, b
   return RQ_OK;
 }
 
-void rq_nn_remap_linearly(rq_nn_remap *remap, int axis, int32_t first, int32_t step) {
+void rq_nn_remap_linearly(rq_nn_remap *remap, int axis, int32_t first, int32_t stride) {
   for (int32_t i = 0; i < remap->walked.dims[axis]; i++)
-    remap->offsets[axis][i] = (first + i * step) * remap->strides[axis];
+    remap->offsets[axis][i] = (first + i * stride) * remap->strides[axis];
 }
 
 static size_t common_divisor(size_t a, size_t b) {

@@ -1,7 +1,8 @@
-/* Moving codes about, for all the operators that do nothing else.
+/* A gather or scatter by one table of offsets for each axis, which serves all the operators that only move
+ * codes.
  *
- * One side of the move is walked in order. The position of each of its elements on the other side is the sum
- * of one offset per axis, which is enough for slices, transposes, mirrors and blocks. */
+ * One side of the move is walked in order. The position of each of its elements on the other side is the
+ * sum of one offset per axis, which is enough for slices, transposes, mirrors and space-to-depth. */
 #ifndef RQ_HEXAGON_EXECUTOR_REMAP_H
 #define RQ_HEXAGON_EXECUTOR_REMAP_H
 
@@ -21,8 +22,8 @@ typedef struct {
 rq_status rq_nn_start_remap(rq_nn_node *node, rq_nn_shape shape, size_t range, bool scatter,
                             rq_nn_remap **remap);
 
-/* Index i of `axis` goes to index first + i * step of the same axis on the other side. */
-void rq_nn_remap_linearly(rq_nn_remap *remap, int axis, int32_t first, int32_t step);
+/* Index i of `axis` goes to index first + i * stride of the same axis on the other side. */
+void rq_nn_remap_linearly(rq_nn_remap *remap, int axis, int32_t first, int32_t stride);
 void rq_nn_finish_remap(rq_nn_remap *remap);
 
 rq_status rq_nn_run_remap(const rq_nn_node *node);

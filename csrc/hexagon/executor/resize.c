@@ -1,4 +1,5 @@
-/* Resizing images, by the nearest pixel or bilinearly. */
+/* Resizing images, by the nearest neighbour or bilinearly. They follow resizenear_8_execute in nnlib's
+ * ops/src/op_resizenear.c and obtain_scaling_plan in op_resizebilinear_d32.c. */
 #include "hexagon/executor/operators.h"
 #include "hexagon/executor/remap.h"
 
@@ -25,7 +26,7 @@ static rq_status prepare_nearest(rq_nn_node *node) {
   RQ_TRY(rq_nn_start_remap(node, how.shape, X_RANGE, false, &remap));
   for (int axis = HEIGHT; axis <= WIDTH; axis++) {
     const int32_t in = node->inputs[X]->shape.dims[axis], out = how.shape.dims[axis];
-    const int32_t corner = how.align_corners && out > 1;
+    const int32_t corner = how.align_corners && out > 1 ? 1 : 0;
     const float scale = (float)(in - corner) / (float)(out - corner);
     for (int32_t i = 0; i < out; i++) {
       const int32_t source = how.align_corners
@@ -50,15 +51,15 @@ typedef struct {
 static void plan_blends(const rq_nn_node *node, const resizing *how, int axis, int bits, blend *blends) {
   const int32_t in = node->inputs[X]->shape.dims[axis], out = how->shape.dims[axis];
   const int32_t stride = (int32_t)rq_nn_span(node->inputs[X]->shape, axis + 1, RQ_NN_RANK);
-  const uint32_t corner = how->align_corners && out > 1, steps = out - corner;
+  const uint32_t corner = how->align_corners && out > 1 ? 1 : 0, intervals = out - corner;
   const uint64_t length = (uint64_t)(in - corner) << 32;
-  const int64_t step = (int64_t)((length + steps / 2) / steps);
+  const int64_t increment = (int64_t)((length + intervals / 2) / intervals);
   int64_t position = (int64_t)1 << (31 - bits);
-  if (how->half_pixel_centers) position += ((int64_t)(length / steps) - ((int64_t)1 << 32)) / 2;
-  for (int32_t i = 0; i < out; i++, position += step) {
+  if (how->half_pixel_centers) position += ((int64_t)(length / intervals) - ((int64_t)1 << 32)) / 2;
+  for (int32_t i = 0; i < out; i++, position += increment) {
     const int32_t whole = rq_clamp(position >> 32, 0, in - 1);
     const bool between = position >= 0 && whole < in - 1;
-    blends[i] = (blend){whole * stride, (whole + between) * stride,
+    blends[i] = (blend){whole * stride, (between ? whole + 1 : whole) * stride,
                         between ? (int32_t)((uint32_t)position >> (32 - bits)) : 0};
   }
 }
@@ -107,5 +108,17 @@ static rq_status run_bilinear(const rq_nn_node *node) {
   return RQ_OK;
 }
 
-const rq_nn_operator rq_nn_resize_nearest = {"bWff?WW", 3, prepare_nearest, rq_nn_run_remap};
-const rq_nn_operator rq_nn_resize_bilinear = {"bWff?WW", 3, prepare_bilinear, run_bilinear};
+const rq_nn_operator rq_nn_resize_nearest = {prepare_nearest, rq_nn_run_remap,
+                                             .inputs = {[X] = CODES,
+                                                        [SIZE] = CONST_VALUES,
+                                                        [X_RANGE] = RANGE,
+                                                        [ALIGN_CORNERS] = CONST_VALUES,
+                                                        [HALF_PIXEL_CENTERS] = CONST_VALUES},
+                                             .first_optional = ALIGN_CORNERS};
+const rq_nn_operator rq_nn_resize_bilinear = {prepare_bilinear, run_bilinear,
+                                              .inputs = {[X] = CODES,
+                                                         [SIZE] = CONST_VALUES,
+                                                         [X_RANGE] = RANGE,
+                                                         [ALIGN_CORNERS] = CONST_VALUES,
+                                                         [HALF_PIXEL_CENTERS] = CONST_VALUES},
+                                              .first_optional = ALIGN_CORNERS};

@@ -1,9 +1,14 @@
-/* The operators in which each code depends on one input code alone. Their plan is a table. */
+/* Element-wise functions of one tensor, as lookup tables of 256 codes.
+ *
+ * They follow these in nnlib's ops/src: relu_execute and reluX_execute in op_relu.c, sqrt_execute in
+ * op_sqrt.c, and quantized_cast_execute in op_quantized_cast.c. Sigmoid, Tanh and HardSwish are the real
+ * function, rounded, in the output ranges of op_tanh_d32.c and op_hard_swish.c. */
 #include "hexagon/executor/unary.h"
 
 #include "hexagon/executor/operators.h"
 
-enum { X, X_RANGE, OTHERS = X_RANGE + 2 };
+/* An operator has at most one of the last two. */
+enum { X, X_RANGE, OUT_RANGE = X_RANGE + 2, RELU_LIMIT = X_RANGE + 2 };
 
 bool rq_nn_is_identity(const uint8_t table[256]) {
   for (int code = 0; code < 256; code++)
@@ -58,7 +63,7 @@ static rq_status prepare_requantize(rq_nn_node *node) {
   rq_nn_range in, out;
   uint8_t *table;
   RQ_TRY(start_table(node, &in, &table));
-  RQ_TRY(rq_nn_read_range(node, OTHERS, &out));
+  RQ_TRY(rq_nn_read_range(node, OUT_RANGE, &out));
   RQ_TRY(rq_nn_requantize_table(node, in, out, table));
   return finish_table(node, out);
 }
@@ -68,7 +73,8 @@ static rq_status prepare_relu(rq_nn_node *node) {
   uint8_t *table;
   RQ_TRY(start_table(node, &in, &table));
   const uint8_t least = rq_nn_quantize(0, in);
-  const uint8_t greatest = node->op == RQ_NN_RELU_X ? rq_nn_quantize(rq_nn_scalar(node, OTHERS), in) : 255;
+  const uint8_t greatest =
+      node->op == RQ_NN_RELU_X ? rq_nn_quantize(rq_nn_scalar(node, RELU_LIMIT), in) : 255;
   for (int code = 0; code < 256; code++) table[code] = rq_clamp(code, least, greatest);
   return finish_table(node, in);
 }
@@ -110,7 +116,7 @@ static rq_status prepare_hard_swish(rq_nn_node *node) {
   rq_nn_range in, out;
   uint8_t *table;
   RQ_TRY(start_table(node, &in, &table));
-  RQ_TRY(rq_nn_read_range(node, OTHERS, &out));
+  RQ_TRY(rq_nn_read_range(node, OUT_RANGE, &out));
   const int zero = rq_nn_zero(in);
   for (int code = 0; code < 256; code++) {
     const float x = (float)(code - zero) * rq_nn_step(in);
@@ -119,11 +125,14 @@ static rq_status prepare_hard_swish(rq_nn_node *node) {
   return finish_table(node, out);
 }
 
-const rq_nn_operator rq_nn_cast = {"bff", 3, prepare_cast, run_cast};
-const rq_nn_operator rq_nn_requantize = {"bffff", 3, prepare_requantize, run_table};
-const rq_nn_operator rq_nn_relu = {"bff", 3, prepare_relu, run_table};
-const rq_nn_operator rq_nn_relu_x = {"bfff", 3, prepare_relu, run_table};
-const rq_nn_operator rq_nn_neg = {"bff", 3, prepare_neg, run_table};
-const rq_nn_operator rq_nn_sqrt = {"bff", 3, prepare_sqrt, run_table};
-const rq_nn_operator rq_nn_sigmoid = {"bff", 3, prepare_sigmoid, run_table};
-const rq_nn_operator rq_nn_hard_swish = {"bffff", 3, prepare_hard_swish, run_table};
+const rq_nn_operator rq_nn_cast = {prepare_cast, run_cast, .inputs = {[X] = CODES, [X_RANGE] = RANGE}};
+const rq_nn_operator rq_nn_requantize = {prepare_requantize, run_table,
+                                         .inputs = {[X] = CODES, [X_RANGE] = RANGE, [OUT_RANGE] = RANGE}};
+const rq_nn_operator rq_nn_relu = {prepare_relu, run_table, .inputs = {[X] = CODES, [X_RANGE] = RANGE}};
+const rq_nn_operator rq_nn_relu_x = {prepare_relu, run_table,
+                                     .inputs = {[X] = CODES, [X_RANGE] = RANGE, [RELU_LIMIT] = SCALAR}};
+const rq_nn_operator rq_nn_neg = {prepare_neg, run_table, .inputs = {[X] = CODES, [X_RANGE] = RANGE}};
+const rq_nn_operator rq_nn_sqrt = {prepare_sqrt, run_table, .inputs = {[X] = CODES, [X_RANGE] = RANGE}};
+const rq_nn_operator rq_nn_sigmoid = {prepare_sigmoid, run_table, .inputs = {[X] = CODES, [X_RANGE] = RANGE}};
+const rq_nn_operator rq_nn_hard_swish = {prepare_hard_swish, run_table,
+                                         .inputs = {[X] = CODES, [X_RANGE] = RANGE, [OUT_RANGE] = RANGE}};

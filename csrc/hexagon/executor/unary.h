@@ -1,4 +1,4 @@
-/* Tables of 256 codes, which other operators use too. */
+/* The lookup tables of unary.c that other operators use too. */
 #ifndef RQ_HEXAGON_EXECUTOR_UNARY_H
 #define RQ_HEXAGON_EXECUTOR_UNARY_H
 

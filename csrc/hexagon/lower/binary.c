@@ -1,4 +1,5 @@
-/* The element-wise operators on two tensors. */
+/* Lowering of the element-wise operators on two tensors. Follows PopulateSubGraph in the delegate's
+ * builders/arithmetic_builder.cc, min_max_builder.cc and squared_difference.cc. */
 #include "hexagon/lower/rules.h"
 
 static rq_status check_broadcast(const rq_node *node) {

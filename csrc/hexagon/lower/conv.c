@@ -1,4 +1,7 @@
-/* The three convolutions. */
+/* Lowering of CONV_2D, DEPTHWISE_CONV_2D and TRANSPOSE_CONV. Follows PopulateSubGraph in the delegate's
+ * builders/conv_2d_builder.cc and transpose_conv_2d_builder.cc.
+ *
+ * A Supernode is Hexagon NN's convolution, bias and requantization in one node. */
 #include <math.h>
 
 #include "hexagon/lower/rules.h"
@@ -142,7 +145,8 @@ static rq_operand emit_depthwise(rq_emitter *e, const rq_node *node, const super
   return emit_supernode(e, s, x, weights, channels, shape);
 }
 
-/* Each phase of the dilation becomes an image of its own, which an undilated filter then covers. */
+/* Each phase of the dilation becomes an image of its own, which an undilated filter then covers. Follows the
+ * delegate's BuildDilatedDwConv. */
 static rq_operand emit_dilated(rq_emitter *e, const rq_node *node, supernode s, rq_operand x) {
   const rq_shape *out = &rq_output(node, 0)->shape;
   rq_shape phases = rq_input(node, INPUT)->shape, convolved = *out;
@@ -153,7 +157,7 @@ static rq_operand emit_dilated(rq_emitter *e, const rq_node *node, supernode s, 
     const int32_t filler = crops[i][1] = (d - (in + margin) % d) % d;
     pads[i][0] = margin / 2;
     pads[i][1] = rq_clamp((int64_t)margin - margin / 2 + filler, 0, INT32_MAX);
-    phases.dims[axis] = (in + margin) / d + (filler > 0);
+    phases.dims[axis] = (int32_t)(((int64_t)in + margin + filler) / d);
     convolved.dims[BATCH] = phases.dims[BATCH] = rq_clamp((int64_t)phases.dims[BATCH] * d, 0, INT32_MAX);
   }
   const rq_shape square = {2, {2, 2}};
@@ -167,7 +171,8 @@ static rq_operand emit_dilated(rq_emitter *e, const rq_node *node, supernode s, 
   return rq_emit_codes(e, gather, out);
 }
 
-/* Qualcomm's kernel for this case is wrong beyond the first 32 channels. */
+/* Qualcomm's kernel for this case is wrong beyond the first 32 channels, so the delegate splits them into
+ * groups (CheckShouldSplitDwConv, BuildSplittedDwConv). */
 static bool needs_groups(const rq_node *node) {
   const int32_t depth = extent(node, INPUT, DEPTH);
   return rq_is_per_channel(rq_input(node, WEIGHTS)) && extent(node, WEIGHTS, HEIGHT) == 5 &&

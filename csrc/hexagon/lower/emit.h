@@ -1,7 +1,7 @@
-/* Adding constants and nodes to a listing.
+/* A builder of Hexagon NN graphs: adds constants and nodes to a listing.
  *
- * Only memory can run out here. The first failure stays in `status` and makes later calls return wires that
- * lead nowhere, so a builder reads as a plain list of nodes and its caller checks once. */
+ * Only memory can run out here. The first failure stays in `status` and makes later calls return wires
+ * that lead nowhere, so a lowering reads as a plain list of nodes and its caller checks once. */
 #ifndef RQ_HEXAGON_LOWER_EMIT_H
 #define RQ_HEXAGON_LOWER_EMIT_H
 
@@ -62,7 +62,8 @@ rq_wire rq_emit_int(rq_emitter *e, int32_t value);
 /* A window or stride, whose value is its shape. */
 rq_wire rq_emit_window(rq_emitter *e, int32_t rows, int32_t columns);
 
-/* The real values of the least and greatest code of a tensor's type, by its first scale. */
+/* The real values of the least and greatest code of a tensor's type, by its first scale. Follows
+ * ComputeMinAndMaxQuantValues in the delegate's builders/op_builder.h. */
 rq_bounds rq_real_range(const rq_tensor *tensor);
 rq_limits rq_emit_bounds(rq_emitter *e, rq_bounds bounds);
 rq_limits rq_emit_range(rq_emitter *e, const rq_tensor *tensor);

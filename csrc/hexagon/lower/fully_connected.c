@@ -1,4 +1,5 @@
-/* FULLY_CONNECTED: a product to int32, the bias, and requantization. */
+/* Lowering of FULLY_CONNECTED, to a matrix product in int32, a bias addition and a requantization. Follows
+ * AddFullyConnectedHelper and both builders in the delegate's builders/matmul_builder.cc. */
 #include "hexagon/lower/rules.h"
 #include "hexagon/lower/weights.h"
 

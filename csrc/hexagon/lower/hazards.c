@@ -1,4 +1,8 @@
-/* Nodes that the delegate takes and computes wrongly. Each is flagged only if some input changes a code. */
+/* Hazards: nodes that the delegate takes and computes wrongly. Interval arithmetic, or trying all 256
+ * codes, shows whether any input changes a code, and only then is the node flagged.
+ *
+ * The delegate's builders of ADD, SUB, MUL, FULLY_CONNECTED and TRANSPOSE_CONV never read the fused
+ * activation, and those of RELU, RELU6 and NEG never read the output's range. */
 #include <math.h>
 
 #include "hexagon/lower/rules.h"

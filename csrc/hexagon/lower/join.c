@@ -1,4 +1,5 @@
-/* CONCATENATION, PACK and SPLIT. */
+/* Lowering of CONCATENATION, PACK and SPLIT. Follows PopulateSubGraph in the delegate's
+ * builders/concat_builder.cc, pack_builder.cc and split_builder.cc. */
 #include <math.h>
 
 #include "hexagon/lower/rules.h"

@@ -1,4 +1,6 @@
-/* Turns a group of a frame's nodes into one Hexagon NN graph. */
+/* Lowering: translates a group of a frame's nodes to one Hexagon NN graph, with casts between int8 and
+ * uint8 at its borders. Follows HexagonDelegateKernel::BuildGraph in the delegate's
+ * hexagon_delegate_kernel.cc. */
 #ifndef RQ_HEXAGON_LOWER_LOWER_H
 #define RQ_HEXAGON_LOWER_LOWER_H
 

@@ -1,4 +1,6 @@
-/* The operators that rearrange, pad, cut or resize one tensor. Each is one Hexagon NN node. */
+/* Lowering of the operators that rearrange, pad, slice or resize one tensor. Each is one Hexagon NN node,
+ * as PopulateSubGraph makes it in the delegate's builder of the same name, such as
+ * builders/strided_slice_builder.cc. */
 #include "hexagon/lower/rules.h"
 
 enum { INPUT, PARAMETER };
@@ -85,10 +87,10 @@ static rq_wire emit_mask(rq_emitter *e, const rq_node *node, const char *name) {
 void rq_build_strided_slice(rq_emitter *e, const rq_node *node, rq_nn_op op) {
   const rq_operand x = rq_emit_operand(e, rq_input(node, INPUT));
   const rq_wire begin = emit_list(e, rq_input(node, 1)), end = emit_list(e, rq_input(node, 2)),
-                step = emit_list(e, rq_input(node, 3));
+                strides = emit_list(e, rq_input(node, 3));
   const rq_wire from_start = emit_mask(e, node, "begin_mask"), to_end = emit_mask(e, node, "end_mask"),
                 shrink = emit_mask(e, node, "shrink_axis_mask");
-  const rq_wires inputs = RQ_WIRES(x.data, begin, end, step, from_start, to_end, shrink, x.min, x.max);
+  const rq_wires inputs = RQ_WIRES(x.data, begin, end, strides, from_start, to_end, shrink, x.min, x.max);
   rq_emit_result(e, (rq_emitted){op, inputs}, rq_output(node, 0));
 }
 

@@ -1,4 +1,5 @@
-/* Pooling, MEAN, ARG_MAX and ARG_MIN. */
+/* Lowering of the pools, MEAN, ARG_MAX and ARG_MIN. Follows PopulateSubGraph in the delegate's
+ * builders/pool_2d_builder.cc, reduce_builder.cc and arg_min_max_builder.cc. */
 #include "hexagon/lower/rules.h"
 
 enum { INPUT, AXES };

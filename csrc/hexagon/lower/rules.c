@@ -1,3 +1,6 @@
+/* The table of the operators that the delegate takes. Versions are those of CheckOpVersion in its
+ * utils.cc, and Hexagon NN's operators those of GraphBuilder::CreateOpBuilderFromTfLiteOp in
+ * builders/op_builder.cc. */
 #include "hexagon/lower/rules.h"
 
 #define CODES RQ_ROLE_CODES

@@ -11,10 +11,12 @@
 #include "hexagon/lower/emit.h"
 #include "ops/options.h"
 
-/* A verdict on a node is a status, and the message is the reason. */
-#define rq_refuse(...) rq_fail(RQ_UNSUPPORTED, __VA_ARGS__)       /* the delegate leaves it to the CPU */
-#define rq_would_fail(...) rq_fail(RQ_DEVICE_FAILED, __VA_ARGS__) /* it takes the node, and cannot run it */
+/* Two verdicts of an rq_judge_fn: the delegate leaves the node to the CPU; it takes the node and cannot run
+ * it. */
+#define rq_refuse(...) rq_fail(RQ_UNSUPPORTED, __VA_ARGS__)
+#define rq_would_fail(...) rq_fail(RQ_DEVICE_FAILED, "execution would fail: " __VA_ARGS__)
 
+/* What an operator needs of one of its tensors. */
 typedef enum {
   RQ_ROLE_CODES,          /* 8 bits, with one scale */
   RQ_ROLE_BYTES,          /* 8 bits */

@@ -1,5 +1,9 @@
-/* The operators on one tensor that keep its shape. Most leave the range to Hexagon NN, and their codes are
- * then read as if they had the output's own. */
+/* Lowering of activations, normalizations and QUANTIZE. Most leave the output's range to Hexagon NN, and
+ * their codes are then read as if they had the tensor's own.
+ *
+ * Follows PopulateSubGraph in the delegate's builders/activation_builder.cc, neg_op_builder.cc,
+ * l2_normalization_builder.cc, softmax_builder.cc, hardswish_builder.cc, quantize_builder.cc and
+ * rsqrt_builder.cc. */
 #include "hexagon/lower/rules.h"
 
 void rq_build_unary(rq_emitter *e, const rq_node *node, rq_nn_op op) {

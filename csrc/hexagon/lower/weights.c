@@ -4,22 +4,22 @@
 
 #include "quant/rescale.h"
 
-/* Hexagon NN takes no channel whose scale is below 1/1024 of the largest. */
-static const float LEAST_SHARE = 0.0009766f;
+/* The delegate raises a channel's scale to 1/1024 of the largest, for the sake of nnlib's kernels. */
+static const float LEAST_FRACTION = 0.0009766f;
 
 static uint8_t sign_flip(const rq_tensor *weights) { return weights->dtype == RQ_INT8 ? 0x80 : 0; }
 
 rq_wire rq_emit_channels_last(rq_emitter *e, const rq_tensor *weights) {
-  enum { BLOCK = 32 }; /* of channels, so that reads and writes both stay in cache */
+  enum { CHANNEL_GROUP = 32 }; /* so that reads and writes both stay in cache */
   rq_shape shape = weights->shape;
   for (int axis = 0; axis < shape.rank; axis++)
     shape.dims[axis] = weights->shape.dims[(axis + 1) % shape.rank];
   const size_t channels = (size_t)weights->shape.dims[0], taps = weights->count / channels;
   const uint8_t *in = weights->data, flip = sign_flip(weights);
   uint8_t *out = rq_emit_staging(e, weights->count);
-  for (size_t first = 0; out && first < channels; first += BLOCK)
+  for (size_t first = 0; out && first < channels; first += CHANNEL_GROUP)
     for (size_t tap = 0; tap < taps; tap++)
-      for (size_t c = first; c < rq_min_size(first + BLOCK, channels); c++)
+      for (size_t c = first; c < rq_min_size(first + CHANNEL_GROUP, channels); c++)
         out[tap * channels + c] = in[c * taps + tap] ^ flip;
   return rq_emit_const(e, RQ_UINT8, shape, out);
 }
@@ -72,8 +72,8 @@ rq_operand rq_emit_bias(rq_emitter *e, const rq_layer_scales *layer, rq_channels
 
 rq_wire rq_emit_channel_scales(rq_emitter *e, const rq_layer_scales *layer, rq_channels channels) {
   const float *scales = layer->weights->spec->quantization.scales + channels.first;
-  float *shares = rq_emit_staging(e, channels.count * sizeof *shares);
-  for (size_t c = 0; shares && c < channels.count; c++)
-    shares[c] = fmaxf(scales[c] / layer->largest_scale, LEAST_SHARE);
-  return rq_emit_const(e, RQ_FLOAT32, rq_row_shape(channels.count), shares);
+  float *fractions = rq_emit_staging(e, channels.count * sizeof *fractions);
+  for (size_t c = 0; fractions && c < channels.count; c++)
+    fractions[c] = fmaxf(scales[c] / layer->largest_scale, LEAST_FRACTION);
+  return rq_emit_const(e, RQ_FLOAT32, rq_row_shape(channels.count), fractions);
 }

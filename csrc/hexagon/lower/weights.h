@@ -1,4 +1,6 @@
-/* The constants of the operators with weights, in the form that Hexagon NN wants. */
+/* Weights, biases and channel scales, in the layout and quantization that Hexagon NN wants. Follows
+ * InitializeWeightsNodes, ProcessPerChannelQuantizedWeights and ProcessPerChannelQuantizedBias in the
+ * delegate's builders/conv_2d_helpers.cc. */
 #ifndef RQ_HEXAGON_LOWER_WEIGHTS_H
 #define RQ_HEXAGON_LOWER_WEIGHTS_H
 
@@ -20,7 +22,7 @@ rq_wire rq_emit_channels_last(rq_emitter *e, const rq_tensor *weights);
 rq_wire rq_emit_some_channels(rq_emitter *e, const rq_tensor *weights, rq_channels channels, rq_shape shape);
 
 /* With a scale for each channel, Hexagon NN takes one range for the weights and one for the bias, and each
- * channel's scale as a share of the largest. */
+ * channel's scale as a fraction of the largest. */
 typedef struct {
   const rq_tensor *input, *weights, *bias; /* the last may be NULL */
   float largest_scale;

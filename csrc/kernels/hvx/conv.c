@@ -1,7 +1,13 @@
-/* A tap outside the input reads the input's zero point, so every output has the same number of terms and the
- * zero points' share of them goes into the bias. Only weight_zero_point * sum(input) is left to the run. */
+/* 8-bit convolution for the Hexagon DSP: im2col and a GEMM, one tile of output pixels at a time, and a
+ * direct depthwise convolution. These are the portable loops and the weight packing around the
+ * microkernels.
+ *
+ * A tap outside the input reads the input's zero point, so every output has the same number of terms, and
+ * what the zero points add to them goes into the bias. Only weight_zero_point * sum(input) is left to the
+ * run. */
 #include "kernels/hvx/conv.h"
 
+#include <assert.h>
 #include <string.h>
 
 static const rq_hvx_kernels *kernels_of(const rq_conv_plan *plan) {
@@ -10,10 +16,12 @@ static const rq_hvx_kernels *kernels_of(const rq_conv_plan *plan) {
 _Static_assert(sizeof(rq_hvx_kernels) <= sizeof((rq_conv_plan *)0)->engine, "the plan holds its kernels");
 
 static size_t taps_of(const rq_conv *conv) { return (size_t)conv->rows.kernel * conv->cols.kernel; }
-static size_t quads_of(const rq_conv *conv) { return rq_divide_up(taps_of(conv) * conv->in_channels, 4); }
+static size_t depth_groups_of(const rq_conv *conv) {
+  return rq_divide_up(taps_of(conv) * conv->in_channels, 4);
+}
 
 static size_t panel_bytes(const rq_conv *conv) {
-  return rq_size_sum(sizeof(rq_hvx_panel), rq_size_product(quads_of(conv), RQ_HVX_BYTES));
+  return rq_size_sum(sizeof(rq_hvx_panel), rq_size_product(depth_groups_of(conv), RQ_HVX_BYTES));
 }
 
 static size_t filter_bytes(const rq_conv *conv) {
@@ -22,10 +30,12 @@ static size_t filter_bytes(const rq_conv *conv) {
 
 /* `weight_sum` is over the channel's weights less their zero point. */
 static void pack_channel(const rq_conv *conv, size_t c, uint32_t weight_sum, rq_hvx_channels *channels) {
+  assert(conv->weight_zero_points[c] == conv->weight_zero_points[0]);
   const size_t lane = c % RQ_HVX_WORDS;
   const uint32_t bias = conv->bias ? (uint32_t)((const int64_t *)conv->bias)[c] : 0;
   channels->bias[lane] = (int32_t)(bias - weight_sum * conv->input_zero_point);
   if (!conv->requant.multipliers) return;
+  assert(rq_hvx_is_multiplier(conv->requant.multipliers[c].mantissa, conv->requant.multipliers[c].exponent));
   channels->shift[lane] = conv->requant.multipliers[c].exponent;
   channels->mantissa[lane] = conv->requant.multipliers[c].mantissa;
 }
@@ -110,7 +120,8 @@ static workspace lay_out(const rq_conv *conv, void *scratch) {
   return (workspace){scratch, outside, outside + rq_round_up(conv->in_channels, 4)};
 }
 
-/* The taps' pixels as one row of whole, aligned quads: in place if they are that already, else in `copy`. */
+/* The taps' pixels as one row of whole, aligned depth groups: in place if they are that already, else in
+ * `copy`. */
 static const uint8_t *join_pixels(const rq_conv *conv, const uint8_t *const *pixels, uint8_t *copy) {
   const size_t taps = taps_of(conv), depth = conv->in_channels;
   if (taps == 1 && ((uintptr_t)pixels[0] | depth) % 4 == 0) return pixels[0];
@@ -119,9 +130,10 @@ static const uint8_t *join_pixels(const rq_conv *conv, const uint8_t *const *pix
   return copy;
 }
 
-static uint32_t sum_of(const uint8_t *row, size_t quads) {
+static uint32_t sum_of(const uint8_t *row, size_t depth_groups) {
   uint32_t sum = 0;
-  for (const uint8_t *end = row + 4 * quads; row < end; row += 4) sum += row[0] + row[1] + row[2] + row[3];
+  for (const uint8_t *end = row + 4 * depth_groups; row < end; row += 4)
+    sum += row[0] + row[1] + row[2] + row[3];
   return sum;
 }
 
@@ -147,14 +159,14 @@ static void run_gemm(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
   const workspace work = lay_out(conv, buffers->scratch);
   const size_t outputs = conv->batch * conv->rows.out * conv->cols.out;
   const size_t output_bytes = conv->out_channels * (conv->output_type == RQ_INT32 ? sizeof(int32_t) : 1);
-  rq_hvx_tile tile = {.quads = quads_of(conv)};
+  rq_hvx_tile tile = {.depth_groups = depth_groups_of(conv)};
   position at = {0};
   for (size_t first = 0; first < outputs; first += RQ_HVX_TILE_ROWS) {
     const size_t rows = rq_min_size(outputs - first, RQ_HVX_TILE_ROWS);
     for (size_t r = 0; r < rows; r++, advance(conv, &at)) {
       find_pixels(conv, buffers->input, at, work.outside, work.pixels);
-      tile.rows[r] = join_pixels(conv, work.pixels, work.copies + r * 4 * tile.quads);
-      tile.offsets[r] = (int32_t)(0 - sum_of(tile.rows[r], tile.quads) * conv->weight_zero_points[0]);
+      tile.rows[r] = join_pixels(conv, work.pixels, work.copies + r * 4 * tile.depth_groups);
+      tile.offsets[r] = (int32_t)(0 - sum_of(tile.rows[r], tile.depth_groups) * conv->weight_zero_points[0]);
     }
     for (size_t r = rows; r < RQ_HVX_TILE_ROWS; r++) tile.rows[r] = tile.rows[0];
     run_tile(plan, &tile, buffers->packed, rows, (char *)buffers->output + first * output_bytes);
@@ -188,6 +200,11 @@ static void run_depthwise(const rq_conv_plan *plan, const rq_conv_buffers *buffe
 }
 
 void rq_hvx_plan_conv(const rq_conv *conv, const rq_hvx_kernels *kernels, rq_conv_plan *plan) {
+  assert(conv->input_type == RQ_UINT8 && conv->weight_type == RQ_UINT8);
+  assert(conv->groups == (conv->kind == RQ_CONV_DEPTHWISE ? conv->in_channels : 1));
+  assert(conv->output_type == RQ_INT32
+             ? conv->kind != RQ_CONV_DEPTHWISE
+             : conv->output_type == RQ_UINT8 && conv->requant.rounding == RQ_ROUND_TWICE);
   *plan = (rq_conv_plan){.conv = *conv, .kernel = kernels->name};
   memcpy(plan->engine, kernels, sizeof *kernels);
   size_t copy_bytes;
@@ -200,7 +217,7 @@ void rq_hvx_plan_conv(const rq_conv *conv, const rq_hvx_kernels *kernels, rq_con
     plan->packed_bytes = rq_size_product(rq_divide_up(conv->out_channels, RQ_HVX_WORDS), panel_bytes(conv));
     plan->pack = pack_panels;
     plan->run = run_gemm;
-    copy_bytes = rq_size_product(quads_of(conv), 4 * RQ_HVX_TILE_ROWS);
+    copy_bytes = rq_size_product(depth_groups_of(conv), 4 * RQ_HVX_TILE_ROWS);
   }
   plan->scratch_bytes =
       rq_size_sum(rq_size_sum(pointer_bytes(conv), copy_bytes), rq_round_up(conv->in_channels, 4));

@@ -1,4 +1,5 @@
-/* The hot loops of the Hexagon NN executor, in HVX and in plain C. Both give the same bytes for every input.
+/* The microkernels of the Hexagon NN executor, in HVX (the DSP's 128-byte SIMD extension) and in plain C.
+ * Both give the same bytes for every input.
  *
  * Codes are uint8, `>>` floors, and int32 sums wrap. Counts are not 0. Buffers are aligned to their type and
  * do not overlap. Nothing is written outside them, and nothing is read outside the aligned vectors that hold
@@ -33,17 +34,17 @@ typedef struct {
   int32_t bias[RQ_HVX_WORDS], shift[RQ_HVX_WORDS], mantissa[RQ_HVX_WORDS];
 } rq_hvx_channels;
 
-/* The weights of RQ_HVX_WORDS channels, four steps of depth at a time. */
+/* The weights of RQ_HVX_WORDS channels, one depth group of four values at a time. */
 typedef struct {
   rq_hvx_channels channels;
   uint8_t weights[][RQ_HVX_WORDS][4];
 } rq_hvx_panel;
 
-/* Rows of 4 * `quads` codes, aligned to four bytes. The sums of row r start from offsets[r]. */
+/* Rows of 4 * `depth_groups` codes, aligned to four bytes. The sums of row r start from offsets[r]. */
 typedef struct {
   const uint8_t *rows[RQ_HVX_TILE_ROWS];
   int32_t offsets[RQ_HVX_TILE_ROWS];
-  size_t quads;
+  size_t depth_groups;
 } rq_hvx_tile;
 
 /* The weights of RQ_HVX_BYTES channels, less their zero point, one tap at a time. */
@@ -72,6 +73,25 @@ typedef struct {
                     const rq_hvx_filter *filter, uint8_t *out);
 } rq_hvx_kernels;
 
+/* The contracts above, for both sets of kernels to assert. */
+
+static inline bool rq_hvx_is_multiplier(int32_t mantissa, int32_t shift) {
+  return mantissa >= 0 && shift >= 0 && shift <= 31;
+}
+
+static inline bool rq_hvx_is_sum(const rq_hvx_sum *sum) { return sum->shift >= 0 && sum->shift <= 15; }
+
+static inline bool rq_hvx_is_gain(const rq_hvx_gain *gain) {
+  return rq_hvx_is_multiplier(gain->mantissa, gain->shift) && gain->after >= 0 && gain->after <= 255;
+}
+
+static inline bool rq_hvx_is_tile(const rq_hvx_tile *tile) {
+  for (size_t r = 0; r < RQ_HVX_TILE_ROWS; r++)
+    if ((uintptr_t)tile->rows[r] % 4) return false;
+  return tile->depth_groups > 0;
+}
+
+/* The input pixel at `row` and `col` of one pooling window. */
 static inline const uint8_t *rq_hvx_pixel(const rq_patches *patches, const uint8_t *in, size_t window,
                                           size_t row, size_t col) {
   return in + window * patches->window_stride + row * patches->row_stride + col * patches->col_stride;

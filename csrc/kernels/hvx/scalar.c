@@ -1,4 +1,5 @@
 /* The microkernels in plain C: the specification of the HVX ones, in loops that a compiler can vectorize. */
+#include <assert.h>
 #include <string.h>
 
 #include "kernels/hvx/microkernels.h"
@@ -7,16 +8,19 @@
 static uint8_t to_code(int32_t x) { return x < 0 ? 0 : x > 255 ? 255 : x; }
 
 static void lookup(const uint8_t *table, size_t count, const uint8_t *in, uint8_t *out) {
+  assert(count > 0);
   for (size_t i = 0; i < count; i++) out[i] = table[in[i]];
 }
 
 static void add(size_t count, const uint8_t *a, const uint8_t *b, const rq_hvx_sum *sum, uint8_t *out) {
+  assert(count > 0 && rq_hvx_is_sum(sum));
   const rq_hvx_sum s = *sum;
   for (size_t i = 0; i < count; i++)
     out[i] = to_code((int32_t)((uint32_t)(a[i] * s.a_scale + b[i] * s.b_scale) + s.bias) >> s.shift);
 }
 
 static void requantize(size_t count, const int32_t *in, const rq_hvx_gain *gain, uint8_t *out) {
+  assert(count > 0 && rq_hvx_is_gain(gain));
   const rq_hvx_gain g = *gain;
   const int64_t half = ((int64_t)1 << g.shift) >> 1;
   for (size_t i = 0; i < count; i++) {
@@ -26,6 +30,7 @@ static void requantize(size_t count, const int32_t *in, const rq_hvx_gain *gain,
 }
 
 static void max_pool(const rq_patches *patches, const void *in, float min, float max, void *out) {
+  assert(patches->dtype == RQ_UINT8 && min == 0 && max == 255);
   (void)min, (void)max;
   const rq_patches p = *patches;
   uint8_t *greatest = memset(out, 0, p.count * p.channels);
@@ -38,6 +43,7 @@ static void max_pool(const rq_patches *patches, const void *in, float min, float
 }
 
 static void sum_pool(const rq_patches *patches, const void *in, void *out) {
+  assert(patches->dtype == RQ_UINT8);
   const rq_patches p = *patches;
   uint32_t *sums = memset(out, 0, p.count * p.channels * sizeof *sums);
   for (size_t i = 0; i < p.count; i++, sums += p.channels)
@@ -53,11 +59,12 @@ static uint8_t finish(int32_t biased_sum, const rq_hvx_channels *channels, size_
 }
 
 static void gemm_sums(const rq_hvx_tile *tile, const rq_hvx_panel *panel, int32_t *out) {
+  assert(rq_hvx_is_tile(tile));
   for (size_t r = 0; r < RQ_HVX_TILE_ROWS; r++)
     for (size_t c = 0; c < RQ_HVX_WORDS; c++) {
       uint32_t sum = (uint32_t)tile->offsets[r] + panel->channels.bias[c];
-      for (size_t q = 0; q < tile->quads; q++)
-        for (size_t i = 0; i < 4; i++) sum += tile->rows[r][4 * q + i] * panel->weights[q][c][i];
+      for (size_t g = 0; g < tile->depth_groups; g++)
+        for (size_t i = 0; i < 4; i++) sum += tile->rows[r][4 * g + i] * panel->weights[g][c][i];
       out[r * RQ_HVX_WORDS + c] = (int32_t)sum;
     }
 }
@@ -71,6 +78,7 @@ static void gemm(const rq_hvx_tile *tile, const rq_hvx_panel *panel, uint8_t *ou
 
 static void depthwise(size_t taps, const uint8_t *const *pixels, size_t first, size_t count,
                       const rq_hvx_filter *filter, uint8_t *out) {
+  assert(taps > 0 && count > 0 && count <= RQ_HVX_BYTES);
   for (size_t c = 0; c < count; c++) {
     const rq_hvx_channels *channels = &filter->channels[c / RQ_HVX_WORDS];
     uint32_t sum = channels->bias[c % RQ_HVX_WORDS];

@@ -1,4 +1,5 @@
-/* The microkernels in 128-byte HVX. */
+/* The executor's microkernels in HVX intrinsics, for 128-byte vectors. microkernels.h has their contracts. */
+#include <assert.h>
 #include <hexagon_types.h>
 #include <hvx_hexagon_protos.h>
 #include <string.h>
@@ -49,6 +50,7 @@ static inline pair in_order(pair words) { return Q6_W_vshuff_VVR(Q6_V_hi_W(words
 
 /* Each vlut32 serves the 32 entries that its selector names, from a table whose halves are interleaved. */
 static void lookup(const uint8_t *table, size_t count, const uint8_t *in, uint8_t *out) {
+  assert(count > 0);
   const vector low = Q6_Vb_vshuff_Vb(load(table)), high = Q6_Vb_vshuff_Vb(load(table + RQ_HVX_BYTES));
   for (size_t i = 0; i < count; i += RQ_HVX_BYTES) {
     const vector codes = load_some(in + i, count - i);
@@ -68,6 +70,7 @@ static inline vector scaled_sum(vector a, vector b, const rq_hvx_sum *sum) {
 }
 
 static void add(size_t count, const uint8_t *a, const uint8_t *b, const rq_hvx_sum *sum, uint8_t *out) {
+  assert(count > 0 && rq_hvx_is_sum(sum));
   const rq_hvx_sum s = *sum;
   for (size_t i = 0; i < count; i += RQ_HVX_BYTES) {
     const pair x = Q6_Wuh_vunpack_Vub(load_some(a + i, count - i));
@@ -89,6 +92,7 @@ static inline vector apply_gain(vector x, const rq_hvx_gain *gain) {
 }
 
 static void requantize(size_t count, const int32_t *in, const rq_hvx_gain *gain, uint8_t *out) {
+  assert(count > 0 && rq_hvx_is_gain(gain));
   for (size_t i = 0; i < count; i += RQ_HVX_BYTES) {
     vector words[QUARTERS];
     for (size_t q = 0; q < QUARTERS; q++) {
@@ -100,6 +104,7 @@ static void requantize(size_t count, const int32_t *in, const rq_hvx_gain *gain,
 }
 
 static void max_pool(const rq_patches *patches, const void *in, float min, float max, void *out) {
+  assert(patches->dtype == RQ_UINT8 && min == 0 && max == 255);
   (void)min, (void)max;
   const rq_patches p = *patches;
   for (size_t i = 0; i < p.count; i++)
@@ -114,6 +119,7 @@ static void max_pool(const rq_patches *patches, const void *in, float min, float
 }
 
 static void sum_pool(const rq_patches *patches, const void *in, void *out) {
+  assert(patches->dtype == RQ_UINT8);
   const rq_patches p = *patches;
   const vector ones = Q6_Vh_vsplat_R(1);
   for (size_t i = 0; i < p.count; i++)
@@ -140,13 +146,14 @@ static inline vector finish(vector biased_sums, const rq_hvx_channels *channels)
 /* vrmpy adds to each lane the dot product of its four weights with the same four codes. */
 static inline __attribute__((always_inline)) void multiply(const rq_hvx_tile *tile, const rq_hvx_panel *panel,
                                                            vector sums[RQ_HVX_TILE_ROWS]) {
-  typedef uint32_t __attribute__((may_alias)) quad;
+  assert(rq_hvx_is_tile(tile));
+  typedef uint32_t __attribute__((may_alias)) depth_group;
   for (size_t r = 0; r < RQ_HVX_TILE_ROWS; r++)
     sums[r] = Q6_Vw_vadd_VwVw(load(panel->channels.bias), splat(tile->offsets[r]));
-  for (size_t q = 0; q < tile->quads; q++) {
-    const vector weights = load(panel->weights[q]);
+  for (size_t g = 0; g < tile->depth_groups; g++) {
+    const vector weights = load(panel->weights[g]);
     for (size_t r = 0; r < RQ_HVX_TILE_ROWS; r++)
-      sums[r] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[r], weights, ((const quad *)tile->rows[r])[q]);
+      sums[r] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[r], weights, ((const depth_group *)tile->rows[r])[g]);
   }
 }
 
@@ -173,6 +180,7 @@ static inline vector finish_pair(pair sums, const rq_hvx_channels channels[2]) {
 
 static void depthwise(size_t taps, const uint8_t *const *pixels, size_t first, size_t count,
                       const rq_hvx_filter *filter, uint8_t *out) {
+  assert(taps > 0 && count > 0 && count <= RQ_HVX_BYTES);
   enum { HALF = RQ_HVX_BYTES / 2 };
   pair low = Q6_W_vcombine_VV(Q6_V_vzero(), Q6_V_vzero()), high = low;
   for (size_t tap = 0; tap < taps; tap++) {

@@ -7,7 +7,7 @@
 
 typedef uint64_t __attribute__((may_alias)) word;
 
-/* The DSP faults on a misaligned word. */
+/* The DSP traps on a misaligned word. */
 void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
   char *out = to;
   const char *in = from, *end = in + bytes;
@@ -47,25 +47,25 @@ size_t strlen(const char *text) {
   return length;
 }
 
-/* A mapping takes whole 64 KiB pages, so small blocks are cut from chunks, in powers of two, and are kept for
- * reuse when freed. Each begins with this header. */
-typedef struct block {
+/* A mapping takes whole 64 KiB pages, so small allocations are cut from chunks, in powers of two, and are
+ * kept for reuse when freed. Each begins with this header. */
+typedef struct allocation {
   _Alignas(64) size_t bytes;
-  struct block *next_free;
-} block;
+  struct allocation *next_free;
+} allocation;
 
 enum { LARGEST_SMALL_BITS = 16, CHUNK_BYTES = 1 << 20 };
 
-static block *free_blocks[LARGEST_SMALL_BITS + 1];
+static allocation *free_allocations[LARGEST_SMALL_BITS + 1];
 
 static int size_class(size_t bytes) { return 32 - __builtin_clz(bytes - 1); }
 
-static block *take_small(int bits) {
+static allocation *take_small(int bits) {
   static char *chunk;
   static size_t left;
-  block *taken = free_blocks[bits];
+  allocation *taken = free_allocations[bits];
   if (taken) {
-    free_blocks[bits] = taken->next_free;
+    free_allocations[bits] = taken->next_free;
     return taken;
   }
   if (left < 1u << bits) {
@@ -74,14 +74,14 @@ static block *take_small(int bits) {
     if (!chunk) return NULL;
   }
   left -= 1u << bits;
-  return (block *)(chunk + left);
+  return (allocation *)(chunk + left);
 }
 
 int posix_memalign(void **memory, size_t alignment, size_t bytes) {
-  if (alignment > sizeof(block) || bytes > SIZE_MAX - sizeof(block)) return -1;
-  bytes += sizeof(block);
+  if (alignment > sizeof(allocation) || bytes > SIZE_MAX - sizeof(allocation)) return -1;
+  bytes += sizeof(allocation);
   const int bits = size_class(bytes);
-  block *taken = bits <= LARGEST_SMALL_BITS ? take_small(bits) : rq_dsp_map(bytes, -1);
+  allocation *taken = bits <= LARGEST_SMALL_BITS ? take_small(bits) : rq_dsp_map(bytes, -1);
   if (!taken) return -1;
   taken->bytes = bytes;
   *memory = taken + 1;
@@ -90,12 +90,12 @@ int posix_memalign(void **memory, size_t alignment, size_t bytes) {
 
 void free(void *memory) {
   if (!memory) return;
-  block *freed = (block *)memory - 1;
+  allocation *freed = (allocation *)memory - 1;
   const int bits = size_class(freed->bytes);
   if (bits > LARGEST_SMALL_BITS) {
     rq_dsp_unmap(freed, freed->bytes);
   } else {
-    freed->next_free = free_blocks[bits];
-    free_blocks[bits] = freed;
+    freed->next_free = free_allocations[bits];
+    free_allocations[bits] = freed;
   }
 }
