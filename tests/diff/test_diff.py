@@ -115,7 +115,7 @@ def test_outputs_alone_can_tell_the_target(resnet):
     assert rq.diff(model, x, {model.outputs[0].name: outputs[0]}).explained_by == ("xnnpack",)
 
 
-def test_another_targets_rounding_does_not_hide_a_fault(resnet):
+def test_another_targets_rounding_does_not_hide_a_bug(resnet):
     model, x = resnet
     dump, last = litert_dump(model, x, "xnnpack"), model.nodes[-1]
     dump[last.outputs[0]] = dump[last.outputs[0]] ^ 8

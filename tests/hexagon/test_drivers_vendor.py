@@ -1,4 +1,4 @@
-"""The vendor driver, on our own library and on faulty ones."""
+"""The vendor driver, on our own library and on unfit ones."""
 
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
@@ -6,16 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from requant._targets.hexagon.emulator import interface_library
 from support.hexagon_cases import CASES, convolution
 from support.hexagon_drivers import CSRC, PROGRAMS, compile_library, run_on, vendor_driver
-from support.hexagon_nn import Refused, address, on_host, our_library, run
+from support.hexagon_nn import Refused, address, interface_library, on_host, our_library, run
 
 
-def faulty(folder, *flags):
-    return compile_library(
-        folder / "faulty.so", [PROGRAMS / "faulty_library.c", CSRC / "hexagon/nn.c"], *flags
-    )
+def unfit(folder, *flags):
+    return compile_library(folder / "unfit.so", [PROGRAMS / "unfit_library.c", CSRC / "hexagon/nn.c"], *flags)
 
 
 def test_graphs_from_several_threads_give_the_hosts_bytes():
@@ -34,8 +31,8 @@ def test_graphs_from_several_threads_give_the_hosts_bytes():
         ("-DFIRST_MOVED_OP=430", 'id 432 is "Newcomer_8" and not QuantizedPack_8'),
     ],
 )
-def test_a_faulty_library_is_refused(tmp_path, flag, message):
-    with pytest.raises(Refused, match=message), vendor_driver(faulty(tmp_path, flag)):
+def test_an_unfit_library_is_refused(tmp_path, flag, message):
+    with pytest.raises(Refused, match=message), vendor_driver(unfit(tmp_path, flag)):
         pass
 
 
@@ -47,14 +44,14 @@ def test_a_missing_library_is_refused(tmp_path):
 def test_a_failed_prepare_brings_the_librarys_log(tmp_path):
     graph, _, _ = convolution(np.random.default_rng(0))
     with (
-        vendor_driver(faulty(tmp_path)) as driver,
+        vendor_driver(unfit(tmp_path)) as driver,
         pytest.raises(Refused, match=r"prepare.*7 ran out of VTCM"),
     ):
         run_on(driver, graph)
 
 
 def test_a_library_is_stopped_only_by_its_last_user(tmp_path):
-    path = faulty(tmp_path)
+    path = unfit(tmp_path)
     library = ctypes.CDLL(path)
     starts, stops = (ctypes.c_int.in_dll(library, name) for name in ("starts", "stops"))
     with vendor_driver(path):

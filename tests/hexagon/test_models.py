@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant._targets.hexagon.emulator import interface_library
 from support.graphs import random_values
+from support.hexagon_nn import interface_library
 from support.shared import shared, shared_files
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Hexagon delegate")

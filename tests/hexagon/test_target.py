@@ -1,4 +1,4 @@
-"""rq.Hexagon as a target: its options, each way of running, and faults."""
+"""rq.Hexagon as a target: its options, each way of running, and failures."""
 
 import dataclasses
 import gc

@@ -78,11 +78,12 @@ def test_a_report():
     assert repr(pickle.loads(pickle.dumps(report))) == repr(report)
 
 
-def test_a_diff():
+def test_a_diff(tmp_path):
     diff = released("diff")
     assert diff.first.node == 8
     assert "10 of 10 values differ" in repr(diff)
     assert "SOFTMAX" in diff._repr_html_()
+    assert rq.load(diff.save(tmp_path)[0]).nodes[0].op == "SOFTMAX"
 
 
 def test_what_tune_found():

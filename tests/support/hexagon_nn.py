@@ -6,10 +6,11 @@ import math
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
-from requant._targets.hexagon.emulator import interface_library
+from requant._native import _core
 from support.shared import shared
 
 NONE, SAME, VALID, REFLECT, SYMMETRIC, SAME_CAFFE = range(6)
@@ -42,6 +43,11 @@ class Tensordef(ctypes.Structure):
 
 def four(shape):
     return (1,) * (4 - len(shape)) + tuple(shape)
+
+
+def interface_library():
+    """Our executor with the interface of Qualcomm's library. Every build but a wheel's has it."""
+    return Path(_core.__file__).resolve().with_name("_dsp_stand_in") / "libhexagon_interface.so"
 
 
 @cache

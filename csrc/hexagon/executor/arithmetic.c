@@ -100,7 +100,7 @@ static rq_nn_range measure_sums(const arithmetic_plan *plan, rq_nn_operands in) 
 
 /* Adding one value to a tensor with a free range moves the range and keeps the codes, as long as zero stays
  * inside it. Otherwise the range stretches to zero and the codes are squeezed. Follows
- * addsub_d32_execute_common. */
+ * addsub_setup_scaling. */
 static void add_single_value(const rq_nn_node *node, size_t many) {
   const arithmetic_plan *plan = node->plan;
   const rq_nn_range in = many == A ? plan->a : plan->b, other = many == A ? plan->b : plan->a;

@@ -1,4 +1,4 @@
-"""Finds the first tensor that a device has otherwise, and asks whether another target explains it."""
+"""`diff`: finds the first node at which a device's tensor dump departs from a target, and why."""
 
 import math
 import numbers
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from requant._base.errors import DeviceError, ModelError, TargetWarning
 from requant._base.wording import listing, mention
 from requant._diff.dump import Dump, DumpSource, Values, read_dump
-from requant._diff.replay import Replayer, Step
-from requant._diff.result import Diff, Difference, Row
+from requant._diff.replayer import ReplayedNode, Replayer
+from requant._diff.result import Diff, Difference, NodeRow
 from requant._model import Model, ModelSource, Node, Tensor, load
 from requant._model.codes import per_tensor, to_codes
 from requant._runtime.entry import Entry
@@ -66,10 +66,10 @@ def diff(
         ignored += (str(index),)
 
     with warnings.catch_warnings(action="ignore", category=TargetWarning):  # the whole run has given them
-        steps = list(replayer.steps(device))
-        gaps = [_node_gap(step, device, tolerance) for step in steps]
+        replay = list(replayer.replay(device))
+        gaps = [_node_gap(replayed, device, tolerance) for replayed in replay]
         if not any(gaps):
-            raise ValueError(_nothing_to_compare(steps, device, ignored))
+            raise ValueError(_nothing_to_compare(replay, device, ignored))
         differing = [node for node, gap in enumerate(gaps) if gap and gap.differing]
         matches = list(_other_targets(model, inputs, device, name, tolerance)) if differing else []
 
@@ -78,14 +78,14 @@ def diff(
     matches.sort(key=lambda match: -len(match[1]))
     explainers = {node: tuple(dict.fromkeys(t for t, same in matches if node in same)) for node in differing}
     rows = [
-        _row(model, step, gap, device, explainers.get(step.node.index, ()))
-        for step, gap in zip(steps, gaps, strict=True)
+        _row(model, replayed, gap, device, explainers.get(replayed.node.index, ()))
+        for replayed, gap in zip(replay, gaps, strict=True)
     ]
     first = _different_operand(model, given, device, tolerance)
     if first is None and differing and (gap := gaps[differing[0]]):
         node = model.nodes[differing[0]]
         first = _different_result(model, node, gap, device, name, explainers[node.index], whole)
-    return Diff(model, name, Dump(device, ignored), steps, rows, first, whole)
+    return Diff(model, name, Dump(device, ignored), replay, rows, first, whole)
 
 
 def _bind(model: Model, x: Any) -> tuple[NDArray[Any], ...]:
@@ -117,14 +117,16 @@ def _gap(index: int, expected: NDArray[Any], actual: NDArray[Any], tolerance: fl
     return _Gap(index, errors.size, expected.size, largest, int(channels[0]) if len(channels) == 1 else None)
 
 
-def _node_gap(step: Step, device: Values, tolerance: float) -> _Gap | None:
+def _node_gap(replayed: ReplayedNode, device: Values, tolerance: float) -> _Gap | None:
     """Return the gap of the first dumped output that differs, or else of the first; None if there is none."""
-    if step.obstacle:
+    if replayed.obstacle:
         return None
-    if step.node.op == "DEQUANTIZE":
+    if replayed.node.op == "DEQUANTIZE":
         tolerance = min(tolerance, _DEQUANTIZE_TOLERANCE)
     gaps = [
-        _gap(index, own, device[index], tolerance) for index, own in step.outputs.items() if index in device
+        _gap(index, own, device[index], tolerance)
+        for index, own in replayed.outputs.items()
+        if index in device
     ]
     return max(gaps, key=lambda gap: gap.differing > 0, default=None)
 
@@ -139,7 +141,7 @@ def _other_targets(
         # A target that cannot run the model did not make the dump.
         with suppress(ModelError, DeviceError):
             for replayer in _replayers(model, inputs, resolve_target(other, model)):
-                gaps = [_node_gap(step, device, tolerance) for step in replayer.steps(device)]
+                gaps = [_node_gap(replayed, device, tolerance) for replayed in replayer.replay(device)]
                 yield other, {node for node, gap in enumerate(gaps) if gap and not gap.differing}
 
 
@@ -161,17 +163,19 @@ def _replayers(model: Model, inputs: Sequence[NDArray[Any]], target: Target) -> 
             yield replayer
 
 
-def _row(model: Model, step: Step, gap: _Gap | None, device: Values, explained_by: tuple[str, ...]) -> Row:
-    node = step.node
+def _row(
+    model: Model, replayed: ReplayedNode, gap: _Gap | None, device: Values, explained_by: tuple[str, ...]
+) -> NodeRow:
+    node = replayed.node
     tensor = gap.tensor if gap else next(iter(node.outputs), None)
     name = None if tensor is None else model.tensors[tensor].name
-    notes = [step.obstacle] if step.obstacle else list(_assumptions(model, node, device))
+    notes = [replayed.obstacle] if replayed.obstacle else list(_assumptions(model, node, device))
     if gap is None:
-        status = "skipped" if step.obstacle else "not dumped"
-        return Row(node.index, node.op, tensor, name, status, None, None, None, (), "; ".join(notes))
+        status = "skipped" if replayed.obstacle else "not dumped"
+        return NodeRow(node.index, node.op, tensor, name, status, None, None, None, (), "; ".join(notes))
     figures = gap.differing, gap.size, gap.largest
     status = "differs" if gap.differing else "same"
-    return Row(node.index, node.op, tensor, name, status, *figures, explained_by, "; ".join(notes))
+    return NodeRow(node.index, node.op, tensor, name, status, *figures, explained_by, "; ".join(notes))
 
 
 def _assumptions(model: Model, node: Node, device: Values) -> Iterator[str]:
@@ -221,7 +225,7 @@ def _different_result(
         span = (
             f"node {min(unseen)}" if len(unseen) == 1 else f"{len(unseen)} nodes, from node {min(unseen)} on"
         )
-        message += f" The fault may lie earlier: the dump lacks the outputs of {span}."
+        message += f" The cause may lie earlier: the dump lacks the outputs of {span}."
         remedy = "Dump the tensors before this node too, and diff again."
     cause = "target-rounding" if explained_by else "different-result"
     return _difference(cause, message, remedy, gap, node=node.index, explained_by=explained_by)
@@ -274,9 +278,10 @@ def _either(names: Sequence[str]) -> str:
     return " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
-def _nothing_to_compare(steps: Iterable[Step], device: Values, ignored: Sequence[str]) -> str:
-    for step in steps:
-        if not device.keys().isdisjoint(step.node.outputs):
-            return f"no node can be compared; node {step.node.index} cannot be replayed: {step.obstacle}"
+def _nothing_to_compare(replay: Iterable[ReplayedNode], device: Values, ignored: Sequence[str]) -> str:
+    for replayed in replay:
+        node = replayed.node
+        if not device.keys().isdisjoint(node.outputs):
+            return f"no node can be compared; node {node.index} cannot be replayed: {replayed.obstacle}"
     passed_over = f"; these name no tensor that can be compared: {listing(ignored, 5)}" if ignored else ""
     return f"the dump holds the output of no node{passed_over}"

@@ -31,7 +31,7 @@ class Dump(NamedTuple):
     ignored: tuple[str, ...]
 
 
-class _Entry(NamedTuple):
+class _DumpItem(NamedTuple):
     label: str
     tensor: int | None
     value: Any
@@ -70,7 +70,7 @@ def read_dump(source: DumpSource, model: Model, shapes: Mapping[int, tuple[int, 
     return Dump(values, tuple(ignored))
 
 
-def _entries(source: DumpSource, model: Model) -> list[_Entry]:
+def _entries(source: DumpSource, model: Model) -> list[_DumpItem]:
     if isinstance(source, str | os.PathLike):
         if Path(source).is_dir():
             return _files(Path(source), model)
@@ -85,11 +85,11 @@ def _entries(source: DumpSource, model: Model) -> list[_Entry]:
                 index = model.tensor(key).index
             except KeyError as error:  # which suggests similar names
                 raise ValueError(f"the dump does not fit the model: {error.args[0]}") from None
-        entries.append(_Entry(key if isinstance(key, str) else str(index), index, value))
+        entries.append(_DumpItem(key if isinstance(key, str) else str(index), index, value))
     return entries
 
 
-def _files(folder: Path, model: Model) -> list[_Entry]:
+def _files(folder: Path, model: Model) -> list[_DumpItem]:
     """Names with slashes in them may have made folders."""
     keys = {}
     for path in sorted(folder.rglob("*")):
@@ -99,7 +99,9 @@ def _files(folder: Path, model: Model) -> list[_Entry]:
                 relative.with_suffix("") if path.suffix.lower() in _SUFFIXES else relative
             ).as_posix()
     names = Names(model, keys.values())
-    return [_Entry(path.relative_to(folder).as_posix(), names.find(key), path) for path, key in keys.items()]
+    return [
+        _DumpItem(path.relative_to(folder).as_posix(), names.find(key), path) for path, key in keys.items()
+    ]
 
 
 def _archive(path: Path) -> Mapping[str, Any]:

@@ -1,4 +1,4 @@
-"""What a diff found."""
+"""The result of `diff`: the first difference, a row for each node, and one node saved as a test case."""
 
 import io
 import os
@@ -15,7 +15,7 @@ from requant._base.findings import Finding
 from requant._base.presentation import ShownAsHtml
 from requant._base.wording import counted, listing, printable
 from requant._diff.dump import Dump
-from requant._diff.replay import Step
+from requant._diff.replayer import ReplayedNode
 from requant._model import Model
 from requant._model.extract import single_node
 
@@ -39,7 +39,7 @@ class Difference(Finding):
     explained_by: tuple[str, ...] = ()
 
 
-class Row(NamedTuple):
+class NodeRow(NamedTuple):
     """One node in `Diff.nodes`."""
 
     node: int
@@ -52,6 +52,9 @@ class Row(NamedTuple):
     max_difference: float | None
     explained_by: tuple[str, ...]
     note: str
+
+
+Row = NodeRow  # its name in the pickles of 0.1.0
 
 
 class Diff(ShownAsHtml):
@@ -67,13 +70,18 @@ class Diff(ShownAsHtml):
         model: Model,
         target: str,
         dump: Dump,
-        steps: Sequence[Step],
-        rows: Sequence[Row],
+        replay: Sequence[ReplayedNode],
+        rows: Sequence[NodeRow],
         first: Difference | None,
         explained_by: tuple[str, ...],
     ) -> None:
-        self._model, self._device, self._steps, self._rows = model, dump.values, steps, rows
+        self._model, self._device, self._replay, self._rows = model, dump.values, replay, rows
         self.target, self.first, self.explained_by, self.ignored = target, first, explained_by, dump.ignored
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_steps" in state:  # pickled by 0.1.0
+            state["_replay"] = state.pop("_steps")
+        vars(self).update(state)
 
     @property
     def nodes(self) -> "pd.DataFrame":
@@ -84,7 +92,7 @@ class Diff(ShownAsHtml):
         """
         import pandas as pd
 
-        table = pd.DataFrame(list(self._rows), columns=list(Row._fields))
+        table = pd.DataFrame(list(self._rows), columns=list(NodeRow._fields))
         table = table.astype(
             {"tensor": "Int64", "differing": "Int64", "size": "Int64", "max_difference": float}
         )
@@ -98,16 +106,16 @@ class Diff(ShownAsHtml):
         device_y, device_y1, .... If `path` is a folder, the files are named after the node. Returns their
         paths.
         """
-        step = self._step_to_save(node)
+        replayed = self._node_to_save(node)
         path = Path(path)
         if path.is_dir():
-            path /= f"node_{step.node.index}.{self._model.format}"
+            path /= f"node_{replayed.node.index}.{self._model.format}"
         elif path.suffix.lower() == ".npz":
             raise ValueError(f"give the model's path, such as {path.with_suffix('.' + self._model.format)}")
-        alone, fed = single_node(self._model, step.node.index, step.inputs | step.outputs)
-        arrays: dict[str, Any] = {f"x{at or ''}": step.inputs[index] for at, index in enumerate(fed)}
-        for at, index in enumerate(step.node.outputs):
-            arrays[f"y{at or ''}"] = step.outputs[index]
+        alone, fed = single_node(self._model, replayed.node.index, replayed.inputs | replayed.outputs)
+        arrays: dict[str, Any] = {f"x{at or ''}": replayed.inputs[index] for at, index in enumerate(fed)}
+        for at, index in enumerate(replayed.node.outputs):
+            arrays[f"y{at or ''}"] = replayed.outputs[index]
             if index in self._device:
                 arrays[f"device_y{at or ''}"] = self._device[index]
         archive = io.BytesIO()
@@ -116,16 +124,16 @@ class Diff(ShownAsHtml):
         write_atomically(path.with_suffix(".npz"), archive.getvalue())
         return path, path.with_suffix(".npz")
 
-    def _step_to_save(self, node: int | None) -> Step:
+    def _node_to_save(self, node: int | None) -> ReplayedNode:
         if node is None:
             node = next((row.node for row in self._rows if row.status == "differs"), None)
         if node is None:
             raise ValueError("no node differs, so there is none to save; choose one with node=")
-        if not 0 <= node < len(self._steps):
-            raise ValueError(f"there is no node {node}; indices run from 0 to {len(self._steps) - 1}")
-        if obstacle := self._steps[node].obstacle:
+        if not 0 <= node < len(self._replay):
+            raise ValueError(f"there is no node {node}; indices run from 0 to {len(self._replay) - 1}")
+        if obstacle := self._replay[node].obstacle:
             raise ValueError(f"node {node} was not replayed: {obstacle}")
-        return self._steps[node]
+        return self._replay[node]
 
     def _summary(self) -> list[str]:
         """Return sentences that say what was compared, and what was not."""
@@ -143,5 +151,7 @@ class Diff(ShownAsHtml):
         return lines
 
     def __repr__(self) -> str:
-        lines = self._summary() + [str(self.first)] * (self.first is not None)
+        lines = self._summary()
+        if self.first is not None:
+            lines.append(str(self.first))
         return "\n".join(fill(printable(line), width=100, break_on_hyphens=False) for line in lines)

@@ -99,12 +99,12 @@ static void sum_pool(const rq_hvx_kernels *kernels, void *out) {
 }
 
 static const rq_hvx_panel *random_product(rq_hvx_tile *tile) {
-  tile->quads = 1 + below(16);
+  tile->depth_groups = 1 + below(16);
   for (size_t r = 0; r < RQ_HVX_TILE_ROWS; r++) {
-    tile->rows[r] = random_input(4 * tile->quads, 4);
+    tile->rows[r] = random_input(4 * tile->depth_groups, 4);
     tile->offsets[r] = random_int() >> below(2) * 16;
   }
-  rq_hvx_panel *panel = random_input(sizeof *panel + tile->quads * RQ_HVX_BYTES, 64);
+  rq_hvx_panel *panel = random_input(sizeof *panel + tile->depth_groups * RQ_HVX_BYTES, 64);
   randomize_channels(&panel->channels, 20);
   return panel;
 }

@@ -1,13 +1,14 @@
-"""Finds the emulator's tools, and builds the Hexagon program that it runs."""
+"""Cross-compiles the executor for the Hexagon DSP with clang, caches it, and finds the qemu that runs it."""
 
 import hashlib
-import importlib.util
 import os
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+
+from requant._native import _core
 
 # The Debian package that holds each tool.
 _PACKAGES = {"clang": "clang", "ld.lld": "lld", "qemu-hexagon": "qemu-user"}
@@ -40,25 +41,13 @@ _EXECUTOR = ("base/memory.c", "hexagon/nn.c", "hexagon/executor/*.c")
 _HEADER_FOLDERS = ("base", "include", "quant", "kernels", "hexagon")
 
 
-def _beside_extension(name: str) -> Path:
-    extension = importlib.util.find_spec("requant._native._core")
-    if extension is None or extension.origin is None:
-        raise RuntimeError("requant's extension module is not built; install the package with pip")
-    return Path(extension.origin).resolve().with_name(name)
-
-
-def interface_library() -> Path:
-    """Return the path of our executor built with the interface of Qualcomm's libhexagon_interface.so."""
-    return _beside_extension("_dsp_stand_in") / "libhexagon_interface.so"
-
-
 def source_folder() -> Path:
     """Return the folder of C sources: the checkout's if this module lies in one, else the wheel's."""
     root = Path(__file__).resolve().parents[3]
     checkout = root.parent / "csrc"
     if root.name == "python" and (checkout / "hexagon").is_dir():
         return checkout
-    return _beside_extension("_dsp_sources")
+    return Path(_core.__file__).resolve().with_name("_dsp_sources")
 
 
 def find_tools(*names: str) -> list[Path]:
@@ -78,15 +67,15 @@ def _cache_folder() -> Path:
     return (chosen if chosen.is_absolute() else Path.home() / ".cache") / "requant"
 
 
-def _digest(root: Path, sources: Sequence[Path]) -> str:
+def _digest(root: Path, sources: Sequence[Path], flags: Sequence[str]) -> str:
     headers = sorted(path for folder in _HEADER_FOLDERS for path in (root / folder).rglob("*.h"))
-    digest = hashlib.sha256(" ".join(_FLAGS).encode())
+    digest = hashlib.sha256(" ".join(flags).encode())
     for path in (*sources, *headers):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:20]
 
 
-def _compile(root: Path, sources: Sequence[Path], program: Path) -> None:
+def _compile(root: Path, sources: Sequence[Path], flags: Sequence[str], program: Path) -> None:
     clang, _ = find_tools("clang", "ld.lld")
     includes = [f"-I{root / folder}" for folder in (".", "include", "hexagon/dsp/runtime/include")]
     program.parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +83,7 @@ def _compile(root: Path, sources: Sequence[Path], program: Path) -> None:
     with tempfile.TemporaryDirectory(dir=program.parent) as folder:
         draft = Path(folder) / program.name
         done = subprocess.run(
-            [clang, *_FLAGS, *includes, *sources, "-o", draft],
+            [clang, *flags, *includes, *sources, "-o", draft],
             capture_output=True,
             text=True,
             errors="replace",
@@ -104,13 +93,14 @@ def _compile(root: Path, sources: Sequence[Path], program: Path) -> None:
         draft.replace(program)
 
 
-def build_program(main: Path, patterns: Sequence[str] = _RUNTIME) -> Path:
+def build_program(main: Path, patterns: Sequence[str] = _RUNTIME, *, asserts: bool = True) -> Path:
     """Return a Hexagon program of `main` and the sources that match `patterns`, built unless it is cached."""
     root = source_folder()
     sources = [main, *(path for pattern in patterns for path in sorted(root.glob(pattern)))]
-    program = _cache_folder() / f"hexagon-{main.stem}-{_digest(root, sources)}.elf"
+    flags = _FLAGS if asserts else (*_FLAGS, "-DNDEBUG")
+    program = _cache_folder() / f"hexagon-{main.stem}-{_digest(root, sources, flags)}.elf"
     if not program.is_file():
-        _compile(root, sources, program)
+        _compile(root, sources, flags, program)
     return program
 
 
@@ -123,4 +113,4 @@ def locate() -> tuple[Path, Path]:
     if not shutil.which("qemu-hexagon"):
         find_tools(*_PACKAGES)  # names all that is missing at once
     (qemu,) = find_tools("qemu-hexagon")
-    return qemu, build_program(source_folder() / "hexagon/dsp/server.c", _RUNTIME + _EXECUTOR)
+    return qemu, build_program(source_folder() / "hexagon/dsp/server.c", _RUNTIME + _EXECUTOR, asserts=False)

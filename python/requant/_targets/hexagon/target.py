@@ -21,8 +21,8 @@ from requant._targets.hexagon.graph import HexagonGraph, describe_boundary
 if TYPE_CHECKING:
     import pandas as pd
 
-_ANY_VERSION = 0
-_ON_CPU = -1
+_ANY_VERSION = 0  # for a node that was built without one
+_ON_CPU = -1  # in place of a partition's number
 
 
 class Place(NamedTuple):
@@ -84,7 +84,7 @@ class Hexagon(Backend):
         return self._survey(load(model), keep_listings=True)[1]
 
     def _attach(self, model: Model) -> Attachment:
-        return _Attachment(self, model)
+        return _HexagonAttachment(self, model)
 
     def _for_single_node(self) -> "Hexagon":
         return replace(self, min_nodes=1)
@@ -137,7 +137,7 @@ class Hexagon(Backend):
         return places, graphs
 
 
-class _Attachment(Attachment):
+class _HexagonAttachment(Attachment):
     def __init__(self, target: Hexagon, model: Model) -> None:
         self.capsule = target._backend(model, target._driver())
         self._target, self._model = target, model

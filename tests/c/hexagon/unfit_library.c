@@ -1,4 +1,4 @@
-/* A library with Qualcomm's interface that runs nothing, and has the fault that a -D option names. */
+/* A library with Qualcomm's interface that runs nothing, and has the defect that a -D option names. */
 #include <stdio.h>
 
 #include "hexagon/nn.h"

@@ -1,4 +1,4 @@
-"""Computes each node from the inputs that it had on the device."""
+"""Replays a model node by node, each on the inputs that it had on the device, so that no error spreads."""
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ from requant._targets.backend import Backend
 from requant._targets.registry import Target
 
 
-class Step(NamedTuple):
+class ReplayedNode(NamedTuple):
     """One node's operands and results in a replay. `obstacle` says why it was not replayed."""
 
     node: Node
@@ -66,30 +66,30 @@ class Replayer:
         folded = (device.keys() & self.whole.keys()) - self._varying - self._given.keys()
         return [index for index in sorted(folded) if _mostly_differ(device[index], self.whole[index])]
 
-    def steps(self, device: Values) -> Iterator[Step]:
+    def replay(self, device: Values) -> Iterator[ReplayedNode]:
         """Replay the nodes in order. A tensor that `device` lacks has the value that the replay gave it."""
         own = dict(self._given)
         known = ChainMap(device, own)
         for node in self._model.nodes:
             inputs = {index: known[index] for index in node.inputs if index in known}
-            step = self._step(node, inputs)
-            own.update(step.outputs)
-            yield step
+            replayed = self._replay_node(node, inputs)
+            own.update(replayed.outputs)
+            yield replayed
 
-    def _step(self, node: Node, inputs: Values) -> Step:
+    def _replay_node(self, node: Node, inputs: Values) -> ReplayedNode:
         results = {index: self.whole[index] for index in node.outputs if index in self.whole}
         if traits_of(node).uses_resources or (called_subgraphs(node) and self._callees_keep_state):
-            return Step(node, inputs, results, "it depends on state that a dump does not show")
+            return ReplayedNode(node, inputs, results, "it depends on state that a dump does not show")
         operands = (self._model.tensors[index] for index in node.inputs if index >= 0)
         needed = [tensor for tensor in operands if tensor.data is None and not tensor.is_variable]
         if missing := [tensor.index for tensor in needed if tensor.index not in inputs]:
-            return Step(node, inputs, {}, f"its input, tensor {missing[0]}, is unknown")
+            return ReplayedNode(node, inputs, {}, f"its input, tensor {missing[0]}, is unknown")
         if results and all(_same(inputs[tensor.index], self.whole.get(tensor.index)) for tensor in needed):
-            return Step(node, inputs, results)
+            return ReplayedNode(node, inputs, results)
         try:
-            return Step(node, inputs, self._run_alone(node, inputs))
+            return ReplayedNode(node, inputs, self._run_alone(node, inputs))
         except ValueError as error:
-            return Step(node, inputs, {}, " ".join(str(error).split()))
+            return ReplayedNode(node, inputs, {}, " ".join(str(error).split()))
 
     def _run_alone(self, node: Node, inputs: Mapping[int, NDArray[Any]]) -> Values:
         alone, fed = single_node(self._model, node.index, inputs, self._varying)

@@ -1,5 +1,5 @@
-/* Our executor behind the interface of Qualcomm's library: a stand-in on which the vendor driver, or any
- * other client, can be tried without a phone. A graph's id is for one thread at a time. */
+/* Our executor behind the interface of Qualcomm's library: a stand-in on which the executor and the vendor
+ * driver are tested without a phone. A graph's id is for one thread at a time. */
 #include <pthread.h>
 #include <stdio.h>
 
