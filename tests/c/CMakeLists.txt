@@ -4,6 +4,12 @@ add_executable(check_kernels ${checks})
 target_link_libraries(check_kernels PRIVATE requant)
 add_test(NAME kernels COMMAND check_kernels)
 
+# A program that was written against the released header still builds, and gives what it gave.
+add_executable(released_dense ../released/0.1.0/dense.c)
+target_link_libraries(released_dense PRIVATE requant)
+add_test(NAME released_example COMMAND released_dense)
+set_tests_properties(released_example PROPERTIES PASS_REGULAR_EXPRESSION "^14 -12\n$")
+
 # The two options below serve check_other_cpus.
 option(RQ_KERNELS_ONLY "Leave out of the library all that the kernel checker does not need" OFF)
 if(RQ_KERNELS_ONLY)

@@ -1,12 +1,12 @@
 """Lowered graphs and their results against those recorded with Qualcomm's library."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import requant as rq
+from released import RELEASE
 from support.graphs import one_op, var
 from support.shared import shared, shared_files
 
@@ -81,5 +81,5 @@ def test_saved_graph_has_the_committed_format(tmp_path):
     x = var("uint8", (2, 3), (0.5, 10))
     (graph,) = EVERY_NODE.lower(one_op("RELU6", [x], [x]))
     graph.save(tmp_path / "relu6.json")
-    expected = Path(__file__).with_name("relu6_graph_format_1.json")
+    expected = RELEASE / "relu6_graph.json"
     assert json.loads((tmp_path / "relu6.json").read_text()) == json.loads(expected.read_text())

@@ -3,17 +3,17 @@
 import io
 import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import requant as rq
+from released import RELEASE
 from support.graphs import one_op, var
 from support.quantizing import Network, images, predict
 from support.shared import shared
 
-FIXTURE = Path(__file__).with_name("calibration_format_1.npz")
+FIXTURE = RELEASE / "calibration.npz"
 METHODS = ["minmax", "percentile:99", "mse", "kl", "moving_average"]
 
 
@@ -64,15 +64,15 @@ def test_a_free_last_axis_may_change_between_batches():
 
 @pytest.mark.parametrize("size", [1e-6, 1, 1e6])
 @pytest.mark.parametrize("percent", [90, 99, 99.9])
-def test_a_percentile_is_numpys_to_within_a_bin(rng, size, percent):
-    values = (rng.laplace(size=(100, 500)) + 0.5) * size
+def test_a_percentile_is_numpys_to_within_a_bin(size, percent):
+    values = (np.random.RandomState(0).laplace(size=(100, 500)) + 0.5) * size
     expected = np.percentile(values, [100 - percent, percent])
     np.testing.assert_allclose(of_values(values).range(0, f"percentile:{percent}"), expected, rtol=1 / 64)
 
 
 @pytest.mark.parametrize("one_sided", [False, True])
-def test_mse_errs_as_little_as_a_search_on_the_values(rng, one_sided):
-    values = rng.laplace(size=(100, 2000))
+def test_mse_errs_as_little_as_a_search_on_the_values(one_sided):
+    values = np.random.RandomState(0).laplace(size=(100, 2000))
     values = np.maximum(values, 0) if one_sided else values
 
     def error(low, high):

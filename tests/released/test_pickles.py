@@ -4,14 +4,14 @@ import lzma
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import requant as rq
+from released import RELEASE
 
-PICKLES = pickle.loads(lzma.decompress(Path(__file__).with_name("pickles_0.1.0.xz").read_bytes()))
+PICKLES = pickle.loads(lzma.decompress((RELEASE / "pickles.xz").read_bytes()))
 DIGITS = rq.samples.digits()
 
 

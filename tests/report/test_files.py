@@ -3,13 +3,13 @@
 import base64
 import csv
 import io
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+from released import RELEASE
 from support.presenting import Page, strict_json
 
 
@@ -49,7 +49,7 @@ def test_json_has_exact_names_and_all_of_format_1(report, tmp_path):
     document = strict_json((tmp_path / "report.json").read_text())
     assert [layer["name"] for layer in document["layers"]] == list(report.layers.name)
     assert document["findings"][0]["cause"] == "range-too-wide"
-    first = strict_json(Path(__file__).with_name("report_format_1.json").read_text())
+    first = strict_json((RELEASE / "report.json").read_text())
     assert document["format_version"] == first["format_version"] and keys(document) >= keys(first)
 
 

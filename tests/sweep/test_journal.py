@@ -7,18 +7,18 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import requant as rq
+from released import RELEASE
 from requant._sweep.journal import read_rows
 from requant._sweep.result import Result
 from support.searching import GRID, ROWS, digits, sweep, watch_quantize
 
-FIXTURE = Path(__file__).with_name("journal_v1.jsonl")
+FIXTURE = RELEASE / "journal.jsonl"
 
 INTERRUPTED = """
 import os, signal, sys, pytest
