@@ -1,23 +1,35 @@
 """Options and fixtures of the whole suite."""
 
-import zlib
+import os
 
-import numpy as np
+# Before NumPy loads: the tests run side by side, so a pool in each process would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 
-from support import check, recordings
+from support import check
+from support.recordings import RECORDED
+from support.seeded import Random
+from support.shared import ROOT
+
+# The options by which pytest runs only part of the suite.
+NARROWING = ("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob", "collectonly", "lf")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="run slow tests, and the slow runtimes live")
-    parser.addoption(
-        "--record", action="store_true", help="write the slow runtimes' answers to tests/recorded"
-    )
+    parser.addoption("--slow", action="store_true", help="run slow tests, and the recorded runtimes live")
+    parser.addoption("--record", action="store_true", help="ask the recorded runtimes, and keep the answers")
+    parser.addoption("--prune", action="store_true", help="drop the recorded answers that no test asks for")
 
 
 def pytest_configure(config):
-    if config.getoption("--record") and config.getoption("numprocesses", None):
-        raise pytest.UsageError("--record needs a single process: leave out -n")
+    option = config.option
+    if option.prune and any(config.getoption(name, None) for name in NARROWING):
+        raise pytest.UsageError("--prune needs the whole suite to run")
+    if option.prune and not ROOT.is_dir():
+        raise pytest.UsageError(f"--prune needs the test data, which is not at {ROOT}")
+    if option.prune and option.slow and not option.record:
+        raise pytest.UsageError("--slow replays nothing, so --prune needs --record with it")
 
 
 def pytest_generate_tests(metafunc):
@@ -25,42 +37,31 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("isa", check.available_isas(), indirect=True)
 
 
-@pytest.hookimpl(tryfirst=True)  # before -k and -m deselect anything
-def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        for item in items:
-            if item.get_closest_marker("slow"):
-                item.add_marker(pytest.mark.skip(reason="runs only with --slow"))
-    whole_modules = not config.getoption("lf", False) and not any("::" in arg for arg in config.args)
-    if config.getoption("--record") and whole_modules:
-        _forget_removed_tests(items)
-
-
-def _forget_removed_tests(items):
-    ids = {item.nodeid for item in items}
-    for path, module in {(item.path, item.nodeid.split("::")[0]) for item in items}:
-        recording = recordings.Recording(recordings.Recording.path_for(path))
-        recording.tests = {name: x for name, x in recording.tests.items() if f"{module}::{name}" in ids}
-        recording.save()
-
-
-@pytest.fixture(scope="module")
-def _recording(request):
-    recording = recordings.Recording(recordings.Recording.path_for(request.path))
-    yield recording
-    if request.config.getoption("--record"):
-        recording.save()
-
-
-@pytest.fixture(autouse=True)
-def _tape(request, _recording):
-    if request.config.getoption("--record") and not request.node.get_closest_marker("slow"):
-        mode = "record"
+def pytest_runtest_setup(item):
+    option, is_slow = item.config.option, item.get_closest_marker("slow")
+    if is_slow and not option.slow:
+        pytest.skip("runs only with --slow")
+    if option.record and not is_slow:
+        RECORDED.mode = "record"
     else:
-        mode = "live" if request.config.getoption("--slow") else "replay"
-    recordings.tape = recordings.Tape(_recording, request.node.nodeid, mode)
-    yield
-    recordings.tape = None
+        RECORDED.mode = "live" if option.slow else "replay"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    """Gather what a worker of pytest-xdist has used, so that one process writes the recordings."""
+    for runtime, answers in getattr(node, "workeroutput", {}).get("recordings", {}).items():
+        RECORDED.used.setdefault(runtime, {}).update(answers)
+
+
+def pytest_sessionfinish(session, exitstatus):
+    config = session.config
+    if not (config.option.record or config.option.prune):
+        return
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["recordings"] = RECORDED.used
+    else:  # a test that failed may not have asked all its questions
+        RECORDED.save(prune=config.option.prune and exitstatus == pytest.ExitCode.OK)
 
 
 @pytest.fixture
@@ -72,5 +73,16 @@ def isa(request):
 
 @pytest.fixture
 def rng(request):
-    """A generator seeded from the test's name and parameters, so each test has its own fixed numbers."""
-    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+    """A generator seeded from the test's plain parameters, so that each case has its own fixed numbers.
+
+    Names are no part of the seed, nor is `isa`: a host with more levels tries no other numbers.
+    """
+    parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}
+    return Random(*sorted(repr(x) for name, x in parameters.items() if name != "isa" and _is_plain(x)))
+
+
+def _is_plain(value):
+    """Whether the value's `repr` is the same in every run and version."""
+    if type(value) in (tuple, list):
+        return all(map(_is_plain, value))
+    return type(value) in (str, int, float, bool, type(None))

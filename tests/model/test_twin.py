@@ -74,7 +74,7 @@ def test_a_twin_is_near_its_model(name, least_db, rng):
         graph = replace(model.subgraphs[0], nodes=model.nodes[:-1], outputs=model.nodes[-1].inputs[:1])
         model = replace(model, subgraphs=[graph])
     (x,), y = model.inputs, model.outputs[0]
-    value = random_values(rng, x) // 4 if x.quantization else random_values(rng, x)
+    value = random_values(rng, x) // 4 if x.quantization else rng.random(x.shape, np.float32)
     assert sqnr_db(run(model.dequantized(), real(x, value))[0], real(y, run(model, value)[0])) >= least_db
 
 

@@ -9,9 +9,9 @@ from support.shared import shared
 
 
 def textbook(x, weights, recurrent, state, bias, recurrent_bias):
-    for step in x.astype(np.float64):
+    for x_t in x.astype(np.float64):
         given, recalled = (
-            np.split(sums, 3, -1) for sums in (step @ weights.T + bias, state @ recurrent.T + recurrent_bias)
+            np.split(sums, 3, -1) for sums in (x_t @ weights.T + bias, state @ recurrent.T + recurrent_bias)
         )
         keep, reset = (1 / (1 + np.exp(-given[gate] - recalled[gate])) for gate in range(2))
         state = keep * state + (1 - keep) * np.tanh(given[2] + reset * recalled[2])

@@ -111,10 +111,10 @@ def test_extremes(rng, op, dtype):
         assert_matches(reduction(op, x, axes, keep, q), random_values(rng, x))
 
 
-@pytest.mark.parametrize(("op", "share"), [("REDUCE_ANY", 0.05), ("REDUCE_ALL", 0.95)])
-def test_any_and_all(rng, op, share):
+@pytest.mark.parametrize(("op", "fraction"), [("REDUCE_ANY", 0.05), ("REDUCE_ALL", 0.95)])
+def test_any_and_all(rng, op, fraction):
     for shape, axes, keep in [*LAYOUTS[1:], ((3, 0), [1], False)]:
-        assert_matches(reduction(op, var("bool", shape), axes, keep, None), rng.random(shape) < share)
+        assert_matches(reduction(op, var("bool", shape), axes, keep, None), rng.random(shape) < fraction)
 
 
 @pytest.mark.parametrize(

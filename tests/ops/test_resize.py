@@ -64,7 +64,7 @@ def test_nearest_with_both_options(rng):
 
 
 def test_rounded_steps_stay_inside_the_image(isa):
-    """A step of 1024 / 600 rounds to 2, which takes the reference past the end of the row."""
+    """A ratio of 1024 / 600 rounds to 2, which takes the reference past the end of the row."""
     y = rq.ops.resize_bilinear(np.int8([5, 100]).reshape(2, 1, 1, 1), (1, 600))
     assert_array_equal(y[:, 0, :, 0], [[5] * 600, [100] * 600])
 

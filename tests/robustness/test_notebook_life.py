@@ -35,7 +35,7 @@ def interrupted(call):
 
 @pytest.mark.parametrize("method", ["invoke", "trace", "profile"])
 def test_ctrl_c_stops_an_endless_loop(method):
-    net = rq.Interpreter(counting_loop("MAXIMUM", step=0))
+    net = rq.Interpreter(counting_loop("MAXIMUM", decrement=0))
     interrupted(lambda: getattr(net, method)(TURNS, X))
     assert net.invoke(0 * TURNS, X)[1].tolist() == [1, 2]
 
@@ -43,7 +43,7 @@ def test_ctrl_c_stops_an_endless_loop(method):
 @pytest.mark.parametrize("endless", [0, 1, 39])
 @pytest.mark.threaded
 def test_ctrl_c_stops_predict_whichever_thread_is_stuck(endless):
-    net = rq.Interpreter(counting_loop("MAXIMUM", step=0), threads=2)
+    net = rq.Interpreter(counting_loop("MAXIMUM", decrement=0), threads=2)
     turns, x = np.zeros(40, np.int32), np.tile(X, (40, 1))
     turns[endless] = 1
     interrupted(lambda: net.predict((turns, x)))
@@ -64,7 +64,7 @@ def test_ctrl_c_stops_one_long_operator(monkeypatch):
 
 
 def test_a_signal_handler_cannot_reenter():
-    net = rq.Interpreter(counting_loop("MAXIMUM", step=0))
+    net = rq.Interpreter(counting_loop("MAXIMUM", decrement=0))
     previous = signal.signal(signal.SIGALRM, lambda *_: net.reset())
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.1)

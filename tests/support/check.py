@@ -28,14 +28,14 @@ def available_isas():
 
 @contextlib.contextmanager
 def using_isa(isa):
-    """Cap the kernels of the interpreters made inside the block."""
+    """Cap the kernels of the interpreters made inside the `with`."""
     with mock.patch.dict(os.environ, REQUANT_ISA=isa):
         yield isa
 
 
 @contextlib.contextmanager
 def target_warns(pattern, when=True):
-    """Assert that the block gives a TargetWarning, and only such as match `pattern`.
+    """Assert that the body gives a TargetWarning, and only such as match `pattern`.
 
     If `pattern` is None or `when` is false, assert that it gives none, whatever the warning filters are.
     """
@@ -57,9 +57,7 @@ def assert_same(actual, expected, min_db=80, what="result"):
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         problem = f"is {actual.dtype}{list(actual.shape)}, expected {expected.dtype}{list(expected.shape)}"
     elif isinstance(expected, Digest):
-        problem = Digest.of(actual) != expected and (
-            "differs from the recording; pass --slow to see how, or --record if the test's model has changed"
-        )
+        problem = Digest.of(actual) != expected and "differs from the recording; pass --slow to see how"
     elif expected.dtype.kind == "c":
         problem = _float_difference(*(np.stack([z.real, z.imag], -1) for z in (actual, expected)), min_db)
     elif expected.dtype.kind == "f":

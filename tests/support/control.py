@@ -13,8 +13,8 @@ def one_node_subgraph(op):
     return builder.subgraph([y])
 
 
-def counting_loop(op, step=1):
-    """while turns > 0: turns, x = turns - step, op(x, x). With a step of 0 it never ends."""
+def counting_loop(op, decrement=1):
+    """while turns > 0: turns, x = turns - decrement, op(x, x). With a decrement of 0 it never ends."""
 
     def start():
         builder = Builder()
@@ -26,7 +26,7 @@ def counting_loop(op, step=1):
 
     body, turns, x = start()
     carried = [body.tensor("int32", (1,)), body.tensor("float32", (2,))]
-    body.node("SUB", [turns, body.constant(np.int32([step]))], carried[:1])
+    body.node("SUB", [turns, body.constant(np.int32([decrement]))], carried[:1])
     body.node(op, [x, x], carried[1:])
 
     main, turns, x = start()

@@ -8,25 +8,46 @@
 | tflite | TensorFlow 2.19's reference kernels |
 | tflm | the tflite-micro package |
 
-The last two run under the Python that REQUANT_SLOW_ORACLE_PYTHON names, and only with `--record` or
-`--slow`. Otherwise `support.recordings` replays their answers.
+The last two run only with `--record` or `--slow`. Otherwise `support.recordings` replays their answers.
+
+To add a runtime, give it a row in `RUNTIMES`, and in `oracle_server.import_runtime`.
 """
 
 import atexit
 import os
 import pickle
+import shlex
 import subprocess
 import sys
 import tempfile
+from typing import NamedTuple
 
-from support import oracle_server, recordings
+from support import oracle_server
 from support.oracle_server import pack, unpack
-from support.recordings import OracleRefused, Outputs
+from support.recordings import RECORDED, OracleRefused, Outputs
 
 __all__ = ["RUNTIMES", "SLOW_RUNTIMES", "OracleRefused", "Outputs", "run"]
 
-SLOW_RUNTIMES = ("tflite", "tflm")
-RUNTIMES = ("litert", "xnnpack", "litert-builtin", *SLOW_RUNTIMES)
+
+class Runtime(NamedTuple):
+    """How a runtime is asked.
+
+    `python` names the environment variable with the command that starts its Python, which may begin with an
+    emulator. Unset, it is the tests' own Python.
+    """
+
+    python: str
+    is_recorded: bool = False
+
+
+RUNTIMES = {
+    "litert": Runtime("REQUANT_ORACLE_PYTHON"),
+    "xnnpack": Runtime("REQUANT_ORACLE_PYTHON"),
+    "litert-builtin": Runtime("REQUANT_ORACLE_PYTHON"),
+    "tflite": Runtime("REQUANT_SLOW_ORACLE_PYTHON", is_recorded=True),
+    "tflm": Runtime("REQUANT_SLOW_ORACLE_PYTHON", is_recorded=True),
+}
+SLOW_RUNTIMES = [name for name, runtime in RUNTIMES.items() if runtime.is_recorded]
 
 
 def run(model, calls, runtime="litert", keep_tensors=False, *, digests=False, timeout=300):
@@ -40,7 +61,7 @@ def run(model, calls, runtime="litert", keep_tensors=False, *, digests=False, ti
     `support.check.assert_same` takes either.
     """
     if runtime not in RUNTIMES:
-        raise ValueError(f"no oracle for {runtime!r}; choose from {RUNTIMES}")
+        raise ValueError(f"no oracle for {runtime!r}; choose from {list(RUNTIMES)}")
     if not all(isinstance(inputs, list | tuple) for inputs in calls):
         raise TypeError("calls must be a list of input lists, such as [[x]]")
     packed = [[pack(x) for x in inputs] for inputs in calls]
@@ -51,19 +72,19 @@ def run(model, calls, runtime="litert", keep_tensors=False, *, digests=False, ti
         return _servers[runtime].ask((bytes(model), packed, keep_tensors, timeout))
 
     if runtime in SLOW_RUNTIMES:
-        return recordings.current_test().answer(runtime, (packed, keep_tensors, digests), live, digests)
+        return RECORDED.answer(runtime, (bytes(model), packed, keep_tensors), live, digests)
     return live()
 
 
 class _Server:
     def __init__(self, runtime):
         self.runtime = runtime
-        python = runtime in SLOW_RUNTIMES and os.environ.get("REQUANT_SLOW_ORACLE_PYTHON")
-        # A sanitizer preloaded for our extension would report the runtime's faults as ours.
+        python = shlex.split(os.environ.get(RUNTIMES[runtime].python, "")) or [sys.executable]
+        # A sanitizer preloaded for our extension would report the runtime's errors as ours.
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         self.log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115 (closed in stop)
         self.process = subprocess.Popen(
-            [python or sys.executable, "-P", "-W", "ignore", oracle_server.__file__, runtime],
+            [*python, "-P", "-W", "ignore", oracle_server.__file__, runtime],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
@@ -79,7 +100,7 @@ class _Server:
             self.process.stdin.flush()
             status, reply = pickle.load(self.process.stdout)
         except (EOFError, BrokenPipeError):
-            status, reply = "broken", "did not start; see REQUANT_SLOW_ORACLE_PYTHON in support/oracle.py"
+            status, reply = "broken", f"did not start; check {RUNTIMES[self.runtime].python}"
         except BaseException:  # interrupted: the pending reply must not answer the next request
             self.process.kill()
             self.process.wait()

@@ -1,4 +1,4 @@
-"""A small digit classifier in float, and a plain min-max quantizer for it, to plant faults in."""
+"""A small digit classifier in float, and a plain min-max quantizer for it, to plant defects in."""
 
 from functools import cache
 

@@ -1,6 +1,5 @@
 """One small, valid model for each operator in each form, to ask a runtime whether it has that form."""
 
-import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from requant._model import Builder, Model, load
 from requant._native import _core
 from support import bindings, layers
 from support.graphs import const, one_op, random_values, var
+from support.seeded import Random
 
 TYPES = [name for name in _core.dtypes() if name not in ("int4", "resource")]
 IMAGE = (1, 4, 6, 4)
@@ -38,7 +38,7 @@ def forms(op):
 
 def probe(op, form):
     """Return a model and its inputs."""
-    rng = np.random.default_rng(zlib.crc32(repr((op, *form)).encode()))
+    rng = Random(op, *form)
     if op in _LAYERS:
         layer = _layer(rng, op, _LAYER_FORMS[form])
         return layer.model(), layer.inputs(rng)

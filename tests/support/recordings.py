@@ -1,12 +1,11 @@
-"""Answers of the slow runtimes, kept under tests/recorded/ so that the quick suite needs no TensorFlow.
+"""Answers of the runtimes that the quick suite does not install, kept in tests/recorded/RUNTIME.jsonl.
 
-Each test module has one file, with a JSON line for each test. An answer is found by the test's name, the
-runtime and how many times the test has asked it, and is valid while the inputs stay the same. The model's
-bytes are no part of that, so that a change to the file writer leaves recordings valid.
+A line is `[key, answer]`. The key is a hash of all that the runtime was given, the model's bytes included,
+and of nothing else: tests may be renamed or moved, and an edited model has no answer rather than a wrong
+one. The answer is the text of a refusal, or for each call its outputs and kept tensors.
 """
 
 import base64
-import collections
 import hashlib
 import json
 import zlib
@@ -18,8 +17,7 @@ import pytest
 
 from support.oracle_server import pack, unpack
 
-TESTS = Path(__file__).resolve().parents[1]
-MAX_BYTES_PER_TEST = 48_000
+MAX_BYTES_PER_ANSWER = 48_000
 
 
 class OracleRefused(Exception):
@@ -47,81 +45,63 @@ class Digest:
         return cls(array.dtype, array.shape, _fingerprint(array.tobytes()))
 
 
-class Recording:
-    """The recorded answers of one test module, by test name."""
+class Recordings:
+    """The answers in a folder. `mode` is "replay", "record" or "live".
 
-    def __init__(self, path):
-        self.path = path
-        self.tests = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
+    `used` holds, by runtime and key, each answer that has been replayed or recorded.
+    """
 
-    @staticmethod
-    def path_for(module):
-        return TESTS / "recorded" / ".".join(module.relative_to(TESTS).with_suffix(".jsonl").parts)
-
-    def save(self):
-        lines = [json.dumps(test, separators=(",", ":")) + "\n" for test in sorted(self.tests.items())]
-        if lines:
-            self.path.parent.mkdir(exist_ok=True)
-            self.path.write_text("".join(lines))
-        else:
-            self.path.unlink(missing_ok=True)
-
-
-class Tape:
-    """One run of one test. `mode` is "replay", "record" or "live"."""
-
-    def __init__(self, recording, test_id, mode):
-        self.recording, self.mode = recording, mode
-        self.module, self.name = test_id.split("::", 1)
-        self.asked = collections.Counter()
-        if mode == "record":
-            recording.tests.pop(self.name, None)
+    def __init__(self, folder, mode="replay"):
+        self.folder, self.mode, self.used = folder, mode, {}
+        self._stored = {
+            path.stem: dict(map(json.loads, path.read_text().splitlines())) for path in folder.glob("*.jsonl")
+        }
 
     def answer(self, runtime, question, live, digests):
         """Return what `live()` does, or did when it was recorded for the same `question`."""
         if self.mode == "live":
             return live()
-        key = f"{runtime} {self.asked[runtime]}"
-        self.asked[runtime] += 1
-        guard = _fingerprint(repr(question).encode())
+        key = _fingerprint(json.dumps([question, digests], default=_fingerprint).encode())
         if self.mode == "record":
-            return self._record(key, guard, live, digests)
-        recorded_guard, calls = self.recording.tests.get(self.name, {}).get(key, (None, None))
-        if recorded_guard != guard:
-            problem = "was recorded for other inputs" if recorded_guard else "is not recorded"
-            pytest.fail(f"{runtime}'s answer {problem}; run: pytest --record {self.module}", pytrace=False)
-        if isinstance(calls, str):
-            raise OracleRefused(calls)
+            answer = self.used.get(runtime, {}).get(key) or _record(live, digests)
+        elif (answer := self._stored.get(runtime, {}).get(key)) is None:
+            pytest.fail(
+                f"no recording of {runtime} for this model and these inputs; "
+                "run `make test-slow PYTEST_ARGS='--record FILE'` on this test's file",
+                pytrace=False,
+            )
+        self.used.setdefault(runtime, {})[key] = answer
+        if isinstance(answer, str):
+            raise OracleRefused(answer)
         return [
             Outputs(map(_decode, outputs), {int(index): _decode(x) for index, x in tensors.items()})
-            for outputs, tensors in calls
+            for outputs, tensors in answer
         ]
 
-    def _record(self, key, guard, live, digests):
-        answers = self.recording.tests.setdefault(self.name, {})
-        try:
-            calls = live()
-        except OracleRefused as refusal:
-            answers[key] = guard, str(refusal)
-            raise
-        encoded = [
-            ([_encode(y, digests) for y in call], {i: _encode(x, digests) for i, x in call.tensors.items()})
-            for call in calls
-        ]
-        answers[key] = guard, encoded
-        if len(json.dumps(answers)) > MAX_BYTES_PER_TEST:
-            del self.recording.tests[self.name]
-            pytest.fail("too much to record: use smaller tensors or digests=True, or mark the test slow")
-        return calls
+    def save(self, prune=False):
+        """Write the answers that were used and, unless `prune` is set, those that were there before."""
+        for runtime in self._stored | self.used:
+            answers = ({} if prune else self._stored.get(runtime, {})) | self.used.get(runtime, {})
+            lines = [json.dumps(entry, separators=(",", ":")) + "\n" for entry in sorted(answers.items())]
+            path = self.folder / f"{runtime}.jsonl"
+            if lines:
+                path.write_text("".join(lines))
+            else:
+                path.unlink()
 
 
-def current_test():
-    if tape is None:
-        raise RuntimeError("call a slow runtime from a test or a function-scoped fixture")
-    return tape
-
-
-tape = None  # set by conftest.py around each test
+def _record(live, digests):
+    try:
+        calls = live()
+    except OracleRefused as refusal:
+        return str(refusal)
+    answer = [
+        [[_encode(y, digests) for y in call], {str(i): _encode(x, digests) for i, x in call.tensors.items()}]
+        for call in calls
+    ]
+    if len(json.dumps(answer)) > MAX_BYTES_PER_ANSWER:
+        pytest.fail("too much to record: use smaller tensors or digests=True, or mark the test slow")
+    return answer
 
 
 def _fingerprint(data):
@@ -140,3 +120,6 @@ def _decode(encoded):
     if text.startswith("#"):
         return Digest(np.dtype(dtype), tuple(shape), text[1:])
     return unpack((dtype, shape, zlib.decompress(base64.b64decode(text))))
+
+
+RECORDED = Recordings(Path(__file__).resolve().parents[1] / "recorded")  # conftest.py sets its mode

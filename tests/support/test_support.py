@@ -1,4 +1,4 @@
-"""The test support itself: a comparison that cannot fail would hide every other fault."""
+"""The test support itself: a comparison that cannot fail would hide every other error."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,8 @@ from requant._model import Builder, Quantization
 from support import oracle
 from support.check import assert_matches, assert_same, sqnr_db
 from support.elementwise import unary_case
-from support.recordings import Digest, OracleRefused, Outputs, Recording, Tape
+from support.recordings import Digest, OracleRefused, Outputs, Recordings
+from support.seeded import Random
 
 
 @pytest.mark.parametrize("runtime", oracle.RUNTIMES)
@@ -77,19 +78,44 @@ def test_a_fall_back_to_litert_passes_only_where_it_is_expected():
         assert_matches(*case, warns="no working NEG")
 
 
-def test_a_recording_replays_only_for_the_same_question(tmp_path):
-    def ask(question, mode="replay", live=None):
-        recording = Recording(tmp_path / "module.jsonl")
-        answer = Tape(recording, "module.py::test", mode).answer("tflm", question, live, digests=True)
-        recording.save()
-        return answer
-
+def test_a_recording_replays_only_for_the_same_runtime_and_question(tmp_path):
     codes, reals = np.int8([[1, 2]]), np.float32([0.1, np.nan])
-    with pytest.raises(pytest.fail.Exception, match=r"not recorded.*--record module\.py"):
-        ask("a")
-    ask("a", "record", lambda: [Outputs([codes, reals], {7: codes})])
-    (call,) = ask("a")
+    recordings = Recordings(tmp_path, "record")
+    recordings.answer("tflm", (b"model", b"x"), lambda: [Outputs([codes, reals], {7: codes})], digests=True)
+    recordings.save()
+
+    replay = Recordings(tmp_path)
+    (call,) = replay.answer("tflm", (b"model", b"x"), None, digests=True)
     assert call[0] == call.tensors[7] == Digest.of(codes)
     np.testing.assert_array_equal(call[1], reals)
-    with pytest.raises(pytest.fail.Exception, match="other inputs"):
-        ask("b")
+    for runtime, *question in ("tflite", b"model", b"x"), ("tflm", b"edited", b"x"), ("tflm", b"model", b"y"):
+        with pytest.raises(pytest.fail.Exception, match=f"no recording of {runtime}"):
+            replay.answer(runtime, question, None, digests=True)
+
+
+def test_only_pruning_drops_the_answers_that_nobody_asked_for(tmp_path):
+    def session(mode, questions, prune=False):
+        recordings = Recordings(tmp_path, mode)
+        for question in questions:
+            recordings.answer("tflm", question, lambda: [Outputs([np.int8(1)], {})], digests=False)
+        recordings.save(prune)
+        return len((tmp_path / "tflm.jsonl").read_text().splitlines())
+
+    assert (session("record", "ab"), session("record", "bc")) == (2, 3)
+    assert session("replay", "a", prune=True) == session("replay", "a") == 1
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64", "uint64"])
+def test_random_integers_cover_their_range(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    values = Random().integers(low, high, 8000, dtype, endpoint=True)
+    assert values.dtype == dtype
+    counts, _ = np.histogram(values.astype(float), 4, (float(low), high + 1.0))
+    np.testing.assert_allclose(counts, 2000, rtol=0.1)
+    assert set(Random().integers(high - 2, high, 99, dtype).tolist()) == {high - 2, high - 1}
+
+
+def test_random_reals_have_their_mean_and_deviation():
+    normal, uniform = Random().normal(3, 2, 40_000), Random().uniform(-1, 5, 40_000)
+    assert (normal.mean(), normal.std()) == pytest.approx((3, 2), rel=0.02)
+    assert (uniform.mean(), uniform.std()) == pytest.approx((2, 3**0.5), rel=0.02)
