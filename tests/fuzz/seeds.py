@@ -15,6 +15,8 @@ import pytest
 
 import requant as rq
 from fuzz.script import model_script, vector_script
+from requant._runtime.engine import Engine
+from requant._targets.registry import target_name
 from support.shared import ROOT
 
 SEEDS_OF_A_KIND = 3
@@ -32,15 +34,15 @@ def save(folder, script):
 @pytest.fixture(autouse=True, scope="session")
 def _save_seeds(pytestconfig):
     folder, seen = pytestconfig.getoption("--seeds"), collections.Counter()
-    construct = rq.Interpreter.__init__
+    construct = Engine.__init__
 
     @functools.wraps(construct)
-    def construct_and_save(net, *arguments, **options):
-        construct(net, *arguments, **options)
-        model = net.model
-        kind = net.target, *(node.op for node in model.nodes), *(tensor.type for tensor in model.tensors)
+    def construct_and_save(engine, *arguments, **options):
+        construct(engine, *arguments, **options)
+        model, target = engine.model, target_name(engine.target)
+        kind = target, *(node.op for node in model.nodes), *(tensor.type for tensor in model.tensors)
         if seen[kind] < SEEDS_OF_A_KIND * len(rq.info()["available_isas"]) and (
-            script := model_script(model, net.target)
+            script := model_script(model, target)
         ):
             seen[kind] += 1
             save(folder / "graph", script)
@@ -48,5 +50,5 @@ def _save_seeds(pytestconfig):
     for path in ROOT.glob("hexagon/vectors/*.npz"):
         save(folder / "executor", vector_script(np.load(path)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rq.Interpreter, "__init__", construct_and_save)
+        patch.setattr(Engine, "__init__", construct_and_save)
         yield
