@@ -31,22 +31,22 @@ static rq_reals reals_of(const rq_tensor *tensor, const rq_probe *probe) {
 }
 
 /* Adds to this thread's table among `tables`, unless the tensors cannot be compared. */
-static bool measure(const sample_observer *v, const rq_pair *pair, const rq_tensor *actual, size_t rows,
+static bool measure(const sample_observer *run, const rq_pair *pair, const rq_tensor *actual, size_t rows,
                     double *tables) {
-  const rq_tensor *expected = &v->reference->tensors[pair->reference.index];
+  const rq_tensor *expected = &run->reference->tensors[pair->reference.index];
   if (!has_numbers(expected) || !has_numbers(actual) || expected->count != actual->count) return false;
   const rq_reals r = reals_of(expected, &pair->reference), c = reals_of(actual, &pair->candidate);
-  double *totals = tables + v->thread * rows * pair->width;
-  v->job->tally(&(rq_tally){rows, pair->width, totals, pair->low, pair->high}, actual->count, &r, &c);
+  double *totals = tables + run->thread * rows * pair->width;
+  run->job->tally(&(rq_tally){rows, pair->width, totals, pair->low, pair->high}, actual->count, &r, &c);
   return true;
 }
 
-static void measure_cumulative(const sample_observer *v, const rq_frame *candidate) {
-  for (size_t i = 0; i < v->job->pair_count; i++) {
-    const rq_pair *pair = &v->job->pairs[i];
+static void measure_cumulative(const sample_observer *run, const rq_frame *candidate) {
+  for (size_t i = 0; i < run->job->pair_count; i++) {
+    const rq_pair *pair = &run->job->pairs[i];
     const rq_tensor *actual = &candidate->tensors[pair->candidate.index];
-    if (measure(v, pair, actual, RQ_ALL_ROWS, pair->cumulative) && pair->channels)
-      rq_mark_codes(actual->count, actual->data, pair->channels, pair->seen + v->thread * pair->channels);
+    if (measure(run, pair, actual, RQ_ALL_ROWS, pair->cumulative) && pair->channels)
+      rq_mark_codes(actual->count, actual->data, pair->channels, pair->seen + run->thread * pair->channels);
   }
 }
 
@@ -76,12 +76,12 @@ static void overwrite(rq_tensor *tensor, const rq_probe *probe, const rq_reals *
 }
 
 static void isolate_instruction(rq_observer *observer, const rq_node *instruction) {
-  const sample_observer *v = (const sample_observer *)observer;
+  const sample_observer *run = (const sample_observer *)observer;
   for (size_t i = 0; i < instruction->output_count; i++) {
     rq_tensor *actual = instruction->outputs[i];
-    const rq_pair *pair = v->job->by_tensor[actual->index];
-    if (!pair || !measure(v, pair, actual, RQ_ERROR_ROWS, pair->local)) continue;
-    const rq_reals expected = reals_of(&v->reference->tensors[pair->reference.index], &pair->reference);
+    const rq_pair *pair = run->job->by_tensor[actual->index];
+    if (!pair || !measure(run, pair, actual, RQ_ERROR_ROWS, pair->local)) continue;
+    const rq_reals expected = reals_of(&run->reference->tensors[pair->reference.index], &pair->reference);
     overwrite(actual, &pair->candidate, &expected);
   }
 }
@@ -99,11 +99,11 @@ static rq_status compare_sample(void *context, const rq_batch_thread *thread, si
   rq_frame *reference, *candidate;
   RQ_TRY(run_traced(job->reference, thread, sample, &reference));
   RQ_TRY(run_traced(model, thread, sample, &candidate));
-  sample_observer v = {{isolate_instruction}, job, thread->index, reference};
-  measure_cumulative(&v, candidate);
+  sample_observer run = {{isolate_instruction}, job, thread->index, reference};
+  measure_cumulative(&run, candidate);
 
   RQ_TRY(rq_load_sample(model->interpreter, thread, RQ_FRAME_ISOLATED, &model->batch, sample, &candidate));
-  const rq_status status = rq_frame_run(candidate, &v.observer);
+  const rq_status status = rq_frame_run(candidate, &run.observer);
   /* A node may refuse values that it never meets in a real run, such as a divisor rounded to 0. */
   return status == RQ_INVALID_ARGUMENT ? RQ_OK : status;
 }

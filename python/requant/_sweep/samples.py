@@ -93,9 +93,9 @@ def read_samples(
 
 
 def spread(count: int, fraction: float) -> NDArray[np.bool_]:
-    """Choose a `fraction` of `count` samples, but neither none nor all, evenly and with no period.
+    """Choose a `fraction` of `count` samples, at least one and not all, by the golden-ratio sequence.
 
-    Data is often sorted by class, or takes the classes in turn.
+    That is even and has no period, as it must: data is often sorted by class, or takes the classes in turn.
     """
     chosen = np.zeros(count, bool)
     order = np.argsort(np.arange(count) * _GOLDEN_RATIO % 1, kind="stable")

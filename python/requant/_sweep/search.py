@@ -23,7 +23,8 @@ from requant._targets.registry import Target
 
 _RANGES = ("mse", "percentile:99.99", "percentile:99.9", "kl", "moving_average")
 _RANKING_SAMPLES = 128
-# Changed classes are partly won and partly lost. A model whose drop is below this fraction of them was lucky.
+# Of the samples whose class changes, some become right and some wrong. A drop below this fraction of those
+# samples is put down to luck, and would not hold on other data.
 _LEAST_NET_LOSS = 0.2
 _NEGLIGIBLE_DB = 0.2
 _ROUNDING = 1e-12
