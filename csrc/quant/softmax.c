@@ -42,18 +42,18 @@ void rq_derive_softmax16(double step, bool float_tables, rq_softmax16 *softmax) 
 }
 
 /* A high multiply by the reciprocal and a rounding shift, as one step. The targets abort once the shift
- * passes 31 bits, as it does for 512 equal inputs; here it goes on until every share is 0. */
-rq_share rq_softmax8_share(uint64_t sum, rq_dtype output_type) {
+ * passes 31 bits, as it does for 512 equal inputs; here it goes on until every fraction is 0. */
+rq_fraction rq_softmax8_normalizer(uint64_t sum, rq_dtype output_type) {
   const int zeros = __builtin_clzll(sum), bits = 8 * (int)rq_dtype_size(output_type);
   const int32_t above_one = (int32_t)(sum << zeros >> 32 & INT32_MAX);
   const int shift = (int)rq_min(63 - zeros + RQ_WEIGHT_SHIFT - bits, 32);
-  return (rq_share){(uint32_t)rq_fixed_one_over_one_plus(above_one), 31 + shift,
-                    ((uint64_t)1 << 30) + ((uint64_t)1 << (30 + shift))};
+  return (rq_fraction){(uint32_t)rq_fixed_one_over_one_plus(above_one), 31 + shift,
+                       ((uint64_t)1 << 30) + ((uint64_t)1 << (30 + shift))};
 }
 
-rq_share rq_softmax16_share(const rq_softmax16 *softmax, uint64_t sum) {
+rq_fraction rq_softmax16_normalizer(const rq_softmax16 *softmax, uint64_t sum) {
   const int zeros = __builtin_clzll(sum), shift = 63 - zeros;
   const int64_t in_q16 = (int64_t)((sum << zeros >> 46) + 1) >> 1; /* the sum scaled into [1, 2] */
   const int16_t code = (int16_t)rq_min(in_q16 - 65536 + INT16_MIN, INT16_MAX);
-  return (rq_share){(uint32_t)rq_look_up16(&softmax->reciprocal, code), shift, (uint64_t)1 << (shift - 1)};
+  return (rq_fraction){(uint32_t)rq_look_up16(&softmax->reciprocal, code), shift, (uint64_t)1 << (shift - 1)};
 }

@@ -1,5 +1,5 @@
 /* The constants of integer softmax. Each input gets a weight, the exponential of its distance below the row's
- * greatest; its output is that weight's share of their sum. */
+ * greatest; its output is that weight divided by their sum. */
 #ifndef RQ_QUANT_SOFTMAX_H
 #define RQ_QUANT_SOFTMAX_H
 
@@ -34,20 +34,20 @@ typedef struct {
 
 void rq_derive_softmax16(double step, bool float_tables, rq_softmax16 *softmax);
 
-/* (x * factor + offset) >> shift, in 64 bits without sign. */
+/* A factor in fixed point: x becomes (x * factor + offset) >> shift, in 64 bits without sign. */
 typedef struct {
   uint32_t factor;
   int shift;
   uint64_t offset;
-} rq_share;
+} rq_fraction;
 
-static inline uint32_t rq_take_share(rq_share share, uint32_t x) {
-  return (uint32_t)(((uint64_t)x * share.factor + share.offset) >> share.shift);
+static inline uint32_t rq_apply_fraction(rq_fraction fraction, uint32_t x) {
+  return (uint32_t)(((uint64_t)x * fraction.factor + fraction.offset) >> fraction.shift);
 }
 
 /* From a weight to its steps above probability 0, given the row's sum. An 8-bit row has 2^bits steps in all,
  * where the output has that many bits; an int16 row has 2^15. */
-rq_share rq_softmax8_share(uint64_t sum, rq_dtype output_type);
-rq_share rq_softmax16_share(const rq_softmax16 *softmax, uint64_t sum);
+rq_fraction rq_softmax8_normalizer(uint64_t sum, rq_dtype output_type);
+rq_fraction rq_softmax16_normalizer(const rq_softmax16 *softmax, uint64_t sum);
 
 #endif

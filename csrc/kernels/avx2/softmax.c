@@ -1,7 +1,8 @@
 /* Softmax, on AVX2.
  *
- * Weights go to scratch, padded to whole vectors, and are shared out from there. A row's last vector overlaps
- * the one before it; rows shorter than a vector go to the reference kernels. */
+ * The exponentials, or weights, go to scratch, padded to whole vectors, and are divided by their sum from
+ * there. A row's last vector overlaps the one before it; rows shorter than a vector go to the reference
+ * kernels. */
 #include "kernels/softmax.h"
 
 #include <float.h>
@@ -19,9 +20,10 @@ RQ_INLINE int32_t greatest_code(rq_dtype dtype, size_t length, const void *in) {
   return dtype == RQ_INT16 ? (int16_t)bits : dtype == RQ_INT8 ? (int8_t)bits : (uint8_t)bits;
 }
 
-RQ_INLINE __m256i take_shares(rq_share share, __m256i x) {
-  const __m256i factor = _mm256_set1_epi32((int32_t)share.factor), shift = _mm256_set1_epi64x(share.shift);
-  const __m256i offset = _mm256_set1_epi64x((int64_t)share.offset);
+RQ_INLINE __m256i apply_fraction(rq_fraction fraction, __m256i x) {
+  const __m256i factor = _mm256_set1_epi32((int32_t)fraction.factor),
+                shift = _mm256_set1_epi64x(fraction.shift);
+  const __m256i offset = _mm256_set1_epi64x((int64_t)fraction.offset);
   const __m256i even = _mm256_add_epi64(_mm256_mul_epu32(x, factor), offset);
   const __m256i odd = _mm256_add_epi64(_mm256_mul_epu32(_mm256_shuffle_epi32(x, 0xf5), factor), offset);
   return _mm256_blend_epi32(_mm256_srlv_epi64(even, shift),
@@ -43,11 +45,11 @@ RQ_INLINE uint64_t sum_weights(size_t length, const int32_t *weights, int shift)
   return sum;
 }
 
-RQ_INLINE void share_out(rq_share share, size_t length, const int32_t *weights, int32_t zero_point,
+RQ_INLINE void normalize(rq_fraction fraction, size_t length, const int32_t *weights, int32_t zero_point,
                          rq_dtype dtype, void *out) {
   for (size_t next = 0; next < length; next += 8) {
     const size_t i = rq_min_size(next, length - 8);
-    const __m256i steps = take_shares(share, rq_avx2_widen(RQ_INT32, weights + i));
+    const __m256i steps = apply_fraction(fraction, rq_avx2_widen(RQ_INT32, weights + i));
     rq_avx2_narrow(dtype, rq_place_at(dtype, out, i), _mm256_add_epi32(steps, _mm256_set1_epi32(zero_point)));
   }
 }
@@ -71,19 +73,21 @@ void rq_softmax8_avx2(const rq_softmax8 *softmax, size_t length, rq_dtype input_
     look_up_weights(softmax, length, RQ_INT8, in, weights);
   else
     look_up_weights(softmax, length, RQ_UINT8, in, weights);
-  const rq_share share = rq_softmax8_share(sum_weights(length, weights, RQ_WEIGHT_SHIFT), output_type);
+  const rq_fraction fraction =
+      rq_softmax8_normalizer(sum_weights(length, weights, RQ_WEIGHT_SHIFT), output_type);
   switch (output_type) {
-    case RQ_INT8: share_out(share, length, weights, INT8_MIN, RQ_INT8, out); break;
-    case RQ_UINT8: share_out(share, length, weights, 0, RQ_UINT8, out); break;
-    default: share_out(share, length, weights, INT16_MIN, RQ_INT16, out); break;
+    case RQ_INT8: normalize(fraction, length, weights, INT8_MIN, RQ_INT8, out); break;
+    case RQ_UINT8: normalize(fraction, length, weights, 0, RQ_UINT8, out); break;
+    default: normalize(fraction, length, weights, INT16_MIN, RQ_INT16, out); break;
   }
 }
 
-/* -rq_rescale_double(-x, m) as one step, for an exponent of at most 15. Its ties go toward zero. */
-static rq_share negated_rescale(rq_multiplier m) {
+/* -rq_rescale_double(-x, m) as one multiply and shift, for an exponent of at most 15. Its ties go toward
+ * zero. */
+static rq_fraction negated_rescale(rq_multiplier m) {
   const uint64_t half = (uint64_t)1 << 30;
-  if (m.exponent >= 0) return (rq_share){(uint32_t)m.mantissa, 31 - m.exponent, (half - 1) >> m.exponent};
-  return (rq_share){(uint32_t)m.mantissa, 31 - m.exponent, half + (half << -m.exponent) - 1};
+  if (m.exponent >= 0) return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent, (half - 1) >> m.exponent};
+  return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent, half + (half << -m.exponent) - 1};
 }
 
 /* rq_look_up16 of codes counted up from the least. One 32-bit load fetches both ends of a span. */
@@ -104,14 +108,15 @@ void rq_softmax16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t
   }
   const __m256i top = _mm256_set1_epi32(greatest_code(RQ_INT16, length, in)),
                 last = _mm256_set1_epi32(UINT16_MAX);
-  const rq_share to_table = negated_rescale(softmax->to_table);
+  const rq_fraction to_table = negated_rescale(softmax->to_table);
   for (size_t next = 0; next < length; next += 8) {
     const size_t i = rq_min_size(next, length - 8);
-    const __m256i steps = take_shares(to_table, _mm256_sub_epi32(top, rq_avx2_widen(RQ_INT16, in + i)));
+    const __m256i steps = apply_fraction(to_table, _mm256_sub_epi32(top, rq_avx2_widen(RQ_INT16, in + i)));
     const __m256i position = _mm256_sub_epi32(last, _mm256_min_epu32(steps, last));
     rq_avx2_narrow(RQ_INT32, weights + i, interpolate(&softmax->exp, position));
   }
-  share_out(rq_softmax16_share(softmax, sum_weights(length, weights, 0)), length, weights, 0, RQ_INT16, out);
+  normalize(rq_softmax16_normalizer(softmax, sum_weights(length, weights, 0)), length, weights, 0, RQ_INT16,
+            out);
 }
 
 /* 2^x for x <= 0, within 2e-7. From -127 down it is 0, and NaN stays NaN. */
@@ -149,8 +154,8 @@ void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const floa
     sum = _mm256_add_ps(sum, weight);
   }
   sum = _mm256_castsi256_ps(rq_avx2_add_across(RQ_FLOAT32, _mm256_castps_si256(sum)));
-  const __m256 share = _mm256_div_ps(_mm256_set1_ps(1), sum);
+  const __m256 reciprocal = _mm256_div_ps(_mm256_set1_ps(1), sum);
   for (size_t i = 0; i < whole; i += 8)
-    _mm256_storeu_ps(out + i, _mm256_mul_ps(_mm256_load_ps(weights + i), share));
-  _mm256_storeu_ps(out + length - 8, _mm256_mul_ps(last, share));
+    _mm256_storeu_ps(out + i, _mm256_mul_ps(_mm256_load_ps(weights + i), reciprocal));
+  _mm256_storeu_ps(out + length - 8, _mm256_mul_ps(last, reciprocal));
 }

@@ -26,10 +26,10 @@ void rq_softmax8_ref(const rq_softmax8 *softmax, size_t length, rq_dtype input_t
                      rq_dtype output_type, void *out, int32_t *weights) {
   const int32_t top = rq_greatest_code(input_type, length, in);
   const uint64_t sum = rq_weigh_bytes(softmax, length, input_type, in, top, weights);
-  const rq_share share = rq_softmax8_share(sum, output_type);
+  const rq_fraction fraction = rq_softmax8_normalizer(sum, output_type);
   const int64_t min = rq_dtype_min(output_type), max = rq_dtype_max(output_type);
   for (size_t i = 0; i < length; i++)
-    rq_store_int(output_type, out, i, rq_min(min + rq_take_share(share, (uint32_t)weights[i]), max));
+    rq_store_int(output_type, out, i, rq_min(min + rq_apply_fraction(fraction, (uint32_t)weights[i]), max));
 }
 
 /* Where the targets' left shift would wrap, the result is far off the table anyway. */
@@ -47,9 +47,9 @@ void rq_softmax16_ref(const rq_softmax16 *softmax, size_t length, const int16_t 
     weights[i] = rq_look_up16(&softmax->exp, (int16_t)rq_max(code, INT16_MIN));
     sum += (uint64_t)weights[i];
   }
-  const rq_share share = rq_softmax16_share(softmax, sum);
+  const rq_fraction fraction = rq_softmax16_normalizer(softmax, sum);
   for (size_t i = 0; i < length; i++)
-    out[i] = (int16_t)rq_min(rq_take_share(share, (uint32_t)weights[i]), INT16_MAX);
+    out[i] = (int16_t)rq_min(rq_apply_fraction(fraction, (uint32_t)weights[i]), INT16_MAX);
 }
 
 void rq_softmax_f32_ref(rq_math_fn *math, float beta, size_t length, const float *in, float *out,

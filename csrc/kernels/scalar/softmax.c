@@ -24,12 +24,12 @@ static uint64_t weigh(const rq_softmax8 *softmax, size_t length, const uint8_t *
   return sum;
 }
 
-RQ_INLINE void share_out(rq_share share, size_t length, const int32_t *weights, rq_dtype dtype,
+RQ_INLINE void normalize(rq_fraction fraction, size_t length, const int32_t *weights, rq_dtype dtype,
                          void *restrict out) {
   const int32_t min = rq_dtype_min(dtype);
   const uint32_t most = (uint32_t)(rq_dtype_max(dtype) - min);
   for (size_t i = 0; i < length; i++) {
-    const uint32_t steps = rq_take_share(share, (uint32_t)weights[i]);
+    const uint32_t steps = rq_apply_fraction(fraction, (uint32_t)weights[i]);
     rq_store_int(dtype, out, i, min + (int32_t)(steps < most ? steps : most));
   }
 }
@@ -37,11 +37,11 @@ RQ_INLINE void share_out(rq_share share, size_t length, const int32_t *weights, 
 void rq_softmax8_scalar(const rq_softmax8 *softmax, size_t length, rq_dtype input_type, const void *in,
                         rq_dtype output_type, void *out, int32_t *weights) {
   const uint64_t sum = weigh(softmax, length, in, input_type == RQ_INT8 ? 0x80 : 0, weights);
-  const rq_share share = rq_softmax8_share(sum, output_type);
+  const rq_fraction fraction = rq_softmax8_normalizer(sum, output_type);
   switch (output_type) {
-    case RQ_INT8: share_out(share, length, weights, RQ_INT8, out); break;
-    case RQ_UINT8: share_out(share, length, weights, RQ_UINT8, out); break;
-    default: share_out(share, length, weights, RQ_INT16, out); break;
+    case RQ_INT8: normalize(fraction, length, weights, RQ_INT8, out); break;
+    case RQ_UINT8: normalize(fraction, length, weights, RQ_UINT8, out); break;
+    default: normalize(fraction, length, weights, RQ_INT16, out); break;
   }
 }
 
