@@ -16,7 +16,7 @@ from requant._quantize.calibration import Calibration
 from requant._quantize.histogram import BINS
 from requant._quantize.record import FOLDS, Record
 from requant._quantize.rules import RULES
-from requant._quantize.source import SourceGraph
+from requant._quantize.source import Source
 from requant._runtime.engine import Engine
 
 _MAX_CHANNELS = 1 << 14
@@ -41,8 +41,8 @@ def calibrate(
     Raises `ValueError`, naming the sample, if the data or any tensor holds NaN or infinity, and if all the
     data is zero. Single samples that are all zero give a warning.
     """
-    source = SourceGraph(load(float_model))
-    if not source.activations:
+    source = Source(load(float_model))
+    if not source.graphs[0].activations:
         raise ValueError("the model computes no float32 tensor, so there is nothing to calibrate")
     runner = Runner(Engine(source.model, threads=threads))
     dataset = runner.open(data, preprocess=preprocess)
@@ -72,9 +72,9 @@ def _report_blank(blank: list[int], count: int) -> None:
 class _Gatherer:
     """Folds the core's statistics of each sample's channels into those of a `Record`."""
 
-    def __init__(self, source: SourceGraph, runner: Runner) -> None:
-        self._source, self._runner = source, runner
-        self._tensors = [source.tensors[index] for index in source.activations]
+    def __init__(self, source: Source, runner: Runner) -> None:
+        self._digest, self._source, self._runner = source.digest, source.graphs[0], runner
+        self._tensors = [self._source.tensors[index] for index in self._source.activations]
         self._observed = np.array([(t.index, _channel_count(t)) for t in self._tensors], np.int32)
         counts = self._observed[:, 1]
         self._starts, width = np.cumsum(counts) - counts, int(counts.sum())
@@ -113,7 +113,7 @@ class _Gatherer:
         ranges = np.stack([self._lows, self._highs], axis=-1)
         ranges[sizes == 0] = 0
         return Record(
-            model=np.frombuffer(bytes.fromhex(self._source.digest), np.uint8),
+            model=np.frombuffer(bytes.fromhex(self._digest), np.uint8),
             tensors=self._observed[:, 0].copy(),
             channels=self._observed[:, 1].copy(),
             watched=np.array([self._is_watched(tensor) for tensor in self._tensors]),

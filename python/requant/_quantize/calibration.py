@@ -17,7 +17,7 @@ from requant._model import ModelSource, load
 from requant._quantize.histogram import Histogram, Range
 from requant._quantize.record import FOLDS, Record
 from requant._quantize.settings import parse_ranges
-from requant._quantize.source import SourceGraph
+from requant._quantize.source import Source
 
 _OUTLIER_RATIO = 4.0
 _AVERAGING_BATCH, _AVERAGING_MOMENTUM = 16, 0.9
@@ -38,7 +38,7 @@ class Calibration:
     It is immutable and picklable, and serves only the model that it was made from.
     """
 
-    def __init__(self, record: Record, source: SourceGraph | None = None) -> None:
+    def __init__(self, record: Record, source: Source | None = None) -> None:
         self._record, self._last_source = record, source
         self._rows = {index: row for row, index in enumerate(record.tensors.tolist())}
         self._ranges: dict[tuple[int, str, bool], Range] = {}
@@ -125,12 +125,15 @@ class Calibration:
         except ValueError as error:
             raise ValueError(f"{os.fspath(path)}: {error}") from None
 
-    def _source(self, float_model: ModelSource) -> SourceGraph:
+    def _source(self, float_model: ModelSource) -> Source:
         """Return `float_model` ready to be quantized. Raises `ValueError` unless it is the calibrated one."""
         model, source = load(float_model), self._last_source
         if source is None or source.given is not model:
-            source = SourceGraph(model)
-            if source.digest != self._record.model.tobytes().hex() or source.activations != self.tensors:
+            source = Source(model)
+            if (
+                source.digest != self._record.model.tobytes().hex()
+                or source.graphs[0].activations != self.tensors
+            ):
                 raise ValueError(
                     "the calibration was made for a different model (the graph or the weights differ);"
                     " calibrate this one"

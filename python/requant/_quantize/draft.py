@@ -14,6 +14,7 @@ class Draft:
 
     def __init__(self, values: Values) -> None:
         self._source, self._scalings = values.source, values.scalings
+        self._model = values.model
         self.tensors = list(self._source.tensors)
         for index, data in values.changed_constants.items():
             self.tensors[index] = replace(self.tensors[index], data=data)
@@ -54,7 +55,7 @@ class Draft:
 
     def model(self, format: str) -> Model:
         """Return the finished model. Constants that nothing reads any more are emptied."""
-        model, graph = self._source.model, self._source.subgraph
+        model, graph = self._model, self._source.subgraph
         used = {*graph.inputs, *graph.outputs}
         for node in self._nodes:
             used.update(node.inputs, node.outputs, node.intermediates)

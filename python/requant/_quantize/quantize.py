@@ -107,7 +107,7 @@ def _left_in_float(values: Values, precision: Precision) -> list[str]:
         noun = "nodes" if len(numbers) > 1 else "node"
         nodes = f"{noun} {', '.join(numbers[:_LISTED_NODES])}{more}"
         lines.append(f"{printable(op)} ({nodes}): {obstacle}")
-    for number, graph in enumerate(source.model.subgraphs[1:], 1):
+    for number, graph in enumerate(values.model.subgraphs[1:], 1):
         floats = {tensor.index for tensor in graph.tensors if tensor.type == FLOAT}
         if ops := {printable(node.op): None for node in graph.nodes if floats.intersection(node.inputs)}:
             lines.append(f"{', '.join(ops)} (subgraph {number}): only the first subgraph is calibrated")

@@ -5,10 +5,10 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any
 
-from requant._model import Model, Node, Tensor
+from requant._model import Model, Node, Subgraph, Tensor
 
 
-def select(model: Model, selector: Any) -> tuple[list[int], list[int]]:
+def select(model: Model | Subgraph, selector: Any) -> tuple[list[int], list[int]]:
     """Return the indices of the tensors and of the nodes that `selector` matches, perhaps none."""
     if isinstance(selector, Node):
         return [], [
@@ -26,7 +26,7 @@ def select(model: Model, selector: Any) -> tuple[list[int], list[int]]:
     return [index] if 0 <= index < len(model.tensors) else [], []
 
 
-def _select_by_text(model: Model, text: str) -> tuple[list[int], list[int]]:
+def _select_by_text(model: Model | Subgraph, text: str) -> tuple[list[int], list[int]]:
     if nodes := [node.index for node in model.nodes if text in (node.op, f"node:{node.index}")]:
         return [], nodes
     # Names often hold brackets, so an exact name comes before a glob.

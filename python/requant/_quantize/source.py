@@ -11,8 +11,8 @@ from requant._model import Graph, Model, Node, Subgraph, Tensor
 from requant._model.codes import has_scale
 
 
-class SourceGraph(Graph):
-    """The first subgraph of `model`, which is the user's model, `given`, made ready to quantize.
+class Source:
+    """The user's model, `given`, made ready to quantize as `model`, with a view of each subgraph in `graphs`.
 
     Its float16, sparse and integer weights are folded to float32, and NEG, SQUARE and DIV by a constant are
     MUL. Tensors keep their indices, but nodes do not.
@@ -21,8 +21,35 @@ class SourceGraph(Graph):
     def __init__(self, given: Model) -> None:
         _expect_float(given)
         self.given, self._folded = given, given.dequantized()
-        super().__init__(_with_products(self._folded.subgraphs[0]))
-        self.model = replace(self._folded, subgraphs=(self.subgraph, *self._folded.subgraphs[1:]))
+        self.model = replace(self._folded, subgraphs=tuple(map(_with_products, self._folded.subgraphs)))
+        self.graphs = tuple(
+            SourceGraph(subgraph, number, given.subgraphs[number])
+            for number, subgraph in enumerate(self.model.subgraphs)
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of what the model computes. Names, metadata and the file's format play no part."""
+        digest = hashlib.sha256()
+        for graph in self._folded.subgraphs:
+            digest.update(repr((graph.inputs, graph.outputs)).encode())
+            for tensor in graph.tensors:
+                digest.update(repr((tensor.type, tensor.shape)).encode())
+                if tensor.data is not None and not tensor.dtype.hasobject:
+                    digest.update(tensor.data.data)
+            for node in graph.nodes:
+                # An option that a later schema adds is unset in this file, and must not change the hash.
+                options = sorted((name, value) for name, value in node.options.items() if value)
+                digest.update(repr((node.op, node.inputs, node.outputs, options)).encode())
+        return digest.hexdigest()
+
+
+class SourceGraph(Graph):
+    """Subgraph `number` of a `Source`. `given` is what the user's model has in its place."""
+
+    def __init__(self, subgraph: Subgraph, number: int, given: Subgraph) -> None:
+        super().__init__(subgraph)
+        self.number, self.given = number, given
 
     def is_float(self, index: int) -> bool:
         """Whether an operand is present, and holds real values."""
@@ -44,22 +71,6 @@ class SourceGraph(Graph):
     @cached_property
     def _given_numbers(self) -> dict[tuple[int, ...], int]:
         return {node.outputs or node.inputs: node.index for node in self.given.nodes}
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of what the model computes. Names, metadata and the file's format play no part."""
-        digest = hashlib.sha256()
-        for graph in self._folded.subgraphs:
-            digest.update(repr((graph.inputs, graph.outputs)).encode())
-            for tensor in graph.tensors:
-                digest.update(repr((tensor.type, tensor.shape)).encode())
-                if tensor.data is not None and not tensor.dtype.hasobject:
-                    digest.update(tensor.data.data)
-            for node in graph.nodes:
-                # An option that a later schema adds is unset in this file, and must not change the hash.
-                options = sorted((name, value) for name, value in node.options.items() if value)
-                digest.update(repr((node.op, node.inputs, node.outputs, options)).encode())
-        return digest.hexdigest()
 
 
 def _expect_float(model: Model) -> None:

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 from requant._model.equalization_metadata import Place
 from requant._quantize.calibration import Calibration, Channels
 from requant._quantize.histogram import Range
-from requant._quantize.source import SourceGraph
+from requant._quantize.source import Source
 
 
 class Values:
     """Starts as the float model and its calibration have them. Equalization changes both together."""
 
-    def __init__(self, source: SourceGraph, calibration: Calibration, ranges: str) -> None:
-        self.source, self.calibration, self._ranges = source, calibration, ranges
+    def __init__(self, source: Source, calibration: Calibration, ranges: str) -> None:
+        self.model = source.model
+        self.source, self.calibration, self._ranges = source.graphs[0], calibration, ranges
         self.changed_constants: dict[int, NDArray[np.float32]] = {}
         self.changed_channels: dict[int, Channels] = {}
         self.scalings: dict[Place, NDArray[np.float32]] = {}
