@@ -52,6 +52,7 @@ def test_findings():
         ("target-bug", 7),
         ("target-lacks", 3),
     ]
+    assert (findings[0].severity, findings[0].subgraph, findings[0].settings) == ("warning", 0, None)
     assert "MAX_POOL_2D" in repr(findings)
     assert "MAX_POOL_2D" in findings._repr_html_()
 

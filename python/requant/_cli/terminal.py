@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _GAP = 2
 _MIN_NAME_WIDTH, _MAX_NAME_WIDTH = 24, 120
 _MAX_PROSE_WIDTH = 100
+_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
 
 # The library's messages name Python's arguments.
 _SPELLINGS = {
@@ -144,7 +145,11 @@ def _findings(findings: Findings) -> "RenderableType":
     grid.add_column(justify="right", no_wrap=True)
     grid.add_column(overflow="fold")
     for rank, finding in enumerate(findings, 1):
-        title = Text.assemble((finding.cause, "bold yellow"), "  ", (whereabouts(finding), "dim"))
+        title = Text.assemble(
+            (f"{finding.cause} ({finding.severity})", _STYLES[finding.severity]),
+            "  ",
+            (whereabouts(finding), "dim"),
+        )
         grid.add_row(f"{rank}.", title)
         grid.add_row("", Text(printable(finding.message)))
         grid.add_row("", Text.assemble(("Remedy: ", "bold"), printable(finding.remedy)))

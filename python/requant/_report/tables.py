@@ -139,7 +139,12 @@ def accuracy_facts(accuracy: "Accuracy") -> list[Fact]:
 
 def whereabouts(finding: Finding) -> str:
     """Say where a finding lies, and how much of the error it accounts for."""
-    places = {"node": finding.node, "tensor": finding.tensor, "channel": finding.channel}
+    places = {
+        "subgraph": finding.subgraph or None,
+        "node": finding.node,
+        "tensor": finding.tensor,
+        "channel": finding.channel,
+    }
     parts = [f"{noun} {index}" for noun, index in places.items() if index is not None]
     if len(finding.tensors) > 1:
         parts.append(f"{len(finding.tensors)} tensors in all")
