@@ -26,7 +26,7 @@ add_library(requant STATIC)
 target_include_directories(requant PUBLIC include .)
 target_link_libraries(requant PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
-file(GLOB_RECURSE portable CONFIGURE_DEPENDS base/*.c quant/*.c ops/*.c runtime/*.c)
+file(GLOB_RECURSE portable CONFIGURE_DEPENDS base/*.c quant/*.c targets/*.c ops/*.c runtime/*.c)
 file(GLOB hexagon CONFIGURE_DEPENDS hexagon/*.c hexagon/drivers/*.c hexagon/executor/*.c hexagon/lower/*.c)
 target_sources(requant PRIVATE ${portable} ${hexagon})
 include(kernels/kernels.cmake)

@@ -1,5 +1,5 @@
-/* What the files of requant._native._core share. Each entry point validates, allocates, drops the GIL and calls the
- * core. */
+/* What the files of requant._native._core share. Each entry point validates, allocates, drops the GIL and
+ * calls the core. */
 #ifndef RQ_BINDING_BINDING_H
 #define RQ_BINDING_BINDING_H
 
@@ -27,8 +27,14 @@ typedef struct {
 PyObject *rq_py_raise(const rq_py_state *state, rq_status status);
 
 /* The module's functions, by the file that defines them. */
-extern PyMethodDef rq_py_facts_methods[], rq_py_quant_methods[], rq_py_statistics_methods[],
-    rq_py_calibration_methods[], rq_py_hexagon_methods[];
+extern PyMethodDef rq_py_facts_methods[], rq_py_targets_methods[], rq_py_quant_methods[],
+    rq_py_statistics_methods[], rq_py_calibration_methods[], rq_py_hexagon_methods[];
+
+/* facts.c */
+
+/* Appends `item` and gives it up. On failure gives up the list too, and sets it to NULL. */
+void rq_py_append(PyObject **list, PyObject *item);
+PyObject *rq_py_dtype_names(rq_dtypes set);
 
 /* arrays.c. Functions that return bool have raised an exception if it is false. */
 
@@ -99,6 +105,7 @@ typedef struct {
   PyThreadState *caller; /* while the GIL is dropped */
   double next_poll;
   size_t warnings_given;
+  bool surveys; /* made for rq_py_survey: its graph need not be able to run, and it gives no warnings */
 } rq_py_interpreter;
 
 extern PyType_Spec rq_py_interpreter_spec;
@@ -108,5 +115,9 @@ extern PyType_Spec rq_py_interpreter_spec;
  * `other`. */
 bool rq_py_begin(rq_py_interpreter *self, rq_py_interpreter *other);
 bool rq_py_end(rq_py_interpreter *self, rq_py_interpreter *other, rq_status status);
+
+/* targets.c */
+
+PyObject *rq_py_survey(rq_py_interpreter *self, PyObject *arguments);
 
 #endif

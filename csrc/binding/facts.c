@@ -1,54 +1,29 @@
 /* What the core can tell about itself: its tables, the CPU, and the memory that it holds. */
 #include "binding/binding.h"
 #include "ops/table.h"
-#include "quant/targets/coverage.h"
 
-/* Appends `item` and gives it up. On failure gives up the list too, and sets it to NULL. */
-static void append(PyObject **list, PyObject *item) {
+void rq_py_append(PyObject **list, PyObject *item) {
   if (*list && (!item || PyList_Append(*list, item) < 0)) Py_CLEAR(*list);
   Py_XDECREF(item);
 }
 
-static PyObject *dtype_names(rq_dtypes set) {
+PyObject *rq_py_dtype_names(rq_dtypes set) {
   PyObject *names = PyList_New(0);
   for (rq_dtype dtype = 0; names && dtype < RQ_DTYPE_COUNT; dtype++)
-    if (rq_dtype_in(dtype, set)) append(&names, PyUnicode_FromString(rq_dtype_name(dtype)));
+    if (rq_dtype_in(dtype, set)) rq_py_append(&names, PyUnicode_FromString(rq_dtype_name(dtype)));
   return names;
 }
 
 static PyObject *dtypes(PyObject *module, PyObject *unused) {
   (void)module, (void)unused;
-  return dtype_names(UINT32_MAX);
+  return rq_py_dtype_names(UINT32_MAX);
 }
 
 static PyObject *operators(PyObject *module, PyObject *unused) {
   (void)module, (void)unused;
   PyObject *rows = PyList_New(0);
   for (size_t i = 0; rows && rq_op_at(i); i++)
-    append(&rows, Py_BuildValue("sN", rq_op_at(i)->name, dtype_names(rq_op_at(i)->types)));
-  return rows;
-}
-
-static PyObject *targets(PyObject *module, PyObject *unused) {
-  (void)module, (void)unused;
-  PyObject *names = PyList_New(0);
-  for (rq_target target = 0; names && target < RQ_TARGET_COUNT; target++)
-    append(&names, PyUnicode_FromString(rq_target_name(target)));
-  return names;
-}
-
-static PyObject *coverage_row(const rq_coverage *row) {
-  PyObject *columns = PyList_New(0);
-  for (rq_target target = 0; columns && target < RQ_TARGET_COUNT; target++)
-    append(&columns, dtype_names(row->types[target]));
-  return Py_BuildValue("siiNiN", row->op, rq_find_op(row->op)->typed_input, row->partner,
-                       dtype_names(row->partner_types), (int)row->scales, columns);
-}
-
-static PyObject *coverage(PyObject *module, PyObject *unused) {
-  (void)module, (void)unused;
-  PyObject *rows = PyList_New(0);
-  for (const rq_coverage *row = rq_coverage_table; rows && row->op; row++) append(&rows, coverage_row(row));
+    rq_py_append(&rows, Py_BuildValue("sN", rq_op_at(i)->name, rq_py_dtype_names(rq_op_at(i)->types)));
   return rows;
 }
 
@@ -75,8 +50,6 @@ static PyObject *live_allocations(PyObject *module, PyObject *unused) {
 PyMethodDef rq_py_facts_methods[] = {
     {"dtypes", dtypes, METH_NOARGS},
     {"operators", operators, METH_NOARGS},
-    {"targets", targets, METH_NOARGS},
-    {"coverage", coverage, METH_NOARGS},
     {"best_isa", best_isa, METH_VARARGS},
     {"fail_allocation", fail_allocation, METH_VARARGS},
     {"live_allocations", live_allocations, METH_NOARGS},

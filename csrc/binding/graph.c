@@ -75,9 +75,11 @@ static bool read_option(PyObject *pair, rq_option *option) {
 static bool add_node(const builder *to, PyObject *description) {
   rq_node_spec spec = {0};
   PyObject *pairs;
-  if (!PyArg_ParseTuple(description, "yO&O&O&O!", &spec.op, to_indices, &spec.inputs, to_indices,
+  int is_custom;
+  if (!PyArg_ParseTuple(description, "ypO&O&O&O!", &spec.op, &is_custom, to_indices, &spec.inputs, to_indices,
                         &spec.outputs, to_indices, &spec.intermediates, &PyTuple_Type, &pairs))
     return false;
+  spec.is_custom = is_custom;
   spec.option_count = (size_t)PyTuple_Size(pairs);
   rq_option *options = PyMem_Calloc(spec.option_count, sizeof *options);
   if (!options) return PyErr_NoMemory();

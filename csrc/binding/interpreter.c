@@ -30,6 +30,7 @@ bool rq_py_begin(rq_py_interpreter *self, rq_py_interpreter *other) {
 }
 
 static bool give_warnings(rq_py_interpreter *self) {
+  if (self->surveys) return true;
   for (const char *text; (text = rq_warning(self->core, self->warnings_given));) {
     self->warnings_given++;
     if (PyErr_WarnFormat(state_of(self)->target_warning, 2, "%s", text) < 0) return false;
@@ -49,9 +50,11 @@ bool rq_py_end(rq_py_interpreter *self, rq_py_interpreter *other, rq_status stat
 static bool set_up(rq_py_interpreter *self, PyObject *arguments) {
   rq_settings settings = {.cancelled = signal_has_raised, .context = self};
   PyObject *subgraphs, *backend;
-  if (!PyArg_ParseTuple(arguments, "OsnnO", &subgraphs, &settings.target, &settings.threads,
-                        &settings.max_memory, &backend))
+  int surveys = false;
+  if (!PyArg_ParseTuple(arguments, "OsnnO|p", &subgraphs, &settings.target, &settings.threads,
+                        &settings.max_memory, &backend, &surveys))
     return false;
+  self->surveys = surveys;
   self->owners = Py_BuildValue("[O]", backend);
   if (!self->owners) return false;
   if (backend != Py_None) {
@@ -61,7 +64,9 @@ static bool set_up(rq_py_interpreter *self, PyObject *arguments) {
   rq_status status = rq_graph_create(&self->graph);
   if (status == RQ_OK && !rq_py_build_graph(state_of(self), subgraphs, self->graph, self->owners))
     return false;
-  if (status == RQ_OK) status = rq_interpreter_create(self->graph, &settings, &self->core);
+  if (status == RQ_OK)
+    status = (surveys ? rq_interpreter_create_unchecked : rq_interpreter_create)(self->graph, &settings,
+                                                                                 &self->core);
   return status == RQ_OK || rq_py_raise(state_of(self), status);
 }
 
@@ -194,6 +199,7 @@ static PyMethodDef methods[] = {
     {"invoke", (PyCFunction)invoke, METH_VARARGS},
     {"predict", (PyCFunction)predict, METH_VARARGS},
     {"profile", (PyCFunction)profile, METH_VARARGS},
+    {"survey", (PyCFunction)rq_py_survey, METH_VARARGS},
     {"reset", (PyCFunction)reset, METH_VARARGS},
     {0},
 };

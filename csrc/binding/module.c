@@ -29,8 +29,8 @@ static bool import_errors(rq_py_state *state) {
 static int execute(PyObject *module) {
   rq_py_state *state = PyModule_GetState(module);
   if (PyArray_ImportNumPyAPI() < 0 || !import_errors(state)) return -1;
-  PyMethodDef *const tables[] = {rq_py_facts_methods, rq_py_quant_methods, rq_py_statistics_methods,
-                                 rq_py_calibration_methods, rq_py_hexagon_methods};
+  PyMethodDef *const tables[] = {rq_py_facts_methods,      rq_py_targets_methods,     rq_py_quant_methods,
+                                 rq_py_statistics_methods, rq_py_calibration_methods, rq_py_hexagon_methods};
   for (size_t i = 0; i < RQ_COUNT_OF(tables); i++)
     if (PyModule_AddFunctions(module, tables[i]) < 0) return -1;
   state->interpreter_type = PyType_FromModuleAndSpec(module, &rq_py_interpreter_spec, NULL);

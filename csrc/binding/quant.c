@@ -45,14 +45,14 @@ static PyObject *activation_range(PyObject *module, PyObject *arguments) {
   if (!PyArg_ParseTuple(arguments, "ssfis", &name, &type, &scale, &zero_point, &target_name) ||
       !rq_py_find_dtype(type, &dtype))
     return NULL;
-  rq_target target;
+  const rq_target *target;
   const rq_status status = rq_find_target(target_name, &target);
   if (status != RQ_OK) return rq_py_raise(PyModule_GetState(module), status);
   rq_bounds bounds;
   if (!rq_find_activation(name, &bounds))
     return PyErr_Format(PyExc_ValueError,
                         "unknown activation %s; use none, relu, relu6, relu_n1_to_1 or relu_0_to_1", name);
-  const rq_code_range range = rq_activation_range(bounds, dtype, scale, zero_point, target);
+  const rq_code_range range = rq_activation_range(bounds, dtype, scale, zero_point, &target->activation);
   return Py_BuildValue("ii", range.min, range.max);
 }
 

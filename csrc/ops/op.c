@@ -13,7 +13,13 @@ static void describe_role(const rq_node *node, const rq_tensor *tensor) {
     if (node->outputs[i] == tensor) rq_add_message(", output %zu", i);
 }
 
+rq_site *rq_blamed_site(void) {
+  static _Thread_local rq_site site;
+  return &site;
+}
+
 void rq_blame(const rq_node *node, const rq_tensor *tensor, const char *format, ...) {
+  *rq_blamed_site() = rq_site_of(node, tensor);
   rq_set_message("node %zu (%s)", node->index, node->op->name);
   if (node->subgraph) rq_add_message(" of subgraph %zu", node->subgraph);
   if (tensor) {

@@ -18,8 +18,8 @@
 #include "base/pool.h"
 #include "base/shape.h"
 #include "base/status.h"
-#include "quant/target.h"
 #include "requant/requant.h"
+#include "targets/target.h"
 
 /* When a tensor's value comes to exist. */
 typedef enum {
@@ -53,6 +53,7 @@ enum {
   RQ_OP_VIEW = 1 << 0, /* output 0 is the bytes of input 0, so the two may share memory and skip `run` */
   RQ_OP_SHAPE_ONLY = 1 << 1, /* reads no values, so it is always folded */
   RQ_OP_STATEFUL = 1 << 2,   /* reads or changes state, so it is never folded or skipped */
+  RQ_OP_CUSTOM = 1 << 3,     /* is defined outside the schema */
 };
 
 /* One row of the operator table. */
@@ -90,8 +91,9 @@ struct rq_node {
   size_t subgraph, index;
   size_t input_count, output_count;
   rq_tensor **inputs, **outputs;
-  rq_tensor *tensors; /* the whole subgraph's */
-  rq_target target;
+  rq_tensor *tensors;      /* the whole subgraph's */
+  const rq_target *target; /* the interpreter's, or its fallback */
+  bool is_lacking;         /* the interpreter's target lacks the operator in these types */
   rq_host *host;
 
   void *plan;
@@ -128,6 +130,19 @@ static inline bool rq_is_known(const rq_tensor *tensor) {
  *   node 12 (GATHER), input 0, tensor 7 "table" int8[30522,128]: axis 3 is outside [-2, 2) */
 
 RQ_PRINTF(3) void rq_blame(const rq_node *node, const rq_tensor *tensor, const char *format, ...);
+
+/* A place in a model. A node or tensor of -1 is none in particular. */
+typedef struct {
+  int32_t subgraph, node, tensor;
+} rq_site;
+
+static inline rq_site rq_site_of(const rq_node *node, const rq_tensor *tensor) {
+  return (rq_site){(int32_t)node->subgraph, (int32_t)node->index, tensor ? tensor->index : -1};
+}
+
+/* Where rq_blame leaves the place that it names, for this thread. */
+rq_site *rq_blamed_site(void);
+
 #define rq_invalid(node, tensor, ...) (rq_blame(node, tensor, __VA_ARGS__), RQ_INVALID_MODEL)
 #define rq_unsupported(node, tensor, ...) (rq_blame(node, tensor, __VA_ARGS__), RQ_UNSUPPORTED)
 #define rq_bad_data(node, tensor, ...) (rq_blame(node, tensor, __VA_ARGS__), RQ_INVALID_ARGUMENT)

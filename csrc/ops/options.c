@@ -49,7 +49,8 @@ rq_status rq_fused_bounds(const rq_node *node, rq_bounds *bounds) {
 rq_status rq_fused_range(const rq_node *node, const rq_tensor *output, rq_code_range *range) {
   rq_bounds bounds;
   RQ_TRY(rq_fused_bounds(node, &bounds));
-  *range = rq_activation_range(bounds, output->dtype, output->scale, output->zero_point, node->target);
+  *range = rq_activation_range(bounds, output->dtype, output->scale, output->zero_point,
+                               &node->target->activation);
   return RQ_OK;
 }
 

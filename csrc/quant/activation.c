@@ -7,7 +7,6 @@
 #include "base/dtype.h"
 #include "base/status.h"
 #include "quant/rescale.h"
-#include "quant/targets/activation.h"
 
 bool rq_find_activation(const char *name, rq_bounds *bounds) {
   static const struct {
@@ -25,8 +24,8 @@ bool rq_find_activation(const char *name, rq_bounds *bounds) {
   return false;
 }
 
-rq_bounds rq_float_range(rq_bounds bounds, rq_target target) {
-  if (rq_activation_rules_of[target].keeps_infinity) return bounds;
+rq_bounds rq_float_range(rq_bounds bounds, const rq_activation_rules *rules) {
+  if (rules->keeps_infinity) return bounds;
   return (rq_bounds){fmaxf(bounds.min, -FLT_MAX), fminf(bounds.max, FLT_MAX)};
 }
 
@@ -36,8 +35,7 @@ static int64_t code_of(float limit, float scale, int32_t zero_point, const rq_ac
 }
 
 rq_code_range rq_activation_range(rq_bounds bounds, rq_dtype dtype, float scale, int32_t zero_point,
-                                  rq_target target) {
-  const rq_activation_rules *rules = &rq_activation_rules_of[target];
+                                  const rq_activation_rules *rules) {
   const int32_t max = rq_dtype_max(dtype);
   const int32_t min = rules->symmetric && rq_dtype_in(dtype, RQ_I8 | RQ_I16) ? -max : rq_dtype_min(dtype);
   return (rq_code_range){

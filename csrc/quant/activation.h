@@ -2,7 +2,7 @@
 #ifndef RQ_QUANT_ACTIVATION_H
 #define RQ_QUANT_ACTIVATION_H
 
-#include "quant/target.h"
+#include "requant/types.h"
 
 /* Real limits; infinite where there is none. */
 typedef struct {
@@ -13,14 +13,21 @@ typedef struct {
   int32_t min, max;
 } rq_code_range;
 
+/* How a runtime turns real limits into a clamp. */
+typedef struct {
+  bool ties_to_even;   /* even(limit / scale + zero_point), not zero_point + away(limit / scale) */
+  bool symmetric;      /* signed types stop one short of their least code */
+  bool keeps_infinity; /* a float result without an activation is not clamped to the finite range */
+} rq_activation_rules;
+
 /* The limits of "NONE", "RELU", "RELU6", "RELU_N1_TO_1" or "RELU_0_TO_1"; false for any other name. */
 bool rq_find_activation(const char *name, rq_bounds *bounds);
 
-/* The floats that `target` clamps to. This matters where attention adds a mask of minus infinity. */
-rq_bounds rq_float_range(rq_bounds bounds, rq_target target);
+/* The floats to clamp to. This matters where attention adds a mask of minus infinity. */
+rq_bounds rq_float_range(rq_bounds bounds, const rq_activation_rules *rules);
 
-/* The codes of `dtype` that `target` clamps to. `scale` is positive and `zero_point` fits the type. */
+/* The codes of `dtype` to clamp to. `scale` is positive and `zero_point` fits the type. */
 rq_code_range rq_activation_range(rq_bounds bounds, rq_dtype dtype, float scale, int32_t zero_point,
-                                  rq_target target);
+                                  const rq_activation_rules *rules);
 
 #endif

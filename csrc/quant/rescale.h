@@ -54,7 +54,7 @@ static inline int32_t rq_wrapping_shift(int32_t x, int shift) {
   return shift < 32 ? (int32_t)((uint32_t)x << shift) : 0;
 }
 
-/* RQ_ROUND_TWICE, which most operators use whatever the target. Real files have exponents past 31, and x86
+/* RQ_ROUND_TWICE. Real files have exponents past 31, and x86
  * and Arm64 both take a shift's count modulo 32. */
 static inline int32_t rq_rescale_double(int32_t x, rq_multiplier m) {
   if (m.exponent > 0) return rq_high_multiply(rq_wrapping_shift(x, m.exponent % 32), m.mantissa);

@@ -50,11 +50,14 @@ static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
              rq_saturate32(scaling->offset);
     case RQ_SUM_TRUNCATED: return sum / length;
     case RQ_SUM_THEN_DIVIDED: {
-      const int64_t scaled = rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier);
+      const int64_t scaled =
+          rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier, scaling->rounding);
       return rq_max(rq_rounding_divide(scaled, length) + zero_point, -rq_dtype_max(scaling->dtype));
     }
     default:
-      return rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier) + zero_point;
+      return rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier,
+                            scaling->rounding) +
+             zero_point;
   }
 }
 
@@ -73,8 +76,8 @@ static void scale_to_bytes(const rq_sum_scaling *scaling, size_t count, const in
 void rq_scale_sums(const rq_sum_scaling *scaling, size_t count, const int64_t *sums, void *codes) {
   const rq_dtype dtype = scaling->dtype;
   const int32_t min = rq_dtype_min(dtype), max = rq_dtype_max(dtype);
-  if (scaling->method == RQ_SUM_FIXED && dtype != RQ_INT16 && scaling->length < 1 << 22 &&
-      scaling->multiplier.exponent < 0)
+  if (scaling->method == RQ_SUM_FIXED && scaling->rounding == RQ_ROUND_TWICE && dtype != RQ_INT16 &&
+      scaling->length < 1 << 22 && scaling->multiplier.exponent < 0)
     scale_to_bytes(scaling, count, sums, codes);
   else
     for (size_t i = 0; i < count; i++)

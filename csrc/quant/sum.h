@@ -2,17 +2,29 @@
 #ifndef RQ_QUANT_SUM_H
 #define RQ_QUANT_SUM_H
 
+#include "base/dtype.h"
 #include "quant/rescale.h"
-#include "quant/targets/reduce.h"
 
-/* RQ_ROUND_TWICE. The targets overflow beyond 32 bits; there the plain product stands in. */
-static inline int64_t rq_rescale_sum(int64_t sum, rq_multiplier m) {
-  return sum == rq_wrap32(sum) ? rq_rescale_double((int32_t)sum, m) : rq_rescale(sum, m, RQ_ROUND_FLOAT64);
+/* Ways from the sum S of n codes to an output code, where r is the input scale over the output scale. */
+typedef enum {
+  RQ_SUM_FIXED,        /* rescale S - n z by r, whose mantissa a mean has divided by n, rounding down */
+  RQ_SUM_AFFINE,       /* even(S c + b) in float32, with all constants gathered in c and b */
+  RQ_SUM_FLOAT,        /* away(S r - z r n), or for a mean away(S / n * r - z r), in float32 */
+  RQ_SUM_DEQUANTIZED,  /* add up real values in float32, then quantize */
+  RQ_SUM_BIASED,       /* means only: rescale S by r / n with ties up, then subtract away(z r) */
+  RQ_SUM_TRUNCATED,    /* means only: S / n toward zero, where the quantization does not change */
+  RQ_SUM_THEN_DIVIDED, /* means only: rescale S by r, then divide by n; the least code is not used */
+} rq_sum_method;
+
+/* The targets overflow beyond 32 bits; there the plain product stands in. */
+static inline int64_t rq_rescale_sum(int64_t sum, rq_multiplier m, rq_rounding rounding) {
+  return rq_rescale(sum, m, sum == rq_wrap32(sum) ? rounding : RQ_ROUND_FLOAT64);
 }
 
 typedef struct {
   /* Given. The scales are positive, the zero points fit `dtype`, and `length` is in [1, INT32_MAX]. */
   rq_sum_method method;
+  rq_rounding rounding; /* of RQ_SUM_FIXED and RQ_SUM_THEN_DIVIDED */
   rq_dtype dtype;
   bool is_mean;
   int64_t length;

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "ops/fallback.h"
-#include "ops/table.h"
+#include "ops/diagnostics/diagnose.h"
 #include "runtime/arena.h"
 #include "runtime/fuse.h"
 #include "runtime/instruction.h"
@@ -45,7 +44,7 @@ static rq_status create_node(rq_frame *frame, size_t subgraph, size_t index) {
   const rq_node_spec *spec = &frame->subgraph->nodes[index];
   rq_node *node = &frame->nodes[index];
   *node = (rq_node){
-      .op = rq_find_op(spec->op),
+      .op = rq_runnable_op(frame->subgraph, spec),
       .spec = spec,
       .subgraph = subgraph,
       .index = index,
@@ -59,7 +58,8 @@ static rq_status create_node(rq_frame *frame, size_t subgraph, size_t index) {
       .memory.budget = &interpreter->budget,
       .shared = &interpreter->shared[frame->subgraph->first_node + index],
   };
-  return node->inputs && node->outputs ? rq_settle_target(node) : RQ_NO_MEMORY;
+  if (!node->inputs || !node->outputs) return RQ_NO_MEMORY;
+  return node->op ? rq_settle_target(node) : RQ_OK; /* only a survey gets here without an operator */
 }
 
 static rq_status populate(rq_frame *frame, size_t index) {

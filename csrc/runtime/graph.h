@@ -29,4 +29,10 @@ static inline const rq_subgraph *rq_subgraph_at(const rq_graph *graph, size_t i)
  * and takes its main input's type (listing all that do not), and each node's arity. */
 rq_status rq_check_runnable(const rq_graph *graph, size_t entry);
 
+/* The operator of one node, or NULL if the node fails those checks of its own. */
+const rq_op *rq_runnable_op(const rq_subgraph *subgraph, const rq_node_spec *spec);
+
+/* Whether the option is the number of a subgraph that its node calls. */
+bool rq_names_subgraph(const rq_option *option);
+
 #endif

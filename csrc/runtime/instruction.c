@@ -1,6 +1,7 @@
 /* Decides whether a node is folded, planned or late, and runs it so that a long run can be interrupted. */
 #include "runtime/instruction.h"
 
+#include "ops/diagnostics/diagnose.h"
 #include "runtime/worker.h"
 
 /* An instruction that has been timed at less than this runs without polling for an interrupt. */
@@ -41,6 +42,7 @@ static rq_status make_plan(rq_node *node) {
   node->prepared_at = 0;
   if (node->late) rq_forget_scratch_requests(node->host);
   RQ_TRY(node->op->prepare(node));
+  if (node->spec) RQ_TRY(rq_warn_of_diagnostics(node));
   if (node->late) {
     RQ_TRY(give_outputs_memory(node));
     RQ_TRY(rq_grant_scratch(node->host, node->memory.budget));

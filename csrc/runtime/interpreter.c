@@ -7,17 +7,17 @@ static rq_status set_up(rq_interpreter *interpreter, const rq_settings *settings
   if (settings->threads > RQ_MAX_THREADS)
     return rq_fail(RQ_INVALID_ARGUMENT, "%zu threads are more than the limit of %d", settings->threads,
                    RQ_MAX_THREADS);
+  interpreter->target = rq_target_at(0);
   if (settings->target) RQ_TRY(rq_find_target(settings->target, &interpreter->target));
   RQ_TRY(rq_cpu_capped(settings->isa ? settings->isa : getenv("REQUANT_ISA"), &interpreter->cpu));
-  RQ_TRY(rq_check_runnable(interpreter->graph, 0));
   interpreter->shared = rq_alloc(&interpreter->budget, interpreter->graph->node_total, sizeof(void *));
   if (!interpreter->shared) return RQ_NO_MEMORY;
   RQ_TRY(rq_pool_create(settings->threads, &interpreter->pool));
   return rq_worker_create(interpreter, interpreter->pool, &interpreter->main);
 }
 
-rq_status rq_interpreter_create(const rq_graph *graph, const rq_settings *settings,
-                                rq_interpreter **interpreter) {
+rq_status rq_interpreter_create_unchecked(const rq_graph *graph, const rq_settings *settings,
+                                          rq_interpreter **interpreter) {
   rq_interpreter *new = *interpreter = rq_alloc(NULL, 1, sizeof *new);
   if (!new) return RQ_NO_MEMORY;
   new->graph = graph;
@@ -31,6 +31,13 @@ rq_status rq_interpreter_create(const rq_graph *graph, const rq_settings *settin
     *interpreter = NULL;
   }
   return status;
+}
+
+rq_status rq_interpreter_create(const rq_graph *graph, const rq_settings *settings,
+                                rq_interpreter **interpreter) {
+  *interpreter = NULL;
+  RQ_TRY(rq_check_runnable(graph, 0));
+  return rq_interpreter_create_unchecked(graph, settings, interpreter);
 }
 
 void rq_interpreter_destroy(rq_interpreter *interpreter) {

@@ -7,7 +7,7 @@
 
 struct rq_interpreter {
   const rq_graph *graph;
-  rq_target target;
+  const rq_target *target;
   rq_cpu cpu;
   const rq_backend *backend;
   rq_watch watch;
@@ -21,6 +21,10 @@ struct rq_interpreter {
   const rq_frame *last;                      /* of the last successful call */
   bool last_has_run;
 };
+
+/* As rq_interpreter_create, but takes any graph that has been described, whether or not it can run. */
+rq_status rq_interpreter_create_unchecked(const rq_graph *graph, const rq_settings *settings,
+                                          rq_interpreter **interpreter);
 
 /* Shapes and prepares the frame for `call`; with `load`, also copies the inputs in. */
 rq_status rq_enter(rq_worker *worker, const rq_call *call, bool load, rq_frame **frame);

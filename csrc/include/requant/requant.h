@@ -62,6 +62,7 @@ typedef struct {
   rq_indices inputs, outputs, intermediates;
   size_t option_count;
   const rq_option *options;
+  bool is_custom; /* `op` does not mean the builtin operator of that name */
 } rq_node_spec;
 
 rq_status rq_graph_create(rq_graph **graph);

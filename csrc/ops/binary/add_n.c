@@ -3,7 +3,6 @@
 
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
-#include "ops/fallback.h"
 
 enum { HEADROOM = 20 };
 
@@ -26,7 +25,6 @@ rq_status rq_add_n_prepare(rq_node *node) {
   if (first->dtype != RQ_INT8) return RQ_OK;
   RQ_TRY(rq_expect_quantized(node, first));
   RQ_TRY(rq_expect_quantized(node, output));
-  if (first->zero_point) RQ_TRY(rq_note_fault(node, RQ_FAULT_ZERO_POINT));
   const add_n_plan plan = {rq_make_multiplier(ldexp(first->scale, 1 - HEADROOM) / output->scale)};
   return rq_store_plan(node, &plan, sizeof plan);
 }
@@ -46,7 +44,7 @@ static int32_t code_of_sum(const rq_node *node, int64_t sum) {
   const int64_t centred = sum - (int64_t)node->input_count * rq_input(node, 0)->zero_point;
   const int64_t shifted = centred * (1 << (HEADROOM - 1));
   const bool fits = shifted == rq_wrap32(shifted) && multiplier.exponent <= 0;
-  const int64_t scaled = rq_rescale(shifted, multiplier, fits ? RQ_ROUND_TWICE : RQ_ROUND_FLOAT64);
+  const int64_t scaled = rq_rescale(shifted, multiplier, fits ? node->target->rounding : RQ_ROUND_FLOAT64);
   return rq_clamp(scaled + rq_output(node, 0)->zero_point, INT8_MIN, INT8_MAX);
 }
 

@@ -3,10 +3,8 @@
 
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/options.h"
 #include "quant/sigmoid.h"
-#include "quant/targets/binary.h"
 
 typedef struct {
   float a, b, output;
@@ -30,8 +28,7 @@ static void scale_result(rq_binary *binary, double real) {
 }
 
 static void derive_sum(rq_binary *binary, scales s, const rq_binary_rules *rules) {
-  const bool adds = binary->kind == RQ_BINARY_ADD;
-  const int headroom = binary->a.dtype != RQ_INT16 ? 20 : adds ? rules->int16_add_headroom : 15;
+  const int headroom = rq_sum_headroom(rules, binary->a.dtype, binary->kind == RQ_BINARY_SUB);
   scale_result(binary, align_operands(binary, s, headroom) / s.output);
 }
 
@@ -49,14 +46,12 @@ static bool derive_shifted_sum(rq_binary *binary, scales s) {
   return true;
 }
 
-static bool is_within(float ratio, float least) { return ratio >= least && ratio < 256; }
-
 /* XNNPACK multiplies by whole factors of up to 21 bits, then shifts once. With this headroom, applying such a
  * factor as a multiplier rounds nothing. */
 static bool derive_delegated_sum(rq_binary *binary, scales s) {
   enum { HEADROOM = 22 };
   const float a = s.a / s.output, b = s.b / s.output;
-  if (!is_within(a, 0x1p-10F) || !is_within(b, 0x1p-10F)) return false;
+  if (!rq_delegates_summand(a) || !rq_delegates_summand(b)) return false;
   const int shift = 20 - ilogbf(fmaxf(a, b));
   binary->a.headroom = binary->b.headroom = HEADROOM;
   binary->a.multiplier = rq_make_multiplier(ldexp(rintf(ldexpf(a, shift)), -HEADROOM));
@@ -70,7 +65,7 @@ static bool derive_delegated(rq_binary *binary, scales s) {
   if (binary->a.dtype == RQ_INT16) return false;
   if (is_sum(binary->kind)) return derive_delegated_sum(binary, s);
   const float ratio = s.a * s.b / s.output;
-  if (binary->kind != RQ_BINARY_MUL || !is_within(ratio, 0x1p-16F)) return false;
+  if (binary->kind != RQ_BINARY_MUL || !rq_delegates_product(ratio)) return false;
   binary->multiplier = rq_make_multiplier(ratio);
   binary->rounding = RQ_ROUND_FLOAT32;
   return true;
@@ -90,7 +85,7 @@ static double quotient_scale(scales s, rq_recipe recipe) {
 }
 
 static void derive_squared_difference(rq_binary *binary, scales s) {
-  const double scale = align_operands(binary, s, binary->a.dtype == RQ_INT16 ? 0 : 7);
+  const double scale = align_operands(binary, s, rq_square_headroom(binary->a.dtype));
   scale_result(binary, scale * scale / s.output);
 }
 
@@ -104,8 +99,8 @@ static void merge_shifts(rq_operand *operand) {
 /* LiteRT's optimized int16 ADD, which merges shifts, takes what XNNPACK leaves unless it broadcasts. */
 static bool adds_in_vectors(const rq_node *node) {
   const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1);
-  return rq_binary_rules_of[node->target].delegates && node->op->variant == RQ_BINARY_ADD &&
-         a->dtype == RQ_INT16 && a->count == b->count && a->count == rq_output(node, 0)->count;
+  return node->target->undelegated && node->op->variant == RQ_BINARY_ADD && a->dtype == RQ_INT16 &&
+         a->count == b->count && a->count == rq_output(node, 0)->count;
 }
 
 static void derive(const rq_node *node, rq_binary *binary, scales s, const rq_binary_rules *rules) {
@@ -118,7 +113,7 @@ static void derive(const rq_node *node, rq_binary *binary, scales s, const rq_bi
                              rq_option_flag(node, "pot_scale_int16");
       if (may_shift && derive_shifted_sum(binary, s)) break;
       derive_sum(binary, s, rules);
-      if (adds_in_vectors(node)) {
+      if (binary->rounding == RQ_ROUND_ONCE || adds_in_vectors(node)) {
         merge_shifts(&binary->a);
         merge_shifts(&binary->b);
       }
@@ -132,13 +127,14 @@ static rq_status describe_codes(const rq_node *node, rq_bounds bounds, rq_binary
   RQ_TRY(rq_quantize_operand(node, b, &binary->b));
   RQ_TRY(rq_quantize_result(node, binary));
   const scales s = {a->scale, b->scale, output->scale};
-  rq_target target = node->target;
-  if (rq_binary_rules_of[target].delegates && !derive_delegated(binary, s)) target = RQ_TARGET_LITERT;
-  if (!rq_binary_rules_of[target].delegates) derive(node, binary, s, &rq_binary_rules_of[target]);
-  if (is_sum(binary->kind) && binary->rounding == RQ_ROUND_FLOAT64)
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_FINE_OUTPUT));
+  const rq_target *target = node->target;
+  if (!target->undelegated || !derive_delegated(binary, s)) {
+    target = rq_undelegated(target);
+    binary->rounding = target->rounding;
+    derive(node, binary, s, &target->binary);
+  }
   const rq_code_range range =
-      rq_activation_range(bounds, output->dtype, s.output, output->zero_point, target);
+      rq_activation_range(bounds, output->dtype, s.output, output->zero_point, &target->activation);
   binary->min = range.min;
   binary->max = range.max;
   return RQ_OK;
@@ -178,17 +174,14 @@ rq_status rq_arithmetic_prepare(rq_node *node) {
   RQ_TRY(rq_start_binary(node, &binary));
   RQ_TRY(rq_fused_bounds(node, &bounds));
   if (a->dtype == RQ_FLOAT32 && binary.kind != RQ_BINARY_SQUARED_DIFFERENCE)
-    bounds = rq_float_range(bounds, node->target);
+    bounds = rq_float_range(bounds, &node->target->activation);
   binary.float_min = bounds.min;
   binary.float_max = bounds.max;
-  if (output->dtype != a->dtype) RQ_TRY(rq_note_fault(node, RQ_FAULT_NARROW_OUTPUT));
-  if (binary.kind == RQ_BINARY_ADD && a->dtype == RQ_INT32 && isfinite(bounds.min))
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_NO_ACTIVATION));
   const bool is_plain_int16 =
       output->dtype == RQ_INT16 && !rq_has_scale(output) && binary.kind != RQ_BINARY_DIV;
   if (rq_dtype_in(a->dtype, RQ_CODES) && !is_plain_int16) RQ_TRY(describe_codes(node, bounds, &binary));
   if (binary.kind == RQ_BINARY_SQUARED_DIFFERENCE && a->dtype == RQ_INT8 &&
-      rq_binary_rules_of[node->target].squares_in_float)
+      node->target->binary.squares_in_float)
     return plan_float_square(node);
   return rq_finish_binary(node, &binary);
 }

@@ -1,6 +1,6 @@
 /* The steps that the two-input operators share, and the operators that need no more. */
 #include "ops/binary/binary.h"
-#include "ops/fallback.h"
+#include "ops/diagnostics/diagnose.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,6 +31,7 @@ rq_status rq_quantize_operand(const rq_node *node, const rq_tensor *tensor, rq_o
 rq_status rq_quantize_result(const rq_node *node, rq_binary *binary) {
   const rq_tensor *output = rq_output(node, 0);
   binary->quantized = true;
+  binary->rounding = node->target->rounding;
   binary->zero_point = output->zero_point;
   binary->min = rq_dtype_min(output->dtype);
   binary->max = rq_dtype_max(output->dtype);
@@ -48,7 +49,7 @@ static rq_status note_small_quotients(const rq_node *node) {
   for (size_t i = 0; i < b->count; i++)
     logarithm = (int)rq_max(logarithm, ilogbf((float)(rq_load_int(b->dtype, b->data, i) - b->zero_point)));
   const int exponent = rq_make_multiplier(a->scale / ((double)b->scale * rq_output(node, 0)->scale)).exponent;
-  return headroom + logarithm - exponent < 32 ? RQ_OK : rq_note_fault(node, RQ_FAULT_SMALL_QUOTIENTS);
+  return headroom + logarithm - exponent < 32 ? RQ_OK : rq_warn_of(node, "small-quotients");
 }
 
 static rq_status check_divisors(const rq_node *node) {

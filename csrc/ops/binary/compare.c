@@ -3,16 +3,14 @@
 
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
-#include "ops/fallback.h"
-#include "quant/targets/binary.h"
 
 enum { HEADROOM = 8 };
 
 /* As on the targets, at most EQUAL and NOT_EQUAL look at the scales of int16 codes. */
 static bool compares_reals(const rq_node *node, rq_binary_kind kind) {
   const rq_tensor *a = rq_input(node, 0);
-  const bool scales_int16 = (kind == RQ_BINARY_EQUAL || kind == RQ_BINARY_NOT_EQUAL) &&
-                            !rq_binary_rules_of[node->target].equates_int16_codes;
+  const bool scales_int16 =
+      (kind == RQ_BINARY_EQUAL || kind == RQ_BINARY_NOT_EQUAL) && !node->target->binary.equates_int16_codes;
   return rq_has_scale(a) && rq_dtype_in(a->dtype, scales_int16 ? RQ_CODES : RQ_I8 | RQ_U8);
 }
 
@@ -23,7 +21,6 @@ static rq_status describe_codes(const rq_node *node, rq_binary *binary) {
   RQ_TRY(rq_quantize_operand(node, a, &binary->a));
   RQ_TRY(rq_quantize_operand(node, b, &binary->b));
   const int excess = (int)rq_max(ilogbf(fmaxf(a->scale, b->scale)) + 1, 0);
-  if (excess) RQ_TRY(rq_note_fault(node, RQ_FAULT_COARSE_CODES));
   binary->a.headroom = binary->b.headroom = HEADROOM;
   binary->a.multiplier = rq_make_multiplier(ldexp(a->scale, -excess));
   binary->b.multiplier = rq_make_multiplier(ldexp(b->scale, -excess));

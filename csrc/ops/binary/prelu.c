@@ -1,7 +1,6 @@
 /* PRELU: multiplies negative inputs by a slope. In circle files the slopes may be quantized per channel. */
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
-#include "quant/targets/binary.h"
 
 enum { INPUT, SLOPES };
 
@@ -54,7 +53,7 @@ rq_status rq_prelu_prepare(rq_node *node) {
 
   RQ_TRY(rq_quantize_operand(node, input, &binary.a));
   RQ_TRY(rq_quantize_result(node, &binary));
-  const rq_binary_rules *rules = &rq_binary_rules_of[node->target];
+  const rq_binary_rules *rules = &node->target->binary;
   binary.multiplier = multiplier_for(node, 1, rules->prelu_recipe);
   if (slopes->spec->quantization.count > 1) return plan_per_channel(node, &binary);
   RQ_TRY(rq_quantize_operand(node, slopes, &binary.b));

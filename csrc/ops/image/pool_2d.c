@@ -8,7 +8,6 @@
 #include "ops/expect.h"
 #include "ops/image/image.h"
 #include "ops/options.h"
-#include "quant/targets/image.h"
 
 enum { CELLS_PER_TASK = 1 << 16 };
 
@@ -31,10 +30,10 @@ static rq_status find_limits(const rq_node *node, const rq_tensor *output, pool_
   const bool is_clamped = isfinite(bounds.min) || isfinite(bounds.max);
   if (is_clamped) RQ_TRY(rq_expect_quantized(node, output));
   const bool is_byte_max = node->op->variant == RQ_POOL_MAX && output->dtype != RQ_INT16;
-  const rq_target target =
-      rq_image_rules_of[node->target].litert_pool_limits && !is_byte_max ? RQ_TARGET_LITERT : node->target;
+  /* XNNPACK takes no other pool of codes. */
+  const rq_target *target = is_byte_max ? node->target : rq_undelegated(node->target);
   const rq_code_range range = rq_activation_range(bounds, output->dtype, is_clamped ? output->scale : 1,
-                                                  is_clamped ? output->zero_point : 0, target);
+                                                  is_clamped ? output->zero_point : 0, &target->activation);
   plan->min = (float)range.min;
   plan->max = (float)range.max;
   return RQ_OK;

@@ -9,7 +9,6 @@
 #include "ops/image/image.h"
 #include "ops/options.h"
 #include "quant/rescale.h"
-#include "quant/targets/image.h"
 
 enum { IMAGE, SIZE };
 enum { VALUES_PER_TASK = 1 << 15 };
@@ -103,16 +102,15 @@ static rq_status prepare_resize(rq_node *node, tap_fn *tap, resize_plan *plan) {
 }
 
 rq_status rq_resize_nearest_prepare(rq_node *node) {
-  const bool in_q16 =
-      rq_dtype_in(rq_input(node, IMAGE)->dtype, rq_image_rules_of[node->target].nearest_in_q16) &&
-      !rq_option_flag(node, "align_corners") && !rq_option_flag(node, "half_pixel_centers");
+  const bool in_q16 = rq_dtype_in(rq_input(node, IMAGE)->dtype, node->target->image.nearest_in_q16) &&
+                      !rq_option_flag(node, "align_corners") && !rq_option_flag(node, "half_pixel_centers");
   resize_plan plan = {0};
   RQ_TRY(prepare_resize(node, in_q16 ? nearest_q16_tap : nearest_tap, &plan));
   return rq_store_plan(node, &plan, sizeof plan);
 }
 
 static rq_bilinear_method choose_method(const rq_node *node) {
-  const rq_image_rules *rules = &rq_image_rules_of[node->target];
+  const rq_image_rules *rules = &node->target->image;
   const rq_dtype dtype = rq_input(node, IMAGE)->dtype;
   if (rules->bilinear_q11 && rq_dtype_in(dtype, RQ_I8 | RQ_U8) && rq_input(node, SIZE)->origin == RQ_CONSTANT)
     return RQ_BILINEAR_Q11;

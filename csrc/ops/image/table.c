@@ -14,7 +14,7 @@ const rq_op rq_image_ops[] = {
   {"NON_MAX_SUPPRESSION_V5",       6, 6,  3,      RQ_F32,            rq_non_max_suppression_prepare, rq_non_max_suppression_run},
   {"RESIZE_BILINEAR",              2, 2,  1,      ACTIVATIONS,       rq_resize_bilinear_prepare, rq_resize_run},
   {"RESIZE_NEAREST_NEIGHBOR",      2, 2,  1,      RQ_ANY_VALUES,     rq_resize_nearest_prepare, rq_resize_run},
-  {"TFLite_Detection_PostProcess", 3, 3,  4,      ACTIVATIONS,       rq_detection_prepare, rq_detection_run},
+  {"TFLite_Detection_PostProcess", 3, 3,  4,      ACTIVATIONS,       rq_detection_prepare, rq_detection_run, .flags = RQ_OP_CUSTOM},
   {0},
 };
 /* clang-format on */

@@ -1,23 +1,9 @@
 /* Which types the operators with weights take, and how the target multiplies them. */
 #include <math.h>
-#include <string.h>
 
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/linear/linear.h"
 #include "ops/options.h"
-#include "ops/warnings.h"
-
-static bool is_matrix_product(rq_linear_op op) {
-  return op == RQ_LINEAR_FULLY_CONNECTED || op == RQ_LINEAR_MATMUL;
-}
-
-static bool has_one_scale(const rq_tensor *weights) {
-  const rq_quantization *quantization = &weights->spec->quantization;
-  for (size_t i = 1; i < quantization->count; i++)
-    if (quantization->scales[i] != weights->scale) return false;
-  return true;
-}
 
 static rq_status expect_types(const rq_node *node, const rq_operands *operands) {
   const rq_dtype input = operands->input->dtype;
@@ -45,14 +31,10 @@ static rq_status expect_scale_count(const rq_node *node, const rq_operands *oper
       return rq_invalid(node, weights, "%zu blocks of %d do not tile its rows", quantization->count, block);
     return RQ_OK;
   }
-  if (quantization->count == 1) return RQ_OK;
-  if (quantization->count != channels)
+  if (quantization->count != 1 && quantization->count != channels)
     return rq_invalid(node, weights, "it has %zu scales for %zu output channels", quantization->count,
                       channels);
-  if (quantization->axis == operands->channel_axis || rq_linear_rules_of[node->target].trusts_weights)
-    return RQ_OK;
-  return rq_warn(node, "%s applies its weights' scales to the output channels, whatever axis they name",
-                 node->op->name);
+  return RQ_OK;
 }
 
 /* Looser than for activations: converters give a scale of 0 to a channel whose weights are all 0. */
@@ -68,16 +50,14 @@ static rq_status expect_weight_scales(const rq_node *node, const rq_operands *op
   return RQ_OK;
 }
 
-/* Signed weights are symmetric, except in a matrix product with one scale. */
 static rq_status choose_weight_zero_points(const rq_node *node, const rq_operands *operands,
                                            rq_layer_spec *spec) {
   const rq_tensor *weights = operands->weights;
   if (!rq_has_zero_points(weights)) return RQ_OK;
-  if (weights->dtype != RQ_UINT8 && (!is_matrix_product(operands->op) || rq_is_per_channel(weights))) {
-    if (rq_linear_rules_of[node->target].trusts_weights) return RQ_OK;
-    if (operands->op == RQ_LINEAR_CONV)
+  if (rq_takes_symmetric_weights(operands)) {
+    if (operands->op == RQ_LINEAR_CONV && !node->target->linear.trusts_weights)
       return rq_invalid(node, weights, "signed weights must have zero points of 0");
-    return rq_warn(node, "%s ignores the zero points of its signed weights", node->op->name);
+    return RQ_OK;
   }
   const rq_quantization *quantization = &weights->spec->quantization;
   for (size_t i = 0; i < quantization->count; i++) {
@@ -89,26 +69,21 @@ static rq_status choose_weight_zero_points(const rq_node *node, const rq_operand
   return RQ_OK;
 }
 
-/* int16 sums take 64 bits unless the node asks for 32, by its bias or by an option. */
 static bool has_wide_accumulator(const rq_node *node, const rq_operands *operands) {
-  if (operands->input->dtype != RQ_INT16) return false;
-  if (operands->weights->dtype == RQ_INT16) return true;
-  if (operands->bias) return operands->bias->dtype == RQ_INT64;
-  if (rq_linear_rules_of[node->target].ops[operands->op].wide_without_bias) return true;
-  const char *type = rq_option_text(node, "quantized_bias_type", "");
-  if (rq_linear_rules_of[node->target].delegates && operands->op == RQ_LINEAR_FULLY_CONNECTED)
-    return strcmp(type, "int64") == 0;
-  return strcmp(type, "int32") != 0;
+  return operands->input->dtype == RQ_INT16 &&
+         rq_sums_in_64_bits(&node->target->linear.ops[operands->op], operands->weights->dtype,
+                            operands->bias ? &operands->bias->dtype : NULL,
+                            rq_option_text(node, "quantized_bias_type", ""));
 }
 
 static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *operands, bool wide,
                                      size_t channels) {
-  const rq_rescaling_rules *rules = &rq_linear_rules_of[node->target].ops[operands->op];
+  const rq_rescaling_rules *rules = &node->target->linear.ops[operands->op];
   const rq_tensor *weights = operands->weights;
   rq_rescaling rescaling = rq_is_per_channel(weights)   ? rules->per_channel
                            : weights->dtype == RQ_UINT8 ? rules->uint8
                                                         : rules->per_tensor;
-  if (channels < rules->vector_channels) rescaling.rounding = RQ_ROUND_TWICE;
+  if (channels < rules->vector_channels) rescaling.rounding = node->target->rounding;
   if (wide)
     rescaling.rounding =
         rules->wide_in_float64 && weights->dtype != RQ_INT16 ? RQ_ROUND_FLOAT64 : RQ_ROUND_WIDE;
@@ -129,9 +104,9 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
   const bool delegated = rq_is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
   const rq_rescaling rescaling = delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT32}
                                            : target_rescaling(node, operands, wide, spec->conv.out_channels);
-  const bool left_to_litert = rq_linear_rules_of[node->target].delegates && !delegated;
-  const rq_code_range range = rq_activation_range(bounds, output->dtype, output->scale, output->zero_point,
-                                                  left_to_litert ? RQ_TARGET_LITERT : node->target);
+  const rq_target *target = delegated ? node->target : rq_undelegated(node->target);
+  const rq_code_range range =
+      rq_activation_range(bounds, output->dtype, output->scale, output->zero_point, &target->activation);
   spec->input_scale = input->scale;
   spec->output_scale = output->scale;
   spec->recipe = rescaling.recipe;
@@ -142,13 +117,13 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
 }
 
 static rq_dynamic_mode dynamic_mode(const rq_node *node, const rq_operands *operands, const rq_conv *conv) {
-  const rq_linear_rules *target = &rq_linear_rules_of[node->target];
+  const rq_linear_rules *target = &node->target->linear;
   if (operands->op == RQ_LINEAR_FULLY_CONNECTED && rq_dtype_in(operands->weights->dtype, target->weight_only))
     return RQ_DYNAMIC_NONE;
   if (rq_is_delegated(node, operands)) return RQ_DYNAMIC_ASYMMETRIC_EVEN;
   bool symmetric = false;
-  if (operands->op == RQ_LINEAR_CONV) symmetric = has_one_scale(operands->weights) && conv->groups == 1;
-  if (is_matrix_product(operands->op))
+  if (operands->op == RQ_LINEAR_CONV) symmetric = rq_has_one_scale(operands->weights) && conv->groups == 1;
+  if (rq_is_matrix_product(operands->op))
     symmetric = !rq_option_flag(node, "asymmetric_quantize_inputs") &&
                 !operands->weights->spec->quantization.block_size;
   return symmetric ? RQ_DYNAMIC_SYMMETRIC : RQ_DYNAMIC_ASYMMETRIC;
@@ -169,9 +144,6 @@ static rq_status choose_float(const rq_node *node, const rq_operands *operands, 
   spec->conv.float_max = bounds.max;
   if (operands->weights->dtype == RQ_FLOAT32) return RQ_OK;
   RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
-  if (rq_has_zero_points(operands->weights))
-    RQ_TRY(rq_warn(node, "%s on float32 reads its weights as int8, and ignores their zero points",
-                   node->op->name));
   spec->dynamic = dynamic_mode(node, operands, &spec->conv);
   if (spec->dynamic == RQ_DYNAMIC_ASYMMETRIC_EVEN) split_pixels(&spec->conv);
   if (!spec->dynamic || operands->weights->spec->quantization.block_size)
@@ -179,29 +151,8 @@ static rq_status choose_float(const rq_node *node, const rq_operands *operands, 
   return RQ_OK;
 }
 
-static bool holds_least_code(const rq_tensor *weights) {
-  return weights->dtype == RQ_INT8 && weights->origin == RQ_CONSTANT &&
-         memchr(weights->data, 0x80, weights->count);
-}
-
-static rq_status note_faults(const rq_node *node, const rq_operands *operands) {
-  const rq_dtype input = operands->input->dtype;
-  const bool is_dense = operands->op == RQ_LINEAR_FULLY_CONNECTED;
-  const bool is_dense_or_conv = is_dense || operands->op == RQ_LINEAR_CONV;
-  if (input == RQ_FLOAT32 && is_dense_or_conv && holds_least_code(operands->weights))
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_LEAST_WEIGHT));
-  if (input == RQ_INT16 && !is_dense_or_conv && operands->bias && operands->bias->dtype == RQ_INT32)
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_NARROW_BIAS));
-  if (input == RQ_INT8 && rq_output(node, 0)->dtype == RQ_INT16)
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_WIDE_OUTPUT));
-  if (input != RQ_FLOAT32 && is_dense && !has_one_scale(operands->weights))
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_CHANNEL_SCALES));
-  return RQ_OK;
-}
-
 rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec) {
   RQ_TRY(expect_types(node, operands));
-  RQ_TRY(note_faults(node, operands));
   if (operands->bias) RQ_TRY(rq_expect_count(node, operands->bias, spec->conv.out_channels));
   rq_bounds bounds;
   RQ_TRY(rq_fused_bounds(node, &bounds));
@@ -210,6 +161,6 @@ rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands,
   spec->conv.input_type = operands->input->dtype;
   spec->conv.output_type = rq_output(node, 0)->dtype;
   return operands->input->dtype == RQ_FLOAT32
-             ? choose_float(node, operands, rq_float_range(bounds, node->target), spec)
+             ? choose_float(node, operands, rq_float_range(bounds, &node->target->activation), spec)
              : choose_integer(node, operands, bounds, spec);
 }

@@ -4,7 +4,6 @@
  * each thread takes whole ones, so that packing a right side that changes is shared out too. */
 #include "kernels/copy.h"
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/linear/linear.h"
 #include "ops/options.h"
 
@@ -83,9 +82,6 @@ rq_status rq_batch_matmul_prepare(rq_node *node) {
                         .depth = (size_t)depth,
                         .transpose_left = adj_x};
   RQ_TRY(rq_broadcast_shapes(node, &plan->left_batches, &plan->right_batches, &plan->batches));
-  if (left->dtype == RQ_FLOAT32 && right->dtype != RQ_FLOAT32 && plan->batches.rank > 1 &&
-      rq_shape_count(&plan->right_batches) < rq_shape_count(&plan->batches))
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_BROADCAST_SCALES));
   rq_shape shape = plan->batches;
   RQ_TRY(rq_append_axis(node, &shape, rows));
   RQ_TRY(rq_append_axis(node, &shape, cols));

@@ -1,7 +1,6 @@
 /* CONV_2D and DEPTHWISE_CONV_2D. Groups and the depth multiplier follow from the shapes, since files often
  * state a wrong multiplier. */
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/linear/linear.h"
 #include "ops/options.h"
 
@@ -54,8 +53,6 @@ rq_status rq_conv_prepare_padded(rq_node *node, rq_margins margins) {
                .stride = rq_option_int(node, "stride_w", 0),
                .dilation = rq_option_int(node, "dilation_w_factor", 1)},
   };
-  if (operands.input->dtype == RQ_INT8 && conv.rows.dilation != conv.cols.dilation)
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_WIDTH_DILATION));
   RQ_TRY(divide_channels(node, &operands, &conv));
   RQ_TRY(place_within_margins(node, margins.top, margins.bottom, &conv.rows));
   RQ_TRY(place_within_margins(node, margins.left, margins.right, &conv.cols));

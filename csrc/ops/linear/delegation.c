@@ -28,7 +28,7 @@ static bool takes_transposed(const rq_node *node, const rq_operands *operands) {
 
 bool rq_is_delegated(const rq_node *node, const rq_operands *operands) {
   const rq_tensor *input = operands->input;
-  if (!rq_linear_rules_of[node->target].delegates) return false;
+  if (!node->target->undelegated) return false;
   if (input->dtype == RQ_INT16 || rq_output(node, 0)->dtype != input->dtype) return false;
   const bool constant = is_constant(operands->weights) && (!operands->bias || is_constant(operands->bias));
   if (!constant && operands->op != RQ_LINEAR_MATMUL) return false;

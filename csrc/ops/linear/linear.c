@@ -8,6 +8,19 @@ typedef struct {
   rq_layer layer;
 } linear_plan;
 
+bool rq_find_linear_op(const char *name, rq_linear_op *op) {
+  static const char *const names[RQ_LINEAR_OP_COUNT] = {
+      [RQ_LINEAR_CONV] = "CONV_2D",
+      [RQ_LINEAR_DEPTHWISE] = "DEPTHWISE_CONV_2D",
+      [RQ_LINEAR_TRANSPOSED] = "TRANSPOSE_CONV",
+      [RQ_LINEAR_FULLY_CONNECTED] = "FULLY_CONNECTED",
+      [RQ_LINEAR_MATMUL] = "BATCH_MATMUL",
+  };
+  for (*op = 0; *op < RQ_LINEAR_OP_COUNT; ++*op)
+    if (strcmp(name, names[*op]) == 0) return true;
+  return false;
+}
+
 rq_status rq_plan_linear(rq_node *node, const rq_operands *operands, const rq_conv *geometry,
                          const rq_shape *output_shape) {
   rq_layer_spec spec = {.conv = *geometry, .matrices = 1};

@@ -3,7 +3,6 @@
 #define RQ_OPS_LINEAR_LINEAR_H
 
 #include "ops/linear/layer.h"
-#include "quant/targets/linear.h"
 
 typedef struct {
   rq_linear_op op;
@@ -21,6 +20,26 @@ static inline bool rq_has_zero_points(const rq_tensor *weights) {
     if (quantization->zero_points[i]) return true;
   return false;
 }
+
+static inline bool rq_has_one_scale(const rq_tensor *weights) {
+  const rq_quantization *quantization = &weights->spec->quantization;
+  for (size_t i = 1; i < quantization->count; i++)
+    if (quantization->scales[i] != weights->scale) return false;
+  return true;
+}
+
+static inline bool rq_is_matrix_product(rq_linear_op op) {
+  return op == RQ_LINEAR_FULLY_CONNECTED || op == RQ_LINEAR_MATMUL;
+}
+
+/* Signed weights are symmetric, except in a matrix product with one scale. */
+static inline bool rq_takes_symmetric_weights(const rq_operands *operands) {
+  return operands->weights->dtype != RQ_UINT8 &&
+         (!rq_is_matrix_product(operands->op) || rq_is_per_channel(operands->weights));
+}
+
+/* Which of the five kinds of layer the operator of this name is; false if none. */
+bool rq_find_linear_op(const char *name, rq_linear_op *op);
 
 /* Whether the target hands this node, whose weights are quantized, to XNNPACK. */
 bool rq_is_delegated(const rq_node *node, const rq_operands *operands);

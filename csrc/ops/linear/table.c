@@ -11,7 +11,7 @@ const rq_op rq_linear_ops[] = {
   {"CONV_2D",                    2, 3, 1, ACTIVATIONS, rq_conv_prepare,                rq_linear_run, RQ_LINEAR_CONV},
   {"CONV_3D",                    2, 3, 1, RQ_F32,      rq_conv_3d_prepare,             rq_conv_3d_run},
   {"CONV_3D_TRANSPOSE",          3, 4, 1, RQ_F32,      rq_conv_3d_transpose_prepare,   rq_conv_3d_run, .typed_input = 2},
-  {"Convolution2DTransposeBias", 2, 3, 1, RQ_F32,      rq_transpose_conv_bias_prepare, rq_linear_run},
+  {"Convolution2DTransposeBias", 2, 3, 1, RQ_F32,      rq_transpose_conv_bias_prepare, rq_linear_run, .flags = RQ_OP_CUSTOM},
   {"DEPTHWISE_CONV_2D",          2, 3, 1, ACTIVATIONS, rq_conv_prepare,                rq_linear_run, RQ_LINEAR_DEPTHWISE},
   {"FULLY_CONNECTED",            2, 3, 1, ACTIVATIONS, rq_fully_connected_prepare,     rq_linear_run},
   {"TRANSPOSE_CONV",             3, 4, 1, ACTIVATIONS, rq_transpose_conv_prepare,      rq_linear_run, .typed_input = 2},

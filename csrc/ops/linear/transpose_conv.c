@@ -27,7 +27,7 @@ rq_status rq_transpose_window(const rq_node *node, const rq_operands *operands, 
                               int axis, rq_window *window) {
   const int32_t in = operands->input->shape.dims[axis];
   const bool too_far = (int64_t)in * window->stride + (int64_t)window->kernel * window->dilation > INT32_MAX;
-  if (window->out != in && (too_far || rq_linear_rules_of[node->target].checks_transposed_size))
+  if (window->out != in && (too_far || node->target->linear.checks_transposed_size))
     return rq_invalid(node, operands->input, "an output of shape %s needs size %d on axis %d",
                       rq_shape_text(output).text, window->out, axis);
   window->in = in;

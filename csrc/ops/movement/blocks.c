@@ -1,6 +1,5 @@
 /* Moving blocks of pixels between the spatial axes and the depth or the batch. Each is a transposition of the
  * image seen as six axes; an image of rank 3 is one column wide. */
-#include "ops/fallback.h"
 #include "ops/movement/movement.h"
 #include "ops/movement/moves.h"
 #include "ops/options.h"
@@ -103,8 +102,6 @@ rq_status rq_space_to_batch_prepare(rq_node *node) {
                 cols = in[2] + move.margins[1][0] + move.margins[1][1];
   if (rows % block_rows || cols % block_cols)
     return rq_invalid(node, rq_input(node, INPUT), "its padded size is not a multiple of the block shape");
-  if (rq_output(node, 0)->zero_point && (rows > in[1] || cols > in[2]))
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_ZERO_POINT));
   rq_shape out;
   rq_layout inner;
   RQ_TRY(define_image(node,

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/movement/indices.h"
 #include "ops/movement/movement.h"
 #include "ops/options.h"
@@ -100,7 +99,6 @@ static rq_status expect_dequantizable(const rq_node *node, const rq_tensor *tabl
   const rq_quantization *quantization = &table->spec->quantization;
   RQ_TRY(rq_expect_dtype(node, table, RQ_I4 | RQ_I8 | RQ_U8));
   RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_F32));
-  if (quantization->count > 1) RQ_TRY(rq_note_fault(node, RQ_FAULT_FIRST_SCALE));
   if (!quantization->block_size) return rq_expect_quantized_along(node, table, 0);
   if (quantization->block_size > 0 && quantization->count * quantization->block_size == table->count)
     return RQ_OK;

@@ -1,7 +1,6 @@
 /* Tensors made from a few numbers. Most of these nodes are folded. */
 #include <math.h>
 
-#include "ops/fallback.h"
 #include "ops/movement/movement.h"
 #include "ops/movement/moves.h"
 
@@ -47,7 +46,6 @@ rq_status rq_fill_prepare(rq_node *node) {
 }
 
 rq_status rq_zeros_like_prepare(rq_node *node) {
-  if (rq_output(node, 0)->zero_point) RQ_TRY(rq_note_fault(node, RQ_FAULT_ZERO_POINT));
   return rq_define_output(node, 0, &rq_input(node, 0)->shape);
 }
 

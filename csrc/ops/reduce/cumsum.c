@@ -1,7 +1,6 @@
 /* CUMSUM: running sums along one axis. Plain integers wrap. Only TFLite Micro takes int8, which it adds as
  * ADD does, with 19 bits of fraction. */
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/options.h"
 #include "ops/reduce/groups.h"
 #include "ops/reduce/reduce.h"
@@ -25,7 +24,6 @@ rq_status rq_cumsum_prepare(rq_node *node) {
   if (input->dtype == RQ_INT8) {
     RQ_TRY(rq_expect_quantized(node, input));
     RQ_TRY(rq_expect_quantized(node, output));
-    if (input->zero_point) RQ_TRY(rq_note_fault(node, RQ_FAULT_ZERO_POINT));
     plan.multiplier = rq_make_multiplier((double)input->scale / output->scale / (1 << FRACTION_BITS));
   }
   RQ_TRY(rq_define_output(node, 0, &input->shape));
@@ -58,8 +56,10 @@ static void sum_integers(const rq_node *node, size_t first) {
     sum += (uint64_t)(rq_load_int(input->dtype, input->data, at) - (is_quantized ? input->zero_point : 0));
     int64_t result = (int64_t)(plan->exclusive ? before : sum);
     if (is_quantized)
-      result = rq_clamp(rq_rescale_sum(result * (1 << FRACTION_BITS), plan->multiplier) + output->zero_point,
-                        INT8_MIN, INT8_MAX);
+      result =
+          rq_clamp(rq_rescale_sum(result * (1 << FRACTION_BITS), plan->multiplier, node->target->rounding) +
+                       output->zero_point,
+                   INT8_MIN, INT8_MAX);
     rq_store_int(output->dtype, output->data, at, result);
   }
 }

@@ -51,7 +51,7 @@ static void quantized_row(const rq_node *node, size_t length, const void *in, vo
   if (dtype == RQ_INT8) inverse.exponent += 7;
   for (size_t i = 0; i < length; i++) {
     const int32_t steps =
-        rq_rescale_double(((int32_t)rq_load_int(dtype, in, i) - zero_point) * factor, inverse);
+        rq_rescale((rq_load_int(dtype, in, i) - zero_point) * factor, inverse, node->target->rounding);
     rq_store_int(dtype, out, i, rq_clamp(steps + min + STEPS_PER_UNIT, min, rq_dtype_max(dtype)));
   }
 }

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/options.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/rows.h"
@@ -20,8 +19,6 @@ rq_status rq_local_response_prepare(rq_node *node) {
   if (plan.radius < 0) return rq_invalid(node, NULL, "radius is %d; it cannot be negative", plan.radius);
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), rq_input(node, 0)));
   RQ_TRY(rq_prepare_rows(node));
-  if (plan.radius < rq_extent_from_end(&rq_input(node, 0)->shape, 0))
-    RQ_TRY(rq_note_fault(node, RQ_FAULT_SHORT_WINDOW));
   return rq_store_plan(node, &plan, sizeof plan);
 }
 

@@ -7,7 +7,6 @@
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/rows.h"
 #include "quant/fixed_point.h"
-#include "quant/targets/reduce.h"
 
 enum { STEP_BITS = 4, STEPS_PER_UNIT = 1 << STEP_BITS };
 
@@ -81,7 +80,7 @@ rq_status rq_log_softmax_prepare(rq_node *node) {
   if (input->dtype != RQ_FLOAT32) {
     RQ_TRY(rq_expect_quantized(node, input));
     RQ_TRY(rq_expect_fixed_output(node, STEPS_PER_UNIT, rq_dtype_max(input->dtype)));
-    if (rq_dtype_in(input->dtype, rq_reduce_rules_of[node->target].float_log_softmax)) {
+    if (rq_dtype_in(input->dtype, node->target->reduce.float_log_softmax)) {
       plan.row = float_table_row;
       rq_fill_float_weights(input->scale, plan.weights);
     } else {

@@ -6,11 +6,9 @@
 #include "base/reals.h"
 #include "kernels/values.h"
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/options.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/rows.h"
-#include "quant/targets/reduce.h"
 
 typedef struct {
   const rq_softmax_kernel *kernel;
@@ -93,7 +91,7 @@ static void dequantized_row(const rq_node *node, size_t length, const void *in, 
 
 static rq_status plan_bytes(rq_node *node, softmax_plan *plan) {
   const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
-  const rq_softmax_method method = rq_reduce_rules_of[node->target].softmax;
+  const rq_softmax_method method = node->target->reduce.softmax;
   RQ_TRY(rq_expect_dtype(node, output, 1U << input->dtype | RQ_I16));
   if (method == RQ_SOFTMAX_FLOAT_TABLE) {
     plan->row = float_table_row;
@@ -113,11 +111,10 @@ static rq_status plan_bytes(rq_node *node, softmax_plan *plan) {
 
 static rq_status plan_int16(rq_node *node, softmax_plan *plan) {
   const rq_tensor *input = rq_input(node, 0);
-  const bool float_tables = rq_reduce_rules_of[node->target].softmax16_float_tables;
+  const bool float_tables = node->target->reduce.softmax16_float_tables;
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), input));
   RQ_TRY(rq_expect_fixed_output(node, 32768, 0));
   const double step = (double)input->scale * plan->beta;
-  if (step >= 5) RQ_TRY(rq_note_fault(node, RQ_FAULT_STEEP_SOFTMAX));
   rq_derive_softmax16(float_tables ? step : (float)step, float_tables, &plan->fixed16);
   plan->row = fixed16_row;
   node->kernel = plan->kernel->name;

@@ -36,7 +36,7 @@ static int conditions_met(const rq_node *node, const rq_groups *groups) {
 static rq_sum_method choose_method(const rq_node *node, const rq_groups *groups) {
   const int met = conditions_met(node, groups);
   for (size_t i = 0; i < RQ_MAX_SUM_RULES; i++) {
-    const rq_sum_rule *rule = &rq_reduce_rules_of[node->target].sums[i];
+    const rq_sum_rule *rule = &node->target->reduce.sums[i];
     if (rq_dtype_in(rq_input(node, 0)->dtype, rule->types) && !(rule->conditions & ~met)) return rule->method;
   }
   return RQ_SUM_FIXED;
@@ -47,6 +47,7 @@ rq_status rq_sum_prepare(rq_node *node) {
   sum_plan plan = {.kernel = rq_choose_pooling(node->host->cpu)};
   RQ_TRY(rq_prepare_groups(node, &plan.groups));
   plan.scaling = (rq_sum_scaling){.method = choose_method(node, &plan.groups),
+                                  .rounding = node->target->rounding,
                                   .dtype = input->dtype,
                                   .is_mean = node->op->variant == RQ_REDUCE_MEAN,
                                   .length = (int64_t)plan.groups.length,

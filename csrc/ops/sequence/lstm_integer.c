@@ -4,7 +4,6 @@
 
 #include "ops/expect.h"
 #include "ops/sequence/lstm.h"
-#include "ops/warnings.h"
 #include "quant/fixed_point.h"
 #include "quant/sigmoid.h"
 
@@ -14,7 +13,8 @@ enum { GATE_EXPONENT = -12 };
 
 typedef struct {
   const rq_lstm *lstm;
-  const rq_sequence_rules *rules;
+  bool from_operators;
+  rq_lstm_recipes recipes;
   const rq_recurrent_kernels *kernels;
   rq_lstm_cell cell;
   int cell_exponent;
@@ -93,7 +93,7 @@ static rq_status fill_curve(const void *context, void *block) {
 static rq_status find_curve(const rq_node *node, const integer_lstm *plan, bool tanh, int exponent,
                             const rq_curve16 **curve) {
   const bool in_range = exponent >= -15 && exponent <= RQ_SHORT_MAX_INTEGER_BITS - 15;
-  const curve_spec spec = {tanh, plan->rules->lstm_from_operators || !in_range, exponent};
+  const curve_spec spec = {tanh, plan->from_operators || !in_range, exponent};
   const int key[] = {tanh, exponent};
   const void *buffer;
   RQ_TRY(
@@ -115,7 +115,7 @@ static rq_multiplier shift_by(int bits) { return (rq_multiplier){INT32_MAX, -bit
 static rq_status plan_cells(const rq_node *node, const rq_tensor *cells, integer_lstm *plan) {
   RQ_TRY(rq_expect_dtype(node, cells, RQ_I16));
   RQ_TRY(rq_expect_quantized(node, cells));
-  const bool from_operators = plan->rules->lstm_from_operators;
+  const bool from_operators = plan->from_operators;
   if (!rq_is_power_of_two(cells->scale, &plan->cell_exponent) && !from_operators)
     return rq_invalid(node, cells, "its scale is %g; it must be a power of two", cells->scale);
   if (plan->cell_exponent < -30 || plan->cell_exponent > 0)
@@ -141,7 +141,7 @@ static rq_status expect_vector(const rq_node *node, const rq_tensor *vector) {
 static rq_status plan_gate(rq_claims *claims, integer_lstm *plan, size_t g, rq_pass *pass) {
   const rq_node *node = claims->node;
   const rq_lstm_gate *gate = &plan->lstm->gates[g];
-  const rq_recipe recipe = plan->rules->gate_recipe;
+  const rq_recipe recipe = plan->recipes.gate_recipe;
   float scale = ldexpf(1, GATE_EXPONENT);
   if (gate->norm) {
     RQ_TRY(expect_vector(node, gate->norm));
@@ -157,7 +157,8 @@ static rq_status plan_gate(rq_claims *claims, integer_lstm *plan, size_t g, rq_p
     RQ_TRY(make_multiplier(node, gate->peephole, real, &plan->gates[g].peephole));
   }
 
-  const rq_rounding rounding = pass->input->dtype == RQ_INT16 ? RQ_ROUND_WIDE : RQ_ROUND_TWICE;
+  const rq_rounding rounding =
+      pass->input->dtype == RQ_INT16 ? RQ_ROUND_WIDE : claims->node->target->rounding;
   const rq_product from_input = {.weights = gate->weights,
                                  .bias = gate->norm ? NULL : gate->bias,
                                  .input_scale = pass->input->scale,
@@ -172,7 +173,7 @@ static rq_status plan_gate(rq_claims *claims, integer_lstm *plan, size_t g, rq_p
   from_state.input_scale = pass->state.tensor->scale;
   from_state.input_zero_point = pass->state.tensor->zero_point;
   /* LiteRT adds this term unsaturated. Past these limits it saturates the sum, whatever the other term. */
-  if (!plan->rules->lstm_from_operators)
+  if (!plan->from_operators)
     from_state.requant = (rq_requant){rounding, .min = -UINT16_MAX, .max = UINT16_MAX};
   return rq_plan_gate(claims, pass, g, from_input, from_state, NULL);
 }
@@ -185,26 +186,25 @@ static rq_status plan_projection(rq_claims *claims, integer_lstm *plan, const rq
   plan->cell.hidden_type = RQ_INT16;
   plan->cell.hidden_zero_point = -hidden->zero_point;
   const int32_t clip = (int32_t)fminf(plan->lstm->projection_clip / output->scale, INT8_MAX);
-  const rq_product product = {
-      pass->batch,
-      pass->width,
-      pass->outputs,
-      plan->lstm->projection,
-      plan->lstm->projection_bias,
-      RQ_INT16,
-      .input_scale = hidden->scale,
-      .input_zero_point = -hidden->zero_point,
-      .output_scale = state->scale,
-      .recipe = plan->rules->gate_recipe,
-      .output_type = RQ_INT8,
-      .requant = {RQ_ROUND_TWICE, NULL, state->zero_point, clip ? -clip : INT8_MIN, clip ? clip : INT8_MAX}};
+  const rq_product product = {pass->batch,
+                              pass->width,
+                              pass->outputs,
+                              plan->lstm->projection,
+                              plan->lstm->projection_bias,
+                              RQ_INT16,
+                              .input_scale = hidden->scale,
+                              .input_zero_point = -hidden->zero_point,
+                              .output_scale = state->scale,
+                              .recipe = plan->recipes.gate_recipe,
+                              .output_type = RQ_INT8,
+                              .requant = {claims->node->target->rounding, NULL, state->zero_point,
+                                          clip ? -clip : INT8_MIN, clip ? clip : INT8_MAX}};
   return rq_plan_product(claims, &product, &pass->projection);
 }
 
 static rq_status plan_hidden(rq_claims *claims, integer_lstm *plan, rq_pass *pass) {
   const rq_node *node = claims->node;
-  const rq_tensor *hidden =
-      plan->rules->lstm_from_operators ? pass->state.tensor : rq_intermediate(node, HIDDEN);
+  const rq_tensor *hidden = plan->from_operators ? pass->state.tensor : rq_intermediate(node, HIDDEN);
   const rq_dtype dtype = pass->input->dtype;
   if (!isfinite(hidden->scale) || hidden->scale <= 0 || hidden->zero_point < rq_dtype_min(dtype) ||
       hidden->zero_point > rq_dtype_max(dtype))
@@ -215,7 +215,7 @@ static rq_status plan_hidden(rq_claims *claims, integer_lstm *plan, rq_pass *pas
   cell->hidden_zero_point = hidden->zero_point;
   cell->hidden_min = rq_dtype_min(dtype);
   cell->hidden_max = rq_dtype_max(dtype);
-  const double real = rq_scale_ratio(0x1p-15F, 0x1p-15F, hidden->scale, plan->rules->hidden_recipe);
+  const double real = rq_scale_ratio(0x1p-15F, 0x1p-15F, hidden->scale, plan->recipes.hidden_recipe);
   RQ_TRY(make_multiplier(node, hidden, real, &cell->emit));
   return plan->lstm->projection ? plan_projection(claims, plan, hidden, pass) : RQ_OK;
 }
@@ -228,21 +228,13 @@ static rq_status choose_rules(const rq_node *node, integer_lstm *plan) {
   bool plain = node->op->variant == RQ_UNIDIRECTIONAL && !lstm->projection;
   for (const rq_lstm_gate *gate = lstm->gates; gate < lstm->gates + RQ_MAX_GATES; gate++)
     plain = plain && gate->weights && !gate->peephole && !gate->norm;
-  plan->rules = &rq_sequence_rules_of[node->target];
-  if (input->dtype == RQ_INT16) {
-    if (!plain) return rq_unsupported(node, input, "an int16 LSTM takes four plain gates and no projection");
-    if (!plan->rules->lstm_from_operators) plan->rules = &rq_sequence_rules_of[RQ_TARGET_TFLM];
-  } else if (!plain && plan->rules->lstm_from_operators) {
-    plan->rules = &rq_sequence_rules_of[RQ_TARGET_LITERT];
-  }
+  if (input->dtype == RQ_INT16 && !plain)
+    return rq_unsupported(node, input, "an int16 LSTM takes four plain gates and no projection");
+  const rq_sequence_rules *rules = &node->target->sequence;
   const size_t intermediates = node->spec->intermediates.count;
-  if (plan->rules->lstm_from_operators || intermediates == INTERMEDIATES) return RQ_OK;
-  if (intermediates == 0 && plain) {
-    plan->rules = &rq_sequence_rules_of[RQ_TARGET_TFLM];
-    return rq_warn(
-        node,
-        "only tflm and onert-micro run an int8 LSTM without intermediates; it is computed as tflm does");
-  }
+  plan->from_operators = plain && (rules->lstm_from_operators || input->dtype == RQ_INT16 || !intermediates);
+  plan->recipes = plan->from_operators ? rules->composed_lstm : rules->fused_lstm;
+  if (plan->from_operators || intermediates == INTERMEDIATES) return RQ_OK;
   if (intermediates == 12)
     return rq_unsupported(node, NULL, "the form with 12 intermediates has 8-bit gates");
   return rq_invalid(node, NULL, "it has %zu intermediates; an integer LSTM needs %d", intermediates,

@@ -80,7 +80,7 @@ rq_status rq_plan_state(rq_claims *claims, const rq_tensor *tensor, size_t batch
   if (tensor->count != rq_size_product(batch, width))
     return rq_invalid(node, tensor, "a batch of %zu needs %zu values of state for each item", batch, width);
   *state = (rq_state){tensor, RQ_STATE_KEPT};
-  if (initial || rq_sequence_rules_of[node->target].forgets_state) {
+  if (initial || node->target->sequence.forgets_state) {
     state->kind = initial ? RQ_STATE_COPIED : RQ_STATE_ZEROED;
     state->at = rq_claim_buffer(claims, rq_bytes(tensor), 1);
   } else if (tensor->origin != RQ_VARIABLE && tensor->count) {

@@ -5,7 +5,6 @@
 #include "kernels/float_math.h"
 #include "kernels/recurrent.h"
 #include "ops/linear/layer.h"
-#include "quant/targets/sequence.h"
 
 /* The `variant` of a table row. */
 typedef enum { RQ_ONE_STEP, RQ_UNIDIRECTIONAL, RQ_BIDIRECTIONAL } rq_sequence_form;

@@ -56,20 +56,20 @@ static rq_status plan_integer(const rq_node *node, svdf_plan *plan, rq_product *
   const rq_tensor *const quantized[] = {input, time, state, output};
   for (size_t i = 0; i < RQ_COUNT_OF(quantized); i++) RQ_TRY(rq_expect_quantized(node, quantized[i]));
 
-  const rq_recipe recipe = rq_sequence_rules_of[node->target].svdf_recipe;
+  const rq_recipe recipe = node->target->sequence.svdf_recipe;
   features->input_scale = input->scale;
   features->input_zero_point = input->zero_point;
   features->output_scale = state->scale;
   features->output_type = state->dtype;
   features->recipe = recipe;
-  features->requant =
-      (rq_requant){RQ_ROUND_TWICE, .min = rq_dtype_min(state->dtype), .max = rq_dtype_max(state->dtype)};
+  features->requant = (rq_requant){node->target->rounding, .min = rq_dtype_min(state->dtype),
+                                   .max = rq_dtype_max(state->dtype)};
 
   const double real = rq_scale_ratio(state->scale, time->scale, output->scale, recipe);
   if (isinf(real)) return rq_invalid(node, output, "its scale gives an infinite multiplier");
   rq_multiplier multipliers[RQ_CHANNEL_GROUP];
   for (size_t i = 0; i < RQ_CHANNEL_GROUP; i++) multipliers[i] = rq_make_multiplier(real);
-  const rq_requant requant = {RQ_ROUND_TWICE, multipliers, output->zero_point, INT8_MIN, INT8_MAX};
+  const rq_requant requant = {node->target->rounding, multipliers, output->zero_point, INT8_MIN, INT8_MAX};
   rq_pack_epilogue(&plan->epilogue, &requant, RQ_INT8, 0, RQ_CHANNEL_GROUP, 1U << 31, node->host->cpu);
   plan->finish = rq_choose_epilogue(node->host->cpu);
   plan->dot_rows = rq_choose_recurrent_kernels(node->host->cpu)->dot_rows;

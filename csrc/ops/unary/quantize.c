@@ -2,8 +2,8 @@
  * operands, broadcast like any other. */
 #include "kernels/convert.h"
 #include "kernels/loops.h"
+#include "ops/diagnostics/diagnose.h"
 #include "ops/expect.h"
-#include "ops/fallback.h"
 #include "ops/unary/unary.h"
 
 enum { VALUES, SCALES, ZERO_POINTS };
@@ -85,17 +85,19 @@ rq_status rq_dequantize_prepare(rq_node *node) {
   const size_t scale_count = input->spec->quantization.count;
   RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_F32));
   if (input->dtype != RQ_FLOAT16) {
-    if (scale_count > 1) RQ_TRY(rq_note_fault(node, RQ_FAULT_FIRST_SCALE));
     if (scale_count > 1) return plan_several_scales(node, input, dequantize_each);
     if (scale_count == 0) return rq_expect_quantized(node, input);
   }
   return plan_one_scale(node, &(rq_conversion){input->dtype, input->scale, input->zero_point}, false);
 }
 
-static rq_status note_huge_floats(const rq_node *node) {
+bool rq_has_huge_floats(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
-  const bool fits = rq_all_below(input->count, input->data, 0x1p31F * rq_output(node, 0)->scale);
-  return fits ? RQ_OK : rq_note_fault(node, RQ_FAULT_HUGE_FLOATS);
+  return !rq_all_below(input->count, input->data, 0x1p31F * rq_output(node, 0)->scale);
+}
+
+static rq_status note_huge_floats(const rq_node *node) {
+  return rq_has_huge_floats(node) ? rq_warn_of(node, "huge-floats") : RQ_OK;
 }
 
 static rq_status plan_from_floats(rq_node *node) {
@@ -106,7 +108,7 @@ static rq_status plan_from_floats(rq_node *node) {
       rq_unary_rules_for(node)->quantizes_by_reciprocal && rq_dtype_in(output->dtype, RQ_CODES);
   const rq_conversion conversion = {output->dtype, output->scale, output->zero_point, by_reciprocal};
   RQ_TRY(plan_one_scale(node, &conversion, true));
-  if (rq_has_fault(node->target, RQ_FAULT_HUGE_FLOATS)) rq_set_data_check(node, note_huge_floats);
+  if (rq_evidence_of(node->target, "huge-floats")) rq_set_data_check(node, note_huge_floats);
   return RQ_OK;
 }
 
@@ -121,7 +123,7 @@ rq_status rq_quantize_prepare(rq_node *node) {
   const rq_code_range range = {rq_dtype_min(output->dtype), rq_dtype_max(output->dtype)};
   rq_multiplier multiplier = rq_make_multiplier((double)input->scale / output->scale);
   const rq_unary_rules *rules = rq_unary_rules_for(node);
-  rq_rounding rounding = RQ_ROUND_TWICE;
+  rq_rounding rounding = node->target->rounding;
   if (rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1) {
     const bool is_coarse = rules->has_coarse_factors && input->dtype == output->dtype &&
                            rq_coarse_multiplier(input->scale / output->scale, &multiplier);

@@ -16,10 +16,10 @@ rq_status rq_relu_prepare(rq_node *node) {
     codes.output_scale = codes.input_scale;
     codes.output_zero_point = codes.input_zero_point;
   }
-  const rq_code_range range =
-      rq_activation_range(bounds, codes.dtype, codes.output_scale, codes.output_zero_point, RQ_TARGET_LITERT);
+  const rq_code_range range = rq_activation_range(bounds, codes.dtype, codes.output_scale,
+                                                  codes.output_zero_point, &node->target->unary.relu_limits);
   const rq_multiplier multiplier = rq_slope_multiplier(node, &codes, 1);
-  return rq_plan_rescaling(node, multiplier, RQ_ROUND_TWICE, codes.output_zero_point, range);
+  return rq_plan_rescaling(node, multiplier, node->target->rounding, codes.output_zero_point, range);
 }
 
 typedef struct {
@@ -51,7 +51,7 @@ rq_status rq_leaky_relu_prepare(rq_node *node) {
                          rq_coarse_multiplier(ratio, &slopes.above) &&
                          rq_coarse_multiplier(ratio * alpha, &slopes.below);
   if (!is_coarse) {
-    slopes.rounding = RQ_ROUND_TWICE;
+    slopes.rounding = node->target->rounding;
     slopes.above = rq_slope_multiplier(node, codes, 1);
     slopes.below = rq_slope_multiplier(node, codes, alpha);
   }

@@ -45,18 +45,20 @@ static rq_status plan_typed(rq_node *node, rq_span_fn *apply) {
 typedef struct {
   rq_unary_codes codes;
   rq_multiplier multiplier;
+  rq_rounding rounding;
 } rescaled_abs;
 
 static int32_t abs_code(const void *params, int32_t code) {
   const rescaled_abs *r = params;
-  return rq_output_code(&r->codes, rq_rescale_double(abs(code - r->codes.input_zero_point), r->multiplier));
+  return rq_output_code(&r->codes,
+                        rq_rescale(abs(code - r->codes.input_zero_point), r->multiplier, r->rounding));
 }
 
 rq_status rq_abs_prepare(rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
   if (rq_dtype_in(input->dtype, RQ_REALS)) return rq_float_function_prepare(node);
   if (!rq_takes_codes(node) || input->scale == 0) return plan_typed(node, abs_span);
-  rescaled_abs r;
+  rescaled_abs r = {.rounding = node->target->rounding};
   RQ_TRY(rq_start_unary_codes(node, &r.codes));
   r.multiplier = rq_slope_multiplier(node, &r.codes, 1);
   return rq_plan_code_map(node, input, abs_code, &r, sizeof r);

@@ -6,7 +6,6 @@
 #include "kernels/float_math.h"
 #include "ops/elementwise.h"
 #include "quant/activation.h"
-#include "quant/targets/unary.h"
 
 rq_status rq_float_function_prepare(rq_node *node);
 rq_status rq_curve_prepare(rq_node *node);
@@ -42,9 +41,7 @@ static inline float rq_real_input(const rq_unary_codes *codes, int32_t code) {
   return codes->input_scale * (float)(code - codes->input_zero_point);
 }
 
-static inline const rq_unary_rules *rq_unary_rules_for(const rq_node *node) {
-  return &rq_unary_rules_of[node->target];
-}
+static inline const rq_unary_rules *rq_unary_rules_for(const rq_node *node) { return &node->target->unary; }
 
 /* From the input's codes, times `slope`, to the output's. */
 static inline rq_multiplier rq_slope_multiplier(const rq_node *node, const rq_unary_codes *codes,
@@ -76,5 +73,8 @@ rq_status rq_plan_interpolation(rq_node *node, const rq_unary_codes *codes, rq_r
 
 /* XNNPACK's form of a factor, in 256ths and for RQ_ROUND_ONCE; false if it does not take this one. */
 bool rq_coarse_multiplier(float factor, rq_multiplier *multiplier);
+
+/* Whether the input of a QUANTIZE from float32 now holds NaN, or a value 2^31 steps or more from zero. */
+bool rq_has_huge_floats(const rq_node *node);
 
 #endif

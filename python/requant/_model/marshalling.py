@@ -97,4 +97,4 @@ def _describe_options(node: Node) -> Iterator[tuple[str, int | float | str | byt
 
 def _describe_node(node: Node) -> tuple[Any, ...]:
     indices = map(_packed, (node.inputs, node.outputs, node.intermediates))
-    return printable(node.op).encode(), *indices, tuple(_describe_options(node))
+    return printable(node.op).encode(), node.is_custom, *indices, tuple(_describe_options(node))

@@ -111,14 +111,14 @@ static void require_same_outputs(const rq_interpreter *a, const rq_interpreter *
   }
 }
 
-static void run_both_ways(const subject *model, rq_target target, int flags) {
+static void run_both_ways(const subject *model, const rq_target *target, int flags) {
   rq_backend *hexagon = NULL;
   if (flags & ON_HEXAGON) {
     const rq_hexagon_settings settings = {.partitions = {.max_partitions = 4, .min_nodes = 1},
                                           .driver = rq_nn_open_host()};
     require(rq_hexagon_create(&settings, &hexagon) == RQ_OK, "a backend can be made");
   }
-  const rq_settings plain = {.target = rq_target_name(target), .isa = "ref", .backend = hexagon};
+  const rq_settings plain = {.target = target->name, .isa = "ref", .backend = hexagon};
   rq_settings fast = plain;
   fast.isa = flags & PORTABLE ? "scalar" : "";
   fast.threads = flags & TWO_THREADS ? 2 : 1;
@@ -137,7 +137,7 @@ static void run_both_ways(const subject *model, rq_target target, int flags) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   script in = {data, data + size};
   subject model = {0};
-  const rq_target target = script_byte(&in) % RQ_TARGET_COUNT;
+  const rq_target *target = rq_target_at(script_byte(&in) % rq_target_count());
   const int flags = script_byte(&in), subgraphs = script_byte(&in) % 4;
   rq_status status = rq_graph_create(&model.graph);
   for (int i = 0; i < subgraphs && status == RQ_OK; i++) status = read_subgraph(&in, &model, i == 0);

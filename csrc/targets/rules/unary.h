@@ -1,9 +1,9 @@
-/* How the targets differ in the operators that map one code, or one float to a code. */
-#ifndef RQ_QUANT_TARGETS_UNARY_H
-#define RQ_QUANT_TARGETS_UNARY_H
+/* How targets differ in the operators that map one code, or one float to a code. */
+#ifndef RQ_TARGETS_RULES_UNARY_H
+#define RQ_TARGETS_RULES_UNARY_H
 
+#include "quant/activation.h"
 #include "quant/rescale.h"
-#include "quant/target.h"
 
 /* How a function f of 8-bit codes is tabulated, with s and z the output's scale and zero point. */
 typedef enum {
@@ -13,9 +13,9 @@ typedef enum {
   RQ_CURVE_FIXED_POINT, /* LOGISTIC and TANH only: no floats, and s and z are taken for granted */
 } rq_curve_method;
 
-/* A row of zeros is LiteRT's. */
 typedef struct {
-  rq_recipe recipe; /* of the RELU family, ABS and RSQRT */
+  rq_recipe recipe;                /* of the RELU family, ABS and RSQRT */
+  rq_activation_rules relu_limits; /* of the RELU family, as operators of their own */
   rq_curve_method int8_logistic, int8_tanh, uint8_sigmoids, elu;
   bool truncates_int8_rsqrt;    /* by RQ_CURVE_TRUNCATED, not by Newton's method */
   bool iterates_int16_rsqrt;    /* by Newton's method, not from a table */
@@ -25,7 +25,5 @@ typedef struct {
   bool has_coarse_factors;      /* 8-bit QUANTIZE and LEAKY_RELU multiply by 256ths, where that is in range */
   rq_rounding byte_rounding;    /* of any other QUANTIZE from 8 bits to 8 bits */
 } rq_unary_rules;
-
-extern const rq_unary_rules rq_unary_rules_of[RQ_TARGET_COUNT];
 
 #endif

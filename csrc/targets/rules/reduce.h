@@ -1,20 +1,9 @@
-/* How each target computes quantized means, sums and softmaxes. A zeroed row is LiteRT's reference. */
-#ifndef RQ_QUANT_TARGETS_REDUCE_H
-#define RQ_QUANT_TARGETS_REDUCE_H
+/* How a target computes quantized means, sums and softmaxes. */
+#ifndef RQ_TARGETS_RULES_REDUCE_H
+#define RQ_TARGETS_RULES_REDUCE_H
 
 #include "base/dtype.h"
-#include "quant/target.h"
-
-/* Ways from the sum S of n codes to an output code, where r is the input scale over the output scale. */
-typedef enum {
-  RQ_SUM_FIXED,        /* rescale S - n z by r, whose mantissa a mean has divided by n, rounding down */
-  RQ_SUM_AFFINE,       /* even(S c + b) in float32, with all constants gathered in c and b */
-  RQ_SUM_FLOAT,        /* away(S r - z r n), or for a mean away(S / n * r - z r), in float32 */
-  RQ_SUM_DEQUANTIZED,  /* add up real values in float32, then quantize */
-  RQ_SUM_BIASED,       /* means only: rescale S by r / n with ties up, then subtract away(z r) */
-  RQ_SUM_TRUNCATED,    /* means only: S / n toward zero, where the quantization does not change */
-  RQ_SUM_THEN_DIVIDED, /* means only: rescale S by r, then divide by n; the least code is not used */
-} rq_sum_method;
+#include "quant/sum.h"
 
 /* What must hold of a node for a rule to apply. */
 enum {
@@ -47,7 +36,5 @@ typedef struct {
   bool softmax16_float_tables; /* int16: tables built in float32 and beta times the scale in double, where
                                   LiteRT does the opposite */
 } rq_reduce_rules;
-
-extern const rq_reduce_rules rq_reduce_rules_of[RQ_TARGET_COUNT];
 
 #endif

@@ -1,0 +1,47 @@
+/* What the conditions of several diagnostics are written with. */
+#ifndef RQ_OPS_DIAGNOSTICS_CONDITIONS_H
+#define RQ_OPS_DIAGNOSTICS_CONDITIONS_H
+
+#include <math.h>
+#include <string.h>
+
+#include "ops/diagnostics/table.h"
+#include "ops/options.h"
+
+enum { RQ_BYTES = RQ_I8 | RQ_U8 };
+
+static inline const rq_tensor *rq_culprit_if(bool holds, const rq_tensor *tensor) {
+  return holds ? tensor : NULL;
+}
+
+static inline bool rq_op_is(const rq_node *node, const char *name) {
+  return strcmp(node->op->name, name) == 0;
+}
+
+/* Whether `tensor` has one of `types`, one legal scale and a legal zero point. Others are errors of the
+ * model, whatever the target. */
+static inline bool rq_holds_codes(const rq_tensor *tensor, rq_dtypes types) {
+  return rq_dtype_in(tensor->dtype, types) && tensor->spec->quantization.count == 1 &&
+         isnormal(tensor->scale) && tensor->scale > 0 && tensor->zero_point >= rq_dtype_min(tensor->dtype) &&
+         tensor->zero_point <= rq_dtype_max(tensor->dtype);
+}
+
+/* The same of the first input and the output. */
+static inline bool rq_maps_codes(const rq_node *node, rq_dtypes types) {
+  return rq_holds_codes(rq_input(node, 0), types) && rq_holds_codes(rq_output(node, 0), RQ_CODES);
+}
+
+/* Whether some code of the first input, copied to the output, would be read half a step or more amiss. */
+static inline bool rq_changes_quantization(const rq_node *node) {
+  const rq_tensor *x = rq_input(node, 0), *y = rq_output(node, 0);
+  const double gain = (double)x->scale / y->scale;
+  const int32_t least = rq_dtype_min(x->dtype), greatest = rq_dtype_max(x->dtype);
+  return fabs((least - x->zero_point) * gain - (least - y->zero_point)) >= 0.5 ||
+         fabs((greatest - x->zero_point) * gain - (greatest - y->zero_point)) >= 0.5;
+}
+
+static inline bool rq_has_fused_activation(const rq_node *node) {
+  return strcmp(rq_option_text(node, "fused_activation_function", "NONE"), "NONE") != 0;
+}
+
+#endif

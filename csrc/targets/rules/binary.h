@@ -1,0 +1,29 @@
+/* How targets differ in the arithmetic of two codes. */
+#ifndef RQ_TARGETS_RULES_BINARY_H
+#define RQ_TARGETS_RULES_BINARY_H
+
+#include "base/dtype.h"
+#include "quant/rescale.h"
+
+typedef struct {
+  rq_recipe mul_recipe, div_recipe, prelu_recipe;
+  /* The bits by which a sum shifts its operands left before it brings them to one scale. */
+  int byte_headroom, int16_add_headroom, int16_sub_headroom;
+  bool shifts_powers_of_two; /* honours the option "pot_scale_int16" */
+  bool squares_in_float;     /* int8 SQUARED_DIFFERENCE is dequantized, and its result truncated */
+  bool equates_int16_codes;  /* EQUAL ignores their scales */
+} rq_binary_rules;
+
+static inline int rq_sum_headroom(const rq_binary_rules *rules, rq_dtype dtype, bool subtracts) {
+  if (dtype != RQ_INT16) return rules->byte_headroom;
+  return subtracts ? rules->int16_sub_headroom : rules->int16_add_headroom;
+}
+
+/* The same for SQUARED_DIFFERENCE, on every target. */
+static inline int rq_square_headroom(rq_dtype dtype) { return dtype == RQ_INT16 ? 0 : 7; }
+
+/* The ratios of input scales to the output's scale at which XNNPACK takes an 8-bit sum, and a product. */
+static inline bool rq_delegates_summand(float ratio) { return ratio >= 0x1p-10F && ratio < 256; }
+static inline bool rq_delegates_product(float ratio) { return ratio >= 0x1p-16F && ratio < 256; }
+
+#endif

@@ -1,0 +1,51 @@
+/* How a target computes the operators that have weights. */
+#ifndef RQ_TARGETS_RULES_LINEAR_H
+#define RQ_TARGETS_RULES_LINEAR_H
+
+#include <string.h>
+
+#include "base/dtype.h"
+#include "quant/rescale.h"
+
+typedef enum {
+  RQ_LINEAR_CONV,
+  RQ_LINEAR_DEPTHWISE,
+  RQ_LINEAR_TRANSPOSED,
+  RQ_LINEAR_FULLY_CONNECTED,
+  RQ_LINEAR_MATMUL,
+  RQ_LINEAR_OP_COUNT
+} rq_linear_op;
+
+typedef struct {
+  rq_rounding rounding; /* of a 32-bit accumulator; one of 64 bits takes RQ_ROUND_WIDE */
+  rq_recipe recipe;
+} rq_rescaling;
+
+/* By the weights: the first two have one scale. */
+typedef struct {
+  rq_rescaling uint8, per_tensor, per_channel;
+  bool wide_in_float64;     /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64 */
+  bool wide_without_bias;   /* int16 sums then take 64 bits, whatever the options say */
+  bool narrow_without_bias; /* they take 32 bits, unless the options ask for 64 */
+  size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes the target's usual
+                             rounding */
+} rq_rescaling_rules;
+
+/* Whether a layer on int16 activations sums in 64 bits. `bias` is NULL if it has none, and `option` is its
+ * "quantized_bias_type". */
+static inline bool rq_sums_in_64_bits(const rq_rescaling_rules *rules, rq_dtype weights, const rq_dtype *bias,
+                                      const char *option) {
+  if (weights == RQ_INT16) return true;
+  if (bias) return *bias == RQ_INT64;
+  if (rules->wide_without_bias) return true;
+  return rules->narrow_without_bias ? strcmp(option, "int64") == 0 : strcmp(option, "int32") != 0;
+}
+
+typedef struct {
+  rq_rescaling_rules ops[RQ_LINEAR_OP_COUNT]; /* of the nodes that no delegate takes */
+  rq_dtypes weight_only; /* FULLY_CONNECTED dequantizes such weights, and keeps its activations in float */
+  bool trusts_weights;   /* never reads the axis of their scales, nor the zero points of signed ones */
+  bool checks_transposed_size; /* refuses an output shape that does not convolve back to the input's */
+} rq_linear_rules;
+
+#endif
