@@ -48,6 +48,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 docs: install
 	python docs/generate_api.py
 	python docs/generate_operators.py
+	python docs/generate_targets.py
 
 format: $(VENV)/.lint
 	ruff format .

@@ -12,6 +12,7 @@ from requant._model import Model, Node, Quantization, Signature, Subgraph, Tenso
 from requant._model.qarray import QArray
 from requant._runtime.info import info
 from requant._runtime.trace import Trace
+from requant._targets.targets import targets
 
 __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "load",
@@ -26,6 +27,7 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "Trace",
     "Hexagon",
     "HexagonGraph",
+    "targets",
     "info",
     "compare",
     "Report",

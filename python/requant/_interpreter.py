@@ -18,10 +18,9 @@ if TYPE_CHECKING:
 class Interpreter:
     """Runs `model` with the arithmetic of `target`.
 
-    `target` is "litert" (the default for .tflite), "tflite", "tflm", "xnnpack", "luci" (the default for
-    .circle), "onert-micro", "hexagon" or a `Hexagon`. `threads` defaults to the cores that the process may
-    use, and never changes a result. Needing more than `max_memory` bytes, by default 4 GiB, raises
-    `MemoryError`.
+    `target` is a name that `targets` lists, or a `Hexagon`. The default is "litert" for .tflite and "luci"
+    for .circle. `threads` defaults to the cores that the process may use, and never changes a result.
+    Needing more than `max_memory` bytes, by default 4 GiB, raises `MemoryError`.
 
     Raises `ModelError` for a bad graph, and `UnsupportedError` listing all that cannot run. Threads may share
     an interpreter, and take turns. A pickled copy starts from the model's initial state.

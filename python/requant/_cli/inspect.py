@@ -5,13 +5,16 @@ import warnings
 from collections.abc import Iterator
 
 import requant
+from requant._base.findings import Findings
 from requant._base.wording import counted, printable
 from requant._cli import options
 from requant._cli.terminal import Heading, Outcome, Paragraph
+from requant._lint.lint import SERIOUS_CAUSES, findings_of
 from requant._model import Model
 from requant._report.documents import Document, model_document, node_rows, records
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
-from requant._targets.registry import Target, resolve_target, target_name
+from requant._targets.diagnostics import survey
+from requant._targets.registry import Target, cpu_target, resolve_target, target_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,16 +30,18 @@ def execute(arguments: argparse.Namespace) -> Outcome:
 
 
 def _try_to_run(model: Model, target: Target) -> Document:
-    verdict: Document = {"target": target_name(target), "runs": True, "problem": None}
+    verdict: Document = {"target": target_name(target), "runs": True, "problem": None, "findings": []}
     try:
-        with warnings.catch_warnings():
-            if not isinstance(target, str):  # the listing has the hazards
-                warnings.simplefilter("ignore", requant.TargetWarning)
+        with warnings.catch_warnings(action="ignore", category=requant.TargetWarning):  # the findings say it
             interpreter = requant.Interpreter(model, target, threads=1)
         if not isinstance(target, str):
             verdict["offload"] = records(interpreter.offload)
     except (requant.ModelError, MemoryError) as error:
-        verdict.update(runs=False, problem=str(error))
+        return verdict | {"runs": False, "problem": str(error)}
+    surveyed = survey(model, cpu_target(target))
+    verdict["findings"] = [one for one in findings_of(model, target, surveyed) if one.cause in SERIOUS_CAUSES]
+    if stops := [record.text for record in surveyed if record.stops_the_target or not record.diagnostic]:
+        verdict.update(runs=False, problem="; ".join(dict.fromkeys(stops)))
     return verdict
 
 
@@ -57,7 +62,14 @@ def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Para
         yield Heading("Nodes" if len(model.subgraphs) == 1 else "Nodes of the first subgraph")
         yield from _nodes(model, document.get("offload"))
     target = document["target"]
-    yield f"Runs on {target}." if document["runs"] else f"Cannot run on {target}: {document['problem']}"
+    if findings := document["findings"]:
+        yield from (Heading("Findings"), Findings(findings))
+    if not document["runs"]:
+        yield f"Cannot run on {target}: {document['problem']}"
+    elif findings:
+        yield f"requant runs it, but {target} may refuse it or get it wrong: see the findings."
+    else:
+        yield f"Runs on {target}."
 
 
 def _nodes(model: Model, offload: list[Document] | None) -> Iterator[Paragraph]:

@@ -11,6 +11,7 @@ from requant._lint.codes import CODES, LEAST_NORMAL, codes_of
 from requant._model import Graph, Node, Tensor
 from requant._model.dtypes import code_range
 from requant._model.operators import Layout, operators_with, traits_of
+from requant._targets.limits import sums_in_64_bits
 
 Reals: TypeAlias = NDArray[np.float64]
 
@@ -41,13 +42,13 @@ class Layer:
     def is_per_channel(self) -> bool:
         return self.weights.quantization is not None and self.weights.quantization.axis is not None
 
-    @property
-    def is_wide(self) -> bool:
+    def is_wide_on(self, target: str) -> bool:
         """Whether it sums in 64 bits."""
-        if self.x.type != "int16":
+        if self.x.type != "int16" or self.weights.type not in ("int4", "int8", "int16"):
             return False
-        sum_type = self.bias.type if self.bias else self.node.options.get("quantized_bias_type")
-        return self.weights.type == "int16" or sum_type != "int32"
+        bias = None if self.bias is None else "int32" if self.bias.type == "int32" else "int64"
+        option = str(self.node.options.get("quantized_bias_type"))
+        return sums_in_64_bits(target, self.node.op, self.weights.type, bias, option)
 
     @cached_property
     def weight_scales(self) -> Reals | None:

@@ -1,5 +1,6 @@
-"""The table of rules, and how their faults become findings."""
+"""The table of rules, and how their violations become findings."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -8,21 +9,38 @@ import numpy as np
 
 from requant._base.findings import Finding, Findings
 from requant._base.wording import listing, mention, printable
-from requant._lint import domains, flow, hazards, parameters, preparation, sums
-from requant._lint.hazards import LITERT_KERNELS, REFERENCES
-from requant._lint.layer_bugs import layer_bugs
+from requant._lint import domains, flow, parameters, preparation, sums
 from requant._lint.scope import Scope, Violation
-from requant._model import ModelSource, load
-from requant._targets.registry import BACKENDS, Target, resolve_target
+from requant._model import Model, ModelSource, load
+from requant._targets.diagnostics import Record, survey
+from requant._targets.registry import BACKENDS, Target, cpu_target, resolve_target
 
 
 class Rule(NamedTuple):
-    """A check, and the runtimes that it holds for: None for all."""
+    """A check. It is silent on a node that has a finding with a cause in `unless`, which says it better."""
 
     cause: str
     check: Callable[[Scope], Iterable[Violation]]
-    runtimes: tuple[str, ...] | None = None
+    unless: tuple[str, ...] = ()
 
+
+def _diagnosed(kind: str, unless: tuple[str, ...] = (), certain: bool | None = None) -> Rule:
+    return Rule(preparation.CAUSES[kind], partial(preparation.diagnosed, kind, certain=certain), unless)
+
+
+# The model breaks the specification.
+_ILLEGAL = (
+    "illegal-scale",
+    "missing-quantization",
+    "scale-count",
+    "illegal-zero-point",
+    "fixed-output-range",
+    "quantization-changed",
+)
+_INVALID = (*_ILLEGAL, "multiplier-range", "cannot-run")
+
+# With a finding of these, a runtime may refuse the model or get it wrong.
+SERIOUS_CAUSES = (*_INVALID, "target-abort", "target-bug", "target-lacks")
 
 # Worst first: what cannot run, what is wrong, what can go wrong, and what is only wasteful.
 RULES = (
@@ -35,32 +53,21 @@ RULES = (
     Rule("quantization-changed", flow.changed_by_movement),
     Rule("multiplier-range", sums.layer_multipliers),
     Rule("multiplier-range", sums.elementwise_multipliers),
-    Rule("cannot-run", preparation.refusals),
-    Rule("target-abort", hazards.sum_aborts),
-    Rule("target-abort", hazards.shifted_sums, LITERT_KERNELS),
-    Rule("target-bug", layer_bugs),
-    Rule("target-bug", hazards.sum_overflows),
-    Rule("target-bug", hazards.comparisons, (*LITERT_KERNELS, "tflm")),
-    Rule("target-bug", hazards.small_quotients, (*LITERT_KERNELS, "tflm")),
-    Rule("target-bug", hazards.int16_softmax, (*LITERT_KERNELS, "tflm")),
-    Rule("target-bug", hazards.resize_overshoots, (*REFERENCES, "tflm")),
-    Rule("target-bug", hazards.response_windows, REFERENCES),
-    Rule("target-bug", hazards.signed_sums, ("tflite",)),
-    Rule("target-bug", hazards.miscounted_zero_points, ("tflm",)),
-    Rule("target-bug", hazards.relu6_rescales, ("tflm",)),
-    Rule("target-bug", hazards.unscaled_means, ("onert-micro",)),
-    Rule("target-bug", hazards.raw_rectifiers, ("onert-micro",)),
-    Rule("target-lacks", preparation.missing_kernels),
+    Rule("cannot-run", preparation.failures, unless=(*_ILLEGAL, "multiplier-range")),
+    _diagnosed("refusal", unless=_ILLEGAL, certain=True),
+    _diagnosed("bug"),
+    _diagnosed("quirk", unless=_ILLEGAL),
+    _diagnosed("gap", unless=SERIOUS_CAUSES),
     *(Rule(f"{name}-hazard", partial(preparation.backend_hazards, name)) for name in BACKENDS),
     Rule("bias-scale", sums.bias_scales),
     Rule("saturated-bias", sums.saturated_biases),
     Rule("accumulator-overflow", sums.layer_overflows),
     Rule("accumulator-overflow", sums.reduction_overflows),
-    Rule("target-abort", hazards.softmax_aborts, (*REFERENCES, "tflm")),
+    _diagnosed("refusal", certain=False),
     Rule("input-domain", domains.domain_errors),
     Rule("dead-filter", sums.dead_filters),
     Rule("float-island", flow.float_islands),
-    Rule("not-delegated", hazards.undelegated_ratios, ("xnnpack",)),
+    _diagnosed("undelegated"),
 )
 
 _MOST_UNGROUPED = 3
@@ -69,52 +76,56 @@ _MOST_LISTED = 8
 
 class _Located(NamedTuple):
     subgraph: int
-    fault: Violation
+    violation: Violation
 
     @property
     def node(self) -> tuple[int, int] | None:
         """The numbers of the subgraph and the node, since each subgraph counts its nodes from 0."""
-        return (self.subgraph, self.fault.node.index) if self.fault.node else None
+        return (self.subgraph, self.violation.node.index) if self.violation.node else None
 
 
 def lint(model: ModelSource, target: Target | None = None) -> Findings:
-    """Return the faults of `model` that show without data, worst first. The model need not be able to run.
+    """Return what is wrong with `model` and shows without data, worst first. It need not be able to run.
 
-    `target` selects the runtime whose hazards are included, as for `Interpreter`. More than three faults of
-    one kind make one finding, which describes the first and has all their tensors in `tensors`. A finding
-    outside the first subgraph gives its place in its message alone.
+    `target` selects the runtime whose bugs and refusals are included, as for `Interpreter`. More than three
+    violations of one kind make one finding, which describes the first and has all their tensors in `tensors`.
+    A finding outside the first subgraph gives its place in its message alone.
     """
     model = load(model)
     target = resolve_target(target, model)
-    scopes = [Scope(model, number, target) for number in range(len(model.subgraphs))]
+    return findings_of(model, target, survey(model, cpu_target(target)))
+
+
+def findings_of(model: Model, target: Target, records: Iterable[Record]) -> Findings:
+    """Apply every rule, given the core's survey of the model."""
+    by_subgraph = defaultdict(list)
+    for record in records:
+        by_subgraph[record.subgraph].append(record)
+    scopes = [Scope(model, number, target, by_subgraph[number]) for number in range(len(model.subgraphs))]
     findings: list[Finding] = []
-    explained: set[tuple[int, int]] = set()  # the nodes that findings name
-    for cause, check, runtimes in RULES:
-        if runtimes and scopes[0].runtime not in runtimes:
-            continue
+    causes_at: defaultdict[tuple[int, int] | None, set[str]] = defaultdict(set)  # by node
+    for cause, check, unless in RULES:
         with np.errstate(all="ignore"):
-            found = [_Located(scope.number, fault) for scope in scopes for fault in check(scope)]
-        if cause in ("cannot-run", "target-lacks"):  # an earlier rule may have said why, and better
-            found = [one for one in found if one.node not in explained]
-        for group in _groups(found):
-            findings.append(_finding(cause, group))
-            if node := group[0].node:
-                explained.add(node)
+            found = [_Located(scope.number, violation) for scope in scopes for violation in check(scope)]
+        found = [one for one in found if not one.node or causes_at[one.node].isdisjoint(unless)]
+        findings += [_finding(cause, group) for group in _groups(found)]
+        for one in found:
+            causes_at[one.node].add(cause)
     return Findings(findings)
 
 
 def _groups(found: Iterable[_Located]) -> Iterator[list[_Located]]:
     alike: dict[str, list[_Located]] = {}
     for one in found:
-        alike.setdefault(one.fault.remedy, []).append(one)
+        alike.setdefault(one.violation.remedy, []).append(one)
     for group in alike.values():
         yield from [group] if len(group) > _MOST_UNGROUPED else ([one] for one in group)
 
 
 def _finding(cause: str, group: Sequence[_Located]) -> Finding:
-    (subgraph, fault), *others = group
-    place = "" if cause == "cannot-run" else _place(subgraph, fault)  # the core's message has its own
-    message = f"{place}: {fault.text}." if place else f"{fault.text}."
+    (subgraph, violation), *others = group
+    place = "" if cause == "cannot-run" else _place(subgraph, violation)  # the core's message has its own
+    message = f"{place}: {violation.text}." if place else f"{violation.text}."
     if others:
         nodes = list(dict.fromkeys(_node_number(*one) for one in others))
         message += f" There are {len(others)} more like it (at node {listing(nodes, _MOST_LISTED)})."
@@ -122,24 +133,25 @@ def _finding(cause: str, group: Sequence[_Located]) -> Finding:
     return Finding(
         cause,
         printable(message[0].upper() + message[1:]),
-        printable(fault.remedy),
-        tensor=fault.tensor.index if fault.tensor and not subgraph else None,
-        channel=fault.channel,
-        node=fault.node.index if fault.node and not subgraph else None,
+        printable(violation.remedy),
+        tensor=violation.tensor.index if violation.tensor and not subgraph else None,
+        channel=violation.channel,
+        node=violation.node.index if violation.node and not subgraph else None,
         tensors=tuple(dict.fromkeys(tensors)),
     )
 
 
-def _place(subgraph: int, fault: Violation) -> str:
+def _place(subgraph: int, violation: Violation) -> str:
     parts = [f"subgraph {subgraph}"] if subgraph else []
-    if fault.node:
-        parts.append(f"node {fault.node.index} ({fault.node.op})")
-    if fault.tensor:
-        parts.append(mention(fault.tensor))
-    if fault.channel is not None:
-        parts.append(f"channel {fault.channel}")
+    if violation.node:
+        parts.append(f"node {violation.node.index} ({violation.node.op})")
+    if violation.tensor:
+        parts.append(mention(violation.tensor))
+    if violation.channel is not None:
+        parts.append(f"channel {violation.channel}")
     return ", ".join(parts)
 
 
-def _node_number(subgraph: int, fault: Violation) -> str:
-    return str(fault.node.index if fault.node else "?") + f" of subgraph {subgraph}" * bool(subgraph)
+def _node_number(subgraph: int, violation: Violation) -> str:
+    number = str(violation.node.index) if violation.node else "?"
+    return f"{number} of subgraph {subgraph}" if subgraph else number

@@ -1,50 +1,51 @@
-"""Rules that ask the core, which knows what can be prepared and what a delegate gets wrong."""
+"""Rules that ask the core, which knows what can be prepared and what a target gets wrong."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from requant._base.errors import ModelError, TargetWarning, UnsupportedError
-from requant._interpreter import Interpreter
+from requant._base.errors import ModelError, TargetWarning
 from requant._lint.codes import BYTES
 from requant._lint.scope import Scope, Violation
 from requant._model.extract import single_node
 from requant._targets.backend import Backend
-from requant._targets.coverage import rows, target_has
+from requant._targets.diagnostics import Record
 
-_PLACE = re.compile(r"node (\d+)")
-
-
-def refusals(scope: Scope) -> Iterator[Violation]:
-    """Preparing the first subgraph checks those that it calls."""
-    if scope.number:
-        return
-    try:
-        with warnings.catch_warnings(action="ignore", category=TargetWarning):
-            Interpreter(scope.model, scope.runtime, threads=1)
-    except UnsupportedError as error:
-        yield Violation(_one_line(error), "Replace these, or cut the model before them.")
-    except (ValueError, MemoryError) as error:
-        place, nodes = _PLACE.match(str(error)), scope.model.nodes
-        node = nodes[int(place[1])] if place and int(place[1]) < len(nodes) else None
-        yield Violation(_one_line(error), "Correct the graph, or convert the model again.", node)
+# The cause that each kind of diagnostic is reported under.
+CAUSES = {
+    "refusal": "target-abort",
+    "bug": "target-bug",
+    "quirk": "target-bug",
+    "gap": "target-lacks",
+    "undelegated": "not-delegated",
+}
 
 
-def missing_kernels(scope: Scope) -> Iterator[Violation]:
-    """Operators that requant does not know are left to `refusals`."""
-    for node in scope.nodes:
-        operands = [index for index in node.inputs + node.outputs if index != -1]
-        if node.op not in rows() or len(scope.at(operands)) != len(operands):
+def failures(scope: Scope) -> Iterator[Violation]:
+    """What requant itself cannot prepare."""
+    for record in scope.records:
+        if record.diagnostic:
             continue
-        if not target_has(scope.runtime, node, scope.tensors):
-            types = " and ".join(dict.fromkeys(tensor.type for tensor in scope.at(operands)))
-            yield Violation(
-                f"{scope.runtime} has no working kernel for it in {types}",
-                f"Give {node.op} types that the target has; the table of operators lists them.",
-                node,
-            )
+        if record.is_unsupported:
+            yield _violation(scope, record, "Replace these, or cut the model before them.")
+        else:
+            yield _violation(scope, record, "Correct the graph, or convert the model again.")
+
+
+def diagnosed(kind: str, scope: Scope, *, certain: bool | None = None) -> Iterator[Violation]:
+    """The target's diagnostics of one kind; with `certain`, those that stop it on any data, or the rest."""
+    for record in scope.records:
+        row = record.diagnostic
+        if row and row.kind == kind and certain in (None, record.stops_the_target):
+            yield _violation(scope, record, row.remedy)
+
+
+def _violation(scope: Scope, record: Record, remedy: str) -> Violation:
+    head, *items = (line.strip() for line in record.text.splitlines() or ["it cannot be prepared"])
+    node = None if record.node is None else scope.nodes[record.node]
+    tensor = None if record.tensor is None else scope.tensors[record.tensor]
+    return Violation(f"{head} {'; '.join(items)}".strip(), remedy, node, tensor)
 
 
 def backend_hazards(backend: str, scope: Scope) -> Iterator[Violation]:
@@ -57,13 +58,8 @@ def backend_hazards(backend: str, scope: Scope) -> Iterator[Violation]:
         if node.is_custom or not any(x.type in BYTES for x in scope.at(node.inputs)):
             continue
         with (
-            suppress(ModelError, MemoryError, LookupError),  # `refusals` reports these
+            suppress(ModelError, MemoryError, LookupError),  # `failures` reports these
             warnings.catch_warnings(action="ignore", category=TargetWarning),
         ):
             for hazard in alone._find_hazards(single_node(model, node.index, {}, ())[0]):
                 yield Violation(hazard.message, hazard.remedy, node, scope.output(node))
-
-
-def _one_line(error: Exception) -> str:
-    head, *items = (line.strip() for line in str(error).splitlines() or [type(error).__name__])
-    return f"{head} {'; '.join(items)}".strip()

@@ -1,6 +1,6 @@
 """What a lint rule is given, a `Scope`, and what it yields, `Violation`s. The graph need not be valid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from requant._lint.codes import Codes, codes_of
 from requant._lint.layer import Layer, find_layers
 from requant._model import Graph, Model, Node, Tensor
-from requant._targets.registry import Target
+from requant._targets.diagnostics import Record
+from requant._targets.registry import Target, cpu_target
 
 
 class Violation(NamedTuple):
@@ -37,16 +38,16 @@ def tally(flags: NDArray[np.bool_]) -> str:
 
 
 class Scope(Graph):
-    """Subgraph `number` of a model, and the target that is to run it."""
+    """Subgraph `number` of a model, the target that is to run it, and the core's `records` of it."""
 
-    def __init__(self, model: Model, number: int, target: Target) -> None:
+    def __init__(self, model: Model, number: int, target: Target, records: Sequence[Record] = ()) -> None:
         super().__init__(model.subgraphs[number])
-        self.model, self.number, self.target = model, number, target
+        self.model, self.number, self.target, self.records = model, number, target, records
 
     @property
     def runtime(self) -> str:
         """The name of the target that computes the nodes that are not offloaded."""
-        return self.target if isinstance(self.target, str) else self.target._cpu_target
+        return cpu_target(self.target)
 
     def quantized(self, *ops: str) -> Iterator[tuple[Node, Codes, Codes]]:
         """Yield each node of `ops` with its first input and its output, if both have one legal scale."""

@@ -81,7 +81,7 @@ def dead_filters(scope: Scope) -> Iterator[Violation]:
 
 def layer_overflows(scope: Scope) -> Iterator[Violation]:
     for layer in scope.layers:
-        limit, bits = (_WIDE_LIMIT, 48) if layer.is_wide else (_INT32_LIMIT, 32)
+        limit, bits = (_WIDE_LIMIT, 48) if layer.is_wide_on(scope.runtime) else (_INT32_LIMIT, 32)
         if layer.peaks is not None and (over := layer.peaks >= limit).any():
             yield Violation(
                 f"at worst the sum reaches {layer.peaks[first(over)]:.3g}, which overflows {bits} bits"
@@ -107,7 +107,7 @@ def layer_multipliers(scope: Scope) -> Iterator[Violation]:
             continue
         multipliers, peaks = np.broadcast_arrays(multipliers, peaks)
         large = multipliers >= _GREATEST_LAYER_MULTIPLIER
-        if not layer.is_wide:
+        if not layer.is_wide_on(scope.runtime):
             large |= _wraps(multipliers, peaks)
         small = (multipliers < _LEAST_MULTIPLIER) & (_all_vanish(layer) | (multipliers * peaks >= 1))
         if (wrong := large | small).any():

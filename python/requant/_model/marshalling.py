@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from requant._base.errors import ModelError, UnsupportedError
@@ -39,19 +40,53 @@ def describe(model: Model) -> tuple[Any, ...]:
     )
 
 
+def without_unfit_tensors(model: Model) -> Model:
+    """Return a model that can be described, with the same numbering, for judging the rest of its nodes.
+
+    Each tensor that the core cannot be told about becomes a scalar, and each node that touches one becomes an
+    unknown operator.
+    """
+
+    def strip(subgraph: Subgraph) -> Subgraph:
+        unfit = {tensor.index for tensor in subgraph.tensors if _why_unfit(tensor)}
+        tensors = [
+            Tensor(tensor.index, tensor.name, "float32", (), is_variable=True)
+            if tensor.index in unfit
+            else tensor
+            for tensor in subgraph.tensors
+        ]
+        nodes = [
+            Node(node.index, "?", node.inputs, node.outputs)
+            if unfit & {*node.inputs, *node.outputs}
+            else node
+            for node in subgraph.nodes
+        ]
+        return replace(subgraph, tensors=tuple(tensors), nodes=tuple(nodes))
+
+    return replace(model, subgraphs=tuple(map(strip, model.subgraphs)))
+
+
+def has_placeholder_shapes(subgraph: Subgraph) -> bool:
+    """Where an input's size other than the batch is free, the file's is one that the graph may refuse."""
+    inputs = [subgraph.tensors[index] for index in subgraph.inputs]
+    return any(-1 in (tensor.shape_signature or ())[1:] or -1 in tensor.shape for tensor in inputs)
+
+
+def _why_unfit(tensor: Tensor) -> str | None:
+    if tensor.type not in _TYPES:
+        return f"the type {tensor.type}"
+    if len(tensor.shape) > MAX_RANK:
+        return f"a rank above {MAX_RANK}"
+    if tensor.data is None and tensor.storage is not None:
+        return "a compressed or external constant"
+    return None
+
+
 def _unfit_tensors(subgraph: Subgraph) -> Iterator[str]:
     """Yield, once for each kind, the tensors that the core could not even be told about."""
     seen = set()
     for tensor in subgraph.tensors:
-        if tensor.type not in _TYPES:
-            kind = f"the type {tensor.type}"
-        elif len(tensor.shape) > MAX_RANK:
-            kind = f"a rank above {MAX_RANK}"
-        elif tensor.data is None and tensor.storage is not None:
-            kind = "a compressed or external constant"
-        else:
-            continue
-        if kind not in seen:
+        if (kind := _why_unfit(tensor)) and kind not in seen:
             seen.add(kind)
             yield f"{kind}, in tensor {tensor.index} {tensor.name!r}"
 

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.resources import DEFAULT_MAX_MEMORY, MAX_THREADS, usable_cores
-from requant._model import Model, Tensor
-from requant._model.marshalling import describe
+from requant._model import Model
+from requant._model.marshalling import describe, has_placeholder_shapes
 from requant._native import _core
 from requant._runtime.entry import Entry
 from requant._runtime.trace import Trace
@@ -54,7 +54,7 @@ class Engine:
         else:
             cpu_target, backend = self.target, None
         self.core = _core.Interpreter(describe(model), cpu_target, self.threads, self.max_memory, backend)
-        if all(map(_has_meaningful_shape, model.inputs)):
+        if not has_placeholder_shapes(model.subgraphs[0]):
             self.core.prepare(0, tuple((tensor.type, tensor.shape) for tensor in model.inputs))
         _LIVE.add(self)
 
@@ -135,11 +135,6 @@ def checked_count(name: str, given: int | None, default: int, limit: int) -> int
     if not 1 <= count <= limit:
         raise ValueError(f"{name} must be from 1 to {limit}, not {count}")
     return count
-
-
-def _has_meaningful_shape(tensor: Tensor) -> bool:
-    """Where a size other than the batch is free, the file's is a placeholder that the graph may refuse."""
-    return -1 not in (tensor.shape_signature or ())[1:] and -1 not in tensor.shape
 
 
 def _restart_interrupted() -> None:

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from requant._model import Node, Tensor
 from requant._native import _core
 
 RESULT = -1
@@ -30,23 +29,3 @@ def rows() -> Mapping[str, Sequence[Row]]:
         row = Row(typed_input, partner, partner_types, (None, False, True)[scales], types)
         table.setdefault(op, []).append(row)
     return table
-
-
-def target_has(target: str, node: Node, tensors: Sequence[Tensor]) -> bool:
-    """Tell whether `target` computes `node`, of a subgraph with these `tensors`, in the types that it has."""
-
-    def operand(position: int) -> Tensor | None:
-        indices = node.outputs[:1] if position == RESULT else node.inputs[position : position + 1]
-        return tensors[indices[0]] if indices and indices[0] >= 0 else None
-
-    def describes(row: Row) -> bool:
-        partner = operand(row.partner) if row.partner else None
-        if partner is None:
-            return True
-        per_channel = partner.quantization is not None and partner.quantization.scales.size > 1
-        return partner.type in row.partner_types and row.per_channel in (None, per_channel)
-
-    for row in filter(describes, rows().get(node.op, ())):
-        typed = operand(row.typed_input)
-        return (typed.type if typed else "resource") in row.types[target]
-    return False

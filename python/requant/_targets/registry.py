@@ -43,3 +43,8 @@ def resolve_target(target: Target | None, model: Model) -> Target:
 def target_name(target: Target) -> str:
     """Return what results call `target`."""
     return target if isinstance(target, str) else target.name
+
+
+def cpu_target(target: Target) -> str:
+    """Return the name of the target that computes the nodes that are not offloaded."""
+    return target if isinstance(target, str) else target._cpu_target

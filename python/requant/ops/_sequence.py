@@ -1,6 +1,6 @@
 """The recurrent operators. Each takes its state as an argument, and returns the new state after its output.
 
-The `luci` and `onert-micro` targets keep no state: they start from zero, and return it as it was given.
+The targets of Samsung's ONE keep no state: they start from zero, and return it as it was given.
 """
 
 from collections.abc import Sequence

@@ -1,0 +1,73 @@
+"""Rewrites the tables of docs/targets.md and docs/lint.md from the core's targets and diagnostics."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import requant as rq
+from requant._lint.preparation import CAUSES
+from requant._native import _core
+from requant._targets import diagnostics
+
+PAGES = [Path(__file__).with_name(name) for name in ("targets.md", "lint.md")]
+
+NOTICES = {"warning": "Warning", "data": "Warning, on such data", "lint": "Lint only", None: "Not detected"}
+ROWS = [row for row in diagnostics.table().values() if row.ops]
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [heading, ["---"] * len(heading), *rows])
+
+
+def targets_with(row: diagnostics.Diagnostic) -> str:
+    known = {target: diagnostics.evidence(target).get(row.id) for target in _core.targets()}
+    return ", ".join(
+        f"`{target}`" if how == "run" else f"`{target}`†" for target, how in known.items() if how
+    )
+
+
+def targets() -> str:
+    rows = [
+        [f"`{name}`", f"`{base}`" if base else "", runtime, checked]
+        for name, base, runtime, checked in rq.targets().fillna("").itertuples(index=False)
+    ]
+    return table(["Target", "Base", "Defined by", "Checked against"], rows)
+
+
+def bugs() -> str:
+    rows = [
+        [
+            op,
+            targets_with(row),
+            f"It {row.effect} {row.condition}",
+            row.remedy,
+            NOTICES[row.notice],
+            f"`{row.id}`",
+        ]
+        for row in ROWS
+        for op in row.ops
+    ]
+    return table(["Operator", "Targets", "What the runtime does", "Remedy", "Notice", "Id"], sorted(rows))
+
+
+def causes() -> str:
+    cells: dict[tuple[str, str], list[str]] = {}
+    for row in ROWS:
+        for op in row.ops if row.notice else ():
+            cells.setdefault((op, CAUSES[row.kind]), []).append(f"`{row.id}`")
+    columns = sorted({cause for _, cause in cells}, reverse=True)
+    operators = sorted({op for op, _ in cells})
+    rows = [[op, *(", ".join(cells.get((op, cause), ())) for cause in columns)] for op in operators]
+    return table(["Operator", *(f"`{cause}`" for cause in columns)], rows)
+
+
+def render(page: Path) -> str:
+    """Return the page, with the table after each `<!-- Generated: NAME -->` made afresh."""
+    tables = {"targets": targets, "bugs": bugs, "causes": causes}
+    marked = r"(<!-- Generated: (\w+) -->\n\n)(?:\|.*\n)*"
+    return re.sub(marked, lambda found: found[1] + tables[found[2]](), page.read_text())
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(render(page))
