@@ -221,7 +221,6 @@ static const rq_known_diagnostic diagnostics[] = {
   {"short-window",                  RQ_RUN},
   {"small-quotients",               RQ_RUN},
   {"steep-softmax",                 RQ_RUN},
-  {"undeclared-conv-bias",          RQ_RUN},
   {"weight-zero-points",            RQ_RUN},
   {"wide-output",                   RQ_RUN},
   {"wide-softmax",                  RQ_RUN},

@@ -48,7 +48,8 @@ typedef struct rq_target {
   const struct rq_target *undelegated;
 
   /* Of every 32-bit rescale that has no rule of its own below. The fixed-point kernels of SOFTMAX,
-   * LOG_SOFTMAX, LOGISTIC, TANH, RSQRT, DIV, the comparisons and the LSTM cell round twice regardless. */
+   * LOG_SOFTMAX, LOGISTIC, HARD_SWISH, TANH, RSQRT, DIV, the comparisons and the LSTM cell round twice
+   * regardless. */
   rq_rounding rounding;
   rq_activation_rules activation;
   rq_linear_rules linear;

@@ -68,7 +68,7 @@ static const rq_known_diagnostic diagnostics[] = {
   {"hybrid-uint8-transposed",       RQ_RUN},
   {"int4-transposed",               RQ_RUN},
   {"signed-sum",                    RQ_RUN},
-  {"undeclared-dense-bias",         RQ_RUN},
+  {"undeclared-bias",               RQ_RUN},
   {0},
 };
 /* clang-format on */

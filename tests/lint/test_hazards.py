@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import requant as rq
+from requant._native import _core
 from support import oracle
 from support.graphs import const, one_op, random_values, var
 from support.lint_cases import PROBABILITY, binary, causes, codes, filters, layer, raw, unary
+from support.listening import assert_lint_reports_warnings
 
 UNIT, SCALES = (1.0, 0), [0.01, 0.02, 0.03]
 INT16 = {"dtype": "int16", "x": (0.5, 0), "y": (20.0, 0), "bias_type": "int64"}
@@ -251,6 +253,17 @@ def test_a_hazard_belongs_to_its_target(name):
     assert cause in causes(faulty, target)
     assert causes(healthy, target) == []
     assert cause not in causes(faulty, "onert-micro" if target == "litert" else "litert")
+
+
+@pytest.mark.parametrize("target", _core.targets())
+def test_lint_reports_whatever_the_core_warns_of(target):
+    for *_, faulty, _ in [*ABORTS.values(), *BUGS.values(), *OTHERS.values()]:
+        assert_lint_reports_warnings(faulty, target)
+
+
+def test_a_gap_names_only_the_type_that_is_lacking():
+    (finding,) = rq.lint(reduce("MEAN", UNIT, UNIT, [1, 2], (1, 3)), "luci")
+    assert finding.message == "Node 0 (MEAN): target luci has no working MEAN on int8."
 
 
 def test_xnnpack_has_a_softmax_that_does_not_abort():

@@ -72,7 +72,8 @@ def test_random_layers(rng, target, op, form):
 
 @pytest.mark.parametrize(("target", "op", "form"), INTEGER_CASES)
 def test_accumulators_where_the_result_steps(rng, target, op, form):
-    layer, x = boundary_case(rng, op, form)
+    depends_on_cpu = target == "xnnpack" and "x4" in form  # from sums of 2^27 on
+    layer, x = boundary_case(rng, op, form, largest=2**26 if depends_on_cpu else 2**29)
     assert_matches(layer.model(), x, target)
 
 

@@ -115,8 +115,7 @@ def test_onert_micro(rng, op, form):
     ],
 )
 def test_forms_that_litert_refuses_or_misreads(rng, isa, op, form):
-    warns = None if "narrow" in form else op  # LiteRT refuses the narrow bias, of which the core says nothing
-    check(rng, op, form, "litert", warns, float_product=False, symmetric=False)
+    check(rng, op, form, "litert", op, float_product=False, symmetric=False)
 
 
 def test_hybrid_depthwise_with_one_scale(rng):

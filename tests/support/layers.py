@@ -170,11 +170,11 @@ def pointwise_layer(rng, op, form, channels, depth=2, **options):
     )
 
 
-def boundary_case(rng, op, form, channels=256):
+def boundary_case(rng, op, form, channels=256, largest=2**29):
     """A layer and an input whose accumulators lie within a few units of where the result steps. They are
     large, so a multiplier that differs in its 25th bit shows."""
     low, high = code_range(FORMS[form].output or FORMS[form].input)
-    largest = 2**21 if op == MATMUL else 2**29
+    largest = 2**21 if op == MATMUL else largest
     layer = pointwise_layer(rng, op, form, channels, 256 if op == MATMUL else 2, gain=(high - low) / largest)
     codes = rng.integers(low // 2, high // 2, channels) - layer.y.quantization.zero_point * (low < 0)
     codes -= (high // 4) * (low == 0)

@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 
 import requant as rq
+from requant._lint.lint import SERIOUS_CAUSES
+from requant._targets.diagnostics import survey
 from support import oracle
 from support.check import assert_same
 
@@ -26,3 +28,17 @@ def complaint(runtime, model, inputs, ours):
     except (oracle.OracleRefused, AssertionError) as error:
         return str(error)
     return None
+
+
+def assert_lint_reports_warnings(model, target):
+    """Whatever an interpreter warns of before it sees data, lint reports, or a worse finding at that node."""
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always", rq.TargetWarning)
+        rq.Interpreter(model, target, threads=1)
+    if not heard:
+        return
+    records, findings = survey(model, target), rq.lint(model, target)
+    flagged = {finding.node for finding in findings if finding.cause in SERIOUS_CAUSES}
+    for warning in heard:
+        nodes = {record.node for record in records if str(warning.message).startswith(f"{record.text};")}
+        assert nodes and nodes <= flagged, f"lint is silent about: {warning.message}"

@@ -7,7 +7,7 @@ import requant as rq
 from requant._native import _core
 from support import oracle
 from support.check import assert_same
-from support.listening import complaint, run_and_listen
+from support.listening import assert_lint_reports_warnings, complaint, run_and_listen
 from support.probes import TYPES, forms, probe
 from support.shared import shared
 
@@ -57,7 +57,7 @@ def test_requant_takes_every_real_type_that_litert_does(op):
 
 @pytest.mark.parametrize("op", OPERATORS)
 def test_what_a_target_lacks_is_computed_as_litert_does(op):
-    for form, model, inputs in runs(op):
+    for _, model, inputs in runs(op):
         expected, _ = run_and_listen(model, inputs, "litert")
         for target in _core.targets():
             outputs, said = run_and_listen(model, inputs, target)
@@ -65,6 +65,13 @@ def test_what_a_target_lacks_is_computed_as_litert_does(op):
 
             for pair in zip(outputs, expected, strict=True) if lacks else ():
                 assert_same(*pair, min_db=np.inf)
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_lint_reports_whatever_the_core_warns_of(op):
+    for _, model, _ in runs(op):
+        for target in _core.targets():
+            assert_lint_reports_warnings(model, target)
 
 
 def test_a_gap_is_named_once_however_many_nodes_have_it():

@@ -131,7 +131,6 @@ static const rq_tensor *hybrid_zero_points(const rq_node *node) {
 static const char LAYERS[] = "BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV";
 static const char INT8_WEIGHTS[] = "Use int8 weights.";
 static const char ONE_SCALE[] = "Give the weights one scale.";
-static const char DECLARE_BIAS[] = "Set the option quantized_bias_type to int32.";
 static const char SYMMETRIC[] = "Quantize the weights symmetrically.";
 
 /* clang-format off */
@@ -166,12 +165,9 @@ const rq_diagnostic rq_layer_diagnostics[] = {
    "reads an int32 bias as int64", "beside int16 activations", "Use an int64 bias."},
   {"narrow-depthwise-bias", RQ_REFUSAL, "DEPTHWISE_CONV_2D", narrow_bias,
    "refuses an int32 bias", "beside int16 activations", "Use an int64 bias."},
-  {"undeclared-conv-bias", RQ_BUG, "CONV_2D TRANSPOSE_CONV", undeclared_bias,
+  {"undeclared-bias", RQ_BUG, "CONV_2D FULLY_CONNECTED TRANSPOSE_CONV", undeclared_bias,
    "reads an int32 bias as int64", "beside int16 activations, unless the option quantized_bias_type says int32",
-   DECLARE_BIAS},
-  {"undeclared-dense-bias", RQ_BUG, "FULLY_CONNECTED", undeclared_bias,
-   "reads an int32 bias as int64", "beside int16 activations, unless the option quantized_bias_type says int32",
-   DECLARE_BIAS},
+   "Set the option quantized_bias_type to int32."},
   {"wide-output", RQ_BUG, "FULLY_CONNECTED", wide_output,
    "gives garbage", "from int8 to int16", "Put a QUANTIZE to int16 before the node."},
   {"width-dilation", RQ_BUG, "CONV_2D DEPTHWISE_CONV_2D", unequal_dilations,

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import requant as rq
+from requant._native import _core
 from support import layers
 from support.check import assert_matches
 from support.elementwise import binary_case, code_pairs, unary_case
-from support.graphs import one_op, random_values, var
-from support.listening import complaint, run_and_listen
+from support.graphs import const, one_op, random_values, var
+from support.listening import assert_lint_reports_warnings, complaint, run_and_listen
 
 
 def layer_case(rng, layer):
@@ -103,6 +105,44 @@ def test_a_warning_comes_with_a_wrong_answer_of_the_runtime(rng, target, case, a
     outputs, said = run_and_listen(model, inputs, target)
     assert [text.endswith("requant gives the right answer") for text in said] == [True] * applies
     assert bool(complaint(target, model, inputs, outputs)) == applies
+
+
+@pytest.mark.parametrize("target", _core.targets())
+@pytest.mark.parametrize(
+    "case",
+    [
+        broadcast_scales,
+        coarse_codes,
+        fine_output,
+        first_scale,
+        least_weight,
+        narrow_bias,
+        narrow_output,
+        no_activation,
+        short_window,
+        steep_softmax,
+        wide_output,
+        zero_point,
+    ],
+)
+def test_lint_reports_each_bug_that_the_core_warns_of(rng, target, case):
+    assert_lint_reports_warnings(case(rng, True)[0], target)
+
+
+@pytest.mark.parametrize("bias", [2**26, 5 * 2**25, -5 * 2**25])
+def test_xnnpack_warns_of_int4_sums_that_depend_on_the_cpu(rng, bias):
+    layer = layers.pointwise_layer(rng, layers.DENSE, "int8x4", 4, depth=2, gain=2**-21).holding(
+        bias=np.full(4, bias)
+    )
+    outputs, said = run_and_listen(*layer_case(rng, layer), "xnnpack")
+    assert ["VNNI" in text for text in said] == ([True] if abs(bias) > 2**27 else [])
+    unwrapped = bias * layer.multipliers() + layer.y.quantization.zero_point
+    np.testing.assert_allclose(outputs[0][0], unwrapped.clip(-128, 127), atol=1)
+
+
+def test_a_constant_that_quantize_overflows_on_is_reported_by_lint():
+    model = one_op("QUANTIZE", [const(np.float32([1, 2e9]))], [var("int8", (2,), (0.5, 0))])
+    assert [finding.cause for finding in rq.lint(model)] == ["target-bug"]
 
 
 @pytest.mark.parametrize(("dilation", "warned"), [(1, 1), (2, 0)])
