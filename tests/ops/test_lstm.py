@@ -143,10 +143,9 @@ def test_onert_micro_vector(isa):
     path = shared("corpus/circle/lstm_int8.circle")
     with np.load(path.with_suffix(".npz")) as vector:
         assert_same(rq.Interpreter(path, "onert-micro").invoke(vector["x"])[0], vector["y"])
-        with (
-            pytest.warns(rq.TargetWarning, match="without intermediates"),
-            pytest.warns(rq.TargetWarning, match="no working"),
-        ):
+        with pytest.warns(rq.TargetWarning, match="without intermediates"):
+            rq.Interpreter(path, "litert")
+        with pytest.warns(rq.TargetWarning, match="no working"):
             by_default = rq.Interpreter(path).invoke(vector["x"])[0]
         assert_same(by_default, rq.Interpreter(path, "tflm").invoke(vector["x"])[0])
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import requant as rq
-from support.check import assert_matches
+from support.check import assert_matches, target_warns
 from support.graphs import one_op, random_values, var
 
 QUANTIZATION = {"float32": None, "int8": (0.1, -3), "uint8": (0.1, 99), "int16": (0.001, 0)}
@@ -65,7 +65,8 @@ def test_nearest_with_both_options(rng):
 
 def test_rounded_steps_stay_inside_the_image(isa):
     """A ratio of 1024 / 600 rounds to 2, which takes the reference past the end of the row."""
-    y = rq.ops.resize_bilinear(np.int8([5, 100]).reshape(2, 1, 1, 1), (1, 600))
+    with target_warns("reads past the input"):
+        y = rq.ops.resize_bilinear(np.int8([5, 100]).reshape(2, 1, 1, 1), (1, 600))
     assert_array_equal(y[:, 0, :, 0], [[5] * 600, [100] * 600])
 
 

@@ -85,7 +85,7 @@ def test_rows_whose_sum_overflows_on_the_targets(rng, isa, dtype, length):
 def test_extreme_scales(isa, dtype, scale):
     limits = np.iinfo(dtype)
     x = rq.QArray(np.array([limits.min, limits.max, 0, 1] * 4, dtype), rq.Quantization(scale, 0))
-    with target_warns("SOFTMAX", when=dtype == "int16" and scale > 5):
+    with target_warns("SOFTMAX", when=scale > 5 if dtype == "int16" else scale < 2**-26):
         assert_allclose(rq.ops.softmax(x).dequantize(), softmax(x.codes * scale), atol=1e-4)
 
 
