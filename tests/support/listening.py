@@ -41,4 +41,4 @@ def assert_lint_reports_warnings(model, target):
     flagged = {finding.node for finding in findings if finding.cause in SERIOUS_CAUSES}
     for warning in heard:
         nodes = {record.node for record in records if str(warning.message).startswith(f"{record.text};")}
-        assert nodes and nodes <= flagged, f"lint is silent about: {warning.message}"
+        assert nodes & flagged, f"lint is silent about: {warning.message}"

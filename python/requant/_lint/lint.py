@@ -115,9 +115,9 @@ def findings_of(model: Model, target: Target, records: Iterable[Record]) -> Find
 
 
 def _groups(found: Iterable[_Located]) -> Iterator[list[_Located]]:
-    alike: dict[str, list[_Located]] = {}
+    alike: dict[tuple[str, str], list[_Located]] = {}
     for one in found:
-        alike.setdefault(one.violation.remedy, []).append(one)
+        alike.setdefault((one.violation.remedy, one.violation.variety), []).append(one)
     for group in alike.values():
         yield from [group] if len(group) > _MOST_UNGROUPED else ([one] for one in group)
 

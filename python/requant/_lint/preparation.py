@@ -38,7 +38,7 @@ def diagnosed(kind: str, scope: Scope, *, certain: bool | None = None) -> Iterat
     for record in scope.records:
         row = record.diagnostic
         if row and row.kind == kind and certain in (None, record.stops_the_target):
-            yield _violation(scope, record, row.remedy)
+            yield _violation(scope, record, row.remedy)._replace(variety=record.text)
 
 
 def _violation(scope: Scope, record: Record, remedy: str) -> Violation:

@@ -17,7 +17,7 @@ from requant._targets.registry import Target, cpu_target
 class Violation(NamedTuple):
     """One breach of a rule. `text` continues a sentence that has named the node and the tensor.
 
-    Violations of one rule with the same `remedy` count as alike.
+    Violations of one rule with the same `remedy` and `variety` count as alike.
     """
 
     text: str
@@ -25,6 +25,7 @@ class Violation(NamedTuple):
     node: Node | None = None
     tensor: Tensor | None = None
     channel: int | None = None
+    variety: str = ""
 
 
 def first(flags: NDArray[np.bool_]) -> int:
