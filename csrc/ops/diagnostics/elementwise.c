@@ -91,11 +91,13 @@ static const rq_tensor *rescaled_output(const rq_node *node) {
                        rq_output(node, 0));
 }
 
+/* Raw codes give the right answer only where they are the real values, or proportional to them. */
 static const rq_tensor *raw_rectifier(const rq_node *node) {
-  return rq_culprit_if(
-      rq_maps_codes(node, RQ_I8) &&
-          (rq_op_is(node, "RELU6") || rq_input(node, 0)->zero_point || rq_changes_quantization(node)),
-      rq_output(node, 0));
+  if (!rq_maps_codes(node, RQ_I8)) return NULL;
+  const rq_tensor *input = rq_input(node, 0);
+  const bool misplaces_six = rq_op_is(node, "RELU6") && input->scale != 1;
+  return rq_culprit_if(misplaces_six || input->zero_point || rq_changes_quantization(node),
+                       rq_output(node, 0));
 }
 
 static const rq_tensor *undelegated_ratio(const rq_node *node) {
