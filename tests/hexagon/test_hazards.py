@@ -85,7 +85,8 @@ def test_a_wrong_node_is_offloaded_with_a_warning_unless_asked_otherwise(rng, na
         net = rq.Interpreter(model, DELEGATE)
     assert net.offload.offloaded[0]
     (found,) = DELEGATE._find_hazards(model)
-    assert found.node == 0 and found.message.endswith(net.offload.hazard[0])
+    assert (found.diagnostic.kind, found.node, found.tensor) == ("bug", 0, model.outputs[0].index)
+    assert found.text.endswith(net.offload.hazard[0])
     assert gap_to_cpu(net, inputs) > 10
 
     avoiding = rq.Interpreter(model, AVOIDING)
@@ -109,6 +110,7 @@ def test_a_node_that_would_fail_stays_on_the_cpu(rng, reason):
         assert table.reason[0].startswith("execution would fail")
         assert reason in table.reason[0]
         assert reason in table.hazard[0]
+    assert [found.diagnostic.kind for found in DELEGATE._find_hazards(net.model)] == ["refusal"]
     assert gap_to_cpu(net, [rng.integers(0, 127, x.shape, np.int8) for x in net.model.inputs]) == 0
 
 

@@ -62,4 +62,5 @@ def backend_hazards(backend: str, scope: Scope) -> Iterator[Violation]:
             warnings.catch_warnings(action="ignore", category=TargetWarning),
         ):
             for hazard in alone._find_hazards(single_node(model, node.index, {}, ())[0]):
-                yield Violation(hazard.message, hazard.remedy, node, scope.output(node))
+                assert hazard.diagnostic is not None
+                yield Violation(hazard.text, hazard.diagnostic.remedy, node, scope.output(node))

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from requant._model import Model
+from requant._targets.diagnostics import Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,14 +24,6 @@ class CommandOption(NamedTuple):
     field: str
     help: str
     values: type[str] | type[int] | tuple[str, ...] = str  # any text, a positive integer, or one of these
-
-
-class Hazard(NamedTuple):
-    """A node that the delegate takes and then gets wrong or fails on, in the words of a finding."""
-
-    node: int
-    message: str
-    remedy: str
 
 
 class Attachment(ABC):
@@ -61,8 +54,8 @@ class Backend(ABC):
         """Return these settings, changed so that a supported node is offloaded even if it stands alone."""
 
     @abstractmethod
-    def _find_hazards(self, model: Model) -> list[Hazard]:
-        """Return the hazards of the first subgraph. Needs no device and gives no warning.
+    def _find_hazards(self, model: Model) -> list[Record]:
+        """Return the hazards of the first subgraph, each with its diagnostic, node and tensor.
 
-        Raises `ModelError` if the model cannot be prepared.
+        Needs no device and gives no warning. Raises `ModelError` if the model cannot be prepared.
         """

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from requant._base.resources import DEFAULT_MAX_MEMORY
-from requant._model import Model, ModelSource, load
+from requant._model import Model, ModelSource, Node, load
 from requant._model.marshalling import describe
 from requant._native import _core
-from requant._targets.backend import Attachment, Backend, CommandOption, Hazard
+from requant._targets.backend import Attachment, Backend, CommandOption
+from requant._targets.diagnostics import Diagnostic, Record
 from requant._targets.hexagon import emulator
 from requant._targets.hexagon.graph import HexagonGraph, describe_boundary
 
@@ -89,17 +90,9 @@ class Hexagon(Backend):
     def _for_single_node(self) -> "Hexagon":
         return replace(self, min_nodes=1)
 
-    def _find_hazards(self, model: Model) -> list[Hazard]:
+    def _find_hazards(self, model: Model) -> list[Record]:
         places, _ = self._survey(model)
-        return [
-            Hazard(
-                node.index,
-                f"the Hexagon delegate takes the node, but {place.hazard}",
-                f"Change the {node.op} node, or keep it off the DSP, as Hexagon(hazards='cpu') does.",
-            )
-            for node, place in zip(model.nodes, places, strict=True)
-            if place.hazard
-        ]
+        return [_record(node, place) for node, place in zip(model.nodes, places, strict=True) if place.hazard]
 
     def _driver(self) -> tuple[Any, ...]:
         if self.device == "host":
@@ -164,6 +157,17 @@ class _HexagonAttachment(Attachment):
         )
         table.attrs["target"] = self._target.name
         return table
+
+
+def _record(node: Node, place: Place) -> Record:
+    """Only for a node that the delegate cannot run is the hazard itself the reason for its place."""
+    name, kind = (
+        ("hexagon-fails", "refusal") if place.reason == place.hazard else ("hexagon-miscomputes", "bug")
+    )
+    remedy = f"Change the {node.op} node, or keep it off the DSP, as Hexagon(hazards='cpu') does."
+    diagnostic = Diagnostic(name, kind, (node.op,), place.hazard, None, remedy, "warning")
+    text = f"the Hexagon delegate takes the node, but {place.hazard}"
+    return Record(diagnostic, text, node=node.index, tensor=node.outputs[0])
 
 
 def _device(given: str | os.PathLike[str]) -> str:
