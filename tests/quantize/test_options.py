@@ -1,5 +1,6 @@
 """The options of `quantize`: overrides, input and output types, formats, equalization and bias correction."""
 
+import inspect
 import itertools
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import requant as rq
 from requant._quantize.probe import round_only
+from requant._quantize.quantizer import Quantizer
+from requant._quantize.settings import DEFAULTS
 from support.check import sqnr_db, target_warns
 from support.quantizing import CODES, Network, assert_litert_agrees, images, predict
 from support.shared import shared
@@ -242,10 +245,28 @@ def test_a_probe_rounds_one_tensor_as_quantize_does(chain):
     model, calibration, data = chain
     whole, exact = rq.quantize(model, calibration), rq.Interpreter(model).trace(data[0])
     index, weights = model.tensor("second").index, whole.tensors[1]
-    trace = rq.Interpreter(round_only(model, calibration, [index])).trace(data[0])
+    quantizer = Quantizer(model, calibration)
+    plan = quantizer.plan()
+    layers = quantizer.round_weights(plan)
+    trace = rq.Interpreter(round_only(plan, layers, [index])).trace(data[0])
     np.testing.assert_array_equal(trace["pooled"], exact["pooled"])
     np.testing.assert_array_equal(
         trace[index], rq.ops.quantize(exact[index], whole.tensors[index].quantization).dequantize()
     )
-    rounded = round_only(model, calibration, [1]).tensors[1]
+    rounded = round_only(plan, layers, [1]).tensors[1]
     np.testing.assert_array_equal(rounded.data, weights.quantization.dequantize(weights.data))
+
+
+def test_the_keywords_of_quantize_are_the_declared_options():
+    parameters = inspect.signature(rq.quantize).parameters.values()
+    assert {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY} == DEFAULTS
+
+
+def test_a_quantizer_rounds_again_only_the_layers_that_a_setting_changes(chain):
+    model, calibration, _ = chain
+    quantizer, overrides = Quantizer(model, calibration), {"FULLY_CONNECTED": "int16"}
+    before, after = quantizer.plan(), quantizer.plan(overrides=overrides)
+    assert [layer is after.layers[place] for place, layer in before.layers.items()] == [True, True, False]
+    first, second = quantizer.convert().model, quantizer.convert(overrides=overrides).model
+    assert first.tensors[1].data is second.tensors[1].data
+    assert second == rq.quantize(model, calibration, overrides=overrides)

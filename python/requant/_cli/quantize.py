@@ -12,6 +12,9 @@ from requant._model.formats import IDENTIFIERS
 from requant._report.documents import Document, constant_counts, tensor_record
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
 
+# The name of the output selects the format.
+_SETTINGS = [setting for setting in settings.SETTINGS if setting.name != "format"]
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="FLOAT", help="a float .tflite or .circle file")
@@ -24,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the quantized model; .tflite or .circle selects the format",
     )
-    for setting in settings.SETTINGS:
+    for setting in _SETTINGS:
         if setting.read is settings.switch:
             parser.add_argument(setting.flag, action="store_true", help=setting.help)
         else:
@@ -40,7 +43,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     source, path = requant.load(arguments.model), arguments.output
     if path.exists() and path.samefile(arguments.model):
         raise ValueError(f"{path} is the float model itself: choose another name for the output")
-    chosen = options.given(arguments, *(setting.name for setting in settings.SETTINGS))
+    chosen = options.given(arguments, *(setting.name for setting in _SETTINGS))
     chosen |= settings.overrides(arguments) | {"format": path.suffix[1:].lower()}
     calibration, outliers = settings.calibrate(source, options.data_path(arguments), arguments)
     model = requant.quantize(source, calibration, **chosen)

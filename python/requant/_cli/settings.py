@@ -11,6 +11,7 @@ import requant
 from requant._base.wording import listing
 from requant._cli import options
 from requant._model import Model
+from requant._quantize.settings import OPTIONS, Option
 
 if TYPE_CHECKING:
     from requant._quantize.calibration import Calibration
@@ -47,14 +48,19 @@ def switch(text: str) -> bool:
     return one_of("yes", "no", "true", "false")(text.lower()) in ("yes", "true")
 
 
-def _ranges(text: str) -> str:
-    from requant._quantize.settings import parse_ranges
+def _reader(name: str, option: Option) -> Callable[[str], Any]:
+    """Return a reader of one value of an option of `quantize`."""
+    if option.choices:
+        return switch if option.choices == (False, True) else one_of(*option.choices)
 
-    try:
-        parse_ranges(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    return text
+    def read(text: str) -> str:
+        try:
+            option.expect(name, text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        return text
+
+    return read
 
 
 def _override(text: str) -> tuple[int | str, str]:
@@ -66,15 +72,7 @@ def _override(text: str) -> tuple[int | str, str]:
 
 _TYPE = one_of("float", "int16", "int8", "uint8")
 
-SETTINGS = (
-    Setting("activations", one_of("int8", "uint8", "int16"), "int8 (default), uint8 or int16"),
-    Setting("weights", one_of("per_channel", "per_tensor"), "per_channel (default) or per_tensor"),
-    Setting("weight_bits", one_of(4, 8, 16), "8 (default) or 4; 16 for int16 in circle"),
-    Setting("ranges", _ranges, "minmax (default), percentile:P, mse, kl or moving_average"),
-    Setting("equalize", switch, "even out channels between layers"),
-    Setting("bias_correction", switch, "cancel the mean error of the weights"),
-    Setting("io", _TYPE, "the type of inputs and outputs: float, int16, int8 or uint8"),
-)
+SETTINGS = tuple(Setting(name, _reader(name, option), option.help) for name, option in OPTIONS.items())
 
 
 def add_shared(parser: argparse.ArgumentParser) -> None:

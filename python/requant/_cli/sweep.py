@@ -10,7 +10,6 @@ import requant
 from requant._base.files import write_atomically
 from requant._cli import options, settings
 from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
-from requant._model.formats import IDENTIFIERS
 from requant._report.documents import Document, records, to_json
 from requant._report.export import to_csv
 from requant._report.tables import Fact, cell, tabulate
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 _AXES = (
     *settings.SETTINGS,
-    settings.Setting("format", settings.one_of(*IDENTIFIERS), "tflite or circle (default: the model's)"),
     settings.Setting("target", settings.one_of(*TARGETS), ", ".join(TARGETS)),
 )
 _USUAL_GRID = {"activations": ["int8", "int16"], "ranges": ["minmax", "mse", "percentile:99.9"]}

@@ -1,11 +1,12 @@
 """The quantized graph under construction. The float graph's tensors keep their indices; new ones follow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from requant._model import Model, Node, Quantization, Tensor, equalization_metadata
+from requant._model import Model, Node, Quantization, Subgraph, Tensor, equalization_metadata
 from requant._model.model import PLAN_METADATA
+from requant._quantize.plan import Plan
 from requant._quantize.values import Values
 
 
@@ -13,8 +14,7 @@ class Draft:
     """Starts with the float model's tensors, equalized if they were, and no nodes."""
 
     def __init__(self, values: Values) -> None:
-        self._source, self._scalings = values.source, values.scalings
-        self._model = values.model
+        self._source = values.source
         self.tensors = list(self._source.tensors)
         for index, data in values.changed_constants.items():
             self.tensors[index] = replace(self.tensors[index], data=data)
@@ -35,11 +35,12 @@ class Draft:
         self.tensors.append(_retyped(self.tensors[like], type, quantization, **fields))
         return index
 
-    def emit(self, node: Node, inputs: Iterable[int], outputs: Iterable[int], **fields: Any) -> None:
-        """Append `node` with these operands."""
+    def emit(self, node: Node, inputs: Iterable[int], outputs: Iterable[int], **fields: Any) -> int:
+        """Append `node` with these operands, and return its index."""
         self._nodes.append(
             replace(node, index=len(self._nodes), inputs=tuple(inputs), outputs=tuple(outputs), **fields)
         )
+        return len(self._nodes) - 1
 
     def convert(self, origin: int, result: int) -> None:
         """Append what gives `result` the real values of `origin`."""
@@ -53,9 +54,9 @@ class Draft:
         op = "DEQUANTIZE" if types[1] == "float32" else "QUANTIZE"
         self._nodes.append(Node(len(self._nodes), op, (origin,), (result,)))
 
-    def model(self, format: str) -> Model:
-        """Return the finished model. Constants that nothing reads any more are emptied."""
-        model, graph = self._model, self._source.subgraph
+    def subgraph(self) -> Subgraph:
+        """Return the finished subgraph. Constants that nothing reads any more are emptied."""
+        graph = self._source.subgraph
         used = {*graph.inputs, *graph.outputs}
         for node in self._nodes:
             used.update(node.inputs, node.outputs, node.intermediates)
@@ -65,15 +66,17 @@ class Draft:
             else _retyped(tensor, "int8", None, data=None, shape=(0,), shape_signature=None)
             for tensor in self.tensors
         )
-        metadata = {name: raw for name, raw in model.metadata.items() if name not in PLAN_METADATA}
-        if self._scalings:
-            metadata[equalization_metadata.KEY] = equalization_metadata.encode(self._scalings)
-        return replace(
-            model,
-            subgraphs=(replace(graph, tensors=tensors, nodes=tuple(self._nodes)), *model.subgraphs[1:]),
-            metadata=metadata,
-            format=format,
-        )
+        return replace(graph, tensors=tensors, nodes=tuple(self._nodes))
+
+
+def assemble(plan: Plan, drafts: Mapping[int, Draft]) -> Model:
+    """Return the plan's model with these subgraphs, by number, in place of its own."""
+    model = plan.source.model
+    subgraphs = [drafts[n].subgraph() if n in drafts else graph for n, graph in enumerate(model.subgraphs)]
+    metadata = {name: raw for name, raw in model.metadata.items() if name not in PLAN_METADATA}
+    if scalings := plan.graphs[0].values.scalings:
+        metadata[equalization_metadata.KEY] = equalization_metadata.encode(scalings)
+    return replace(model, subgraphs=tuple(subgraphs), metadata=metadata, format=plan.settings.format)
 
 
 def _retyped(tensor: Tensor, type: str, quantization: Quantization | None, **fields: Any) -> Tensor:

@@ -17,10 +17,10 @@ from requant._base.groups import Groups
 from requant._model import Node
 from requant._model.operators import Layout, traits_of
 from requant._quantize.calibration import Channels
+from requant._quantize.precision import is_per_channel
 from requant._quantize.settings import Settings
 from requant._quantize.source import SourceGraph
 from requant._quantize.values import Values
-from requant._quantize.weights import is_per_channel
 
 _ROUNDS = 4
 # A channel that was nearly zero during calibration may be larger on other data, and would then clip if it had

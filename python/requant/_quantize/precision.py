@@ -10,6 +10,7 @@ import numpy as np
 from requant._base.groups import Groups
 from requant._model import Node
 from requant._model.operators import traits_of
+from requant._quantize.layer import WeightForm
 from requant._quantize.rules import RULES, KernelLimits
 from requant._quantize.selectors import select
 from requant._quantize.settings import FLOAT, Settings, parse_type
@@ -29,7 +30,8 @@ _MASK_RATIO = 1000
 class Precision:
     """`types` has the type of each node that handles real values, by index.
 
-    `obstacles` says, for each node that is in float although nobody asked for that, why.
+    `obstacles` says, for each node that is in float although nobody asked for that, why. `forms` has
+    the form of the weights of each layer that gets them rounded.
     """
 
     def __init__(self, values: Values, settings: Settings) -> None:
@@ -43,6 +45,11 @@ class Precision:
         for node in self._source.nodes:
             self._protect_input(node)
         self._leave_isolated_moves_in_float()
+        self.forms = {
+            node.index: WeightForm(_weight_type(node, type, settings), is_per_channel(node, type, settings))
+            for node in self._source.nodes
+            if traits_of(node).layout and (type := self.types.get(node.index, FLOAT)) != FLOAT
+        }
 
     def tensor_type(self, index: int) -> str:
         """Return the type that an activation is computed in. An input suits the widest of its readers."""
@@ -138,6 +145,21 @@ class Precision:
             if neighbours[groups[operands[0]][0]] == {FLOAT} and not source.is_constant(operands[0]):
                 self.types[node.index] = FLOAT
                 self.obstacles[node.index] = "only moves values for float operators"
+
+
+def is_per_channel(node: Node, type: str, settings: Settings) -> bool:
+    """Whether a layer that computes in `type` gets a scale for each output channel."""
+    if settings.format == "circle":
+        return settings.weights != "per_tensor" and node.op != "FULLY_CONNECTED"  # luci reads one scale there
+    return settings.weights != "per_tensor" and type != "uint8"
+
+
+def _weight_type(node: Node, type: str, settings: Settings) -> str:
+    if settings.weight_bits == 4 and type in RULES[node.op].int4:
+        return "int4"
+    if type == "int16" and settings.format == "circle" and settings.weight_bits in (None, 16):
+        return "int16"
+    return "uint8" if type == "uint8" else "int8"
 
 
 def _moves(node: Node) -> bool:

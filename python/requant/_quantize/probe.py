@@ -1,27 +1,22 @@
 """Float models in which only a few tensors are rounded, which show what quantizing just those costs."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
 
-from requant._model import Model, ModelSource, Node
+from requant._model import Model, Node
 from requant._model.operators import traits_of
-from requant._quantize.calibration import Calibration
-from requant._quantize.draft import Draft
-from requant._quantize.quantize import plan
-from requant._quantize.scales import Scales
+from requant._quantize.draft import Draft, assemble
+from requant._quantize.layer import Place, QuantizedConstant, RoundedLayer
+from requant._quantize.plan import Plan
 from requant._quantize.settings import FLOAT
-from requant._quantize.weights import QuantizedConstant, quantize_layer, quantize_operand
 
 
-def round_only(
-    float_model: ModelSource, calibration: Calibration, tensors: Iterable[int], **options: Any
-) -> Model:
-    """Return a float model in which only `tensors` are rounded, as `quantize` would with these `options`.
+def round_only(plan: Plan, layers: Mapping[Place, RoundedLayer], tensors: Iterable[int]) -> Model:
+    """Return a float model in which only `tensors` are rounded, as they are in `emit(plan, layers)`.
 
-    They are activations or constants. Each keeps its index and the type float32.
+    They are activations or constants of the first subgraph. Each keeps its index and the type float32.
     """
-    values, precision, settings = plan(float_model, calibration, options)
-    source, scales, draft = values.source, Scales(values, precision), Draft(values)
+    graph = plan.graphs[0]
+    source, precision, scales, draft = graph.values.source, graph.precision, graph.scales, Draft(graph.values)
     chosen = set(filter(source.is_float, tensors))
 
     def round_activation(index: int, origin: int, result: int) -> None:
@@ -30,11 +25,11 @@ def round_only(
         draft.convert(origin, codes)
         draft.convert(codes, result)
 
-    def codes_of(index: int, reader: Node, type: str) -> QuantizedConstant:
+    def codes_of(index: int, reader: Node) -> QuantizedConstant:
         layer = traits_of(reader).layout
         if layer is None or index == reader.inputs[layer.input]:
-            return quantize_operand(values, scales, reader, index, type)
-        weights, bias = quantize_layer(values, scales, reader, layer, type, settings)
+            return graph.operand(reader, index)
+        weights, bias = layers[0, reader.index]
         return bias if bias and index != reader.inputs[layer.weights] else weights
 
     # A new tensor takes an input's rounded values, or a node's exact ones.
@@ -47,9 +42,9 @@ def round_only(
         draft.emit(node, [fed.get(i, i) for i in node.inputs], [stand_ins.get(i, i) for i in node.outputs])
         for index in stand_ins.keys() & node.outputs:
             round_activation(index, stand_ins[index], index)
-        if (type := precision.types.get(node.index, FLOAT)) != FLOAT:
+        if precision.types.get(node.index, FLOAT) != FLOAT:
             for index in filter(source.is_constant, chosen.intersection(node.inputs)):
-                codes = codes_of(index, node, type)
+                codes = codes_of(index, node)
                 real = codes.quantization.dequantize(codes.data).reshape(source.tensors[index].shape)
                 draft.retype(index, FLOAT, None, data=real)
-    return draft.model(settings.format)
+    return assemble(plan, {0: draft})

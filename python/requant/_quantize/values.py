@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 from requant._model.equalization_metadata import Place
 from requant._quantize.calibration import Calibration, Channels
 from requant._quantize.histogram import Range
-from requant._quantize.source import Source
+from requant._quantize.source import SourceGraph
 
 
 class Values:
     """Starts as the float model and its calibration have them. Equalization changes both together."""
 
-    def __init__(self, source: Source, calibration: Calibration, ranges: str) -> None:
-        self.model = source.model
-        self.source, self.calibration, self._ranges = source.graphs[0], calibration, ranges
+    def __init__(self, source: SourceGraph, calibration: Calibration, ranges: str) -> None:
+        self.source, self.calibration, self._ranges = source, calibration, ranges
         self.changed_constants: dict[int, NDArray[np.float32]] = {}
         self.changed_channels: dict[int, Channels] = {}
         self.scalings: dict[Place, NDArray[np.float32]] = {}
@@ -32,6 +31,14 @@ class Values:
         data = self.changed_constants.get(index, self.source.tensors[index].data)
         assert data is not None
         return data
+
+    def given_scale(self, index: int) -> float:
+        """Return the one scale of a constant that was int8 in the user's model and is unchanged, or 0."""
+        tensor = self.source.given.tensors[index]
+        given = tensor.quantization
+        if given is None or tensor.type not in ("int8", "uint8") or index in self.changed_constants:
+            return 0
+        return float(given.scale) if given.axis is None and given.zero_point == 0 else 0
 
     def channels(self, index: int) -> Channels:
         """Return an activation's statistics by channel."""

@@ -1,21 +1,37 @@
 """Turns a grid of options into a list of settings."""
 
-import inspect
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from requant._quantize.quantize import quantize
+from requant._quantize import settings
 
 Setting: TypeAlias = dict[str, Any]
 Grid: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
-QUANTIZE_DEFAULTS: Mapping[str, Any] = {
-    name: parameter.default
-    for name, parameter in inspect.signature(quantize).parameters.items()
-    if parameter.kind is parameter.KEYWORD_ONLY
-}
+QUANTIZE_DEFAULTS = settings.DEFAULTS
 DEFAULTS: Mapping[str, Any] = {**QUANTIZE_DEFAULTS, "target": None}
+# The options that 0.1.0's journals have in every key.
+_FIRST_OPTIONS = frozenset(
+    [
+        "activations",
+        "weights",
+        "weight_bits",
+        "ranges",
+        "equalize",
+        "bias_correction",
+        "overrides",
+        "format",
+        "io",
+        "target",
+    ]
+)
+
+
+def journaled(setting: Setting) -> Setting:
+    """Return the options that identify a row. A newer one counts only if it is set, so old journals serve."""
+    whole = {**DEFAULTS, **setting}
+    return {name: value for name, value in whole.items() if name in _FIRST_OPTIONS or value != DEFAULTS[name]}
 
 
 def require_known(names: Iterable[str], known: Iterable[str], error: type[Exception]) -> None:

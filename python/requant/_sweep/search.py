@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from requant._base.progress import with_progress
 from requant._model import Model
 from requant._quantize.calibration import Calibration
-from requant._quantize.quantize import convert
+from requant._quantize.quantizer import Quantizer
 from requant._sweep.baseline import Baseline
 from requant._sweep.grid import QUANTIZE_DEFAULTS
 from requant._sweep.result import Result
@@ -185,9 +185,8 @@ class Search:
         return self.trials[candidate]
 
     def _build(self, candidate: Candidate) -> Model:
-        return convert(
-            self._baseline.model, self.calibration_of(candidate), **self.settings_of(candidate)
-        ).model
+        quantizer = Quantizer(self._baseline.model, self.calibration_of(candidate))
+        return quantizer.convert(**self.settings_of(candidate)).model
 
     def _best(self, preferred: Callable[[Trial], bool]) -> Trial:
         """Return the most faithful trial. Of near equals that is the earliest, which changes least."""

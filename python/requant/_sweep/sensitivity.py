@@ -12,6 +12,7 @@ from requant._model import Graph, Model, ModelSource
 from requant._quantize.calibration import Calibration
 from requant._quantize.probe import round_only
 from requant._quantize.quantize import quantize
+from requant._quantize.quantizer import Quantizer
 from requant._quantize.selectors import select
 from requant._sweep.baseline import Baseline
 from requant._sweep.grid import QUANTIZE_DEFAULTS, require_known
@@ -102,7 +103,9 @@ class TensorProbe:
         direction, index = item
         given = self.baseline.model, self.calibration
         if direction == "only":
-            make = functools.partial(round_only, *given, [index], **self.options)
+            quantizer = Quantizer(*given)
+            plan = quantizer.plan(**self.options)
+            make = functools.partial(round_only, plan, quantizer.round_weights(plan), [index])
             return self.baseline.attempt(make, None, self.threads)
         options = {**self.options, "overrides": overriding(self.options.get("overrides"), {index: "float"})}
         return self.baseline.attempt(

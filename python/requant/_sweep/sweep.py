@@ -17,7 +17,7 @@ from requant._quantize.calibration import Calibration
 from requant._quantize.quantize import quantize
 from requant._runtime.info import isa_in_use
 from requant._sweep.baseline import Baseline
-from requant._sweep.grid import DEFAULTS, Grid, Setting, expand
+from requant._sweep.grid import Grid, Setting, expand, journaled
 from requant._sweep.identity import IndescribableError, describe
 from requant._sweep.journal import Journal, Key
 from requant._sweep.result import Result, failure
@@ -166,7 +166,7 @@ def _keys(
             "float_isa": isa_in_use(),
         }
         for setting in settings:
-            whole = {**DEFAULTS, **setting, "target": _target(workload.model, setting)}
+            whole = journaled(setting | {"target": _target(workload.model, setting)})
             try:
                 if "metric" not in common:
                     common["metric"] = describe(metric.identity)

@@ -1,40 +1,47 @@
 """Writes the quantized graph: typed tensors, rounded constants, and conversions wherever types meet."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from requant._model import Model, Node, Quantization
 from requant._model.frozen import same
 from requant._model.operators import Layout, traits_of
-from requant._quantize.draft import Draft
-from requant._quantize.precision import Precision
-from requant._quantize.scales import Scales
-from requant._quantize.settings import FLOAT, Settings, parse_type
-from requant._quantize.values import Values
-from requant._quantize.weights import QuantizedConstant, quantize_layer, quantize_operand
+from requant._quantize.draft import Draft, assemble
+from requant._quantize.layer import Place, QuantizedConstant, RoundedLayer
+from requant._quantize.plan import Plan
+from requant._quantize.settings import FLOAT, parse_type
 
 # Options that select other kernels than those that the scales are chosen for.
 _CLEARED_OPTIONS = ("pot_scale_int16", "asymmetric_quantize_inputs")
 
 
-def rewrite(values: Values, precision: Precision, settings: Settings) -> Model:
-    """Return the model in which each node computes in the type that `precision` gives it."""
-    return _Rewriter(values, precision, settings).model()
+class Emitted(NamedTuple):
+    """A quantized model, and the index in its subgraph that each node of the plan's source now has."""
+
+    model: Model
+    nodes: Mapping[Place, int]
 
 
-class _Rewriter:
-    def __init__(self, values: Values, precision: Precision, settings: Settings) -> None:
-        self._source, self._values, self._precision, self._settings = (
-            values.source,
-            values,
-            precision,
-            settings,
-        )
-        self._scales, self._draft = Scales(values, precision), Draft(values)
-        self._io = settings.io and parse_type("io", settings.io)
+def emit(plan: Plan, layers: Mapping[Place, RoundedLayer]) -> Emitted:
+    """Return the model that `plan` describes, with these constants for its layers. This rounds no weights."""
+    emitters = {number: _Emitter(plan, number, layers) for number in plan.graphs}
+    model = assemble(plan, {number: emitter.draft() for number, emitter in emitters.items()})
+    return Emitted(model, {place: n for emitter in emitters.values() for place, n in emitter.nodes.items()})
+
+
+class _Emitter:
+    """Writes one subgraph."""
+
+    def __init__(self, plan: Plan, number: int, layers: Mapping[Place, RoundedLayer]) -> None:
+        self._plan, self._number, self._layers = plan.graphs[number], number, layers
+        self._precision, self._scales = self._plan.precision, self._plan.scales
+        self._source, self._draft = self._plan.values.source, Draft(self._plan.values)
+        self.nodes: dict[Place, int] = {}
+        self._io = plan.settings.io and parse_type("io", plan.settings.io)
         # For each tensor of the float model, those that stand for it. Of an activation, the first is exact.
         self._forms: dict[int, list[int]] = {}
 
-    def model(self) -> Model:
+    def draft(self) -> Draft:
         for index in filter(self._source.is_float, self._source.inputs):
             self._retype(index, self._io or self._precision.tensor_type(index))
             self._forms[index] = [index]
@@ -42,10 +49,10 @@ class _Rewriter:
             type = self._precision.types.get(node.index)
             if type is None:
                 inputs = [self._forms.get(index, [index])[0] for index in node.inputs]
-                self._draft.emit(node, inputs, node.outputs)
+                self.nodes[self._number, node.index] = self._draft.emit(node, inputs, node.outputs)
             else:
                 self._write(node, type)
-        return self._draft.model(self._settings.format)
+        return self._draft
 
     def _write(self, node: Node, type: str) -> None:
         source = self._source
@@ -60,7 +67,7 @@ class _Rewriter:
             options = {name: False if name in _CLEARED_OPTIONS else v for name, v in node.options.items()}
             changes = {"options": options, "version": None}
         outputs = [self._result(index, type) if source.is_float(index) else index for index in node.outputs]
-        self._draft.emit(node, inputs, outputs, **changes)
+        self.nodes[self._number, node.index] = self._draft.emit(node, inputs, outputs, **changes)
         for index, written in zip(node.outputs, outputs, strict=True):
             if written != index:
                 self._draft.convert(written, index)
@@ -92,7 +99,7 @@ class _Rewriter:
 
     def _layer_inputs(self, node: Node, layer: Layout, type: str) -> list[int]:
         x, weights_index, bias_index = layer.operands(node)
-        weights, bias = quantize_layer(self._values, self._scales, node, layer, type, self._settings)
+        weights, bias = self._layers[self._number, node.index]
         inputs = list(node.inputs)
         inputs[layer.input] = self._operand(node, x, type)
         inputs[layer.weights] = self._constant(weights_index, weights)
@@ -107,7 +114,7 @@ class _Rewriter:
         if not self._source.is_float(index):
             return index
         if self._source.is_constant(index):
-            return self._constant(index, quantize_operand(self._values, self._scales, node, index, type))
+            return self._constant(index, self._plan.operand(node, index))
         scaled_like = node.outputs[0] if traits_of(node).passes_codes else index
         return self._activation(index, type, self._scales.of(scaled_like, type))
 

@@ -1,0 +1,49 @@
+"""Round-to-nearest weight quantization, with optional clipping and bias correction."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._model import Node
+from requant._quantize.layer import Floats, Grid, Layer, RoundedLayer
+
+# The fractions of their range that 4-bit weights are tried with.
+_CLIPPING_FRACTIONS = np.linspace(1, 0.5, 6, dtype=np.float32)
+
+
+def round_to_nearest(layer: Layer, may_clip: bool, input_means: NDArray[np.float64] | None) -> RoundedLayer:
+    """Round each weight alone. Given its input's channel means, the bias cancels the mean error of that."""
+    rows, bias = layer.rows, layer.bias
+    groups = layer.grouped(rows)
+    grid = _least_error_grid(layer) if may_clip and layer.form.type == "int4" else layer.grid(rows, bias)
+    centred = layer.nearest(groups, grid)
+    if input_means is None:
+        return layer.encode(centred, grid, bias)
+    error = (centred * grid.scales - groups).reshape(np.moveaxis(layer.weights, layer.layout.axis, 0).shape)
+    shift = _mean_response(layer.node, error, input_means)
+    return layer.encode(centred, grid, -shift if bias is None else bias.ravel() - shift)
+
+
+def _least_error_grid(layer: Layer) -> Grid:
+    """Return the grid whose clipping gives each group the least squared error."""
+    rows = layer.rows
+    groups = layer.grouped(rows)
+    trials = (layer.grid(rows, layer.bias, fraction) for fraction in _CLIPPING_FRACTIONS)
+    errors = [np.square(layer.nearest(groups, grid) * grid.scales - groups).sum(axis=1) for grid in trials]
+    return layer.grid(rows, layer.bias, _CLIPPING_FRACTIONS[np.argmin(errors, axis=0)])
+
+
+def _mean_response(node: Node, weights: Floats, means: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return each output channel's mean, given `weights` (channels first) and the input's channel means."""
+    channels, depth = len(weights), weights.shape[-1]
+    taps = weights.reshape(channels, -1, depth).sum(axis=1, dtype=np.float64)
+    if node.op == "FULLY_CONNECTED":
+        # It flattens its input, so a row holds the last axis whole, perhaps several times.
+        inputs = np.resize(means, depth) if depth % means.size == 0 else np.full(depth, means.mean())
+        return np.asarray((taps * inputs).sum(axis=1))
+    if node.op == "DEPTHWISE_CONV_2D":
+        taps, depth = taps.sum(axis=1, keepdims=True), 1
+    groups = means.reshape(-1, depth) if means.size % depth == 0 else np.full((1, depth), means.mean())
+    response = (taps * groups.repeat(channels // len(groups), axis=0)).sum(axis=1)
+    if node.op == "TRANSPOSE_CONV":  # each output meets only some of the taps
+        response /= node.options["stride_h"] * node.options["stride_w"]
+    return np.asarray(response)
