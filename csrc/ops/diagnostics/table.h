@@ -25,6 +25,7 @@ typedef enum {
  * prepared, so it can rely only on the arity and the main type that the operator's row demands. */
 typedef const rq_tensor *rq_condition_fn(const rq_node *node);
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order that a row reads */
 typedef struct {
   const char *id;
   rq_diagnostic_kind kind;

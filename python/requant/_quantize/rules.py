@@ -7,6 +7,8 @@ target, such as a fixed output range, is in the table of operator traits.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from requant._targets.limits import sum_headroom
+
 ALL = ("int8", "uint8", "int16")
 BYTES = ("int8", "uint8")
 SIGNED = ("int8", "int16")
@@ -26,7 +28,7 @@ class KernelLimits:
 
 def _sum_limit(type: str, scales: list[float]) -> float:
     """Kernels abort unless 2 * scale / (2**headroom * output scale) is below 1. This keeps it at a half."""
-    return 4 * max(scales) / 2 ** (15 if type == "int16" else 20)
+    return 4 * max(scales) / 2.0 ** sum_headroom("litert", "ADD", type)
 
 
 def _product_limit(type: str, scales: list[float]) -> float:
