@@ -5,9 +5,9 @@
 static bool read_pair(PyObject *tuple, npy_intp threads, rq_pair *pair) {
   rq_probe *r = &pair->reference, *c = &pair->candidate;
   PyArrayObject *cumulative, *local, *seen;
-  if (!PyArg_ParseTuple(tuple, "(nfi)(nfi)ddO!O!O!", &r->index, &r->scale, &r->zero_point, &c->index,
-                        &c->scale, &c->zero_point, &pair->low, &pair->high, &PyArray_Type, &cumulative,
-                        &PyArray_Type, &local, &PyArray_Type, &seen))
+  if (!PyArg_ParseTuple(tuple, "(nfi)(nfi)dddO!O!O!", &r->index, &r->scale, &r->zero_point, &c->index,
+                        &c->scale, &c->zero_point, &pair->low, &pair->high, &pair->masked_below,
+                        &PyArray_Type, &cumulative, &PyArray_Type, &local, &PyArray_Type, &seen))
     return false;
   if (!rq_py_expect_table("cumulative", cumulative, NPY_FLOAT64, 3, (npy_intp[]){threads, RQ_ALL_ROWS, -1}))
     return false;

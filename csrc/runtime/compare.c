@@ -30,6 +30,31 @@ static rq_reals reals_of(const rq_tensor *tensor, const rq_probe *probe) {
   return (rq_reals){tensor->dtype, tensor->data, probe->scale, probe->zero_point};
 }
 
+static rq_reals reals_from(rq_reals values, size_t first) {
+  values.data = (const char *)values.data + first * rq_dtype_size(values.dtype);
+  return values;
+}
+
+/* Tallies each run of values that are not masked. A run ends with its row of lanes at the latest. */
+static void tally_unmasked(rq_tally_fn *add, const rq_tally *tally, double masked_below, size_t count,
+                           rq_reals reference, rq_reals candidate) {
+  const float *values = reference.data;
+  for (size_t first = 0; first < count;) {
+    if (values[first] < masked_below) {
+      first++;
+      continue;
+    }
+    const size_t lane = first % tally->width, row_end = rq_min_size(count, first - lane + tally->width);
+    size_t end = first + 1;
+    while (end < row_end && !(values[end] < masked_below)) end++;
+    rq_tally from_lane = *tally;
+    from_lane.totals += lane;
+    const rq_reals r = reals_from(reference, first), c = reals_from(candidate, first);
+    add(&from_lane, end - first, &r, &c);
+    first = end;
+  }
+}
+
 /* Adds to this thread's table among `tables`, unless the tensors cannot be compared. */
 static bool measure(const sample_observer *run, const rq_pair *pair, const rq_tensor *actual, size_t rows,
                     double *tables) {
@@ -37,7 +62,11 @@ static bool measure(const sample_observer *run, const rq_pair *pair, const rq_te
   if (!has_numbers(expected) || !has_numbers(actual) || expected->count != actual->count) return false;
   const rq_reals r = reals_of(expected, &pair->reference), c = reals_of(actual, &pair->candidate);
   double *totals = tables + run->thread * rows * pair->width;
-  run->job->tally(&(rq_tally){rows, pair->width, totals, pair->low, pair->high}, actual->count, &r, &c);
+  const rq_tally tally = {rows, pair->width, totals, pair->low, pair->high};
+  if (pair->masked_below > -INFINITY && r.dtype == RQ_FLOAT32)
+    tally_unmasked(run->job->tally, &tally, pair->masked_below, actual->count, r, c);
+  else
+    run->job->tally(&tally, actual->count, &r, &c);
   return true;
 }
 

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
   rq_probe reference, candidate;
   double low, high;           /* reference values beyond these count as clipped */
+  double masked_below;        /* reference values below this are masks, and add nothing; or -INFINITY */
   size_t width;               /* at least 1 */
   double *cumulative, *local; /* [thread][RQ_ALL_ROWS][width] and [thread][RQ_ERROR_ROWS][width] */
   size_t channels;            /* 0 to leave the codes uncounted */

@@ -1,6 +1,7 @@
 """`compare`: runs a reference and a candidate on the same data, in one pass, and measures how they differ."""
 
 import copy
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -20,9 +21,10 @@ from requant._evaluate.evaluation import Evaluation, paired_accuracy
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
 from requant._evaluate.runner import Runner
 from requant._interpreter import Interpreter, engine_of
-from requant._model import Model, ModelSource, load
+from requant._model import Graph, Model, ModelSource, load
 from requant._model.equalization_metadata import equalized_like
 from requant._model.formats import format_named_by
+from requant._model.masks import masked_tensors
 from requant._model.operators import traits_of
 from requant._model.reader import identify
 from requant._runtime.engine import Engine
@@ -80,9 +82,13 @@ def _measure(
     reference: Runner, candidate: Runner, pairing: Pairing, dataset: Dataset, metric: Metric
 ) -> Report:
     threads = candidate.engine.threads
+    masked = masked_tensors(Graph(reference.entry.subgraph))
     tallies = {
         index: Tally(
-            reference.entry.subgraph.tensors[other], candidate.entry.subgraph.tensors[index], threads
+            reference.entry.subgraph.tensors[other],
+            candidate.entry.subgraph.tensors[index],
+            threads,
+            masked.get(other, -math.inf),
         )
         for index, other in pairing.tensors.items()
     }

@@ -51,9 +51,14 @@ class Statistics:
 
 
 class Tally:
-    """The tables to which each of `threads` threads adds a pair of tensors. `pair` is what the core takes."""
+    """The tables to which each of `threads` threads adds a pair of tensors. `pair` is what the core takes.
 
-    def __init__(self, reference: Tensor, candidate: Tensor, threads: int) -> None:
+    Where the reference's value is below `masked_below`, nothing is added.
+    """
+
+    def __init__(
+        self, reference: Tensor, candidate: Tensor, threads: int, masked_below: float = -math.inf
+    ) -> None:
         self._channels = channel_count(candidate)
         # A table repeats the channels until it is wide enough for the kernel's vectors.
         width = math.lcm(self._channels * math.ceil(_MIN_LANES / self._channels), _VECTOR)
@@ -70,7 +75,14 @@ class Tally:
         low, high = real_range(candidate)
         limits = (low - self._step, high + self._step) if ours else (-math.inf, math.inf)
         probes = _probe(reference, theirs), _probe(candidate, ours)
-        self.pair: tuple[Any, ...] = (*probes, *limits, self._cumulative, self._local, self._seen)
+        self.pair: tuple[Any, ...] = (
+            *probes,
+            *limits,
+            masked_below,
+            self._cumulative,
+            self._local,
+            self._seen,
+        )
 
     def statistics(self) -> Statistics:
         """Return the totals of all threads."""
