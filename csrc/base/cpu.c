@@ -1,3 +1,4 @@
+/* Detects the CPU's SIMD extensions at run time, and applies the cap that REQUANT_ISA names. */
 #include "base/cpu.h"
 
 #include <strings.h>

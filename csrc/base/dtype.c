@@ -1,3 +1,4 @@
+/* The names of the element types, for messages. */
 #include "base/dtype.h"
 
 const char *rq_dtype_name(rq_dtype dtype) {

@@ -1,3 +1,4 @@
+/* The allocator: aligned allocations charged to a budget, regions (arenas) and growable buffers. */
 #include "base/memory.h"
 
 #include <stdlib.h>
@@ -7,11 +8,11 @@
 #include "base/status.h"
 
 /* Sits in the RQ_ALIGNMENT bytes before the caller's memory. */
-typedef struct rq_block {
+typedef struct rq_allocation {
   rq_budget *budget;
   size_t bytes;
-  struct rq_block *next; /* in its region */
-} rq_block;
+  struct rq_allocation *next; /* in its region */
+} rq_allocation;
 
 static atomic_size_t allocations_until_failure, live_allocations;
 
@@ -24,8 +25,8 @@ static bool told_to_fail(void) {
   return left == 1;
 }
 
-static rq_block *block_of(void *memory) { return (rq_block *)((char *)memory - RQ_ALIGNMENT); }
-static void *memory_of(rq_block *block) { return (char *)block + RQ_ALIGNMENT; }
+static rq_allocation *allocation_of(void *memory) { return (rq_allocation *)((char *)memory - RQ_ALIGNMENT); }
+static void *memory_of(rq_allocation *allocation) { return (char *)allocation + RQ_ALIGNMENT; }
 
 static bool charge(rq_budget *budget, size_t bytes) {
   size_t used = budget->used;
@@ -49,21 +50,21 @@ void *rq_alloc(rq_budget *budget, size_t count, size_t size) {
     return NULL;
   }
   live_allocations++;
-  *(rq_block *)start = (rq_block){.budget = budget, .bytes = bytes};
+  *(rq_allocation *)start = (rq_allocation){.budget = budget, .bytes = bytes};
   return memset(memory_of(start), 0, bytes);
 }
 
 void rq_free(void *memory) {
   if (!memory) return;
-  rq_block *block = block_of(memory);
-  if (block->budget) block->budget->used -= block->bytes;
+  rq_allocation *allocation = allocation_of(memory);
+  if (allocation->budget) allocation->budget->used -= allocation->bytes;
   live_allocations--;
-  free(block);
+  free(allocation);
 }
 
 void *rq_region_alloc(rq_region *region, size_t count, size_t size) {
-  rq_block **link = region->last_used ? &region->last_used->next : &region->first;
-  rq_block *spare = *link;
+  rq_allocation **link = region->last_used ? &region->last_used->next : &region->first;
+  rq_allocation *spare = *link;
   const size_t bytes = rq_size_product(count, size);
   if (spare && spare->bytes >= bytes) {
     region->last_used = spare;
@@ -71,7 +72,7 @@ void *rq_region_alloc(rq_region *region, size_t count, size_t size) {
   }
   void *memory = rq_alloc(region->budget, count, size);
   if (!memory) return NULL;
-  region->last_used = *link = block_of(memory);
+  region->last_used = *link = allocation_of(memory);
   if (spare) {
     region->last_used->next = spare->next;
     rq_free(memory_of(spare));
@@ -89,9 +90,9 @@ void rq_region_rewind(rq_region *region) { region->last_used = NULL; }
 
 void rq_region_free(rq_region *region) {
   while (region->first) {
-    rq_block *block = region->first;
-    region->first = block->next;
-    rq_free(memory_of(block));
+    rq_allocation *allocation = region->first;
+    region->first = allocation->next;
+    rq_free(memory_of(allocation));
   }
   region->last_used = NULL;
 }

@@ -17,27 +17,27 @@ typedef struct {
 void *rq_alloc(rq_budget *budget, size_t count, size_t size);
 void rq_free(void *memory);
 
-/* Blocks that are freed together. Start from {.budget = budget}. */
+/* Allocations that are freed together. Start from {.budget = budget}. */
 typedef struct {
   rq_budget *budget;
-  struct rq_block *first, *last_used;
+  struct rq_allocation *first, *last_used;
 } rq_region;
 
 /* As rq_alloc. */
 void *rq_region_alloc(rq_region *region, size_t count, size_t size);
 void *rq_region_copy(rq_region *region, const void *items, size_t count, size_t size);
 
-/* Takes all blocks back but keeps them, so that repeating the same requests allocates nothing. */
+/* Takes all allocations back but keeps them, so that repeating the same requests allocates nothing. */
 void rq_region_rewind(rq_region *region);
 void rq_region_free(rq_region *region);
 
-/* One block that only grows. Start from {0}. */
+/* One allocation that only grows. Start from {0}. */
 typedef struct {
   void *data;
   size_t capacity;
 } rq_buffer;
 
-/* Makes room for `bytes`. If that takes a new block the old contents are lost; on failure they stay. */
+/* Makes room for `bytes`. If that takes a new allocation the old contents are lost; on failure they stay. */
 rq_status rq_buffer_reserve(rq_buffer *buffer, rq_budget *budget, size_t bytes);
 
 /* As rq_buffer_reserve, but keeps the contents and grows geometrically. */
@@ -48,7 +48,7 @@ void rq_buffer_free(rq_buffer *buffer);
  * Returns what was left of the last count. */
 size_t rq_fail_allocation(size_t n);
 
-/* For tests: how many blocks the process holds. */
+/* For tests: how many allocations the process holds. */
 size_t rq_live_allocations(void);
 
 #endif

@@ -1,7 +1,8 @@
-/* Small integer helpers. Needs no C library, so DSP code may use it too. */
+/* Small integer helpers. Needs no C library beyond assert, so DSP code may use it too. */
 #ifndef RQ_BASE_NUMBERS_H
 #define RQ_BASE_NUMBERS_H
 
+#include <assert.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,7 +20,10 @@ static inline float rq_clamp_float(float x, float min, float max) {
   return x < min ? min : x > max ? max : x;
 }
 
-static inline size_t rq_divide_up(size_t n, size_t divisor) { return n / divisor + (n % divisor != 0); }
+static inline size_t rq_divide_up(size_t n, size_t divisor) {
+  assert(divisor > 0);
+  return n / divisor + (n % divisor != 0);
+}
 static inline size_t rq_round_up(size_t n, size_t multiple) { return rq_divide_up(n, multiple) * multiple; }
 
 /* The low 32 bits, as the targets' int32 accumulators keep them. */

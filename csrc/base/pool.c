@@ -1,4 +1,5 @@
-/* A layer takes microseconds, so an idle helper spins for a moment before it sleeps. The caller waits only
+/* A fork-join thread pool with work stealing, behind rq_parallel_for.
+ * A layer takes microseconds, so an idle helper spins for a moment before it sleeps. The caller waits only
  * for helpers that joined the job: one that the system has descheduled, or never started, delays nobody. */
 #include "base/pool.h"
 
@@ -13,7 +14,7 @@
 #include "base/numbers.h"
 
 static const double SPIN_SECONDS = 200e-6, SHORT_PIECE_SECONDS = 2e-3;
-enum { SPINS_PER_CHECK = 128, CLAIMS_PER_SHARE = 4 };
+enum { SPINS_PER_CHECK = 128, CLAIMS_PER_TASK = 4 };
 
 typedef struct {
   rq_range_fn *work;
@@ -23,7 +24,7 @@ typedef struct {
 } loop;
 
 typedef struct {
-  alignas(RQ_ALIGNMENT) atomic_size_t next; /* the first unclaimed item of this thread's share */
+  alignas(RQ_ALIGNMENT) atomic_size_t next; /* the first unclaimed item of this thread's task */
   size_t end;
   pthread_t thread;
   rq_pool *pool;
@@ -130,15 +131,15 @@ static void *help(void *argument) {
   return NULL;
 }
 
-static void announce(rq_pool *pool, unsigned steps) {
-  pool->job += steps;
+static void announce(rq_pool *pool, unsigned increment) {
+  pool->job += increment;
   if (!pool->sleepers) return;
   pthread_mutex_lock(&pool->mutex);
   pthread_cond_broadcast(&pool->wake);
   pthread_mutex_unlock(&pool->mutex);
 }
 
-/* If the system refuses a thread, the others take its share; results do not depend on who computes them. */
+/* If the system refuses a thread, the others take its task; results do not depend on who computes them. */
 static void start_helpers(rq_pool *pool) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, watch_forks);
@@ -189,7 +190,7 @@ void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *wor
     atomic_store_explicit(&pool->members[i].next, grains * i / pool->threads * grain, memory_order_relaxed);
     pool->members[i].end = rq_min_size(grains * (i + 1) / pool->threads * grain, count);
   }
-  pool->claim = rq_divide_up(rq_divide_up(grains, CLAIMS_PER_SHARE), rq_max_size(pool->threads, 1)) * grain;
+  pool->claim = rq_divide_up(rq_divide_up(grains, CLAIMS_PER_TASK), rq_max_size(pool->threads, 1)) * grain;
   pool->loop = l;
   announce(pool, 1);
   take_part(pool, 0);

@@ -18,7 +18,7 @@ typedef void rq_range_fn(const void *context, size_t begin, size_t end, size_t t
 
 /* Calls `work` on ranges that cover [0, count) once, and returns when all are done. Each range begins at a
  * multiple of `grain`, the least work worth handing to another thread (a few microseconds). Thread t starts
- * on the t-th share, so consecutive layers keep their rows in one cache, then helps the others. One job at a
+ * on the t-th task, so consecutive layers keep their rows in one cache, then helps the others. One job at a
  * time. */
 void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *work, const void *context);
 

@@ -1,3 +1,4 @@
+/* Validating, comparing and printing tensor shapes. */
 #include "base/shape.h"
 
 #include <stdio.h>

@@ -2,6 +2,8 @@
 #ifndef RQ_BASE_SHAPE_H
 #define RQ_BASE_SHAPE_H
 
+#include <assert.h>
+
 #include "requant/types.h"
 
 /* The rank is in range, no extent is negative, and the extents other than 0 multiply to at most INT32_MAX.
@@ -21,6 +23,7 @@ static inline size_t rq_shape_count(const rq_shape *shape) { return rq_count_bet
 
 /* The extent `back` axes from the end (0 is the last), or 1 beyond the rank, as broadcasting sees it. */
 static inline int32_t rq_extent_from_end(const rq_shape *shape, int back) {
+  assert(back >= 0);
   return back < shape->rank ? shape->dims[shape->rank - 1 - back] : 1;
 }
 

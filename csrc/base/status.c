@@ -1,3 +1,4 @@
+/* The thread-local message that explains the last failed status. */
 #include "base/status.h"
 
 #include <stdio.h>

@@ -62,7 +62,7 @@ static bool derive_rescaling(const rq_operand *operand, rq_operand_rescaling *re
 }
 
 static int64_t scaled_reach_of(const rq_operand *operand) {
-  return rq_rescale_double((int32_t)(reach_of(operand) << operand->headroom), operand->multiplier) + 1;
+  return rq_rescale_twice((int32_t)(reach_of(operand) << operand->headroom), operand->multiplier) + 1;
 }
 
 /* Fills the plan's rescalings and bounds the combined results; false if they are beyond the 32-bit loops. */

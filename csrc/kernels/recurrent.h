@@ -13,7 +13,7 @@ typedef struct {
   int16_t at[(1 << 16) + 1];
 } rq_curve16;
 
-/* The constants of an integer LSTM cell. The multipliers are for rq_rescale_double, and not negative. */
+/* The constants of an integer LSTM cell. The multipliers are for rq_rescale_twice, and not negative. */
 typedef struct {
   const rq_curve16 *logistic, *tanh; /* of a gate's sum */
   const rq_curve16 *cell_tanh;

@@ -1,3 +1,4 @@
+/* Plans and runs element-wise operators: broadcasts the operands, and splits the output among threads. */
 #include "ops/elementwise.h"
 
 #include "kernels/lookup.h"

@@ -1,3 +1,4 @@
+/* Validation of a node's tensors (type, rank, shape, quantization), and common shape inference. */
 #include "ops/expect.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* The services of ops/op.h, through which an operator reports errors, defines outputs and gets memory. */
 #include "ops/op.h"
 
 #include <assert.h>

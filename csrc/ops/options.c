@@ -1,3 +1,4 @@
+/* Reads a node's options, and derives its fused activation range and its window padding from them. */
 #include "ops/options.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* The operator registry: joins the tables of all the operator families. */
 #include "ops/table.h"
 
 #include <string.h>

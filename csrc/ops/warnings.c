@@ -1,3 +1,4 @@
+/* Collects an interpreter's warnings about its target, without repeats. */
 #include "ops/warnings.h"
 
 #include <stdio.h>

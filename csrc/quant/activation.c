@@ -1,3 +1,4 @@
+/* The clamp that a fused activation becomes, for floats and for quantized codes. */
 #include "quant/activation.h"
 
 #include <float.h>

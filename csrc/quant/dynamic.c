@@ -1,3 +1,4 @@
+/* Chooses the scale and zero point of dynamic-range quantization from a range of values. */
 #include "quant/dynamic.h"
 
 #include <math.h>

@@ -7,9 +7,15 @@
 
 typedef enum {
   RQ_DYNAMIC_NONE,
-  RQ_DYNAMIC_SYMMETRIC,       /* the largest magnitude becomes 127 */
-  RQ_DYNAMIC_ASYMMETRIC,      /* the range becomes [-128, 127], with the zero point worked out in double */
-  RQ_DYNAMIC_ASYMMETRIC_EVEN, /* the same in float32 with ties to even, as XNNPACK does it */
+  /* The largest magnitude becomes 127.
+   * [LiteRT internal/reference/portable_tensor_utils.cc PortableSymmetricQuantizeFloats] */
+  RQ_DYNAMIC_SYMMETRIC,
+  /* The range becomes [-128, 127], with the zero point worked out in double.
+   * [LiteRT internal/reference/portable_tensor_utils.cc PortableAsymmetricQuantizeFloats] */
+  RQ_DYNAMIC_ASYMMETRIC,
+  /* The same in float32 with ties to even, as XNNPACK does it.
+   * [XNNPACK xnnpack/quantization.h xnn_qd8_asymmetric_quantization_params] */
+  RQ_DYNAMIC_ASYMMETRIC_EVEN,
 } rq_dynamic_mode;
 
 /* A code is round(x * inverse) + zero_point, clamped to int8, and stands for scale * (code - zero_point).

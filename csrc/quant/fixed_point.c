@@ -1,4 +1,7 @@
+/* exp, reciprocal, log and inverse square root in 32-bit fixed point, by polynomials and Newton's method. */
 #include "quant/fixed_point.h"
+
+#include <assert.h>
 
 #include "base/status.h"
 
@@ -16,6 +19,7 @@ static int32_t exp_of_fraction(int32_t x) {
 }
 
 int32_t rq_fixed_exp(int32_t x, int integer_bits) {
+  assert(integer_bits >= 0 && integer_bits <= 12);
   /* exp(-1/4), exp(-1/2), ... exp(-16) */
   static const int32_t factors[] = {Q0(0.77880078307140487), Q0(0.60653065971263342), Q0(0.36787944117144232),
                                     Q0(0.13533528323661269), Q0(0.01831563888873418), Q0(0.00033546262790251),
@@ -32,12 +36,12 @@ int32_t rq_fixed_exp(int32_t x, int integer_bits) {
 
 static const int32_t ONE_IN_Q2 = 1 << 29;
 
-/* 2 / (1 + x) in Q2: three Newton steps from the best straight line, 48/17 - 32/17 d,
+/* 2 / (1 + x) in Q2: three Newton iterations from the best straight line, 48/17 - 32/17 d,
  * where d = (1 + x) / 2. */
 static int32_t two_over_one_plus(int32_t x) {
   const int32_t d = (int32_t)((x + ((int64_t)1 << 31)) >> 1);
   int32_t estimate = Q0(12.0 / 17) + rq_high_multiply(d, Q0(-8.0 / 17));
-  for (int step = 0; step < 3; step++) {
+  for (int iteration = 0; iteration < 3; iteration++) {
     const int32_t error = ONE_IN_Q2 - rq_high_multiply(d, estimate);
     estimate += rq_saturating_shift(rq_high_multiply(estimate, error), 2);
   }
@@ -73,13 +77,13 @@ int32_t rq_fixed_log(int32_t x) {
   return rq_saturating_shift(whole + log_near_centre(r), 1);
 }
 
-/* Scales x by a power of 4 into [2^27, 2^29), then takes five Newton steps in Q3 from 1. */
+/* Scales x by a power of 4 into [2^27, 2^29), then takes five Newton iterations in Q3 from 1. */
 rq_multiplier rq_inverse_sqrt_multiplier(int32_t x) {
   if (x < 2) return (rq_multiplier){.mantissa = INT32_MAX};
   const int pairs = (rq_leading_zeros((uint32_t)x) - 1) / 2 - 1;
   const int32_t scaled = pairs < 0 ? x >> 2 : x << 2 * pairs, half = rq_rounding_shift(scaled >> 1, 1);
   int32_t estimate = 1 << 28;
-  for (int step = 0; step < 5; step++) {
+  for (int iteration = 0; iteration < 5; iteration++) {
     const int32_t cube = rq_high_multiply(rq_high_multiply(estimate, estimate), estimate);
     const int32_t excess = rq_high_multiply(half, rq_saturating_shift(cube, 6));
     estimate = rq_saturating_shift(rq_high_multiply(estimate, 3 << 27) - excess, 3);

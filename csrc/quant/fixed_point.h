@@ -3,33 +3,43 @@
 #ifndef RQ_QUANT_FIXED_POINT_H
 #define RQ_QUANT_FIXED_POINT_H
 
+#include <assert.h>
+
 #include "quant/rescale.h"
 
-/* x * 2^shift, saturating, for shift in [0, 31]. */
+/* x * 2^shift, saturating, for shift in [0, 31].
+ * [gemmlowp fixedpoint.h SaturatingRoundingMultiplyByPOT] */
 static inline int32_t rq_saturating_shift(int32_t x, int shift) {
+  assert(shift >= 0 && shift <= 31);
   return rq_clamp(x * ((int64_t)1 << shift), INT32_MIN, INT32_MAX);
 }
 
 /* x / divisor, ties away from zero, for a positive divisor. */
 static inline int64_t rq_rounding_divide(int64_t x, int64_t divisor) {
+  assert(divisor > 0);
   return (x < 0 ? x - divisor / 2 : x + divisor / 2) / divisor;
 }
 
 /* 32 for 0. */
 static inline int rq_leading_zeros(uint32_t x) { return x ? __builtin_clz(x) : 32; }
 
-/* exp(x) in Q0, for x <= 0 with `integer_bits` in [0, 12]. */
+/* exp(x) in Q0, for x <= 0 with `integer_bits` in [0, 12].
+ * [gemmlowp fixedpoint.h exp_on_negative_values] */
 int32_t rq_fixed_exp(int32_t x, int integer_bits);
 
 /* 1 / (1 + x) and (1 - x) / (1 + x), all in Q0, for x >= 0. With x = exp(-v) the first is logistic(v), and
- * the second tanh(v / 2). */
+ * the second tanh(v / 2).
+ * [gemmlowp fixedpoint.h one_over_one_plus_x_for_x_in_0_1]
+ * [gemmlowp fixedpoint.h one_minus_x_over_one_plus_x_for_x_in_0_1] */
 int32_t rq_fixed_one_over_one_plus(int32_t x);
 int32_t rq_fixed_one_minus_over_one_plus(int32_t x);
 
-/* The natural logarithm in Q5, for x >= 1 in Q12. */
+/* The natural logarithm in Q5, for x >= 1 in Q12.
+ * [LiteRT internal/common.h log_x_for_x_greater_than_or_equal_to_1] */
 int32_t rq_fixed_log(int32_t x);
 
-/* 1 / sqrt(x), for rq_rescale_double; the exponent is never positive. Any x below 2 counts as 1. */
+/* 1 / sqrt(x), for rq_rescale_twice; the exponent is never positive. Any x below 2 counts as 1.
+ * [LiteRT internal/common.h GetInvSqrtQuantizedMultiplierExp] */
 rq_multiplier rq_inverse_sqrt_multiplier(int32_t x);
 
 #endif

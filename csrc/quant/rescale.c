@@ -1,3 +1,4 @@
+/* Requantization: turns a real factor into a fixed-point multiplier, and applies it in each rounding mode. */
 #include "quant/rescale.h"
 
 #include <math.h>
@@ -31,9 +32,9 @@ static int32_t multiply_and_shift(int64_t x, int32_t factor, int shift) {
 int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding) {
   const int32_t low = rq_wrap32(x);
   switch (rounding) {
-    case RQ_ROUND_TWICE: return rq_rescale_double(low, m);
+    case RQ_ROUND_TWICE: return rq_rescale_twice(low, m);
     case RQ_ROUND_TWICE_UP:
-      if (m.exponent >= 0) return rq_rescale_double(low, m);
+      if (m.exponent >= 0) return rq_rescale_twice(low, m);
       return multiply_and_shift(rq_high_multiply(low, m.mantissa), 1, -m.exponent);
     case RQ_ROUND_ONCE: return multiply_and_shift(low, m.mantissa, 31 - m.exponent);
     case RQ_ROUND_WIDE:

@@ -3,15 +3,29 @@
 #ifndef RQ_QUANT_RESCALE_H
 #define RQ_QUANT_RESCALE_H
 
+#include <assert.h>
+
 #include "base/numbers.h"
 
 typedef enum {
-  RQ_ROUND_TWICE,    /* a high multiply with ties up, then a shift with ties away from zero */
-  RQ_ROUND_TWICE_UP, /* the same, but the shift sends ties up */
-  RQ_ROUND_ONCE,     /* one shift of the 64-bit product, ties up */
-  RQ_ROUND_WIDE,     /* a 64-bit accumulator times the mantissa cut to 16 bits, ties up */
-  RQ_ROUND_FLOAT32,  /* a float32 product, ties to even */
-  RQ_ROUND_FLOAT64,  /* a double product, ties away from zero */
+  /* A high multiply with ties up, then a shift with ties away from zero.
+   * [LiteRT internal/common.cc MultiplyByQuantizedMultiplier] */
+  RQ_ROUND_TWICE,
+  /* The same, but the shift sends ties up.
+   * [ruy kernel_avx2_fma.cc Kernel8bitAvx2Impl] */
+  RQ_ROUND_TWICE_UP,
+  /* One shift of the 64-bit product, ties up.
+   * [ruy apply_multiplier.cc MultiplyByQuantizedMultiplier] */
+  RQ_ROUND_ONCE,
+  /* A 64-bit accumulator times the mantissa cut to 16 bits, ties up.
+   * [LiteRT internal/common.cc MultiplyByQuantizedMultiplier] */
+  RQ_ROUND_WIDE,
+  /* A float32 product, ties to even.
+   * [XNNPACK xnnpack/requantization.h xnn_qs8_requantize_fp32] */
+  RQ_ROUND_FLOAT32,
+  /* A float64 product, ties away from zero.
+   * [LiteRT internal/reference/integer_ops/fully_connected.h FullyConnected] */
+  RQ_ROUND_FLOAT64,
 } rq_rounding;
 
 /* The precision in which a target forms the factor a * b / c from three float32 scales. */
@@ -36,27 +50,32 @@ typedef struct {
 
 double rq_scale_ratio(float a, float b, float c, rq_recipe recipe);
 
-/* Splits a finite `real` so that |mantissa| is in [2^30, 2^31). Below 2^-32 the integers are both 0. */
+/* Splits a finite `real` so that |mantissa| is in [2^30, 2^31). Below 2^-32 the integers are both 0.
+ * [LiteRT internal/quantization_util.cc QuantizeMultiplier] */
 rq_multiplier rq_make_multiplier(double real);
 
-/* a * b / 2^31, ties up. The one product that does not fit saturates. */
+/* a * b / 2^31, ties up. The one product that does not fit saturates.
+ * [gemmlowp fixedpoint.h SaturatingRoundingDoublingHighMul] */
 static inline int32_t rq_high_multiply(int32_t a, int32_t b) {
   return (int32_t)rq_min(((int64_t)a * b + (1 << 30)) >> 31, INT32_MAX);
 }
 
-/* x / 2^shift, ties away from zero, for shift in [0, 62]. */
+/* x / 2^shift, ties away from zero, for shift in [0, 62].
+ * [gemmlowp fixedpoint.h RoundingDivideByPOT] */
 static inline int32_t rq_rounding_shift(int32_t x, int shift) {
+  assert(shift >= 0 && shift <= 62);
   return shift ? (int32_t)((x + ((int64_t)1 << (shift - 1)) - (x < 0)) >> shift) : x;
 }
 
 /* x * 2^shift in 32 bits, wrapping as it does on the targets. */
 static inline int32_t rq_wrapping_shift(int32_t x, int shift) {
+  assert(shift >= 0);
   return shift < 32 ? (int32_t)((uint32_t)x << shift) : 0;
 }
 
 /* RQ_ROUND_TWICE. Real files have exponents past 31, and x86
  * and Arm64 both take a shift's count modulo 32. */
-static inline int32_t rq_rescale_double(int32_t x, rq_multiplier m) {
+static inline int32_t rq_rescale_twice(int32_t x, rq_multiplier m) {
   if (m.exponent > 0) return rq_high_multiply(rq_wrapping_shift(x, m.exponent % 32), m.mantissa);
   return rq_rounding_shift(rq_high_multiply(x, m.mantissa), -m.exponent);
 }

@@ -29,11 +29,12 @@ static int32_t decay(int32_t distance, int integer_bits) {
   return result;
 }
 
-/* 2 / (1 + x) with two integer bits, by three Newton steps. */
+/* 2 / (1 + x) with two integer bits, by three Newton iterations. */
 static int32_t two_over_one_plus(int32_t x) {
   const int32_t d = (x + (1 << 15)) >> 1;
   int32_t estimate = Q15(12.0 / 17) + multiply(d, Q15(-8.0 / 17));
-  for (int step = 0; step < 3; step++) estimate += 4 * multiply(estimate, ONE_IN_Q2 - multiply(d, estimate));
+  for (int iteration = 0; iteration < 3; iteration++)
+    estimate += 4 * multiply(estimate, ONE_IN_Q2 - multiply(d, estimate));
   return estimate;
 }
 

@@ -1,3 +1,4 @@
+/* Integer logistic and tanh: in 32-bit fixed point, and by an interpolated table for int16. */
 #include "quant/sigmoid.h"
 
 #include <math.h>

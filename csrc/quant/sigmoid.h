@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In 32-bit fixed point (see quant/fixed_point.h): from `integer_bits` in [0, 11] to Q0. */
+/* In 32-bit fixed point (see quant/fixed_point.h): from `integer_bits` in [0, 11] to Q0.
+ * [gemmlowp fixedpoint.h logistic]
+ * [gemmlowp fixedpoint.h tanh] */
 int32_t rq_fixed_logistic(int32_t x, int integer_bits);
 int32_t rq_fixed_tanh(int32_t x, int integer_bits);
 
@@ -21,14 +23,19 @@ typedef struct {
   int integer_bits; /* if the scale is one of the powers of two that the operator singles out; else 0 */
 } rq_sigmoid_input;
 
-/* What the LOGISTIC and TANH operators use for a positive `scale`. */
+/* What the LOGISTIC and TANH operators use for a positive `scale`.
+ * [LiteRT activations.cc SigmoidPrepare]
+ * [LiteRT activations.cc TanhPrepare] */
 rq_sigmoid_input rq_logistic_input(float scale);
 rq_sigmoid_input rq_tanh_input(float scale);
 
+/* [LiteRT internal/reference/integer_ops/logistic.h Logistic]
+ * [LiteRT internal/reference/integer_ops/tanh.h Tanh] */
 int16_t rq_table_logistic(int16_t x, rq_sigmoid_input input);
 int16_t rq_table_tanh(int16_t x, rq_sigmoid_input input);
 
-/* Whether the targets count a positive `scale` as 2^exponent: its logarithm is within 0.001 of that. */
+/* Whether the targets count a positive `scale` as 2^exponent: its logarithm is within 0.001 of that.
+ * [LiteRT internal/quantization_util.cc CheckedLog2] */
 bool rq_is_power_of_two(float scale, int *exponent);
 
 #endif

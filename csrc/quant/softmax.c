@@ -1,3 +1,4 @@
+/* Derives the exponential tables and the normalizing reciprocal of quantized softmax. */
 #include "quant/softmax.h"
 
 #include <math.h>
@@ -9,7 +10,7 @@ void rq_derive_softmax8(double step, rq_softmax8 *softmax) {
   softmax->radius = rq_saturate32(floor(ldexp(31, 26 - softmax->to_q5.exponent)));
   for (int32_t distance = 0; distance < RQ_DISTANCES; distance++)
     softmax->weights[distance] =
-        distance > softmax->radius ? 0 : rq_fixed_exp(rq_rescale_double(-distance, softmax->to_q5), 5);
+        distance > softmax->radius ? 0 : rq_fixed_exp(rq_rescale_twice(-distance, softmax->to_q5), 5);
 }
 
 void rq_fill_float_weights(float step, float weights[RQ_DISTANCES]) {
@@ -41,7 +42,7 @@ void rq_derive_softmax16(double step, bool float_tables, rq_softmax16 *softmax) 
   rq_fill_table16(&spec, &softmax->reciprocal);
 }
 
-/* A high multiply by the reciprocal and a rounding shift, as one step. The targets abort once the shift
+/* A high multiply by the reciprocal and a rounding shift, as one operation. The targets abort once the shift
  * passes 31 bits, as it does for 512 equal inputs; here it goes on until every fraction is 0. */
 rq_fraction rq_softmax8_normalizer(uint64_t sum, rq_dtype output_type) {
   const int zeros = __builtin_clzll(sum), bits = 8 * (int)rq_dtype_size(output_type);

@@ -19,10 +19,13 @@ typedef struct {
   int32_t weights[RQ_DISTANCES]; /* in Q0 */
 } rq_softmax8;
 
-/* `step` is beta times the input's scale, and is not negative. */
+/* `step` is beta times the input's scale, and is not negative.
+ * [LiteRT internal/quantization_util.cc PreprocessSoftmaxScaling]
+ * [LiteRT internal/quantization_util.cc CalculateInputRadius] */
 void rq_derive_softmax8(double step, rq_softmax8 *softmax);
 
-/* The same weights in float32. */
+/* The same weights in float32.
+ * [LiteRT internal/optimized/optimized_ops.h PopulateSoftmaxLookupTable] */
 void rq_fill_float_weights(float step, float weights[RQ_DISTANCES]);
 
 /* For int16 inputs. */
@@ -32,6 +35,8 @@ typedef struct {
   rq_table16 reciprocal;  /* 1 / (1 + x) over [0, 1] */
 } rq_softmax16;
 
+/* [LiteRT activations.cc SoftmaxPrepare]
+ * [TFLM softmax_common.cc InitializeLutForInt16] */
 void rq_derive_softmax16(double step, bool float_tables, rq_softmax16 *softmax);
 
 /* A factor in fixed point: x becomes (x * factor + offset) >> shift, in 64 bits without sign. */
@@ -46,7 +51,9 @@ static inline uint32_t rq_apply_fraction(rq_fraction fraction, uint32_t x) {
 }
 
 /* From a weight to its steps above probability 0, given the row's sum. An 8-bit row has 2^bits steps in all,
- * where the output has that many bits; an int16 row has 2^15. */
+ * where the output has that many bits; an int16 row has 2^15.
+ * [LiteRT internal/common.h GetReciprocal]
+ * [LiteRT internal/reference/softmax.h SoftmaxInt16] */
 rq_fraction rq_softmax8_normalizer(uint64_t sum, rq_dtype output_type);
 rq_fraction rq_softmax16_normalizer(const rq_softmax16 *softmax, uint64_t sum);
 

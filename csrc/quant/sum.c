@@ -1,3 +1,4 @@
+/* Requantizes the sums of quantized MEAN and SUM, by each method of quant/sum.h. */
 #include "quant/sum.h"
 
 #include <math.h>

@@ -7,13 +7,17 @@
 
 /* Ways from the sum S of n codes to an output code, where r is the input scale over the output scale. */
 typedef enum {
-  RQ_SUM_FIXED,        /* rescale S - n z by r, whose mantissa a mean has divided by n, rounding down */
-  RQ_SUM_AFFINE,       /* even(S c + b) in float32, with all constants gathered in c and b */
-  RQ_SUM_FLOAT,        /* away(S r - z r n), or for a mean away(S / n * r - z r), in float32 */
-  RQ_SUM_DEQUANTIZED,  /* add up real values in float32, then quantize */
-  RQ_SUM_BIASED,       /* means only: rescale S by r / n with ties up, then subtract away(z r) */
-  RQ_SUM_TRUNCATED,    /* means only: S / n toward zero, where the quantization does not change */
-  RQ_SUM_THEN_DIVIDED, /* means only: rescale S by r, then divide by n; the least code is not used */
+  /* Rescale S - n z by r, whose mantissa a mean has divided by n, rounding down.
+   * [LiteRT internal/reference/reduce.h QuantizedMeanOrSum] */
+  RQ_SUM_FIXED,
+  RQ_SUM_AFFINE,      /* even(S c + b) in float32, with all constants gathered in c and b */
+  RQ_SUM_FLOAT,       /* away(S r - z r n), or for a mean away(S / n * r - z r), in float32 */
+  RQ_SUM_DEQUANTIZED, /* add up real values in float32, then quantize */
+  RQ_SUM_BIASED,      /* means only: rescale S by r / n with ties up, then subtract away(z r) */
+  RQ_SUM_TRUNCATED,   /* means only: S / n toward zero, where the quantization does not change */
+  /* Means only: rescale S by r, then divide by n; the least code is not used.
+   * [luci Mean.cpp evalQuantizedS16] */
+  RQ_SUM_THEN_DIVIDED,
 } rq_sum_method;
 
 /* The targets overflow beyond 32 bits; there the plain product stands in. */

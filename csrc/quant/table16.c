@@ -1,3 +1,4 @@
+/* Fills the 513-entry lookup table by which int16 operators approximate a real function. */
 #include "quant/table16.h"
 
 #include <math.h>
@@ -22,14 +23,14 @@ void rq_fill_table16(const rq_table16_spec *spec, rq_table16 *table) {
   const double last = real_value(spec, spec->input_scale, spec->input_zero_point, INT16_MAX);
   const double lowest = real_value(spec, spec->output_scale, spec->output_zero_point, INT16_MIN);
   const double highest = real_value(spec, spec->output_scale, spec->output_zero_point, INT16_MAX);
-  const double step = narrow(spec, narrow(spec, last - first) / RQ_TABLE16_SPANS);
+  const double span = narrow(spec, narrow(spec, last - first) / RQ_TABLE16_SPANS);
   const double codes_per_unit = narrow(spec, 65536 / narrow(spec, highest - lowest));
 
   for (int i = 0; i < RQ_TABLE16_SPANS; i++) {
-    const double x = narrow(spec, first + narrow(spec, i * step));
+    const double x = narrow(spec, first + narrow(spec, i * span));
     const double start = round(sample(spec, x, codes_per_unit));
-    const double middle = round(sample(spec, x + step / 2, codes_per_unit));
-    const double end = sample(spec, first + narrow(spec, (i + 1) * step), codes_per_unit);
+    const double middle = round(sample(spec, x + span / 2, codes_per_unit));
+    const double end = sample(spec, first + narrow(spec, (i + 1) * span), codes_per_unit);
     /* The entry takes on half of the error that a straight line makes in the middle of its span. */
     const double error = narrow(spec, round(narrow(spec, start + end) / 2) - middle);
     table->at[i] = to_code(start - round(error / 2));

@@ -127,7 +127,7 @@ void rq_define_onert_micro(rq_target *target) {
   layers[RQ_LINEAR_FULLY_CONNECTED].wide_in_float64 = false;
   target->linear.checks_transposed_size = false;
   target->linear.weight_only = I8;
-  target->linear.trusts_weights = true;
+  target->linear.skips_weight_checks = true;
 
   target->binary.shifts_powers_of_two = false;
   target->binary.squares_in_float = true;

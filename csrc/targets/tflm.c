@@ -164,7 +164,7 @@ void rq_define_tflm(rq_target *target) {
   layers[RQ_LINEAR_FULLY_CONNECTED].per_tensor = layers[RQ_LINEAR_FULLY_CONNECTED].per_channel = usual;
   layers[RQ_LINEAR_FULLY_CONNECTED].wide_in_float64 = false;
   target->linear.checks_transposed_size = false;
-  target->linear.trusts_weights = true;
+  target->linear.skips_weight_checks = true;
 
   target->binary.shifts_powers_of_two = false;
   target->unary.int8_logistic = target->unary.int8_tanh = RQ_CURVE_FIXED_POINT;

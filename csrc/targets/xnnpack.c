@@ -71,7 +71,7 @@ void rq_define_xnnpack(rq_target *target) {
   unary->int8_logistic = unary->int8_tanh = unary->uint8_sigmoids = unary->elu = RQ_CURVE_OFFSET;
   unary->has_short_sigmoids = true;
   unary->quantizes_by_reciprocal = true;
-  unary->has_coarse_factors = true;
+  unary->multiplies_in_256ths = true;
   unary->byte_rounding = RQ_ROUND_TWICE_UP;
 
   /* The delegate takes only the first of these. */

@@ -26,7 +26,7 @@ static __m256i curve_at(const rq_curve16 *curve, __m256i codes) {
   return _mm256_blend_epi16(pairs, _mm256_setzero_si256(), 0xaa);
 }
 
-/* rq_rescale_double of the products of the lanes' low halves. The high halves of `gate` are 0. */
+/* rq_rescale_twice of the products of the lanes' low halves. The high halves of `gate` are 0. */
 static inline __m256i rescale_product(__m256i gate, __m256i value, rq_multiplier m) {
   const int left = m.exponent > 0 ? m.exponent % 32 : 0, right = m.exponent > 0 ? 0 : -m.exponent;
   const __m256i x = _mm256_sllv_epi32(_mm256_madd_epi16(gate, value), _mm256_set1_epi32(left));

@@ -82,7 +82,7 @@ void rq_softmax8_avx2(const rq_softmax8 *softmax, size_t length, rq_dtype input_
   }
 }
 
-/* -rq_rescale_double(-x, m) as one multiply and shift, for an exponent of at most 15. Its ties go toward
+/* -rq_rescale_twice(-x, m) as one multiply and shift, for an exponent of at most 15. Its ties go toward
  * zero. */
 static rq_fraction negated_rescale(rq_multiplier m) {
   const uint64_t half = (uint64_t)1 << 30;

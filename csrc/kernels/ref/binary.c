@@ -79,7 +79,7 @@ static int64_t integer_at(rq_binary_kind kind, int bits, int64_t a, int64_t b) {
 }
 
 static int32_t on_common_scale(const rq_operand *operand, int32_t x) {
-  return rq_rescale_double(rq_wrapping_shift(x, operand->headroom), operand->multiplier);
+  return rq_rescale_twice(rq_wrapping_shift(x, operand->headroom), operand->multiplier);
 }
 
 /* Multiplies by the divisor's reciprocal in fixed point, with both shifted up as far as they go. */

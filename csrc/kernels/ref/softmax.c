@@ -35,7 +35,7 @@ void rq_softmax8_ref(const rq_softmax8 *softmax, size_t length, rq_dtype input_t
 /* Where the targets' left shift would wrap, the result is far off the table anyway. */
 static int32_t steps_below(rq_multiplier to_table, int32_t distance) {
   if (to_table.exponent > 15 && distance > INT16_MAX) return UINT16_MAX;
-  return -rq_rescale_double(-distance, to_table);
+  return -rq_rescale_twice(-distance, to_table);
 }
 
 void rq_softmax16_ref(const rq_softmax16 *softmax, size_t length, const int16_t *in, int16_t *out,

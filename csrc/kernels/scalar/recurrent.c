@@ -15,8 +15,8 @@ void rq_update_cells_scalar(const rq_lstm_cell *cell, size_t count, const int32_
   for (size_t i = 0; i < count; i++) {
     const int32_t forget_gate = curve_at(cell->logistic, forget[i]);
     const int32_t input_gate = input ? curve_at(cell->logistic, input[i]) : INT16_MAX - forget_gate;
-    const int32_t kept = rq_rescale_double(forget_gate * cells[i], cell->keep);
-    const int32_t admitted = rq_rescale_double(input_gate * curve_at(cell->tanh, candidate[i]), cell->admit);
+    const int32_t kept = rq_rescale_twice(forget_gate * cells[i], cell->keep);
+    const int32_t admitted = rq_rescale_twice(input_gate * curve_at(cell->tanh, candidate[i]), cell->admit);
     cells[i] = (int16_t)rq_clamp(saturate16(kept) + saturate16(admitted), cell->cell_min, cell->cell_max);
   }
 }
@@ -25,7 +25,7 @@ void rq_emit_hidden_scalar(const rq_lstm_cell *cell, size_t count, const int32_t
                            const int16_t *cells, void *hidden) {
   for (size_t i = 0; i < count; i++) {
     const int32_t product = curve_at(cell->logistic, output[i]) * curve_at(cell->cell_tanh, cells[i]);
-    const int64_t code = (int64_t)rq_rescale_double(product, cell->emit) + cell->hidden_zero_point;
+    const int64_t code = (int64_t)rq_rescale_twice(product, cell->emit) + cell->hidden_zero_point;
     rq_store_int(cell->hidden_type, hidden, i, rq_clamp(code, cell->hidden_min, cell->hidden_max));
   }
 }

@@ -1,4 +1,6 @@
-/* ADD_N: the sum of tensors of one shape, taken in order. */
+/* ADD_N: the sum of tensors of one shape, taken in order.
+ *
+ * [TFLM add_n.cc CalculateOpData] */
 #include <math.h>
 
 #include "ops/binary/binary.h"

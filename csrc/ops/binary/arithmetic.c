@@ -1,4 +1,11 @@
-/* ADD, SUB, MUL, DIV and SQUARED_DIFFERENCE: how each target derives its multipliers. */
+/* ADD, SUB, MUL, DIV and SQUARED_DIFFERENCE: how each target derives its multipliers.
+ *
+ * [LiteRT add.cc Prepare]
+ * [LiteRT sub.cc PrepareGeneralSubOp]
+ * [LiteRT mul.cc Prepare]
+ * [LiteRT div.cc Prepare]
+ * [LiteRT squared_difference.cc Prepare]
+ * [XNNPACK microparams-init.c xnn_init_qs8_add_minmax_scalar_params] */
 #include <math.h>
 
 #include "ops/binary/binary.h"

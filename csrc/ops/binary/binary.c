@@ -1,4 +1,5 @@
-/* The steps that the two-input operators share, and the operators that need no more. */
+/* Validation and planning common to the binary element-wise operators, and the operators that need no
+ * more. */
 #include "ops/binary/binary.h"
 #include "ops/diagnostics/diagnose.h"
 

@@ -1,4 +1,6 @@
-/* The six comparisons. */
+/* EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER and GREATER_EQUAL.
+ *
+ * [LiteRT comparisons.cc ComparisonQuantized] */
 #include <math.h>
 
 #include "ops/binary/binary.h"

@@ -1,4 +1,7 @@
-/* PRELU: multiplies negative inputs by a slope. In circle files the slopes may be quantized per channel. */
+/* PRELU: multiplies negative inputs by a slope. In circle files the slopes may be quantized per channel.
+ *
+ * [LiteRT activations.cc PreluPrepare]
+ * [TFLM prelu_common.cc CalculatePreluParams] */
 #include "ops/binary/binary.h"
 #include "ops/expect.h"
 

@@ -1,5 +1,9 @@
-/* The average, maximum or root mean square of each window. Cells in the padding do not count. Codes are
- * pooled as they are: the targets ignore a difference between the input's quantization and the output's. */
+/* AVERAGE_POOL_2D, MAX_POOL_2D and L2_POOL_2D.
+ * The average, maximum or root mean square of each window. Cells in the padding do not count. Codes are
+ * pooled as they are: the targets ignore a difference between the input's quantization and the output's.
+ *
+ * [LiteRT internal/reference/integer_ops/pooling.h AveragePool]
+ * [LiteRT internal/reference/integer_ops/pooling.h MaxPool] */
 #include <float.h>
 #include <math.h>
 

@@ -1,5 +1,9 @@
 /* RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR. Codes are resized as they are, whatever the output's
- * quantization. Where each output lies in the input is worked out once, in the target's own precision. */
+ * quantization. Where each output lies in the input is worked out once, in the target's own precision.
+ *
+ * [LiteRT internal/reference/resize_bilinear.h ComputeInterpolationValues]
+ * [LiteRT internal/reference/resize_bilinear.h ComputeInterpolationValuesInteger]
+ * [LiteRT internal/reference/resize_nearest_neighbor.h GetNearestNeighbor] */
 #include <math.h>
 #include <string.h>
 
@@ -29,44 +33,44 @@ typedef rq_tap tap_fn(const axis *along, int32_t output);
 /* Aligned corners map the gaps between cells onto each other, rather than the cells. */
 static int32_t cells_left_out(const axis *along) { return along->align_corners && along->out > 1; }
 
-static float float_step(const axis *along) {
+static float float_spacing(const axis *along) {
   return (float)(along->in - cells_left_out(along)) / (float)(along->out - cells_left_out(along));
 }
 
-/* Rounded steps can add up to a position past the end, where the targets read outside the row. */
+/* Rounded spacings can add up to a position past the end, where the targets read outside the row. */
 static int32_t cell(const axis *along, double whole) {
   return rq_clamp(rq_saturate32(whole), 0, along->in - 1);
 }
 
 static rq_tap nearest_tap(const axis *along, int32_t output) {
-  const float position = ((float)output + (along->half_pixel_centers ? 0.5F : 0)) * float_step(along);
+  const float position = ((float)output + (along->half_pixel_centers ? 0.5F : 0)) * float_spacing(along);
   return (rq_tap){.low = cell(along, along->align_corners ? roundf(position) : floorf(position))};
 }
 
 static rq_tap nearest_q16_tap(const axis *along, int32_t output) {
-  const int64_t step = ((int64_t)along->in << 16) / along->out + 1;
-  return (rq_tap){.low = cell(along, (double)(output * step >> 16))};
+  const int64_t spacing = ((int64_t)along->in << 16) / along->out + 1;
+  return (rq_tap){.low = cell(along, (double)(output * spacing >> 16))};
 }
 
 static rq_tap float_tap(const axis *along, int32_t output) {
-  const float step = float_step(along);
+  const float spacing = float_spacing(along);
   const float position =
-      along->half_pixel_centers ? ((float)output + 0.5F) * step - 0.5F : (float)output * step;
+      along->half_pixel_centers ? ((float)output + 0.5F) * spacing - 0.5F : (float)output * spacing;
   const int32_t low = cell(along, floorf(position));
   return (rq_tap){low, cell(along, ceilf(position)), .fraction = fminf(position - (float)low, 1)};
 }
 
 static rq_tap q10_tap(const axis *along, int32_t output) {
   const int64_t in = along->in - cells_left_out(along), out = along->out - cells_left_out(along);
-  const int64_t step = (1024 * in + out / 2) / out;
-  const int64_t position = rq_max(output * step + (along->half_pixel_centers ? step / 2 - 512 : 0), 0);
+  const int64_t spacing = (1024 * in + out / 2) / out;
+  const int64_t position = rq_max(output * spacing + (along->half_pixel_centers ? spacing / 2 - 512 : 0), 0);
   const int32_t low = cell(along, (double)(position >> 10));
   return (rq_tap){low, cell(along, low + 1.0), .weight = (int32_t)(position & 1023)};
 }
 
 static rq_tap q11_tap(const axis *along, int32_t output) {
-  const float step = float_step(along), offset = along->half_pixel_centers ? 0.5F * step - 0.5F : 0;
-  const float position = fmaxf((float)output * step + offset, 0), whole = floorf(position);
+  const float spacing = float_spacing(along), offset = along->half_pixel_centers ? 0.5F * spacing - 0.5F : 0;
+  const float position = fmaxf((float)output * spacing + offset, 0), whole = floorf(position);
   return (rq_tap){cell(along, whole), cell(along, whole + 1.0),
                   .weight = (int32_t)rintf((position - whole) * 2048)};
 }

@@ -1,4 +1,6 @@
-/* Which types the operators with weights take, and how the target multiplies them. */
+/* Which types the operators with weights take, and how the target multiplies them.
+ *
+ * [LiteRT kernel_util.cc PopulateConvolutionQuantizationParams] */
 #include <math.h>
 
 #include "ops/expect.h"
@@ -55,7 +57,7 @@ static rq_status choose_weight_zero_points(const rq_node *node, const rq_operand
   const rq_tensor *weights = operands->weights;
   if (!rq_has_zero_points(weights)) return RQ_OK;
   if (rq_takes_symmetric_weights(operands)) {
-    if (operands->op == RQ_LINEAR_CONV && !node->target->linear.trusts_weights)
+    if (operands->op == RQ_LINEAR_CONV && !node->target->linear.skips_weight_checks)
       return rq_invalid(node, weights, "signed weights must have zero points of 0");
     return RQ_OK;
   }

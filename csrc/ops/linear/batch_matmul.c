@@ -1,7 +1,7 @@
 /* BATCH_MATMUL: matrix products over broadcast leading axes. The right side plays the part of the weights.
  *
  * Consecutive left matrices that meet the same right one are stacked into one product. With enough products,
- * each thread takes whole ones, so that packing a right side that changes is shared out too. */
+ * each thread takes whole ones, so that packing a right side that changes is parallel too. */
 #include "kernels/copy.h"
 #include "ops/expect.h"
 #include "ops/linear/linear.h"

@@ -20,15 +20,16 @@ static void flatten_weights(const rq_layer_spec *spec, size_t matrix, float *val
   const int32_t *dims = spec->weights->shape.dims;
   const bool transposed = conv->kind == RQ_CONV_TRANSPOSED;
   const size_t depth = (size_t)dims[0], channels = conv->in_channels / depth, units = conv->out_channels;
-  const size_t row_step = (size_t)((conv->rows.kernel - 1) / rq_max(dims[1] - 1, 1));
-  const size_t col_step = (size_t)((conv->cols.kernel - 1) / rq_max(dims[2] - 1, 1));
+  const size_t row_stride = (size_t)((conv->rows.kernel - 1) / rq_max(dims[1] - 1, 1));
+  const size_t col_stride = (size_t)((conv->cols.kernel - 1) / rq_max(dims[2] - 1, 1));
   const size_t unit_stride = rq_conv_weight_count(conv) / units;
   const float *tap = spec->weights->data;
   memset(values, 0, units * unit_stride * sizeof *values);
   for (size_t z = 0; z < depth; z++) {
     for (size_t y = 0; y < (size_t)dims[1]; y++) {
       for (size_t x = 0; x < (size_t)dims[2]; x++, tap += channels * units) {
-        float *first = values + ((y * row_step * conv->cols.kernel + x * col_step) * depth + z) * channels;
+        float *first =
+            values + ((y * row_stride * conv->cols.kernel + x * col_stride) * depth + z) * channels;
         for (size_t unit = 0; unit < units; unit++)
           for (size_t c = 0; c < channels; c++)
             first[unit * unit_stride + c] = tap[transposed ? unit * channels + c : c * units + unit];

@@ -1,3 +1,5 @@
+/* Hybrid (dynamic-range) layers: quantizes float activations for an integer product, and scales the sums
+ * back. */
 #include "ops/linear/hybrid.h"
 
 enum { GRAIN = 1 << 14 }; /* values */

@@ -1,4 +1,4 @@
-/* The steps of a layer before and after its integer product, when its activations are float32. */
+/* The work of a layer before and after its integer product, when its activations are float32. */
 #ifndef RQ_OPS_LINEAR_HYBRID_H
 #define RQ_OPS_LINEAR_HYBRID_H
 

@@ -1,3 +1,4 @@
+/* Plans and runs a layer: one convolution or matrix product with its weights packed for the kernels. */
 #include "ops/linear/layer.h"
 
 #include <assert.h>

@@ -1,3 +1,4 @@
+/* The registry of the convolution and matrix-product operators. See rq_op in ops/op.h for the columns. */
 #include "ops/table.h"
 
 #include "ops/linear/linear.h"

@@ -1,4 +1,5 @@
-/* Moving blocks of pixels between the spatial axes and the depth or the batch. Each is a transposition of the
+/* SPACE_TO_DEPTH, DEPTH_TO_SPACE, SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND.
+ * Moving blocks of pixels between the spatial axes and the depth or the batch. Each is a transposition of the
  * image seen as six axes; an image of rank 3 is one column wide. */
 #include "ops/movement/movement.h"
 #include "ops/movement/moves.h"

@@ -1,4 +1,5 @@
-/* Tensors made from a few numbers. Most of these nodes are folded. */
+/* SHAPE, RANK, BROADCAST_ARGS, FILL, ZEROS_LIKE and RANGE.
+ * Tensors made from a few numbers. Most of these nodes are folded. */
 #include <math.h>
 
 #include "ops/movement/movement.h"
@@ -64,8 +65,8 @@ static int64_t integer_input(const rq_node *node, size_t i) {
   return rq_load_int(rq_input(node, i)->dtype, rq_input(node, i)->data, 0);
 }
 
-/* Negative or NaN if the steps never reach the limit. */
-static double count_steps(const rq_node *node) {
+/* Negative or NaN if adding the delta never reaches the limit. */
+static double count_elements(const rq_node *node) {
   if (rq_output(node, 0)->dtype == RQ_FLOAT32) {
     const float steps = (real_input(node, LIMIT) - real_input(node, START)) / real_input(node, DELTA);
     return steps < 0 ? -1 : ceilf(steps);
@@ -84,7 +85,7 @@ rq_status rq_range_prepare(rq_node *node) {
     RQ_TRY(rq_expect_count(node, rq_input(node, i), 1));
     RQ_TRY(rq_need_value(node, rq_input(node, i)));
   }
-  const double steps = count_steps(node);
+  const double steps = count_elements(node);
   if (!(steps >= 0 && steps <= INT32_MAX))
     return rq_invalid(node, rq_input(node, DELTA),
                       "it must lead from the start to the limit, in at most %d steps", INT32_MAX);

@@ -6,6 +6,11 @@
 
 #include "ops/op.h"
 
+/* The size of the slice of `tensor` that spans `axis` and every later axis. */
+static inline size_t rq_bytes_from(const rq_tensor *tensor, int axis) {
+  return rq_count_between(&tensor->shape, axis, tensor->shape.rank) * rq_dtype_size(tensor->dtype);
+}
+
 /* Reads tuple `i` of `indices`, whose tuples have `length` entries,
  * as a row-major position within `extents`. */
 static inline rq_status rq_read_position(const rq_node *node, const rq_tensor *indices, size_t i, int length,

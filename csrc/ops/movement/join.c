@@ -1,4 +1,5 @@
-/* Joining tensors along an axis, and cutting one apart. */
+/* CONCATENATION, PACK, UNPACK, SPLIT and SPLIT_V.
+ * Joining tensors along an axis, and cutting one apart. */
 #include <inttypes.h>
 #include <math.h>
 

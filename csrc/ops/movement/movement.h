@@ -37,8 +37,14 @@ rq_status rq_dilate_prepare(rq_node *node), rq_dilate_run(const rq_node *node);
 
 /* gather.c */
 rq_status rq_gather_prepare(rq_node *node), rq_gather_run(const rq_node *node);
+
+/* gather_nd.c */
 rq_status rq_gather_nd_prepare(rq_node *node), rq_gather_nd_run(const rq_node *node);
+
+/* embedding_lookup.c */
 rq_status rq_embedding_lookup_prepare(rq_node *node), rq_embedding_lookup_run(const rq_node *node);
+
+/* reverse_sequence.c */
 rq_status rq_reverse_sequence_prepare(rq_node *node), rq_reverse_sequence_run(const rq_node *node);
 
 /* scatter.c */

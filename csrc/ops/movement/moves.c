@@ -1,3 +1,4 @@
+/* Plans and runs the strided copies to which the data-movement operators reduce. */
 #include "ops/movement/moves.h"
 
 rq_layout rq_dense_layout(const rq_tensor *tensor, const rq_shape *shape) {

@@ -15,7 +15,7 @@ typedef struct {
   rq_move at[];
 } rq_moves;
 
-/* Where a block lies in a dense array: the first element, and the distance between neighbours,
+/* Where a box lies in a dense array: the first element, and the distance between neighbours,
  * in elements. */
 typedef struct {
   const rq_tensor *tensor;
@@ -31,10 +31,10 @@ void rq_reorder_axes(const int *order, rq_shape *shape, rq_layout *layout);
 /* Makes node->plan an empty list with room for `capacity` moves. */
 rq_status rq_plan_moves(rq_node *node, size_t capacity);
 
-/* Appends the copy of a block of `shape`, whose elements have the type of the node's first output. */
+/* Appends the copy of a box of `shape`, whose elements have the type of the node's first output. */
 rq_move *rq_add_move(rq_node *node, const rq_shape *shape, const rq_layout *from, const rq_layout *to);
 
-/* Defines the node's only output, of the same type as `from`, as a block of `shape` taken from there. */
+/* Defines the node's only output, of the same type as `from`, as a box of `shape` taken from there. */
 rq_status rq_plan_extraction(rq_node *node, const rq_shape *output_shape, const rq_shape *shape,
                              const rq_layout *from);
 

@@ -1,4 +1,5 @@
-/* Surrounding a tensor with a constant, or with its own mirror image. */
+/* PAD, PADV2 and MIRROR_PAD.
+ * Surrounding a tensor with a constant, or with its own mirror image. */
 #include <inttypes.h>
 
 #include "ops/movement/movement.h"
@@ -51,7 +52,7 @@ rq_status rq_pad_run(const rq_node *node) {
   return RQ_OK;
 }
 
-/* The filled block grows within the output one axis at a time, so corners are mirrors of mirrors. */
+/* The filled box grows within the output one axis at a time, so corners are mirrors of mirrors. */
 rq_status rq_mirror_pad_prepare(rq_node *node) {
   enum { REFLECT, SYMMETRIC };
   int mode;

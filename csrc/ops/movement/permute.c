@@ -1,4 +1,5 @@
-/* Operators that read one tensor in another order, or more than once. */
+/* TRANSPOSE, REVERSE_V2, BROADCAST_TO and TILE.
+ * Operators that read one tensor in another order, or more than once. */
 #include "ops/movement/movement.h"
 #include "ops/movement/moves.h"
 

@@ -1,4 +1,5 @@
-/* Operators that give the same bytes another shape. */
+/* RESHAPE, SQUEEZE, EXPAND_DIMS, DENSIFY and BITCAST.
+ * Operators that give the same bytes another shape. */
 #include "ops/expect.h"
 #include "ops/movement/movement.h"
 #include "ops/options.h"

@@ -1,4 +1,5 @@
-/* Writing values where a tensor of indices says, and finding the indices of values. */
+/* SCATTER_ND, SPARSE_TO_DENSE, ONE_HOT and WHERE.
+ * Writing values where a tensor of indices says, and finding the indices of values. */
 #include <string.h>
 
 #include "kernels/copy.h"

@@ -1,4 +1,4 @@
-/* Taking a block out of a tensor, and putting one in. */
+/* SLICE and STRIDED_SLICE take a part out of a tensor; DYNAMIC_UPDATE_SLICE puts one in. */
 #include <inttypes.h>
 
 #include "ops/movement/movement.h"
@@ -62,10 +62,10 @@ static rq_status read_entries(rq_node *node, entry *entries) {
   return RQ_OK;
 }
 
-/* Narrows one axis of `block`, which lies at `from`. */
-static rq_status apply_entry(const rq_node *node, const entry *slice, int axis, rq_shape *block,
+/* Narrows one axis of `box`, which lies at `from`. */
+static rq_status apply_entry(const rq_node *node, const entry *slice, int axis, rq_shape *box,
                              rq_layout *from) {
-  const int32_t extent = block->dims[axis];
+  const int32_t extent = box->dims[axis];
   if (slice->stride == 0)
     return rq_invalid(node, rq_input(node, STRIDES), "the stride of axis %d is 0", axis);
   const bool forward = slice->stride > 0;
@@ -78,10 +78,10 @@ static rq_status apply_entry(const rq_node *node, const entry *slice, int axis, 
     return rq_invalid(node, rq_input(node, INPUT), "position %" PRId64 " is outside axis %d", slice->begin,
                       axis);
   const int64_t distance = forward ? end - begin : begin - end,
-                step = forward ? slice->stride : -slice->stride;
-  block->dims[axis] = slice->single ? 1 : (int32_t)rq_max((distance + step - 1) / step, 0);
+                magnitude = forward ? slice->stride : -slice->stride;
+  box->dims[axis] = slice->single ? 1 : (int32_t)rq_max((distance + magnitude - 1) / magnitude, 0);
   from->offset += begin * from->strides[axis];
-  if (block->dims[axis] > 1) from->strides[axis] *= slice->stride;
+  if (box->dims[axis] > 1) from->strides[axis] *= slice->stride;
   return RQ_OK;
 }
 
@@ -98,23 +98,23 @@ rq_status rq_strided_slice_prepare(rq_node *node) {
   if (unnamed < 0) return rq_invalid(node, input, "it is sliced along %d axes", input->shape.rank - unnamed);
   if (ellipses > 1) return rq_invalid(node, NULL, "ellipsis_mask marks more than one ellipsis");
 
-  rq_shape block = input->shape, shape = {0};
+  rq_shape box = input->shape, shape = {0};
   rq_layout from = rq_dense_layout(input, &input->shape);
   int axis = 0;
   for (const entry *slice = entries; slice < entries + count; slice++) {
     if (slice->ellipsis) {
-      RQ_TRY(rq_append_axes(node, &shape, &block, axis, axis + unnamed));
+      RQ_TRY(rq_append_axes(node, &shape, &box, axis, axis + unnamed));
       axis += unnamed;
     } else if (slice->new_axis) {
       RQ_TRY(rq_append_axis(node, &shape, 1));
     } else {
-      RQ_TRY(apply_entry(node, slice, axis, &block, &from));
-      if (!slice->single) RQ_TRY(rq_append_axis(node, &shape, block.dims[axis]));
+      RQ_TRY(apply_entry(node, slice, axis, &box, &from));
+      if (!slice->single) RQ_TRY(rq_append_axis(node, &shape, box.dims[axis]));
       axis++;
     }
   }
-  RQ_TRY(rq_append_axes(node, &shape, &block, axis, block.rank));
-  return rq_plan_extraction(node, &shape, &block, &from);
+  RQ_TRY(rq_append_axes(node, &shape, &box, axis, box.rank));
+  return rq_plan_extraction(node, &shape, &box, &from);
 }
 
 enum { UPDATE = 1, START };

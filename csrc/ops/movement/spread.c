@@ -1,4 +1,5 @@
-/* Operators that spread their input out over a larger output: along a diagonal, or with gaps between. */
+/* MATRIX_DIAG, MATRIX_SET_DIAG and DILATE.
+ * Operators that spread their input out over a larger output: along a diagonal, or with gaps between. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,5 +1,7 @@
 /* CUMSUM: running sums along one axis. Plain integers wrap. Only TFLite Micro takes int8, which it adds as
- * ADD does, with 19 bits of fraction. */
+ * ADD does, with 19 bits of fraction.
+ *
+ * [TFLM cumsum.cc CalculateOpData] */
 #include "ops/expect.h"
 #include "ops/options.h"
 #include "ops/reduce/groups.h"

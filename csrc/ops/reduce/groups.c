@@ -1,3 +1,4 @@
+/* Lays out a reduction: reads its axes, shapes its output, and views its input as [outer][length][inner]. */
 #include "ops/reduce/groups.h"
 
 #include <string.h>

@@ -28,7 +28,7 @@ static inline size_t rq_group_start(const rq_groups *groups, size_t i) {
   return i / groups->inner * groups->length * groups->inner + i % groups->inner;
 }
 
-/* How many groups from `i` on, up to `limit`, start at equal steps: `length` if `inner` is 1, and else 1. */
+/* How many groups from `i` on, up to `limit`, start at one stride: `length` if `inner` is 1, and else 1. */
 static inline size_t rq_evenly_spaced_groups(const rq_groups *groups, size_t i, size_t limit) {
   return groups->inner == 1 ? limit : rq_min_size(limit, groups->inner - i % groups->inner);
 }

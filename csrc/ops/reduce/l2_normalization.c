@@ -1,5 +1,7 @@
 /* L2_NORMALIZATION: divides each row of the last axis by its length. A quantized output counts 128ths from
- * the middle of its type. */
+ * the middle of its type.
+ *
+ * [LiteRT internal/reference/integer_ops/l2normalization.h L2Normalization] */
 #include <math.h>
 
 #include "ops/expect.h"

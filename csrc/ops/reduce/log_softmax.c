@@ -1,4 +1,6 @@
-/* LOG_SOFTMAX along the last axis. A quantized output covers [-255/16, 0]. */
+/* LOG_SOFTMAX along the last axis. A quantized output covers [-255/16, 0].
+ *
+ * [LiteRT internal/reference/log_softmax.h LogSoftmaxQuantized] */
 #include <float.h>
 #include <math.h>
 
@@ -47,12 +49,12 @@ static void fixed_row(const rq_node *node, size_t length, const void *in, void *
   const int32_t log_sum = log_of_sum(rq_weigh_bytes(&plan->fixed, length, dtype, in, top, scratch));
   /* From this difference down, the result would not fit Q5. */
   const int64_t cutoff =
-      plan->from_q5.exponent > 0 ? INT32_MIN : rq_rescale_double(log_sum + INT32_MIN, plan->from_q5);
+      plan->from_q5.exponent > 0 ? INT32_MIN : rq_rescale_twice(log_sum + INT32_MIN, plan->from_q5);
   for (size_t i = 0; i < length; i++) {
     const int32_t difference = (int32_t)rq_load_int(dtype, in, i) - top;
     int64_t steps = INT32_MIN;
     if (difference > cutoff && difference >= -plan->fixed.radius)
-      steps = rq_rounding_divide((int64_t)rq_rescale_double(difference, plan->fixed.to_q5) - log_sum,
+      steps = rq_rounding_divide((int64_t)rq_rescale_twice(difference, plan->fixed.to_q5) - log_sum,
                                  1 << (26 - STEP_BITS));
     store_steps(dtype, out, i, steps);
   }

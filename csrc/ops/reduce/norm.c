@@ -34,7 +34,7 @@ static double of_channel(const rq_tensor *parameter, size_t channel) {
   return parameter ? ((const float *)parameter->data)[parameter->count == 1 ? 0 : channel] : 0;
 }
 
-/* Images are NHWC, but sequences have their channels before their steps. */
+/* Images are NHWC, but sequences have their channels before their time steps. */
 rq_status rq_instance_norm_prepare(rq_node *node) {
   const rq_shape *shape = &rq_input(node, INPUT)->shape;
   RQ_TRY(rq_expect_rank(node, rq_input(node, INPUT), 3, 4));

@@ -1,5 +1,8 @@
-/* REDUCE_PROD. Plain integers wrap. Codes are rescaled after every multiplication, by an equal share of the
- * whole factor, so that the running product stays in 32 bits. */
+/* REDUCE_PROD. Plain integers wrap. Codes are rescaled after every multiplication, by the n-th root of the
+ * whole factor, so that the running product stays in 32 bits.
+ *
+ * [LiteRT reduce.cc GetQuantProdScaling]
+ * [LiteRT internal/reference/reduce.h QuantizedReduceProd] */
 #include <math.h>
 
 #include "ops/expect.h"
@@ -10,7 +13,7 @@
 typedef struct {
   rq_groups groups;
   bool is_quantized;
-  rq_multiplier share;
+  rq_multiplier root;
 } product_plan;
 
 rq_status rq_product_prepare(rq_node *node) {
@@ -22,7 +25,7 @@ rq_status rq_product_prepare(rq_node *node) {
     RQ_TRY(rq_expect_quantized(node, input));
     RQ_TRY(rq_expect_quantized(node, output));
     if (plan.groups.length)
-      plan.share = rq_make_multiplier(input->scale / pow(output->scale, 1.0 / (double)plan.groups.length));
+      plan.root = rq_make_multiplier(input->scale / pow(output->scale, 1.0 / (double)plan.groups.length));
   }
   return rq_store_plan(node, &plan, sizeof plan);
 }
@@ -46,9 +49,9 @@ static int32_t quantized_product(const rq_node *node, const void *codes, size_t 
   int64_t product = 1;
   for (size_t i = 0; i < plan->groups.length; i++) {
     product *= rq_load_int(input->dtype, codes, first + i * plan->groups.inner) - input->zero_point;
-    if (i) product = rq_rescale(product, plan->share, RQ_ROUND_WIDE);
+    if (i) product = rq_rescale(product, plan->root, RQ_ROUND_WIDE);
   }
-  const int64_t steps = plan->groups.length ? rq_rescale(product, plan->share, RQ_ROUND_WIDE)
+  const int64_t steps = plan->groups.length ? rq_rescale(product, plan->root, RQ_ROUND_WIDE)
                                             : rq_saturate32(roundf(1 / output->scale));
   return rq_clamp(steps + output->zero_point, rq_dtype_min(output->dtype), rq_dtype_max(output->dtype));
 }

@@ -1,3 +1,4 @@
+/* The parallel loop of the operators that work on each row of the last axis, such as SOFTMAX. */
 #include "ops/reduce/rows.h"
 
 #include <math.h>

@@ -1,4 +1,6 @@
-/* SOFTMAX along the last axis. */
+/* SOFTMAX along the last axis.
+ *
+ * [LiteRT activations.cc SoftmaxPrepare] */
 #include "kernels/softmax.h"
 
 #include <math.h>
@@ -65,9 +67,9 @@ static void float_table_row(const rq_node *node, size_t length, const void *in, 
     weights[i] = plan->weights[top - rq_load_int(dtype, in, i)];
     sum += weights[i];
   }
-  const float share = 1 / (sum * output->scale);
+  const float normalizer = 1 / (sum * output->scale);
   for (size_t i = 0; i < length; i++) {
-    const float steps = weights[i] * share;
+    const float steps = weights[i] * normalizer;
     if (output->dtype == RQ_UINT8)
       store_code(RQ_UINT8, out, i, steps + 0.5F);
     else

@@ -1,5 +1,7 @@
 /* MEAN and SUM. Codes are added exactly and then rescaled; int32 and int64 values wrap, and their mean is
- * rounded toward zero. */
+ * rounded toward zero.
+ *
+ * [LiteRT reduce.cc PrepareMeanOrSum] */
 #include "quant/sum.h"
 
 #include <math.h>

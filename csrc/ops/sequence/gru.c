@@ -7,7 +7,7 @@
 
 enum { INPUT, WEIGHTS, BIAS, RECURRENT, RECURRENT_BIAS, STATE };
 
-static void update(const rq_pass *pass, const rq_step *step) {
+static void update(const rq_pass *pass, const rq_time_step *step) {
   const size_t units = pass->outputs;
   float *keep = step->from_input[0], *reset = keep + units, *candidate = reset + units, *state = step->hidden;
   const float *recalled = step->from_state[0];

@@ -14,7 +14,7 @@ static void normalize(const rq_lstm_gate *gate, size_t count, float *sums) {
   for (size_t i = 0; i < count; i++) sums[i] = (sums[i] - mean) * factor * gains[i] + bias[i];
 }
 
-static float *open_gate(const rq_pass *pass, const rq_step *step, size_t g) {
+static float *open_gate(const rq_pass *pass, const rq_time_step *step, size_t g) {
   const rq_lstm_gate *gate = &((const rq_lstm *)pass->context)->gates[g];
   const float *cells = step->cells;
   float *sums = step->from_state[g];
@@ -26,7 +26,7 @@ static float *open_gate(const rq_pass *pass, const rq_step *step, size_t g) {
   return sums;
 }
 
-static void update(const rq_pass *pass, const rq_step *step) {
+static void update(const rq_pass *pass, const rq_time_step *step) {
   const rq_lstm *lstm = pass->context;
   const size_t count = pass->width;
   float *cells = step->cells, *forget = open_gate(pass, step, RQ_FORGET_GATE);

@@ -1,5 +1,8 @@
 /* The LSTM on integer activations, with int16 cells. A gate's sum has three integer bits and its value none.
- * The curves are tabulated for every code, so the targets' two methods cost the same. */
+ * The curves are tabulated for every code, so the targets' two methods cost the same.
+ *
+ * [LiteRT lstm.cc PopulateQuantizedLstmParams8x8_16]
+ * [TFLM lstm_eval_common.cc PrepareGateParametersInteger] */
 #include <math.h>
 
 #include "ops/expect.h"
@@ -39,13 +42,13 @@ static void normalize(const integer_lstm *plan, size_t g, size_t count, int32_t 
   const rq_multiplier inverse =
       rq_inverse_sqrt_multiplier(variance < 1 ? plan->gates[g].least_variance : (int32_t)variance);
   for (size_t i = 0; i < count; i++) {
-    const int64_t standard = rq_rescale_double((int32_t)(1024LL * sums[i] - mean), inverse);
+    const int64_t standard = rq_rescale_twice((int32_t)(1024LL * sums[i] - mean), inverse);
     const int32_t scaled = rq_rounding_shift(rq_wrap32(standard * gains[i] + bias[i]), 10);
-    sums[i] = rq_clamp(rq_rescale_double(scaled, plan->gates[g].norm), INT16_MIN, INT16_MAX);
+    sums[i] = rq_clamp(rq_rescale_twice(scaled, plan->gates[g].norm), INT16_MIN, INT16_MAX);
   }
 }
 
-static const int32_t *sum_gate(const rq_pass *pass, const rq_step *step, size_t g) {
+static const int32_t *sum_gate(const rq_pass *pass, const rq_time_step *step, size_t g) {
   const integer_lstm *plan = pass->context;
   const rq_lstm_gate *gate = &plan->lstm->gates[g];
   if (!gate->weights) return NULL;
@@ -53,14 +56,14 @@ static const int32_t *sum_gate(const rq_pass *pass, const rq_step *step, size_t 
   plan->kernels->add_gate(pass->width, step->from_input[g], sums);
   for (size_t i = 0; gate->peephole && i < pass->width; i++) {
     const int32_t product = ((const int16_t *)gate->peephole->data)[i] * ((const int16_t *)step->cells)[i];
-    sums[i] = rq_clamp((int64_t)sums[i] + rq_rescale_double(product, plan->gates[g].peephole), INT16_MIN,
-                       INT16_MAX);
+    sums[i] =
+        rq_clamp((int64_t)sums[i] + rq_rescale_twice(product, plan->gates[g].peephole), INT16_MIN, INT16_MAX);
   }
   if (gate->norm) normalize(plan, g, pass->width, sums);
   return sums;
 }
 
-static void update(const rq_pass *pass, const rq_step *step) {
+static void update(const rq_pass *pass, const rq_time_step *step) {
   const integer_lstm *plan = pass->context;
   plan->kernels->update_cells(&plan->cell, pass->width, sum_gate(pass, step, RQ_INPUT_GATE),
                               sum_gate(pass, step, RQ_FORGET_GATE), sum_gate(pass, step, RQ_CANDIDATE),
@@ -74,12 +77,12 @@ typedef struct {
   int exponent; /* of the input's scale */
 } curve_spec;
 
-static rq_status fill_curve(const void *context, void *block) {
+static rq_status fill_curve(const void *context, void *buffer) {
   const curve_spec *spec = context;
   const int finer = GATE_EXPONENT - spec->exponent, bits = 15 + spec->exponent;
   const rq_sigmoid_input input =
       finer > 0 ? (rq_sigmoid_input){3, finer} : (rq_sigmoid_input){3 << -finer, 0};
-  int16_t *at = ((rq_curve16 *)block)->at - INT16_MIN;
+  int16_t *at = ((rq_curve16 *)buffer)->at - INT16_MIN;
   for (int code = INT16_MIN; code <= INT16_MAX; code++) {
     if (spec->interpolated)
       at[code] = (spec->tanh ? rq_table_tanh : rq_table_logistic)((int16_t)code, input);

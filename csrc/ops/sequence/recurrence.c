@@ -1,3 +1,4 @@
+/* The loop over time steps of RNN, GRU and LSTM, in one direction or both. */
 #include "ops/sequence/recurrence.h"
 
 #include <string.h>
@@ -23,13 +24,13 @@ rq_status rq_begin_passes(rq_node *node, bool time_major, const rq_tensor *aux, 
   const bool merged = count == 2 && rq_option_flag(node, "merge_outputs");
   if (node->output_count != count - merged)
     return rq_invalid(node, NULL, "it has %zu outputs, not %zu", node->output_count, count - merged);
-  RQ_TRY(rq_expect_rank(node, input, node->op->variant == RQ_ONE_STEP ? 2 : 3, 3));
+  RQ_TRY(rq_expect_rank(node, input, node->op->variant == RQ_ONE_TIME_STEP ? 2 : 3, 3));
   if (aux) RQ_TRY(expect_aux(node, aux));
   if (aux_has_weights && !aux) return rq_invalid(node, NULL, "it has weights for a second input, but none");
 
   rq_passes *passes = node->plan = *plan = rq_plan_memory(node, 1, sizeof *passes);
   if (!passes) return RQ_NO_MEMORY;
-  *passes = (rq_passes){{node}, time_major || node->op->variant == RQ_ONE_STEP, merged, .count = count};
+  *passes = (rq_passes){{node}, time_major || node->op->variant == RQ_ONE_TIME_STEP, merged, .count = count};
   const size_t outer = (size_t)rq_extent_from_end(&input->shape, 2);
   const size_t inner = (size_t)rq_extent_from_end(&input->shape, 1);
   for (size_t i = 0; i < count; i++)
@@ -127,7 +128,7 @@ static void feed_back(const walk *w, const rq_gate *gate) {
 /* `row` is where this step of the item lies in the input. */
 static void update_item(const walk *w, size_t item, size_t row) {
   const rq_pass *pass = w->pass;
-  rq_step step = {.hidden = w->state + item * pass->outputs * rq_dtype_size(pass->input->dtype)};
+  rq_time_step step = {.hidden = w->state + item * pass->outputs * rq_dtype_size(pass->input->dtype)};
   if (pass->projection)
     step.hidden = w->scratch + pass->hidden_at +
                   item * pass->width * rq_dtype_size(pass->projection->spec.conv.input_type);

@@ -7,7 +7,7 @@
 enum { WEIGHTS, RECURRENT, BIAS, STATE, PASS_TENSORS };
 enum { AUX_INPUT = 1 + 2 * PASS_TENSORS, AUX_WEIGHTS };
 
-static void update(const rq_pass *pass, const rq_step *step) {
+static void update(const rq_pass *pass, const rq_time_step *step) {
   rq_add_floats(pass->width, step->from_input[0], step->from_state[0]);
   pass->math(&pass->activation, pass->width, step->from_state[0], step->hidden);
 }

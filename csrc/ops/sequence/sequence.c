@@ -1,3 +1,4 @@
+/* What recurrent operators have in common: matrix products, state tensors and activations. */
 #include "ops/sequence/sequence.h"
 
 #include <math.h>

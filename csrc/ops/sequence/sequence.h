@@ -1,4 +1,4 @@
-/* The operators that carry state from step to step, and what all of them need. */
+/* The operators that carry state from one time step to the next, and what all of them need. */
 #ifndef RQ_OPS_SEQUENCE_SEQUENCE_H
 #define RQ_OPS_SEQUENCE_SEQUENCE_H
 
@@ -7,7 +7,7 @@
 #include "ops/linear/layer.h"
 
 /* The `variant` of a table row. */
-typedef enum { RQ_ONE_STEP, RQ_UNIDIRECTIONAL, RQ_BIDIRECTIONAL } rq_sequence_form;
+typedef enum { RQ_ONE_TIME_STEP, RQ_UNIDIRECTIONAL, RQ_BIDIRECTIONAL } rq_sequence_form;
 
 /* output[rows][units] = input[rows][depth] times the transpose of the weights, plus the bias. */
 typedef struct {

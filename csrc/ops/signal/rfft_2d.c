@@ -39,8 +39,9 @@ rq_status rq_rfft_2d_prepare(rq_node *node) {
   const size_t height = (size_t)lengths[0], width = (size_t)lengths[1], circle = rq_max_size(height, width);
   number *roots = rq_plan_memory(node, circle / 2 + 1, sizeof *roots);
   if (!roots) return RQ_NO_MEMORY;
-  const double step = -2 * acos(-1) / (double)circle;
-  for (size_t k = 0; k <= circle / 2; k++) roots[k] = (number){cos(step * (double)k), sin(step * (double)k)};
+  const double angle = -2 * acos(-1) / (double)circle;
+  for (size_t k = 0; k <= circle / 2; k++)
+    roots[k] = (number){cos(angle * (double)k), sin(angle * (double)k)};
   const rfft_plan plan = {height, width, width / 2 + 1, circle, roots};
   rq_need_scratch(node, (height + 1) * plan.bins * sizeof(number));
   return rq_store_plan(node, &plan, sizeof plan);

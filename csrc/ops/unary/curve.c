@@ -1,4 +1,6 @@
-/* ELU, EXP, GELU and LOG: for codes, a table is filled from the float function. */
+/* ELU, EXP, GELU and LOG: for codes, a table is filled from the float function.
+ *
+ * [LiteRT internal/common.h LUTPopulate] */
 #include <math.h>
 
 #include "ops/options.h"

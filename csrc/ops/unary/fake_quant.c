@@ -1,4 +1,7 @@
-/* FAKE_QUANT: rounds floats to an even grid over [min, max], moved slightly so that 0 lies on it. */
+/* FAKE_QUANT: rounds floats to an even grid over [min, max], moved slightly so that 0 lies on it.
+ *
+ * [LiteRT internal/quantization_util.cc NudgeQuantizationRange]
+ * [LiteRT internal/quantization_util.cc FakeQuantizeArray] */
 #include <math.h>
 
 #include "ops/options.h"

@@ -1,4 +1,7 @@
-/* HARD_SWISH: x times a gate that rises from 0 at -3 to 1 at 3. Codes are worked in 16-bit fixed point. */
+/* HARD_SWISH: x times a gate that rises from 0 at -3 to 1 at 3. Codes are worked in 16-bit fixed point.
+ *
+ * [LiteRT activations.cc HardSwishPrepare]
+ * [LiteRT internal/reference/hard_swish.h HardSwish] */
 #include "ops/unary/unary.h"
 #include "quant/fixed_point.h"
 

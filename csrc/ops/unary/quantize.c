@@ -1,5 +1,8 @@
 /* QUANTIZE and DEQUANTIZE. Where the codes have several scales, those and the zero points are two more
- * operands, broadcast like any other. */
+ * operands, broadcast like any other.
+ *
+ * [LiteRT internal/reference/quantize.h AffineQuantize]
+ * [LiteRT internal/reference/requantize.h Requantize] */
 #include "kernels/convert.h"
 #include "kernels/loops.h"
 #include "ops/diagnostics/diagnose.h"
@@ -125,10 +128,10 @@ rq_status rq_quantize_prepare(rq_node *node) {
   const rq_unary_rules *rules = rq_unary_rules_for(node);
   rq_rounding rounding = node->target->rounding;
   if (rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1) {
-    const bool is_coarse = rules->has_coarse_factors && input->dtype == output->dtype &&
+    const bool in_256ths = rules->multiplies_in_256ths && input->dtype == output->dtype &&
                            rq_coarse_multiplier(input->scale / output->scale, &multiplier);
     if (input->count >= VECTOR_BYTES) rounding = rules->byte_rounding;
-    if (is_coarse) rounding = RQ_ROUND_ONCE;
+    if (in_256ths) rounding = RQ_ROUND_ONCE;
   }
   return rq_plan_rescaling(node, multiplier, rounding, output->zero_point, range);
 }

@@ -1,4 +1,7 @@
-/* RELU, its clamped kin, and LEAKY_RELU. */
+/* RELU, RELU6, RELU_N1_TO_1, RELU_0_TO_1 and LEAKY_RELU.
+ *
+ * [LiteRT activations.cc ReluPrepare]
+ * [LiteRT activations.cc LeakyReluPrepare] */
 #include <math.h>
 
 #include "ops/options.h"
@@ -47,10 +50,10 @@ rq_status rq_leaky_relu_prepare(rq_node *node) {
   const rq_unary_codes *codes = &slopes.codes;
   RQ_TRY(rq_start_unary_codes(node, &slopes.codes));
   const float ratio = codes->input_scale / codes->output_scale;
-  const bool is_coarse = codes->dtype != RQ_INT16 && rq_unary_rules_for(node)->has_coarse_factors &&
+  const bool in_256ths = codes->dtype != RQ_INT16 && rq_unary_rules_for(node)->multiplies_in_256ths &&
                          rq_coarse_multiplier(ratio, &slopes.above) &&
                          rq_coarse_multiplier(ratio * alpha, &slopes.below);
-  if (!is_coarse) {
+  if (!in_256ths) {
     slopes.rounding = node->target->rounding;
     slopes.above = rq_slope_multiplier(node, codes, 1);
     slopes.below = rq_slope_multiplier(node, codes, alpha);

@@ -1,4 +1,7 @@
-/* SQRT and RSQRT. A negative float gives NaN; a code cannot, so a negative one is an error. */
+/* SQRT and RSQRT. A negative float gives NaN; a code cannot, so a negative one is an error.
+ *
+ * [LiteRT elementwise.cc SqrtEvalQuantized]
+ * [LiteRT elementwise.cc RsqrtEvalQuantizedInt8] */
 #include <math.h>
 
 #include "ops/unary/unary.h"
@@ -50,8 +53,7 @@ static int32_t iterated_code(const void *params, int32_t code) {
   if (x <= 0) return rq_dtype_max(rsqrt->codes.dtype);
   rq_multiplier inverse_root = rq_inverse_sqrt_multiplier(x);
   inverse_root.exponent += FRACTION_BITS;
-  return rq_output_code(&rsqrt->codes,
-                        rq_rescale_double(rq_rescale_double(1, inverse_root), rsqrt->to_output));
+  return rq_output_code(&rsqrt->codes, rq_rescale_twice(rq_rescale_twice(1, inverse_root), rsqrt->to_output));
 }
 
 static float sampled_rsqrt(const void *context, float x) {

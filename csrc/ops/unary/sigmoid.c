@@ -1,4 +1,7 @@
-/* LOGISTIC and TANH. */
+/* LOGISTIC and TANH.
+ *
+ * [LiteRT activations.cc SigmoidPrepare]
+ * [LiteRT activations.cc TanhPrepare] */
 #include "quant/sigmoid.h"
 
 #include <math.h>
@@ -19,7 +22,7 @@ static int32_t fixed_code(const void *params, int32_t code) {
   const int32_t x = code - sigmoid->zero_point;
   if (x <= -sigmoid->radius) return INT8_MIN;
   if (x >= sigmoid->radius) return INT8_MAX;
-  const int32_t argument = rq_rescale_double(x, sigmoid->multiplier);
+  const int32_t argument = rq_rescale_twice(x, sigmoid->multiplier);
   const int32_t result = sigmoid->is_tanh
                              ? rq_rounding_shift(rq_fixed_tanh(argument, INTEGER_BITS), 24)
                              : rq_rounding_shift(rq_fixed_logistic(argument, INTEGER_BITS), 23) + INT8_MIN;

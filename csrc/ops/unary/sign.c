@@ -1,4 +1,6 @@
-/* ABS, NEG, SIGN and LOGICAL_NOT. Plain integers wrap, so the least one is its own negative. */
+/* ABS, NEG, SIGN and LOGICAL_NOT. Plain integers wrap, so the least one is its own negative.
+ *
+ * [LiteRT elementwise.cc AbsEvalQuantized] */
 #include <stdlib.h>
 
 #include "base/reals.h"

@@ -1,4 +1,4 @@
-/* The steps that the one-input operators share. */
+/* Validation and planning common to the unary element-wise operators. */
 #include "ops/unary/unary.h"
 
 #include "base/reals.h"

@@ -6,12 +6,21 @@
 #include "quant/rescale.h"
 
 typedef struct {
+  /* [LiteRT mul.cc Prepare]
+   * [LiteRT div.cc Prepare]
+   * [LiteRT activations.cc PreluPrepare]
+   * [TFLM mul_common.cc CalculateOpDataMul] */
   rq_recipe mul_recipe, div_recipe, prelu_recipe;
-  /* The bits by which a sum shifts its operands left before it brings them to one scale. */
+  /* The bits by which a sum shifts its operands left before it brings them to one scale.
+   * [LiteRT add.cc Prepare]
+   * [LiteRT sub.cc PrepareGeneralSubOp]
+   * [luci Add.cpp evalQuantizedS16] */
   int byte_headroom, int16_add_headroom, int16_sub_headroom;
-  bool shifts_powers_of_two; /* honours the option "pot_scale_int16" */
-  bool squares_in_float;     /* int8 SQUARED_DIFFERENCE is dequantized, and its result truncated */
-  bool equates_int16_codes;  /* EQUAL ignores their scales */
+  /* Honours the option "pot_scale_int16".
+   * [LiteRT sub.cc PrepareInt16SubOpPOT] */
+  bool shifts_powers_of_two;
+  bool squares_in_float;    /* int8 SQUARED_DIFFERENCE is dequantized, and its result truncated */
+  bool equates_int16_codes; /* EQUAL ignores their scales */
 } rq_binary_rules;
 
 static inline int rq_sum_headroom(const rq_binary_rules *rules, rq_dtype dtype, bool subtracts) {
@@ -19,7 +28,8 @@ static inline int rq_sum_headroom(const rq_binary_rules *rules, rq_dtype dtype, 
   return subtracts ? rules->int16_sub_headroom : rules->int16_add_headroom;
 }
 
-/* The same for SQUARED_DIFFERENCE, on every target. */
+/* The same for SQUARED_DIFFERENCE, on every target.
+ * [LiteRT squared_difference.cc Prepare] */
 static inline int rq_square_headroom(rq_dtype dtype) { return dtype == RQ_INT16 ? 0 : 7; }
 
 /* The ratios of input scales to the output's scale at which XNNPACK takes an 8-bit sum, and a product. */

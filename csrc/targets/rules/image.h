@@ -5,9 +5,11 @@
 #include "base/dtype.h"
 
 typedef struct {
-  bool bilinear_q11;        /* 8-bit types take RQ_BILINEAR_Q11, provided that the size is constant */
+  /* 8-bit types take RQ_BILINEAR_Q11, provided that the size is constant.
+   * [XNNPACK indirection.c xnn_indirection_init_resize_bilinear2d_hwc_q11] */
+  bool bilinear_q11;
   bool bilinear_by_corner;  /* otherwise uint8 takes RQ_BILINEAR_BY_CORNER */
-  rq_dtypes nearest_in_q16; /* without either option, these types step through the input in fixed point */
+  rq_dtypes nearest_in_q16; /* without either option, these types move through the input in fixed point */
 } rq_image_rules;
 
 #endif

@@ -18,13 +18,17 @@ typedef enum {
 
 typedef struct {
   rq_rounding rounding; /* of a 32-bit accumulator; one of 64 bits takes RQ_ROUND_WIDE */
+  /* [LiteRT kernel_util.cc PopulateConvolutionQuantizationParams]
+   * [LiteRT kernel_util.cc GetQuantizedConvolutionMultipler] */
   rq_recipe recipe;
 } rq_rescaling;
 
 /* By the weights: the first two have one scale. */
 typedef struct {
   rq_rescaling uint8, per_tensor, per_channel;
-  bool wide_in_float64;     /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64 */
+  /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64.
+   * [LiteRT internal/reference/integer_ops/fully_connected.h FullyConnected] */
+  bool wide_in_float64;
   bool wide_without_bias;   /* int16 sums then take 64 bits, whatever the options say */
   bool narrow_without_bias; /* they take 32 bits, unless the options ask for 64 */
   size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes the target's usual
@@ -44,7 +48,10 @@ static inline bool rq_sums_in_64_bits(const rq_rescaling_rules *rules, rq_dtype 
 typedef struct {
   rq_rescaling_rules ops[RQ_LINEAR_OP_COUNT]; /* of the nodes that no delegate takes */
   rq_dtypes weight_only; /* FULLY_CONNECTED dequantizes such weights, and keeps its activations in float */
-  bool trusts_weights;   /* never reads the axis of their scales, nor the zero points of signed ones */
+  /* The runtime does not validate the weights' quantization: it takes their scales to lie along the output
+   * channels, and signed weights to have zero point 0.
+   * [TFLM conv_common.cc ConvPrepare] */
+  bool skips_weight_checks;
   bool checks_transposed_size; /* refuses an output shape that does not convolve back to the input's */
 } rq_linear_rules;
 

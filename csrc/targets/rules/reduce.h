@@ -22,8 +22,12 @@ typedef struct {
 
 /* For 8-bit inputs. */
 typedef enum {
-  RQ_SOFTMAX_FIXED,       /* exponentials and their reciprocal sum in fixed point */
-  RQ_SOFTMAX_FLOAT_TABLE, /* a float32 table of exponentials, times their reciprocal sum */
+  /* Exponentials and their reciprocal sum in fixed point.
+   * [LiteRT internal/reference/softmax.h Softmax] */
+  RQ_SOFTMAX_FIXED,
+  /* A float32 table of exponentials, times their reciprocal sum.
+   * [LiteRT internal/optimized/optimized_ops.h PopulateSoftmaxLookupTable] */
+  RQ_SOFTMAX_FLOAT_TABLE,
   RQ_SOFTMAX_DEQUANTIZED, /* the float operator between a dequantize and a quantize; int8 SOFTMAX only */
 } rq_softmax_method;
 

@@ -14,6 +14,8 @@ typedef struct {
  * and no intermediate is read. A runtime has one of the two; the other serves the forms that it lacks. */
 typedef struct {
   bool lstm_from_operators;
+  /* [LiteRT lstm.cc PopulateQuantizedLstmParams8x8_16]
+   * [TFLM lstm_eval_common.cc PrepareGateParametersInteger] */
   rq_lstm_recipes fused_lstm, composed_lstm;
   rq_recipe svdf_recipe;
   bool forgets_state; /* every call starts from zero bytes */

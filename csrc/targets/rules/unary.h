@@ -7,23 +7,38 @@
 
 /* How a function f of 8-bit codes is tabulated, with s and z the output's scale and zero point. */
 typedef enum {
-  RQ_CURVE_ROUNDED,     /* f * (1 / s) with ties away from zero, plus z */
-  RQ_CURVE_OFFSET,      /* f * (1 / s) + z with ties to even */
-  RQ_CURVE_TRUNCATED,   /* f / s + z, toward zero */
-  RQ_CURVE_FIXED_POINT, /* LOGISTIC and TANH only: no floats, and s and z are taken for granted */
+  /* f * (1 / s) with ties away from zero, plus z.
+   * [LiteRT internal/common.h LUTPopulateInt8] */
+  RQ_CURVE_ROUNDED,
+  RQ_CURVE_OFFSET,    /* f * (1 / s) + z with ties to even */
+  RQ_CURVE_TRUNCATED, /* f / s + z, toward zero */
+  /* LOGISTIC and TANH only: no floats, and s and z are taken for granted.
+   * [LiteRT internal/reference/integer_ops/logistic.h Logistic] */
+  RQ_CURVE_FIXED_POINT,
 } rq_curve_method;
 
 typedef struct {
-  rq_recipe recipe;                /* of the RELU family, ABS and RSQRT */
+  /* For the multipliers of the RELU family, ABS and RSQRT.
+   * [LiteRT activations.cc ReluPrepare]
+   * [LiteRT elementwise.cc SetAbsOutputMultiplier]
+   * [LiteRT elementwise.cc SetRsqrtOutputMultiplier] */
+  rq_recipe recipe;
   rq_activation_rules relu_limits; /* of the RELU family, as operators of their own */
   rq_curve_method int8_logistic, int8_tanh, uint8_sigmoids, elu;
-  bool truncates_int8_rsqrt;    /* by RQ_CURVE_TRUNCATED, not by Newton's method */
-  bool iterates_int16_rsqrt;    /* by Newton's method, not from a table */
-  bool has_short_sigmoids;      /* int16 codes with a power-of-two scale go through 16-bit fixed point */
-  bool relu6_keeps_codes;       /* clamps by the input's quantization and ignores the output's */
+  bool truncates_int8_rsqrt; /* by RQ_CURVE_TRUNCATED, not by Newton's method */
+  /* RSQRT of int16 uses Newton's method, not a table.
+   * [TFLM elementwise.cc RsqrtEvalQuantized] */
+  bool iterates_int16_rsqrt;
+  bool has_short_sigmoids; /* int16 codes with a power-of-two scale go through 16-bit fixed point */
+  /* RELU6 clamps by the input's quantization and ignores the output's.
+   * [TFLM activations_common.cc Relu6Prepare] */
+  bool relu6_keeps_codes;
   bool quantizes_by_reciprocal; /* see rq_conversion */
-  bool has_coarse_factors;      /* 8-bit QUANTIZE and LEAKY_RELU multiply by 256ths, where that is in range */
-  rq_rounding byte_rounding;    /* of any other QUANTIZE from 8 bits to 8 bits */
+  /* 8-bit QUANTIZE and LEAKY_RELU round their factor to 8 fractional bits, where it is in range.
+   * [XNNPACK microparams-init.c xnn_init_qs8_cvt_scalar_params]
+   * [XNNPACK microparams-init.c xnn_init_qs8_lrelu_scalar_params] */
+  bool multiplies_in_256ths;
+  rq_rounding byte_rounding; /* of any other QUANTIZE from 8 bits to 8 bits */
 } rq_unary_rules;
 
 #endif
