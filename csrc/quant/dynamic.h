@@ -10,7 +10,7 @@ typedef enum {
   /* The largest magnitude becomes 127.
    * [LiteRT internal/reference/portable_tensor_utils.cc PortableSymmetricQuantizeFloats] */
   RQ_DYNAMIC_SYMMETRIC,
-  /* The range becomes [-128, 127], with the zero point worked out in double.
+  /* The range becomes [-128, 127], with the zero point worked out in float64.
    * [LiteRT internal/reference/portable_tensor_utils.cc PortableAsymmetricQuantizeFloats] */
   RQ_DYNAMIC_ASYMMETRIC,
   /* The same in float32 with ties to even, as XNNPACK does it.

@@ -10,11 +10,15 @@ typedef enum {
   /* Rescale S - n z by r, whose mantissa a mean has divided by n, rounding down.
    * [LiteRT internal/reference/reduce.h QuantizedMeanOrSum] */
   RQ_SUM_FIXED,
-  RQ_SUM_AFFINE,      /* even(S c + b) in float32, with all constants gathered in c and b */
+  /* even(S c + b) in float32, with all constants gathered in c and b.
+   * [XNNPACK operators/reduce-nd.c reshape_reduce_nd] */
+  RQ_SUM_AFFINE,
   RQ_SUM_FLOAT,       /* away(S r - z r n), or for a mean away(S / n * r - z r), in float32 */
   RQ_SUM_DEQUANTIZED, /* add up real values in float32, then quantize */
-  RQ_SUM_BIASED,      /* means only: rescale S by r / n with ties up, then subtract away(z r) */
-  RQ_SUM_TRUNCATED,   /* means only: S / n toward zero, where the quantization does not change */
+  /* Means only: rescale S by r / n with ties up, then subtract away(z r).
+   * [LiteRT internal/optimized/integer_ops/mean.h Mean] */
+  RQ_SUM_BIASED,
+  RQ_SUM_TRUNCATED, /* means only: S / n toward zero, where the quantization does not change */
   /* Means only: rescale S by r, then divide by n; the least code is not used.
    * [luci Mean.cpp evalQuantizedS16] */
   RQ_SUM_THEN_DIVIDED,

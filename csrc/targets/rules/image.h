@@ -8,8 +8,12 @@ typedef struct {
   /* 8-bit types take RQ_BILINEAR_Q11, provided that the size is constant.
    * [XNNPACK indirection.c xnn_indirection_init_resize_bilinear2d_hwc_q11] */
   bool bilinear_q11;
-  bool bilinear_by_corner;  /* otherwise uint8 takes RQ_BILINEAR_BY_CORNER */
-  rq_dtypes nearest_in_q16; /* without either option, these types move through the input in fixed point */
+  /* Otherwise uint8 takes RQ_BILINEAR_BY_CORNER.
+   * [LiteRT internal/optimized/resize_bilinear.h ResizeBilinearGenericSmallChannel] */
+  bool bilinear_by_corner;
+  /* Without either option, these types move through the input in fixed point.
+   * [LiteRT internal/optimized/optimized_ops.h ResizeNearestNeighbor] */
+  rq_dtypes nearest_in_q16;
 } rq_image_rules;
 
 #endif

@@ -36,7 +36,9 @@ enum { RQ_MAX_SUM_RULES = 4 };
 typedef struct {
   rq_sum_rule sums[RQ_MAX_SUM_RULES]; /* the first that applies, or else RQ_SUM_FIXED */
   rq_softmax_method softmax;
-  rq_dtypes float_log_softmax; /* the types whose LOG_SOFTMAX takes RQ_SOFTMAX_FLOAT_TABLE */
+  /* The types whose LOG_SOFTMAX takes RQ_SOFTMAX_FLOAT_TABLE.
+   * [LiteRT internal/optimized/optimized_ops.h LogSoftmax] */
+  rq_dtypes float_log_softmax;
   bool softmax16_float_tables; /* int16: tables built in float32 and beta times the scale in double, where
                                   LiteRT does the opposite */
 } rq_reduce_rules;

@@ -10,7 +10,9 @@ typedef enum {
   /* f * (1 / s) with ties away from zero, plus z.
    * [LiteRT internal/common.h LUTPopulateInt8] */
   RQ_CURVE_ROUNDED,
-  RQ_CURVE_OFFSET,    /* f * (1 / s) + z with ties to even */
+  /* f * (1 / s) + z with ties to even.
+   * [XNNPACK reference/unary-elementwise.cc unary_ukernel_quantized] */
+  RQ_CURVE_OFFSET,
   RQ_CURVE_TRUNCATED, /* f / s + z, toward zero */
   /* LOGISTIC and TANH only: no floats, and s and z are taken for granted.
    * [LiteRT internal/reference/integer_ops/logistic.h Logistic] */
@@ -29,7 +31,9 @@ typedef struct {
   /* RSQRT of int16 uses Newton's method, not a table.
    * [TFLM elementwise.cc RsqrtEvalQuantized] */
   bool iterates_int16_rsqrt;
-  bool has_short_sigmoids; /* int16 codes with a power-of-two scale go through 16-bit fixed point */
+  /* Int16 codes with a power-of-two scale go through 16-bit fixed point.
+   * [LiteRT internal/optimized/optimized_ops.h Logistic] */
+  bool has_short_sigmoids;
   /* RELU6 clamps by the input's quantization and ignores the output's.
    * [TFLM activations_common.cc Relu6Prepare] */
   bool relu6_keeps_codes;
