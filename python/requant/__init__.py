@@ -48,6 +48,7 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "UnsupportedError",
     "DeviceError",
     "TargetWarning",
+    "metrics",
     "quant",
     "ops",
     "litert",
@@ -56,7 +57,7 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
 
 # What running a model does not need is imported on first use.
 if TYPE_CHECKING:
-    from requant import litert, ops, quant, samples
+    from requant import litert, metrics, ops, quant, samples
     from requant._base.findings import Finding, Findings
     from requant._compare.compare import compare
     from requant._compare.report import Report

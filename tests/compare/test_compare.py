@@ -222,7 +222,7 @@ def test_bad_arguments():
     with pytest.raises(TypeError, match="needs data"):
         rq.compare(*MODELS)
     with pytest.raises(ValueError, match="unknown metric"):
-        rq.compare(*MODELS, SAMPLE.x, metric="f1")
+        rq.compare(*MODELS, SAMPLE.x, metric="bleu")
     with pytest.raises(ValueError, match="its own target"):
         rq.compare(MODELS[0], rq.Interpreter(MODELS[1]), SAMPLE.x, target="tflm")
     report = rq.compare(*MODELS, SAMPLE.x[:2])

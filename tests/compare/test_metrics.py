@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from requant._evaluate.intervals import mean_drop_interval
 from requant._evaluate.metrics import as_metric
+from requant.metrics._intervals import mean_drop_interval
 
 
 def sample_scores(outputs, labels, metric="top1", start=0):
-    return as_metric(metric).collect(outputs, labels, start)
+    metric = as_metric(metric)
+    return metric.sample_scores(metric.collect(outputs, labels, start))
 
 
 def test_top_k_breaks_ties_by_the_lowest_index():

@@ -16,13 +16,13 @@ from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
 from requant._data import Batch
 from requant._evaluate.batches import are_placeholders, read_batches
 from requant._evaluate.evaluation import evaluate_joined
-from requant._evaluate.metrics import TopK, predicted_classes
 from requant._evaluate.runner import Runner
 from requant._model import load
 from requant._report.documents import Document
 from requant._report.tables import Fact, cell, tabulate
 from requant._runtime.engine import Engine
 from requant._targets.registry import target_name
+from requant.metrics import TopK
 
 _SHOWN_SAMPLES, _SHOWN_VALUES = 5, 6
 
@@ -122,7 +122,7 @@ def _text(document: Document) -> Iterator[Paragraph]:
 
 
 def _first_values(output: NDArray[Any]) -> list[Document]:
-    classes = predicted_classes(output[:_SHOWN_SAMPLES])
+    classes = TopK().predicted([output[:_SHOWN_SAMPLES]])
     return [
         {
             "sample": sample,

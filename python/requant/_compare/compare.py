@@ -83,6 +83,7 @@ def _measure(
 ) -> Report:
     threads = candidate.engine.threads
     masked = masked_tensors(Graph(reference.entry.subgraph))
+    metric = metric.for_model(reference.model, reference.signature)
     tallies = {
         index: Tally(
             reference.entry.subgraph.tensors[other],
@@ -100,9 +101,9 @@ def _measure(
     for batch in read_batches(dataset, "compare", metric, max_samples=batch_size, real=True):
         expected, actual = run_both(reference, candidate, batch, pairs, ragged=ragged)
         theirs.add(expected, batch)
-        ours.add(actual, batch)
+        ours.add(actual, batch, expected)
         subset.offer(batch)
-        if batch.labels is not None and batch.labels.ndim == 1:
+        if batch.labels is not None and batch.labels.ndim == 1 and batch.labels.dtype != object:
             labels.append(batch.labels.copy())
     columns = {
         "sample": np.arange(ours.count),

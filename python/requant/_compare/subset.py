@@ -42,7 +42,7 @@ class Subset:
     def keep(self, index: int, batch: Batch) -> None:
         """Copy sample `index` of the data from the batch that holds it."""
         row = index - batch.start
-        label = None if batch.labels is None else batch.labels[row].copy()
+        label = None if batch.labels is None else batch.labels[row : row + 1].copy()
         heapq.heappush(
             self._heap, (_priority(index), index, tuple(x[row].copy() for x in batch.inputs), label)
         )
@@ -54,8 +54,10 @@ class Subset:
         """Yield the samples in their order, a batch for each run of one shape."""
         start = 0
         in_order = sorted(self._heap, key=lambda sample: sample[1])
-        for _, run in groupby(in_order, key=lambda sample: [x.shape for x in sample[2]]):
+        for _, run in groupby(
+            in_order, key=lambda sample: [x.shape for x in (*sample[2], sample[3]) if x is not None]
+        ):
             _, _, inputs, labels = zip(*run, strict=True)
             columns = tuple(map(np.stack, zip(*inputs, strict=True)))
-            yield Batch(start, columns, None if labels[0] is None else np.stack(labels))
+            yield Batch(start, columns, None if labels[0] is None else np.concatenate(labels))
             start += len(inputs)

@@ -1,8 +1,12 @@
 """Normalizes arrays of labels: class numbers become int64, however they were encoded."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from requant._data.feed import Array
+
+VOID = 255  # in a mask, a pixel that has no class
 
 
 def as_labels(given: object) -> Array:
@@ -26,6 +30,11 @@ def as_labels(given: object) -> Array:
     with np.errstate(invalid="ignore"):
         whole = labels.astype(np.int64)
     return whole if np.array_equal(whole, labels) else labels
+
+
+def ragged(items: Sequence[object]) -> Array:
+    """Return the items as a one-dimensional array of objects, even if they happen to have one shape."""
+    return np.fromiter(items, object, len(items))
 
 
 def is_one_hot(table: Array) -> bool:

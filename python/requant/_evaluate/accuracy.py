@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from requant._evaluate.intervals import CONFIDENCE
 from requant._evaluate.metrics import Metric
+from requant.metrics._intervals import CONFIDENCE
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Two models' mean scores under `metric` on the same `samples`. Without labels, the scores are None.
+    """Two models' scores under `metric` on the same `samples`. Without labels, the scores are None.
 
-    `drop` is `reference` minus `candidate`, and `interval` its paired 95% confidence interval. `agreement` is
-    the fraction of samples given the same class by both, or None if the first output is not class scores.
+    `drop` is by how much the candidate is worse, and `interval` its paired 95% confidence interval.
+    `agreement` is the fraction of samples or pixels given the same class by both, or None if the scored
+    output gives no classes. `chance` is what a guess would score, where the metric can tell.
     `title` is the metric's name in a heading, and `format` the format specification of its scores.
     """
 
@@ -22,6 +23,8 @@ class Accuracy:
     candidate: float | None = None
     drop: float | None = None
     interval: tuple[float, float] | None = None
+    chance: float | None = field(default=None, kw_only=True, repr=False, compare=False)
+    higher_is_better: bool = field(default=True, kw_only=True, repr=False, compare=False)
     title: str = field(default=Metric.title, kw_only=True, repr=False, compare=False)
     format: str = field(default=Metric.format, kw_only=True, repr=False, compare=False)
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from requant._data import Batch
 from requant._evaluate.accuracy import Accuracy
-from requant._evaluate.metrics import Metric, Records, predicted_classes
+from requant._evaluate.metrics import Metric
+from requant.metrics._metric import Records
 
 
 class Evaluation:
@@ -23,14 +24,24 @@ class Evaluation:
         self.count = 0
         self._classes: list[NDArray[np.int64]] | None = [] if has_classes else None
         self._records: list[Records] = []
+        self._same_pixels: list[NDArray[np.float64]] = []
+        self._has_classes = has_classes
 
-    def add(self, outputs: Sequence[NDArray[Any]], batch: Batch) -> None:
-        """Take the outputs for the next batch: real values, with samples along axis 0."""
-        if self._classes is not None:
-            if outputs and (classes := predicted_classes(outputs[0])) is not None:
-                self._classes.append(classes)
-            else:
-                self._classes = None
+    def add(
+        self, outputs: Sequence[NDArray[Any]], batch: Batch, reference: Sequence[NDArray[Any]] | None = None
+    ) -> None:
+        """Take the outputs for the next batch: real values, with samples along axis 0.
+
+        Maps of classes are too large to keep, so their agreement needs the `reference`'s outputs now.
+        """
+        classes = self.metric.predicted(outputs) if self._has_classes else None
+        if classes is None or classes.ndim > 1:
+            self._classes = None
+        elif self._classes is not None:
+            self._classes.append(classes)
+        if classes is not None and classes.ndim > 1 and reference is not None:
+            same = classes == self.metric.predicted(reference)
+            self._same_pixels.append(same.reshape(len(same), -1).mean(axis=1))
         if batch.labels is not None:
             self._records.append(self.metric.collect(outputs, batch.labels, batch.start))
         self.count += len(batch)
@@ -46,7 +57,7 @@ class Evaluation:
 
     @property
     def classes(self) -> NDArray[np.int64] | None:
-        """Each sample's predicted class, or None if the first output is not class scores."""
+        """Each sample's predicted class, or None if the scored output does not give one."""
         return _joined(self._classes) if self._classes else None
 
     @property
@@ -63,6 +74,18 @@ class Evaluation:
     def score(self) -> float | None:
         """The score of the whole set, or None without labels."""
         return None if (records := self.records) is None else self.metric.score(records)
+
+    @property
+    def chance(self) -> float | None:
+        """What a guess would score, or None without labels or if the metric cannot tell."""
+        return None if (records := self.records) is None else self.metric.chance(records)
+
+    def agreement(self, reference: "Evaluation") -> float | None:
+        """Return the fraction of samples, or of pixels, to which `reference` gives the same class."""
+        if self._same_pixels:
+            return float(_joined(self._same_pixels).mean())
+        theirs, ours = reference.classes, self.classes
+        return None if theirs is None or ours is None else float(np.mean(theirs == ours))
 
 
 def evaluate_joined(outputs: Sequence[NDArray[Any]], batches: Iterable[Batch], metric: Metric) -> Evaluation:
@@ -84,10 +107,16 @@ def paired_accuracy(reference: Evaluation, candidate: Evaluation) -> Accuracy:
             "candidate": metric.score(ours),
             "drop": metric.drop(theirs, ours),
             "interval": metric.drop_interval(theirs, ours),
+            "chance": metric.chance(theirs),
         }
-    agreement = _agreement(reference.classes, candidate.classes)
     return Accuracy(
-        metric.name, reference.count, agreement, **scores, title=metric.title, format=metric.format
+        metric.name,
+        reference.count,
+        candidate.agreement(reference),
+        **scores,
+        title=metric.title,
+        format=metric.format,
+        higher_is_better=metric.higher_is_better,
     )
 
 
@@ -96,7 +125,3 @@ def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
     if len(parts) > 1:
         parts[:] = [np.concatenate(parts)]
     return parts[0]
-
-
-def _agreement(reference: NDArray[np.int64] | None, candidate: NDArray[np.int64] | None) -> float | None:
-    return None if reference is None or candidate is None else float(np.mean(reference == candidate))

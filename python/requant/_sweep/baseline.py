@@ -27,6 +27,7 @@ class Baseline:
     """Runs the float `model` on `samples`, once, and keeps its outputs and scores."""
 
     def __init__(self, model: Model, samples: Samples, metric: Metric, threads: int | None) -> None:
+        metric = metric.for_model(model)
         self.model, self.samples, self.metric = model, samples, metric
         self._evaluation = Evaluation(metric)
         batches = with_progress(samples.batches, len(samples), "float")
@@ -39,10 +40,10 @@ class Baseline:
         """Run `candidate` on the samples, and hold its outputs against the float model's."""
         runner, evaluation = Runner(Engine(candidate, target, threads)), Evaluation(self.metric)
         noise = np.zeros(len(self._outputs[0]))
-        for actual, expected in zip(
-            evaluation.run(runner.run, self.samples.batches), self._outputs, strict=True
-        ):
+        for batch, expected in zip(self.samples.batches, self._outputs, strict=True):
+            actual = runner.run(batch)
             noise += [_energy(_difference(*pair)) for pair in zip(actual, expected, strict=True)]
+            evaluation.add(actual, batch, expected)
         return Measurement(
             accuracy=paired_accuracy(self._evaluation, evaluation),
             sqnr_db=self._worst(decibels(self._signal, noise)),
