@@ -35,8 +35,9 @@ static PyObject *hexagon_backend(PyObject *module, PyObject *arguments) {
   PyObject *device;
   Py_ssize_t version_bytes;
   int avoid_hazards, keep_listings;
-  if (!PyArg_ParseTuple(arguments, "Oy#nnpp", &device, &settings.versions, &version_bytes,
+  if (!PyArg_ParseTuple(arguments, "Oy#nnpiiIp", &device, &settings.versions, &version_bytes,
                         &settings.partitions.max_partitions, &settings.partitions.min_nodes, &avoid_hazards,
+                        &settings.max_batch_size, &settings.levels.debug, &settings.levels.powersave,
                         &keep_listings) ||
       !open_driver(state, device, &settings.driver))
     return NULL;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "hexagon/batch.h"
 #include "hexagon/offload.h"
 #include "hexagon/support.h"
 #include "runtime/interpreter.h"
@@ -27,7 +28,8 @@ static rq_status judge(void *context, rq_node *node, const char **hazard) {
 
 static rq_status offload(void *context, rq_node_list nodes, rq_node **instruction) {
   const takeover *t = context;
-  return rq_offload(&t->lowering, t->settings->driver, nodes.at, nodes.count, instruction);
+  return rq_offload(&t->lowering, t->settings->driver, t->settings->levels, nodes.at, nodes.count,
+                    instruction);
 }
 
 static rq_status warn_of_hazards(const takeover *t, const rq_placement *placement) {
@@ -61,9 +63,12 @@ static rq_status place_and_offload(const rq_hexagon_settings *settings, rq_frame
   takeover t = {settings};
   RQ_TRY(rq_start_lowering(frame, &t.lowering));
   RQ_TRY(rq_place_nodes(frame, &settings->partitions, judge, &t, &survey->placement));
+  if (settings->max_batch_size) RQ_TRY(rq_check_dynamic_batch(frame, &survey->placement));
+  t.lowering.max_batch_size = settings->max_batch_size;
   if (settings->keep_listings) RQ_TRY(keep_listings(&t.lowering, survey));
   if (!settings->driver) return RQ_OK;
   if (!settings->partitions.avoid_hazards) RQ_TRY(warn_of_hazards(&t, &survey->placement));
+  if (settings->max_batch_size) RQ_TRY(rq_warn_of_dynamic_batch(frame));
   return rq_replace_partitions(frame, &survey->placement, offload, &t);
 }
 

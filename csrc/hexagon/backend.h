@@ -2,6 +2,7 @@
  * that the delegate drives.
  *
  *   support.c   which nodes the delegate takes; runtime/partition.h groups them
+ *   batch.c     the conditions of its dynamic batch
  *   lower/      translates each partition to a Hexagon NN graph, as plain data (listing.h)
  *   drivers/    run such a graph: in this process, under an emulator, or through Qualcomm's library
  *   executor/   our implementation of Hexagon NN, which the first two drivers use
@@ -25,7 +26,9 @@ typedef struct {
   size_t version_count;
   /* If NULL, nodes are only placed: all of them stay on the CPU, and nothing is warned of. */
   rq_nn_driver *driver;
-  bool keep_listings; /* lower each partition into the survey, to be shown */
+  rq_nn_levels levels;
+  int32_t max_batch_size; /* for a dynamic batch (batch.h); else 0 */
+  bool keep_listings;     /* lower each partition into the survey, to be shown */
   const char *advice; /* static text that ends the warning of a hazard, in the caller's terms; may be NULL */
 } rq_hexagon_settings;
 

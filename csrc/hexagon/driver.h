@@ -14,11 +14,18 @@
 #include "base/pool.h"
 #include "hexagon/nn.h"
 
+/* Settings of Qualcomm's library, which change no result. */
+typedef struct {
+  int debug;          /* how much it logs */
+  uint32_t powersave; /* from 0, the fastest clocks, to 255; it holds for the whole DSP */
+} rq_nn_levels;
+
 /* What a graph may use. Each driver takes the fields that it can honour. */
 typedef struct {
   rq_cpu cpu;        /* with nothing above RQ_CPU_SCALAR, the emulator runs scalar kernels in place of HVX */
   size_t threads;    /* the most that a pool passed to execute will have; 0 means 1 */
   rq_budget *budget; /* may be NULL; outlives the graph */
+  rq_nn_levels levels;
 } rq_nn_settings;
 
 /* What one call may use. {0} is valid. */

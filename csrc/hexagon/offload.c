@@ -50,8 +50,8 @@ static void release(rq_node *instruction) {
 
 static const rq_op PARTITION = {.name = "Hexagon partition", .run = run, .release = release};
 
-static rq_status make_instruction(rq_frame *frame, rq_nn_driver *driver, const rq_listing *listing,
-                                  const rq_node *first, rq_node **made) {
+static rq_status make_instruction(rq_frame *frame, rq_nn_driver *driver, rq_nn_levels levels,
+                                  const rq_listing *listing, const rq_node *first, rq_node **made) {
   const rq_indices inputs = listing->inputs, outputs = listing->outputs;
   rq_node *instruction = *made =
       rq_frame_new_instruction(frame, &PARTITION, first, inputs.count, outputs.count);
@@ -65,18 +65,18 @@ static rq_status make_instruction(rq_frame *frame, rq_nn_driver *driver, const r
   if (!plan) return RQ_NO_MEMORY;
   *plan = (offload_plan){.driver = driver, .watch = &frame->worker->watch};
   const rq_nn_settings settings = {instruction->host->cpu, rq_pool_threads(instruction->host->pool),
-                                   instruction->memory.budget};
+                                   instruction->memory.budget, levels};
   const rq_nn_call call = call_of(instruction);
   return rq_load_listing(listing, driver, &settings, &call, &plan->graph);
 }
 
-rq_status rq_offload(const rq_lowering *lowering, rq_nn_driver *driver, rq_node *const *nodes, size_t count,
-                     rq_node **instruction) {
+rq_status rq_offload(const rq_lowering *lowering, rq_nn_driver *driver, rq_nn_levels levels,
+                     rq_node *const *nodes, size_t count, rq_node **instruction) {
   rq_frame *frame = lowering->frame;
   for (size_t i = 0; i < count; i++) nodes[i]->kernel = "hexagon";
   rq_listing listing = {.memory.budget = frame->memory.budget};
   rq_status status = rq_lower(lowering, nodes, count, frame->mode != RQ_FRAME_FAST, &listing);
-  if (status == RQ_OK) status = make_instruction(frame, driver, &listing, nodes[0], instruction);
+  if (status == RQ_OK) status = make_instruction(frame, driver, levels, &listing, nodes[0], instruction);
   rq_free_listing(&listing);
   return status;
 }

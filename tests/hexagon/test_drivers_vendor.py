@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import requant as rq
 from support.hexagon_cases import CASES, convolution
 from support.hexagon_drivers import CSRC, PROGRAMS, compile_library, run_on, vendor_driver
 from support.hexagon_nn import Refused, address, interface_library, on_host, our_library, run
@@ -48,6 +49,24 @@ def test_a_failed_prepare_brings_the_librarys_log(tmp_path):
         pytest.raises(Refused, match=r"prepare.*7 ran out of VTCM"),
     ):
         run_on(driver, graph)
+
+
+def test_the_levels_and_the_search_path_reach_the_library(tmp_path, monkeypatch):
+    monkeypatch.setenv("ADSP_LIBRARY_PATH", "/elsewhere")
+    library = ctypes.CDLL(path := unfit(tmp_path))
+    target = rq.Hexagon(path, powersave_level=200, debug_level=3, library_path=tmp_path)
+    with pytest.raises(rq.DeviceError, match="VTCM"):
+        rq.Interpreter(rq.samples.digits().int8_model, target)
+    levels = [ctypes.c_int.in_dll(library, name).value for name in ("powersave_level", "debug_level")]
+    assert levels == [200, 3]
+    searched = (ctypes.c_char * 1024).in_dll(library, "search_path").value.decode()
+    assert searched == f"{tmp_path};/system/lib/rfsa/adsp;/system/vendor/lib/rfsa/adsp;/dsp"
+
+
+def test_a_missing_library_path_is_named(tmp_path):
+    target = rq.Hexagon(interface_library(), library_path=tmp_path / "absent")
+    with pytest.raises(rq.DeviceError, match=r"library_path.*absent"):
+        rq.Interpreter(rq.samples.digits().int8_model, target)
 
 
 def test_a_library_is_stopped_only_by_its_last_user(tmp_path):

@@ -38,7 +38,41 @@ def mean(scale):
     return one_op("MEAN", [codes(0.05, 0, (128, 2)), [1]], [codes(scale, 0, (128,))])
 
 
+def faint_channel(op, fraction, scale=0.05):
+    """A layer whose second channel has `fraction` of the first one's scale. The first has no weights."""
+    axis, shape = (3, (1, 2, 1, 2)) if op == "DEPTHWISE_CONV_2D" else (0, (2, 2, 1, 2))
+    values = np.moveaxis(np.zeros(shape, np.int8), axis, 0)
+    values[1] = 127
+    weights = const(np.moveaxis(values, 0, axis), rq.Quantization([1.0, fraction], [0, 0], axis))
+    bias = const([0, 0], rq.Quantization([0.05, 0.05 * fraction], [0, 0], 0))
+    x, y = codes(0.05, 0, (1, 8, 8, 2)), codes(scale, 0, (1, 8, 8, 2))
+    inputs = [list(y.shape), weights, x, bias] if op == "TRANSPOSE_CONV" else [x, weights, bias]
+    options = {"depth_multiplier": 1} if op == "DEPTHWISE_CONV_2D" else {}
+    return one_op(op, inputs, [y], padding="SAME", stride_h=1, stride_w=1, **options)
+
+
+def relu6_conv(scale):
+    inputs = [
+        codes(1e-3, -128, (1, 16, 16, 1)),
+        const(np.int8([[[[100]]]]), (0.01, 0)),
+        const([0], (1e-5, 0)),
+    ]
+    y = codes(scale, -128, (1, 16, 16, 1))
+    return one_op("CONV_2D", inputs, [y], padding="SAME", stride_h=1, stride_w=1, **RELU6)
+
+
+def join(scale):
+    parts = [codes(0.002, 128, dtype="uint8"), codes(scale, 128, dtype="uint8")]
+    return one_op("CONCATENATION", parts, [codes(0.002, 128, (32, 16), "uint8")], axis=0)
+
+
+CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 WRONG = {
+    **{f"{op} with a faint channel": faint_channel(op, 1e-4) for op in CONVOLUTIONS},
+    "fine squared difference": one_op("SQUARED_DIFFERENCE", [SIGNED, SIGNED], [codes(0.002, -128)]),
+    "fine sub": one_op("SUB", [SIGNED, codes(0.043, 0)], [codes(0.002, 0)]),
+    "conv far finer than its relu6": relu6_conv(0.001),
+    "concatenation far finer than an input": join(0.1),
     "add": one_op("ADD", [SIGNED, SIGNED], [SIGNED], **RELU),
     "add above 6": one_op("ADD", [POSITIVE, POSITIVE], [POSITIVE], **RELU6),
     "sub": one_op("SUB", [POSITIVE, POSITIVE], [codes(0.1, 0)], **RELU),
@@ -50,6 +84,10 @@ WRONG = {
     "mean that amplifies": mean(0.015),
 }
 HARMLESS = {
+    **{f"{op} with a channel at the floor": faint_channel(op, 0.00098) for op in CONVOLUTIONS},
+    **{f"{op} whose faint channel stays zero": faint_channel(op, 1e-4, 4.0) for op in CONVOLUTIONS},
+    "conv a little finer than its relu6": relu6_conv(0.015),
+    "concatenation": join(0.004),
     "add whose range clamps": one_op("ADD", [SIGNED, SIGNED], [POSITIVE], **RELU),
     "add whose range ends at 6": one_op("ADD", [SIGNED, SIGNED], [codes(6 / 255, -128)], **RELU6),
     "add of positives": one_op("ADD", [POSITIVE, POSITIVE], [SIGNED], **RELU),
@@ -100,6 +138,21 @@ def test_a_node_that_comes_out_right_is_not_flagged(rng, name):
     assert net.offload.offloaded[0]
     assert net.offload.hazard[0] is None
     assert gap_to_cpu(net, [random_values(rng, x) for x in net.model.inputs]) <= 1
+
+
+@pytest.mark.parametrize("op", ["SUB", "SQUARED_DIFFERENCE"])
+def test_a_difference_is_flagged_or_within_five_codes(rng, op):
+    offloaded = []
+    for shape in [(16, 16), (16,), (1,)] * 40:
+        a, b = (
+            codes(0.05 * 2 ** rng.uniform(-2, 2), int(rng.integers(-128, 128)), s) for s in ((16, 16), shape)
+        )
+        span = 255 * (a.quantization.scale + b.quantization.scale)
+        scale = (span if op == "SUB" else span**2 / 4) / 255 * 2 ** rng.uniform(-6, 1)
+        net = rq.Interpreter(one_op(op, [a, b], [codes(scale, int(rng.integers(-128, 0)))]), AVOIDING)
+        assert gap_to_cpu(net, [random_values(rng, x) for x in (a, b)]) <= 5
+        offloaded.append(net.offload.offloaded[0])
+    assert 0.2 < np.mean(offloaded) < 0.8
 
 
 @pytest.mark.parametrize("reason", FAILING)

@@ -42,6 +42,19 @@ def test_resnet_stays_within_a_point_of_its_cpu_accuracy():
     assert abs(dsp - cpu) <= 0.01
 
 
+@pytest.mark.parametrize(
+    ("name", "node", "cause"),
+    [
+        ("deeplabv3_dm05_uint8", 71, "int64"),
+        ("keyword_svdf_int8", 13, "int16"),
+        ("movenet_lightning_int8", 12, "1/1024"),
+    ],
+)
+def test_lint_finds_the_hazards_of_published_models(name, node, cause):
+    findings = rq.lint(shared(f"corpus/models/{name}.tflite"), "hexagon")
+    assert any((f.cause, f.node) == ("hexagon-hazard", node) and cause in f.message for f in findings)
+
+
 def test_unet_is_split_around_its_dilated_convolution_with_three_relus_flagged():
     with pytest.warns(rq.TargetWarning, match="RELU"):
         table = rq.Interpreter(shared(UNET), "hexagon").offload

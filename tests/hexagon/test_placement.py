@@ -8,7 +8,7 @@ import pytest
 import requant as rq
 from requant._model import Builder
 from support.graphs import const, one_op, random_values, var
-from support.layers import CONV, DENSE, DEPTHWISE, make_layer
+from support.layers import CONV, DENSE, DEPTHWISE, TRANSPOSED, make_layer
 
 Q = rq.Quantization(0.05, 3)
 X = var("int8", (1, 16, 16, 2), Q)
@@ -20,6 +20,8 @@ def layer(op, weights, form="int8", x=(1, 8, 8, 2), **options):
     if op == DENSE:
         return make_layer(RNG, op, form, (1, weights[1]), weights, (1, channels), **options)
     options = {"padding": "SAME", "stride_h": 1, "stride_w": 1} | options
+    if op == DEPTHWISE:
+        options.setdefault("depth_multiplier", 1)
     return make_layer(RNG, op, form, x, weights, (*x[:3], channels), **options)
 
 
@@ -36,21 +38,19 @@ def at_version(model, version):
 REFUSALS = {
     "does not support SUM": one_op("SUM", [X, [1]], [X]),
     "input 0 is float32": one_op("RELU", [var("float32", (4,))], [var("float32", (4,))]),
-    "output 0 is int16": one_op("QUANTIZE", [X], [var("int16", X.shape, (0.01, 0))]),
-    "output 0 is int64": one_op("ARG_MAX", [X, 3], [var("int64", (1, 16, 16))], output_type="int64"),
     "input 1 is int4": layer(CONV, (2, 3, 3, 2), "int8x4").model(),
     "rank 5": one_op("RESHAPE", [X, [1, 1, 16, 16, 2]], [X]),
-    "is empty": one_op("RELU", [var("int8", (0, 2), Q)], [X]),
-    "not quantized": one_op("TRANSPOSE", [var("int8", (2, 3)), [1, 0]], [var("int8", (3, 2))]),
-    "input 1 is not a constant": layer(CONV, (2, 3, 3, 2)).feeding("weights").model(),
     "input 2 is not a constant": layer(DENSE, (4, 8)).feeding("bias").model(),
     "no bias": replace(layer(DEPTHWISE, (1, 3, 3, 2)), bias=None).model(),
     "stride is 4x1": layer(CONV, (2, 3, 3, 2), stride_h=4).model(),
     "dilation is 1x2": layer(CONV, (2, 3, 3, 2), dilation_w_factor=2).model(),
-    "groups": layer(CONV, (2, 3, 3, 1)).model(),
     "filter height is 1": layer(DEPTHWISE, (1, 1, 3, 2)).model(),
     "dilation and a stride": layer(DEPTHWISE, (1, 3, 3, 2), dilation_h_factor=2, stride_w=2).model(),
     "multiplier is 2": layer(DEPTHWISE, (1, 3, 3, 4), depth_multiplier=2).model(),
+    "multiplier is 0": layer(DEPTHWISE, (1, 3, 3, 2), depth_multiplier=0).model(),
+    "has two inputs": replace(layer(DENSE, (4, 8)), bias=None).model(),
+    "third input": one_op("PAD", [X, [[0, 0], [1, 1], [0, 0], [0, 0]], const(np.int8(9), Q)], [X]),
+    "version 6": at_version(layer(CONV, (2, 3, 3, 1)).model(), 6),
     "per channel": layer(DENSE, (4, 8), "int8-channels").model(),
     "keep_num_dims": layer(DENSE, (4, 8), keep_num_dims=True).model(),
     "window is 13x1": pool("MAX_POOL_2D", 13),
@@ -59,6 +59,36 @@ REFUSALS = {
     "only when it runs": one_op("RESHAPE", [X, var("int32", (2,))], [X]),
     "only version 2": at_version(one_op("RELU", [X], [X]), 1),
     "up to version 2": at_version(one_op("ADD", [X, X], [X]), 3),
+}
+
+
+def with_omitted_bias(op):
+    (subgraph,) = (model := replace(layer(op, (2, 3, 3, 2)), bias=None).model()).subgraphs
+    node = replace(model.nodes[0], inputs=(*model.nodes[0].inputs, -1))
+    return replace(model, subgraphs=(replace(subgraph, nodes=(node,)),))
+
+
+def arg_max(x, axis, dtype):
+    return one_op("ARG_MAX", [x, axis], [var(dtype, x.shape[:-1])], output_type=dtype)
+
+
+# What passes IsNodeSupportedByHexagon, and then fails in a builder or in Hexagon NN.
+BROKEN = {
+    "output 0 is int16": one_op("QUANTIZE", [X], [var("int16", X.shape, (0.01, 0))]),
+    "int16, which the delegate": one_op("SOFTMAX", [X], [var("int16", X.shape, (2**-16, -32768))], beta=1.0),
+    "output 0 is int64": arg_max(X, 3, "int64"),
+    "misplaces the axis": arg_max(var("int8", (2, 3), Q), 1, "int64"),
+    "input 1 is not a constant": layer(CONV, (2, 3, 3, 2)).feeding("weights").model(),
+    "1 is not a constant": layer(DEPTHWISE, (1, 3, 3, 2)).feeding("weights").model(),
+    "input 2 is not a constant": layer(CONV, (2, 3, 3, 2)).feeding("bias").model(),
+    "input 3 is not a constant": layer(TRANSPOSED, (2, 3, 3, 2)).feeding("bias").model(),
+    "needs its values": arg_max(X, var("int32", (1,)), "int32"),
+    "bias is given as omitted": with_omitted_bias(CONV),
+    "given as omitted": with_omitted_bias(TRANSPOSED),
+    "several groups": at_version(layer(CONV, (2, 3, 3, 1)).model(), 3),
+    "disagrees with its shapes": layer(DEPTHWISE, (1, 3, 3, 4), depth_multiplier=1).model(),
+    "is empty": one_op("RELU", [var("int8", (0, 2), Q)], [X]),
+    "not quantized": one_op("TRANSPOSE", [var("int8", (2, 3)), [1, 0]], [var("int8", (3, 2))]),
 }
 
 
@@ -71,6 +101,16 @@ def test_a_refusal_has_its_reason(reason):
     assert row.hazard is None
 
 
+@pytest.mark.parametrize("reason", BROKEN)
+def test_a_node_that_the_delegate_takes_and_breaks_is_a_hazard_on_the_cpu(reason):
+    with pytest.warns(rq.TargetWarning, match=f"stays on the CPU.*{reason}"):
+        (row,) = rq.Interpreter(BROKEN[reason], rq.Hexagon(min_nodes=1)).offload.itertuples()
+    assert not row.offloaded
+    assert reason in row.hazard
+    found = [finding for finding in rq.lint(BROKEN[reason], "hexagon") if finding.cause == "hexagon-hazard"]
+    assert [reason in finding.message for finding in found] == [True]
+
+
 def test_the_limits_themselves_are_accepted():
     accepted = [pool("MAX_POOL_2D", 12), layer(CONV, (2, 3, 3, 2), stride_h=3).model()]
     for model in (*accepted, at_version(one_op("ADD", [X, X], [X]), 2)):
@@ -80,7 +120,7 @@ def test_the_limits_themselves_are_accepted():
 @pytest.mark.parametrize(("op", "operands"), [("RELU", 1), ("RSQRT", 1), ("SQUARED_DIFFERENCE", 2)])
 def test_saving_chooses_a_version_that_the_delegate_takes(op, operands):
     x = var("int8", X.shape, (0.05, -128))
-    saved = one_op(op, [x] * operands, [x]).to_bytes()
+    saved = one_op(op, [x] * operands, [var("int8", X.shape, (1.0, -128)) if operands == 2 else x]).to_bytes()
     assert rq.Interpreter(saved, rq.Hexagon(min_nodes=1)).offload.offloaded.all()
 
 

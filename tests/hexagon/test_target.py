@@ -29,6 +29,11 @@ def resnet():
         ({"min_nodes": -1}, ValueError),
         ({"min_nodes": 1.5}, TypeError),
         ({"hazards": "ignore"}, ValueError),
+        ({"max_batch_size": 0}, ValueError),
+        ({"powersave_level": 256}, ValueError),
+        ({"debug_level": -1}, ValueError),
+        ({"library_path": 3}, TypeError),
+        ({"library_path": "a;b"}, ValueError),
         ({"timeout": 0}, ValueError),
         ({"timeout": "1"}, TypeError),
     ],
@@ -89,6 +94,17 @@ def test_a_missing_library_is_an_error_but_lowering_needs_none(resnet, tmp_path)
     assert graph.model_nodes == list(range(len(resnet.nodes)))
 
 
+def test_a_depthwise_convolution_of_requant_ops_is_offloaded():
+    """With `max_batch_size`, a node that stayed on the CPU would be an error."""
+    x, weights = (rq.QArray(np.ones((1, 3, 3, 2), np.int8), rq.Quantization(0.1, 0)) for _ in range(2))
+    bias = rq.QArray(np.zeros(2, np.int32), rq.Quantization(0.01, 0))
+    target = rq.Hexagon(min_nodes=1, max_batch_size=1)
+    result = rq.ops.depthwise_conv2d(
+        x, weights, bias, padding="valid", output=rq.Quantization(0.01, 0), target=target
+    )
+    assert result.codes.ravel().tolist() == [9, 9]
+
+
 def children():
     return {pid for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()}
 
@@ -105,7 +121,7 @@ def test_the_emulator_ends_with_its_interpreter(resnet):
 def test_any_allocation_may_fail(rng):
     shapes = (1, 5, 5, 64), (1, 5, 5, 64), (1, 3, 3, 64)
     model = make_layer(
-        rng, DEPTHWISE, "int8-channels", *shapes, padding="SAME", stride_h=2, stride_w=2
+        rng, DEPTHWISE, "int8-channels", *shapes, padding="SAME", stride_h=2, stride_w=2, depth_multiplier=1
     ).model()
     x, target = random_values(rng, model.inputs[0]), rq.Hexagon(min_nodes=1)
     expected = rq.Interpreter(model, target).invoke(x)

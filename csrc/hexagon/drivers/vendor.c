@@ -111,8 +111,9 @@ static rq_status init(rq_nn_driver *driver, const rq_nn_settings *settings, void
     rq_free(graph);
     return rq_nn_report("vendor", "start a graph", "");
   }
-  const rq_status status =
-      leave_with(graph, "set up a graph", nn->set_debug_level(graph->id, 0) || nn->set_powersave_level(0));
+  const rq_status status = leave_with(graph, "set up a graph",
+                                      nn->set_debug_level(graph->id, settings->levels.debug) ||
+                                          nn->set_powersave_level(settings->levels.powersave));
   if (status == RQ_OK)
     *handle = graph;
   else

@@ -2,8 +2,8 @@
  * BatchSeqConfig.
  *
  * With a BatchSeqConfig node the caller may pass any number of samples. They go through the graph in
- * rounds of the declared batch size. A short round repeats its last sample, so that a range which an
- * operator takes from its data stays as it is. */
+ * rounds of at most the declared batch size. A short round repeats its last sample, so that a range which
+ * an operator takes from its data stays as it is. */
 #include <string.h>
 
 #include "hexagon/executor/graph.h"
@@ -49,8 +49,18 @@ static int batch_axis(const rq_nn_graph *graph, size_t list, size_t index) {
 }
 
 typedef struct {
-  size_t total, per_round, first;
+  size_t total, per_round; /* the caller's, and the graph's declared batch */
+  size_t first, count;     /* those of this round */
 } samples;
+
+/* Rounds are equal if they can be. Otherwise they are full, but for the last two, which are equal if they can
+ * be. Follows set_batch_slicing in nnlib's ops/src/op_input.c, which may also put the short rounds first. */
+static size_t round_size(const samples *batch) {
+  const size_t rounds = rq_divide_up(batch->total, batch->per_round), left = batch->total - batch->first;
+  if (batch->total % rounds == 0) return batch->total / rounds;
+  if (left <= batch->per_round) return left;
+  return left < 2 * batch->per_round && left % 2 == 0 ? left / 2 : batch->per_round;
+}
 
 /* The bytes that the caller's side of `tensor` takes; 0 if the tensor does not hold one round. */
 static size_t outside_bytes(const rq_nn_tensor *tensor, int axis, const samples *batch) {
@@ -109,12 +119,12 @@ static rq_status size_outputs(const rq_nn_graph *graph, const rq_nn_arguments *a
 
 /* Moves this round's samples between a tensor and the caller's memory. */
 static void exchange(const rq_nn_tensor *tensor, uint8_t *outside, int axis, samples batch, bool inwards) {
-  if (axis == NOT_BATCHED) batch = (samples){.total = 1, .per_round = 1};
+  if (axis == NOT_BATCHED) batch = (samples){.total = 1, .per_round = 1, .count = 1};
   const size_t outer = rq_nn_span(tensor->shape, 0, axis), bytes = tensor->bytes / outer / batch.per_round;
   for (size_t i = 0; i < outer; i++)
-    for (size_t s = 0; s < batch.per_round && (inwards || batch.first + s < batch.total); s++) {
+    for (size_t s = 0; s < (inwards ? batch.per_round : batch.count); s++) {
       uint8_t *ours = (uint8_t *)tensor->data + (i * batch.per_round + s) * bytes;
-      uint8_t *theirs = outside + (i * batch.total + rq_min_size(batch.first + s, batch.total - 1)) * bytes;
+      uint8_t *theirs = outside + (i * batch.total + batch.first + rq_min_size(s, batch.count - 1)) * bytes;
       memcpy(inwards ? ours : theirs, inwards ? theirs : ours, bytes);
     }
 }
@@ -138,7 +148,8 @@ rq_status rq_nn_execute(rq_nn_graph *graph, const rq_nn_arguments *arguments, co
   samples batch = {.total = 1, .per_round = 1};
   RQ_TRY(check_inputs(graph, arguments, &batch));
   RQ_TRY(size_outputs(graph, arguments, &batch));
-  for (; batch.first < batch.total; batch.first += batch.per_round) {
+  for (; batch.first < batch.total; batch.first += batch.count) {
+    batch.count = round_size(&batch);
     for (size_t i = 0; i < arguments->input_count; i++)
       exchange(&graph->input->outputs[i], arguments->inputs[i].data, batch_axis(graph, INPUT_AXES, i), batch,
                true);

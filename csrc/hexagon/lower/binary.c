@@ -2,19 +2,10 @@
  * builders/arithmetic_builder.cc, min_max_builder.cc and squared_difference.cc. */
 #include "hexagon/lower/rules.h"
 
-static rq_status check_broadcast(const rq_node *node) {
+rq_status rq_broadcast_failure(const rq_node *node) {
   const size_t count = rq_output(node, 0)->count;
   if (rq_input(node, 0)->count == count || rq_input(node, 1)->count == count) return RQ_OK;
   return rq_would_fail("both inputs are broadcast, and Hexagon NN broadcasts only one");
-}
-
-rq_status rq_check_add(const rq_node *node) {
-  RQ_TRY(rq_check_activation(node));
-  return check_broadcast(node);
-}
-
-rq_status rq_check_squared_difference(const rq_node *node) {
-  return rq_input(node, 0)->dtype == RQ_INT8 ? check_broadcast(node) : rq_refuse("it is uint8, not int8");
 }
 
 /* Unless it is `given_range`, the operator chooses the range of its result. */

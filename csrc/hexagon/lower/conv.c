@@ -39,7 +39,7 @@ static rq_status check_stride(const rq_node *node) {
 }
 
 static rq_status check_supernode(const rq_node *node) {
-  if (!rq_input(node, BIAS)) return rq_refuse("it has no bias");
+  if (node->input_count <= BIAS) return rq_refuse("it has no bias");
   RQ_TRY(rq_check_activation(node));
   return check_stride(node);
 }
@@ -48,22 +48,48 @@ rq_status rq_check_conv(const rq_node *node) {
   if (is_dilated(node))
     return rq_refuse("the dilation is %dx%d, and only a depthwise convolution may be dilated",
                      dilation(node, HEIGHT), dilation(node, WIDTH));
-  if (extent(node, INPUT, DEPTH) != extent(node, WEIGHTS, DEPTH)) return rq_refuse("it has several groups");
   return check_supernode(node);
 }
 
+/* The delegate goes by the option, where TFLite's own kernels go by the shapes. */
+static int32_t stated_multiplier(const rq_node *node) { return rq_option_int(node, "depth_multiplier", 0); }
+
 rq_status rq_check_depthwise(const rq_node *node) {
-  const int32_t depth = extent(node, INPUT, DEPTH), multiplier = extent(node, WEIGHTS, DEPTH) / depth;
+  const int32_t depth = extent(node, INPUT, DEPTH), multiplier = stated_multiplier(node);
   if (extent(node, WEIGHTS, HEIGHT) < 2) return rq_refuse("the filter height is 1, and must be at least 2");
   if (is_dilated(node) && (stride(node, HEIGHT) > 1 || stride(node, WIDTH) > 1))
     return rq_refuse("it has both a dilation and a stride");
-  if (multiplier > 1 && (depth > 1 || is_dilated(node)))
+  if (multiplier != 1 && (depth != 1 || is_dilated(node)))
     return rq_refuse("the depth multiplier is %d, which needs an input of depth 1 and no dilation",
                      multiplier);
   return check_supernode(node);
 }
 
 rq_status rq_check_transpose_conv(const rq_node *node) { return check_stride(node); }
+
+/* The delegate's check of types passes over an omitted input, and its builders then read tensor -1. */
+static rq_status omitted_bias_failure(const rq_node *node, size_t bias) {
+  if (node->input_count <= bias || rq_input(node, bias)) return RQ_OK;
+  return rq_would_break("its bias is given as omitted, but the delegate reads it all the same");
+}
+
+rq_status rq_conv_failure(const rq_node *node) {
+  if (extent(node, INPUT, DEPTH) != extent(node, WEIGHTS, DEPTH))
+    return rq_would_fail(
+        "it has several groups, which only an operator version above 3 keeps from the delegate");
+  return omitted_bias_failure(node, BIAS);
+}
+
+rq_status rq_depthwise_failure(const rq_node *node) {
+  if (stated_multiplier(node) <= 1 && extent(node, WEIGHTS, DEPTH) != extent(node, INPUT, DEPTH))
+    return rq_would_break("its depth_multiplier of %d, which the delegate trusts, disagrees with its shapes",
+                          stated_multiplier(node));
+  return omitted_bias_failure(node, BIAS);
+}
+
+rq_status rq_transpose_conv_failure(const rq_node *node) {
+  return omitted_bias_failure(node, TRANSPOSED_BIAS);
+}
 
 /* A fused activation is no more than the range to which the Supernode saturates. */
 static rq_bounds activated_range(const rq_node *node) {
@@ -80,10 +106,29 @@ static float range_mismatch(const rq_node *node) {
 
 static bool is_requantized(const rq_node *node) { return range_mismatch(node) > 0.01; }
 
-const char *rq_conv_hazard(const rq_node *node) {
-  if (is_requantized(node) || range_mismatch(node) < 1.5f * rq_output(node, 0)->scale) return NULL;
+static const char *range_hazard(const rq_node *node) {
+  const rq_bounds activated = activated_range(node);
+  if (is_requantized(node)) return rq_coarse_range_hazard(node, activated.max - activated.min);
+  if (range_mismatch(node) < 1.5f * rq_output(node, 0)->scale) return NULL;
   return "the output is left in the range of the fused activation, which is within 0.01 of its own but "
          "several codes away";
+}
+
+static const char *supernode_hazard(const rq_node *node, bool channel_first) {
+  const char *hazard = range_hazard(node);
+  if (hazard) return hazard;
+  return rq_channel_scale_hazard(node, rq_input(node, INPUT), rq_input(node, WEIGHTS), rq_input(node, BIAS),
+                                 channel_first);
+}
+
+const char *rq_conv_hazard(const rq_node *node) { return supernode_hazard(node, true); }
+const char *rq_depthwise_hazard(const rq_node *node) { return supernode_hazard(node, false); }
+
+const char *rq_transpose_conv_hazard(const rq_node *node) {
+  const char *hazard = rq_dropped_activation_hazard(node);
+  if (hazard) return hazard;
+  return rq_channel_scale_hazard(node, rq_input(node, TRANSPOSED_INPUT), rq_input(node, WEIGHTS),
+                                 rq_input(node, TRANSPOSED_BIAS), true);
 }
 
 typedef struct {
@@ -193,8 +238,7 @@ static rq_operand emit_in_groups(rq_emitter *e, const rq_node *node, const super
 
 void rq_build_depthwise(rq_emitter *e, const rq_node *node, rq_nn_op op) {
   const rq_operand x = rq_emit_operand(e, rq_input(node, INPUT));
-  const bool multiplies = extent(node, WEIGHTS, DEPTH) > extent(node, INPUT, DEPTH);
-  const supernode s = start_supernode(e, node, multiplies ? RQ_NN_SUPERNODE : op);
+  const supernode s = start_supernode(e, node, stated_multiplier(node) > 1 ? RQ_NN_SUPERNODE : op);
   if (is_dilated(node))
     finish(e, node, emit_dilated(e, node, s, x));
   else if (needs_groups(node))

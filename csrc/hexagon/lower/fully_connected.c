@@ -6,6 +6,12 @@
 enum { INPUT, WEIGHTS, BIAS };
 
 rq_status rq_check_fully_connected(const rq_node *node) {
+  if (node->input_count <= BIAS)
+    return rq_refuse("it has two inputs, and needs a third even if that is omitted");
+  const rq_quantization *q = &rq_input(node, WEIGHTS)->spec->quantization;
+  if (q->count > 1 || q->block_size)
+    return rq_refuse("input 1 is quantized per %s, and must have one scale",
+                     q->block_size ? "block" : "channel");
   if (rq_option_flag(node, "keep_num_dims")) return rq_refuse("keep_num_dims is set");
   const char *format = rq_option_text(node, "weights_format", "DEFAULT");
   if (strcmp(format, "DEFAULT") != 0) return rq_refuse("the weights have the format %s", format);

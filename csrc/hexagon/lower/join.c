@@ -12,14 +12,29 @@ static rq_operand join_inputs(rq_emitter *e, const rq_node *node, rq_nn_op op) {
   return rq_emit_join(e, op, axis, node->input_count, parts, NULL, &output->shape);
 }
 
-static bool inputs_span_output(const rq_node *node) {
+static rq_bounds joint_range(const rq_node *node) {
   rq_bounds joint = {0, 0};
   for (size_t i = 0; i < node->input_count; i++) {
     const rq_bounds part = rq_real_range(rq_input(node, i));
     joint = (rq_bounds){fminf(joint.min, part.min), fmaxf(joint.max, part.max)};
   }
-  const rq_bounds out = rq_real_range(rq_output(node, 0));
+  return joint;
+}
+
+static bool inputs_span_output(const rq_node *node) {
+  const rq_bounds joint = joint_range(node), out = rq_real_range(rq_output(node, 0));
   return joint.min == out.min && joint.max == out.max;
+}
+
+/* An input that has the joint range already loses nothing by it. */
+const char *rq_concat_hazard(const rq_node *node) {
+  const rq_bounds joint = joint_range(node);
+  for (size_t i = 0; i < node->input_count; i++) {
+    const rq_bounds part = rq_real_range(rq_input(node, i));
+    if (part.min != joint.min || part.max != joint.max)
+      return rq_coarse_range_hazard(node, joint.max - joint.min);
+  }
+  return NULL;
 }
 
 void rq_build_concat(rq_emitter *e, const rq_node *node, rq_nn_op op) {

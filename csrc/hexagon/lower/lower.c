@@ -103,6 +103,55 @@ static void emit_outputs(rq_emitter *e, const rq_tensor *tensors) {
   rq_emit_node(e, (rq_emitted){RQ_NN_OUTPUT, {wires, outputs.count}}, 0, NULL);
 }
 
+static rq_wire emit_batch_axes(rq_emitter *e, const rq_tensor *tensors, rq_indices border) {
+  int32_t *axes = rq_emit_staging(e, rq_max_size(border.count, 1) * sizeof *axes);
+  for (size_t i = 0; axes && i < border.count; i++) axes[i] = rq_axis_of_four(&tensors[border.at[i]], 0);
+  return rq_emit_ints(e, border.count, axes);
+}
+
+/* Follows the delegate's builders/batch_seq_builder.cc. */
+static void emit_batching(rq_emitter *e, const rq_lowering *lowering) {
+  const int32_t preferred_multiple = 1, options = 0;
+  const rq_wire sizes =
+      rq_emit_ints(e, 3, (int32_t[]){lowering->max_batch_size, preferred_multiple, options});
+  const rq_wire in = emit_batch_axes(e, lowering->frame->tensors, e->listing->inputs);
+  const rq_wire out = emit_batch_axes(e, lowering->frame->tensors, e->listing->outputs);
+  rq_emit_node(e, (rq_emitted){RQ_NN_BATCH_SEQ_CONFIG, RQ_WIRES(sizes, in, out)}, 0, NULL);
+}
+
+static void set_batch_of(rq_tensor *const *tensors, size_t count, int32_t batch) {
+  for (size_t i = 0; i < count; i++) {
+    if (!tensors[i] || rq_is_known(tensors[i])) continue;
+    tensors[i]->shape.dims[0] = batch;
+    tensors[i]->count = rq_shape_count(&tensors[i]->shape);
+  }
+}
+
+static void set_batch(const group *g, int32_t batch) {
+  for (size_t n = 0; n < g->count; n++) {
+    set_batch_of(g->nodes[n]->inputs, g->nodes[n]->input_count, batch);
+    set_batch_of(g->nodes[n]->outputs, g->nodes[n]->output_count, batch);
+  }
+}
+
+static void emit_graph(rq_emitter *e, const group *g) {
+  emit_inputs(e, g->lowering->frame->tensors);
+  for (size_t i = 0; i < g->count; i++) {
+    const rq_rule *rule = rq_find_rule(g->nodes[i]);
+    rule->build(e, g->nodes[i], rule->op);
+  }
+  emit_outputs(e, g->lowering->frame->tensors);
+}
+
+/* The graph is declared for one round, so the tensors have that batch while it is emitted. */
+static void emit_batched_graph(rq_emitter *e, const group *g) {
+  const int32_t batch = g->nodes[0]->outputs[0]->shape.dims[0];
+  emit_batching(e, g->lowering);
+  set_batch(g, (int32_t)rq_min(batch, g->lowering->max_batch_size));
+  emit_graph(e, g);
+  set_batch(g, batch);
+}
+
 static void forget(const rq_lowering *lowering, rq_indices tensors) {
   for (size_t i = 0; i < tensors.count; i++) {
     const int32_t index = tensors.at[i];
@@ -115,13 +164,12 @@ static void forget(const rq_lowering *lowering, rq_indices tensors) {
 rq_status rq_lower(const rq_lowering *lowering, rq_node *const *nodes, size_t count, bool keep_tensors,
                    rq_listing *listing) {
   rq_emitter e = rq_start_emitting(listing, lowering->wires, count);
-  find_boundary(&e, &(group){lowering, nodes, count}, keep_tensors);
-  emit_inputs(&e, lowering->frame->tensors);
-  for (size_t i = 0; i < count; i++) {
-    const rq_rule *rule = rq_find_rule(nodes[i]);
-    rule->build(&e, nodes[i], rule->op);
-  }
-  emit_outputs(&e, lowering->frame->tensors);
+  const group g = {lowering, nodes, count};
+  find_boundary(&e, &g, keep_tensors);
+  if (lowering->max_batch_size)
+    emit_batched_graph(&e, &g);
+  else
+    emit_graph(&e, &g);
   for (size_t i = 0; i < count; i++) {
     forget(lowering, nodes[i]->spec->inputs);
     forget(lowering, nodes[i]->spec->outputs);

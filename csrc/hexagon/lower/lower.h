@@ -12,6 +12,8 @@ typedef struct {
   rq_frame *frame;
   struct rq_tensor_use *uses;
   rq_nn_input *wires;
+  int32_t max_batch_size; /* 0, or for a frame that has passed rq_check_dynamic_batch, the most samples in a
+                             round */
 } rq_lowering;
 
 /* Lasts until the frame is next prepared. */

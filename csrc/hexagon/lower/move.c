@@ -41,6 +41,10 @@ void rq_build_blocks(rq_emitter *e, const rq_node *node, rq_nn_op op) {
   build_with(e, node, op, rq_emit_int(e, rq_option_int(node, "block_size", 1)), RQ_NN_PADDING_NONE);
 }
 
+rq_status rq_check_pad(const rq_node *node) {
+  return node->input_count == 2 ? RQ_OK : rq_refuse("it has a third input, for the value to pad with");
+}
+
 void rq_build_pad(rq_emitter *e, const rq_node *node, rq_nn_op op) {
   const rq_operand x = rq_emit_operand(e, rq_input(node, INPUT));
   const rq_wire pads = rq_emit_tensor(e, rq_input(node, PARAMETER));
@@ -70,9 +74,14 @@ void rq_build_slice(rq_emitter *e, const rq_node *node, rq_nn_op op) {
 }
 
 rq_status rq_check_strided_slice(const rq_node *node) {
-  static const char *const refused[] = {"ellipsis_mask", "new_axis_mask", "offset"};
+  static const char *const refused[] = {"ellipsis_mask", "new_axis_mask"};
   for (size_t i = 0; i < RQ_COUNT_OF(refused); i++)
     if (rq_option_flag(node, refused[i])) return rq_refuse("%s is set", refused[i]);
+  return RQ_OK;
+}
+
+rq_status rq_strided_slice_failure(const rq_node *node) {
+  if (rq_option_flag(node, "offset")) return rq_would_break("offset is set, which the delegate ignores");
   const size_t listed = rq_input(node, PARAMETER)->count;
   const int rank = rq_input(node, INPUT)->shape.rank;
   if (listed == (size_t)rank) return RQ_OK;

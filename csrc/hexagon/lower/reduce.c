@@ -28,7 +28,7 @@ void rq_build_pool(rq_emitter *e, const rq_node *node, rq_nn_op op) {
     rq_emit_result(e, pool, output);
 }
 
-rq_status rq_check_mean(const rq_node *node) {
+rq_status rq_mean_failure(const rq_node *node) {
   const rq_tensor *axes = rq_input(node, AXES);
   const int rank = rq_input(node, INPUT)->shape.rank;
   for (size_t i = 0; rank < RQ_NN_RANK && i < axes->count; i++)
@@ -54,7 +54,7 @@ void rq_build_mean(rq_emitter *e, const rq_node *node, rq_nn_op op) {
   rq_emit_requantized(e, RQ_NN_REQUANTIZE_8TO8, (rq_operand){{id, 0}, {id, 1}, {id, 2}}, output);
 }
 
-rq_status rq_check_arg(const rq_node *node) {
+rq_status rq_arg_failure(const rq_node *node) {
   const int rank = rq_input(node, INPUT)->shape.rank;
   if (rank == RQ_NN_RANK) return RQ_OK;
   return rq_would_fail("the delegate misplaces the axis in an input of rank %d, below 4", rank);

@@ -27,9 +27,8 @@ void rq_build_softmax(rq_emitter *e, const rq_node *node, rq_nn_op op) {
   build_with_number(e, node, op, rq_option_float(node, "beta", 1));
 }
 
-rq_status rq_check_rsqrt(const rq_node *node) {
+rq_status rq_rsqrt_failure(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
-  if (input->dtype != RQ_INT8) return rq_refuse("it is uint8, not int8");
   if (input->zero_point == INT8_MIN) return RQ_OK;
   return rq_would_fail(
       "the input's zero point is %d, not -128, and Sqrt refuses a range with negative values",

@@ -4,9 +4,6 @@
 
 #include "quant/rescale.h"
 
-/* The delegate raises a channel's scale to 1/1024 of the largest, for the sake of nnlib's kernels. */
-static const float LEAST_FRACTION = 0.0009766f;
-
 static uint8_t sign_flip(const rq_tensor *weights) { return weights->dtype == RQ_INT8 ? 0x80 : 0; }
 
 rq_wire rq_emit_channels_last(rq_emitter *e, const rq_tensor *weights) {
@@ -74,6 +71,6 @@ rq_wire rq_emit_channel_scales(rq_emitter *e, const rq_layer_scales *layer, rq_c
   const float *scales = layer->weights->spec->quantization.scales + channels.first;
   float *fractions = rq_emit_staging(e, channels.count * sizeof *fractions);
   for (size_t c = 0; fractions && c < channels.count; c++)
-    fractions[c] = fmaxf(scales[c] / layer->largest_scale, LEAST_FRACTION);
+    fractions[c] = fmaxf(scales[c] / layer->largest_scale, RQ_LEAST_CHANNEL_SCALE);
   return rq_emit_const(e, RQ_FLOAT32, rq_row_shape(channels.count), fractions);
 }

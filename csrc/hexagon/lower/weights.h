@@ -6,6 +6,9 @@
 
 #include "hexagon/lower/emit.h"
 
+/* The delegate raises a channel's scale to this fraction of the largest, for the sake of nnlib's kernels. */
+static const float RQ_LEAST_CHANNEL_SCALE = 0.0009766f;
+
 /* A run of output channels. */
 typedef struct {
   size_t first, count;

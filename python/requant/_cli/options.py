@@ -76,6 +76,8 @@ def add_target(parser: argparse.ArgumentParser) -> None:
         add = functools.partial(group_for(" or ".join(owners)).add_argument, _flag(option), help=option.help)
         if isinstance(option.values, tuple):
             add(choices=option.values)
+        elif isinstance(option.values, range):
+            add(type=int, metavar="N")
         elif option.values is int:
             add(type=count, metavar="N")
         else:

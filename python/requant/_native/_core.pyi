@@ -70,6 +70,9 @@ def hexagon_backend(
     max_partitions: int,
     min_nodes: int,
     avoid_hazards: bool,
+    max_batch_size: int,
+    debug_level: int,
+    powersave_level: int,
     keep_listings: bool,
     /,
 ) -> object: ...

@@ -23,7 +23,8 @@ class CommandOption(NamedTuple):
 
     field: str
     help: str
-    values: type[str] | type[int] | tuple[str, ...] = str  # any text, a positive integer, or one of these
+    # Any text, a positive integer, one of some words, or an integer in a range, which the backend checks.
+    values: type[str] | type[int] | tuple[str, ...] | range = str
 
 
 class Attachment(ABC):

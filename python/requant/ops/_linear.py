@@ -68,6 +68,7 @@ def depthwise_conv2d(
     Each input channel gives out_channels / in_channels consecutive outputs. The rest is as in `conv2d`.
     """
     options = _window(stride, padding, activation) | _dilation(dilation)
+    options["depth_multiplier"] = _depth_multiplier(x, weights)
     return run("DEPTHWISE_CONV_2D", [x, weights, _bias(x, bias)], rescaled(x, output), target, **options)
 
 
@@ -184,6 +185,12 @@ def batch_matmul(
         adj_y=adj_y,
         asymmetric_quantize_inputs=asymmetric_quantize_inputs,
     )
+
+
+def _depth_multiplier(x: Operand, weights: Operand) -> int:
+    """Some runtimes trust this option, and not the shapes. Shapes that do not fit are left to the core."""
+    channels, out_channels = ((operand(value).shape or (0,))[-1] for value in (x, weights))
+    return out_channels // channels if channels else 1
 
 
 def _bias(x: Operand, bias: Operand | None) -> Operand | None:

@@ -1,5 +1,6 @@
 /* A library with Qualcomm's interface that runs nothing, and has the defect that a -D option names. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "hexagon/nn.h"
 
@@ -13,9 +14,15 @@
 #define FIRST_MOVED_OP RQ_NN_OP_LIMIT
 #endif
 
-int starts, stops; /* read by the tests */
+int starts, stops, powersave_level = -1, debug_level = -1; /* read by the tests, as is the next */
+char search_path[1024];
 
-void hexagon_nn_global_init(void) { starts++; }
+void hexagon_nn_global_init(void) {
+  const char *path = getenv("ADSP_LIBRARY_PATH");
+  snprintf(search_path, sizeof search_path, "%s", path ? path : "");
+  starts++;
+}
+
 void hexagon_nn_global_teardown(void) { stops++; }
 int hexagon_nn_is_device_supported(void) { return SUPPORTED; }
 int hexagon_nn_hexagon_interface_version(void) { return RQ_NN_VERSION; }
@@ -38,10 +45,19 @@ int hexagon_nn_init(int32_t *graph) {
   return 0;
 }
 
+int hexagon_nn_set_powersave_level(uint32_t level) {
+  powersave_level = (int)level;
+  return 0;
+}
+
+int hexagon_nn_set_debug_level(int32_t graph, int level) {
+  (void)graph;
+  debug_level = level;
+  return 0;
+}
+
 /* The rest ignore their arguments. */
 int hexagon_nn_config(void) { return 0; }
-int hexagon_nn_set_powersave_level(void) { return 0; }
-int hexagon_nn_set_debug_level(void) { return 0; }
 int hexagon_nn_append_const_node(void) { return 0; }
 int hexagon_nn_append_node(void) { return 0; }
 int hexagon_nn_teardown(void) { return 0; }

@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
+from requant._base.errors import DeviceError
 from requant._base.resources import DEFAULT_MAX_MEMORY
 from requant._model import Model, ModelSource, Node, load
 from requant._model.marshalling import describe
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _ANY_VERSION = 0  # for a node that was built without one
 _ON_CPU = -1  # in place of a partition's number
+_POWERSAVE_LEVELS, _DEBUG_LEVELS, _BATCH_SIZES = range(256), range(2**31), range(1, 2**31)
+_SYSTEM_DSP_FOLDERS = ("/system/lib/rfsa/adsp", "/system/vendor/lib/rfsa/adsp", "/dsp")
 
 
 class Place(NamedTuple):
@@ -47,6 +50,12 @@ class Hexagon(Backend):
 
     The delegate takes some nodes that it then computes wrongly. With `hazards` "delegate" so does this
     target, with a `TargetWarning`; with "cpu" they stay on the CPU.
+
+    `max_batch_size` turns on the delegate's dynamic batch, in which a larger batch runs in several rounds. It
+    raises `UnsupportedError` unless the whole model is offloaded.
+
+    Only Qualcomm's library acts on `powersave_level` (0, the fastest, to 255), `debug_level` and
+    `library_path`, the folder that holds its code for the DSP.
     """
 
     name: ClassVar[str] = "hexagon"
@@ -58,6 +67,12 @@ class Hexagon(Backend):
         CommandOption("max_partitions", "offload at most N groups of nodes", int),
         CommandOption("min_nodes", "offload no group of fewer than N nodes", int),
         CommandOption("hazards", "where nodes that the DSP gets wrong run", ("delegate", "cpu")),
+        CommandOption("max_batch_size", "run a dynamic batch, in rounds of at most N samples", int),
+        CommandOption(
+            "powersave_level", "for Qualcomm's library: 0 (default, fastest) to 255", _POWERSAVE_LEVELS
+        ),
+        CommandOption("debug_level", "for Qualcomm's library: how much it logs (default: 0)", _DEBUG_LEVELS),
+        CommandOption("library_path", "for Qualcomm's library: the folder of its code for the DSP"),
     )
 
     device: str | os.PathLike[str] = "host"
@@ -66,6 +81,10 @@ class Hexagon(Backend):
     hazards: Literal["delegate", "cpu"] = "delegate"
     _: KW_ONLY
     timeout: float = 60.0
+    max_batch_size: int | None = None
+    powersave_level: int = 0
+    debug_level: int = 0
+    library_path: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if self.hazards not in ("delegate", "cpu"):
@@ -78,7 +97,13 @@ class Hexagon(Backend):
             device=_device(self.device),
             max_partitions=_positive("max_partitions", self.max_partitions),
             min_nodes=_positive("min_nodes", self.min_nodes),
+            powersave_level=_within("powersave_level", self.powersave_level, _POWERSAVE_LEVELS),
+            debug_level=_within("debug_level", self.debug_level, _DEBUG_LEVELS),
         )
+        if self.max_batch_size is not None:
+            vars(self)["max_batch_size"] = _within("max_batch_size", self.max_batch_size, _BATCH_SIZES)
+        if self.library_path is not None:
+            vars(self)["library_path"] = _library_path(self.library_path)
 
     def lower(self, model: ModelSource) -> list[HexagonGraph]:
         """Return the Hexagon NN graph of each partition, at the model's own input shapes. Needs no device."""
@@ -88,7 +113,7 @@ class Hexagon(Backend):
         return _HexagonAttachment(self, model)
 
     def _for_single_node(self) -> "Hexagon":
-        return replace(self, min_nodes=1)
+        return replace(self, min_nodes=1, max_batch_size=None)
 
     def _find_hazards(self, model: Model) -> list[Record]:
         places, _ = self._survey(model)
@@ -99,14 +124,23 @@ class Hexagon(Backend):
             return ("host",)
         if self.device == "emulator":
             return "emulator", *map(os.fsencode, emulator.locate()), self.timeout
+        if self.library_path is not None:
+            _set_dsp_search_path(os.fspath(self.library_path))
         return "vendor", os.fsencode(self.device)
 
     def _backend(self, model: Model, driver: tuple[Any, ...] | None, keep_listings: bool = False) -> object:
         given = (node.version for subgraph in model.subgraphs for node in subgraph.nodes)
         versions = array("i", (_ANY_VERSION if v is None else min(max(v, 1), 2**31 - 1) for v in given))
-        limits = min(self.max_partitions, sys.maxsize), min(self.min_nodes, sys.maxsize)
         return _core.hexagon_backend(
-            driver, versions.tobytes(), *limits, self.hazards == "cpu", keep_listings
+            driver,
+            versions.tobytes(),
+            min(self.max_partitions, sys.maxsize),
+            min(self.min_nodes, sys.maxsize),
+            self.hazards == "cpu",
+            self.max_batch_size or 0,
+            self.debug_level,
+            self.powersave_level,
+            keep_listings,
         )
 
     def _survey(self, model: Model, keep_listings: bool = False) -> tuple[list[Place], list[HexagonGraph]]:
@@ -180,9 +214,35 @@ def _device(given: str | os.PathLike[str]) -> str:
     return given
 
 
-def _positive(name: str, given: int) -> int:
+def _library_path(given: str | os.PathLike[str]) -> str:
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"library_path must be a path, not {type(given).__name__}")
+    path = str(Path(given).absolute())
+    if ";" in path:
+        raise ValueError(f"library_path must be one folder, without a ';' in its name, not {path!r}")
+    return path
+
+
+def _set_dsp_search_path(folder: str) -> None:
+    """Follows TfLiteHexagonInitWithPath in the delegate's hexagon_delegate.cc."""
+    if not Path(folder).is_dir():
+        raise DeviceError(f"library_path: there is no folder {folder!r}")
+    os.environ["ADSP_LIBRARY_PATH"] = ";".join((folder, *_SYSTEM_DSP_FOLDERS))
+
+
+def _integer(name: str, given: int) -> int:
     if isinstance(given, bool) or not isinstance(given, numbers.Integral):
         raise TypeError(f"{name} must be an integer, not {type(given).__name__}")
-    if given < 1:
-        raise ValueError(f"{name} must be at least 1, not {given}")
     return operator.index(given)
+
+
+def _positive(name: str, given: int) -> int:
+    if (value := _integer(name, given)) < 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+    return value
+
+
+def _within(name: str, given: int, allowed: range) -> int:
+    if (value := _integer(name, given)) not in allowed:
+        raise ValueError(f"{name} must be from {allowed[0]} to {allowed[-1]}, not {value}")
+    return value
