@@ -122,11 +122,25 @@ static bool view_arrays(PyObject *tuple, rq_py_arrays *arrays, npy_intp *samples
 bool rq_py_view_arrays(PyObject *tuple, rq_py_arrays *arrays) { return view_arrays(tuple, arrays, NULL); }
 
 bool rq_py_view_batch(PyObject *tuple, rq_py_arrays *arrays, rq_batch *batch) {
+  PyObject *inputs;
+  PyArrayObject *positions, *feedback;
   npy_intp samples = 0;
-  if (!view_arrays(tuple, arrays, &samples)) return false;
+  *arrays = (rq_py_arrays){0};
+  *batch = (rq_batch){0};
+  if (!PyArg_ParseTuple(tuple, "nOnOO!", &batch->subgraph, &inputs, &batch->first, &positions, &PyArray_Type,
+                        &feedback) ||
+      !view_arrays(inputs, arrays, &samples) ||
+      !rq_py_expect_table("feedback", feedback, NPY_INT64, 2, (npy_intp[]){-1, 2}))
+    return false;
+  if (PyArray_Check((PyObject *)positions)) {
+    if (!rq_py_expect_table("positions", positions, NPY_INT64, 1, &samples)) return false;
+    batch->positions = PyArray_DATA(positions);
+  }
   batch->count = (size_t)samples;
   batch->input_count = arrays->count;
   batch->inputs = arrays->at;
+  batch->feedback_count = (size_t)PyArray_DIM(feedback, 0);
+  batch->feedback = PyArray_DATA(feedback);
   return true;
 }
 

@@ -146,7 +146,7 @@ static PyObject *predict(rq_py_interpreter *self, PyObject *arguments) {
   rq_batch batch = {0};
   PyObject *tuple, *result = NULL;
   int stream;
-  if (!PyArg_ParseTuple(arguments, "nOnp", &batch.subgraph, &tuple, &batch.first, &stream)) return NULL;
+  if (!PyArg_ParseTuple(arguments, "Op", &tuple, &stream)) return NULL;
   rq_py_arrays inputs;
   rq_outputs outputs = RQ_NO_OUTPUTS;
   if (rq_py_view_batch(tuple, &inputs, &batch) && rq_py_begin(self, NULL) &&

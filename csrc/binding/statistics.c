@@ -27,11 +27,9 @@ static bool read_pair(PyObject *tuple, npy_intp threads, rq_pair *pair) {
 static PyObject *compare(PyObject *module, PyObject *arguments) {
   PyObject *type = ((const rq_py_state *)PyModule_GetState(module))->interpreter_type;
   rq_py_interpreter *reference, *candidate;
-  PyObject *reference_inputs, *candidate_inputs, *tuples, *result = NULL;
-  size_t reference_subgraph, candidate_subgraph, first;
-  if (!PyArg_ParseTuple(arguments, "(O!nO)(O!nO)nO!", type, &reference, &reference_subgraph,
-                        &reference_inputs, type, &candidate, &candidate_subgraph, &candidate_inputs, &first,
-                        &PyTuple_Type, &tuples))
+  PyObject *reference_batch, *candidate_batch, *tuples, *result = NULL;
+  if (!PyArg_ParseTuple(arguments, "(O!O)(O!O)O!", type, &reference, &reference_batch, type, &candidate,
+                        &candidate_batch, &PyTuple_Type, &tuples))
     return NULL;
   const size_t count = (size_t)PyTuple_Size(tuples), threads = rq_pool_threads(candidate->core->pool);
   rq_pair *pairs = PyMem_Calloc(count, sizeof *pairs);
@@ -40,11 +38,11 @@ static PyObject *compare(PyObject *module, PyObject *arguments) {
   for (size_t i = 0; ok && i < count; i++)
     ok = read_pair(PyTuple_GetItem(tuples, (Py_ssize_t)i), (npy_intp)threads, &pairs[i]);
 
-  rq_compared_model r = {reference->core, {.subgraph = reference_subgraph, .first = first}, RQ_NO_OUTPUTS};
-  rq_compared_model c = {candidate->core, {.subgraph = candidate_subgraph, .first = first}, RQ_NO_OUTPUTS};
+  rq_compared_model r = {reference->core, {0}, RQ_NO_OUTPUTS};
+  rq_compared_model c = {candidate->core, {0}, RQ_NO_OUTPUTS};
   rq_py_arrays r_arrays = {0}, c_arrays = {0};
-  if (ok && rq_py_view_batch(reference_inputs, &r_arrays, &r.batch) &&
-      rq_py_view_batch(candidate_inputs, &c_arrays, &c.batch) && rq_py_begin(candidate, reference) &&
+  if (ok && rq_py_view_batch(reference_batch, &r_arrays, &r.batch) &&
+      rq_py_view_batch(candidate_batch, &c_arrays, &c.batch) && rq_py_begin(candidate, reference) &&
       rq_py_end(candidate, reference, rq_compare(&r, &c, count, pairs))) {
     PyObject *expected = rq_py_copy_outputs(&r.outputs, r.batch.count);
     if (expected) result = Py_BuildValue("NN", expected, rq_py_copy_outputs(&c.outputs, c.batch.count));

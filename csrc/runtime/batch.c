@@ -7,10 +7,11 @@
 #include <time.h>
 
 #include "kernels/encode.h"
+#include "kernels/statistics.h"
 
 typedef struct {
   const rq_interpreter *interpreter;
-  size_t count;
+  const rq_batch *batch;
   rq_sample_fn *work;
   void *context;
   atomic_size_t next, busy_helpers;
@@ -37,6 +38,37 @@ static void watch_helpers(job *shared, const rq_watch *watch) {
   }
 }
 
+static bool continues_sequence(const rq_batch *batch, size_t sample) {
+  return batch->positions && batch->positions[sample] != 0;
+}
+
+/* The end of the sequence that holds `sample`, or of the batch if that comes first. */
+static size_t sequence_end(const rq_batch *batch, size_t sample) {
+  do sample++;
+  while (sample < batch->count && continues_sequence(batch, sample));
+  return sample;
+}
+
+static void run_sequence(job *shared, rq_batch_thread *thread, size_t begin) {
+  const rq_batch *batch = shared->batch;
+  const size_t end = sequence_end(batch, begin);
+  thread->slot = thread->index;
+  if (batch->positions && end == batch->count) thread->slot = RQ_SLOT_LAST;
+  if (continues_sequence(batch, begin)) thread->slot = RQ_SLOT_RESUMED;
+  for (size_t sample = begin; sample < end && !shared->stop; sample++) {
+    const rq_status status = shared->work(shared->context, thread, sample);
+    if (status != RQ_OK) note_failure(shared, status, sample);
+  }
+}
+
+void rq_suspend_sequence(rq_sample_workers *workers, const rq_batch *batch) {
+  if (!batch->positions || !batch->count) return;
+  if (continues_sequence(batch, 0) && sequence_end(batch, 0) == batch->count) return; /* already in place */
+  rq_worker *spare = workers->at[RQ_SLOT_RESUMED];
+  workers->at[RQ_SLOT_RESUMED] = workers->at[RQ_SLOT_LAST];
+  workers->at[RQ_SLOT_LAST] = spare;
+}
+
 static void take_samples(const void *context, size_t begin, size_t end, size_t index) {
   (void)begin, (void)end;
   job *shared = (job *)context;
@@ -44,10 +76,8 @@ static void take_samples(const void *context, size_t begin, size_t end, size_t i
   rq_batch_thread thread = {.index = index, .watch = is_helper ? (rq_watch){0} : shared->interpreter->watch};
   thread.watch.stop = &shared->stop;
   if (is_helper) shared->busy_helpers++;
-  for (size_t sample; !shared->stop && (sample = shared->next++) < shared->count;) {
-    const rq_status status = shared->work(shared->context, &thread, sample);
-    if (status != RQ_OK) note_failure(shared, status, sample);
-  }
+  for (size_t sample; !shared->stop && (sample = shared->next++) < shared->batch->count;)
+    if (sample == 0 || !continues_sequence(shared->batch, sample)) run_sequence(shared, &thread, sample);
   if (is_helper)
     shared->busy_helpers--;
   else
@@ -56,7 +86,7 @@ static void take_samples(const void *context, size_t begin, size_t end, size_t i
 
 static rq_status for_each_sample(const rq_interpreter *interpreter, rq_pool *pool, const rq_batch *batch,
                                  rq_sample_fn *work, void *context) {
-  job shared = {.interpreter = interpreter, .count = batch->count, .work = work, .context = context};
+  job shared = {.interpreter = interpreter, .batch = batch, .work = work, .context = context};
   rq_parallel_for(pool, rq_min_size(rq_pool_threads(pool), batch->count), 1, take_samples, &shared);
   if (!shared.failed) return RQ_OK;
   if (shared.status != RQ_INVALID_ARGUMENT) return rq_fail(shared.status, "%s", shared.message);
@@ -68,9 +98,15 @@ rq_status rq_for_each_sample(rq_interpreter *interpreter, const rq_batch *batch,
   return for_each_sample(interpreter, interpreter->pool, batch, work, context);
 }
 
-rq_status rq_expect_batch_subgraph(const rq_interpreter *interpreter, const rq_batch *batch) {
-  if (batch->subgraph < interpreter->graph->subgraph_count) return RQ_OK;
-  return rq_fail(RQ_INVALID_ARGUMENT, "the model has no subgraph %zu", batch->subgraph);
+rq_status rq_check_batch(const rq_interpreter *interpreter, const rq_batch *batch) {
+  if (batch->subgraph >= interpreter->graph->subgraph_count)
+    return rq_fail(RQ_INVALID_ARGUMENT, "the model has no subgraph %zu", batch->subgraph);
+  const rq_subgraph *subgraph = rq_subgraph_at(interpreter->graph, batch->subgraph);
+  for (size_t i = 0; i < batch->feedback_count; i++)
+    if ((uint64_t)batch->feedback[i].output >= subgraph->outputs.count ||
+        (uint64_t)batch->feedback[i].input >= subgraph->inputs.count)
+      return rq_fail(RQ_INVALID_ARGUMENT, "feedback %zu names an output or input that does not exist", i);
+  return RQ_OK;
 }
 
 static bool takes_real_values(const rq_tensor *input) {
@@ -79,36 +115,85 @@ static bool takes_real_values(const rq_tensor *input) {
          input->zero_point <= rq_dtype_max(input->dtype);
 }
 
+static rq_array input_value(const rq_worker *worker, const rq_batch *batch, size_t position, size_t sample) {
+  if (position < worker->held_count && worker->held[position].is_held) return worker->held[position].value;
+  rq_array value = batch->inputs[position];
+  value.data = (const char *)value.data + sample * rq_shape_count(&value.shape) * rq_dtype_size(value.dtype);
+  return value;
+}
+
 static rq_status load(rq_worker *worker, rq_frame_mode mode, const rq_batch *batch, size_t sample,
                       rq_frame **frame) {
   RQ_TRY(rq_worker_frame(worker, batch->subgraph, mode, frame));
   RQ_TRY(rq_frame_expect_inputs(*frame, batch->input_count));
   for (size_t i = 0; i < batch->input_count; i++) {
-    const rq_array *given = &batch->inputs[i];
+    const rq_array given = input_value(worker, batch, i, sample);
     const rq_tensor *input = (*frame)->inputs[i];
-    const bool real = given->dtype == RQ_FLOAT32 && takes_real_values(input);
-    RQ_TRY(rq_frame_shape_input(*frame, i, real ? input->dtype : given->dtype, &given->shape));
+    const bool real = given.dtype == RQ_FLOAT32 && takes_real_values(input);
+    RQ_TRY(rq_frame_shape_input(*frame, i, real ? input->dtype : given.dtype, &given.shape));
   }
   RQ_TRY(rq_frame_prepare(*frame));
   for (size_t i = 0; i < batch->input_count; i++) {
-    const rq_array *given = &batch->inputs[i];
+    const rq_array given = input_value(worker, batch, i, sample);
     const rq_tensor *input = (*frame)->inputs[i];
-    const void *values = (const char *)given->data + sample * input->count * rq_dtype_size(given->dtype);
-    if (given->dtype == input->dtype)
-      memcpy(input->data, values, rq_bytes(input));
+    if (!input->count) continue;
+    if (given.dtype == input->dtype)
+      memcpy(input->data, given.data, rq_bytes(input));
     else
-      rq_encode(input->count, values, input->scale, input->zero_point, input->dtype, input->data);
+      rq_encode(input->count, given.data, input->scale, input->zero_point, input->dtype, input->data);
   }
   return RQ_OK;
 }
 
-rq_status rq_load_sample(rq_interpreter *interpreter, const rq_batch_thread *thread, rq_frame_mode mode,
-                         const rq_batch *batch, size_t sample, rq_frame **frame) {
-  rq_worker **worker = &interpreter->sample_workers[thread->index];
+rq_status rq_load_sample(rq_interpreter *interpreter, rq_sample_workers *workers,
+                         const rq_batch_thread *thread, rq_frame_mode mode, const rq_batch *batch,
+                         size_t sample, rq_frame **frame) {
+  rq_worker **worker = &workers->at[thread->slot];
   if (!*worker) RQ_TRY(rq_worker_create(interpreter, NULL, worker));
   (*worker)->watch = thread->watch;
-  rq_worker_reset(*worker);
+  if (!continues_sequence(batch, sample)) rq_worker_reset(*worker);
   return load(*worker, mode, batch, sample, frame);
+}
+
+static void dequantize(const rq_tensor *codes, float *reals) {
+  enum { CHUNK = 256 };
+  const rq_reals source = {codes->dtype, codes->data, codes->scale, codes->zero_point};
+  for (size_t first = 0; first < codes->count; first += CHUNK) {
+    const size_t n = rq_min_size(CHUNK, codes->count - first);
+    double wide[CHUNK];
+    rq_decode(&source, first, n, wide);
+    for (size_t i = 0; i < n; i++) reals[first + i] = (float)wide[i];
+  }
+}
+
+/* Codes that mean something else to the input are held as real values, which `load` encodes again. */
+static rq_status hold(rq_held_input *held, rq_budget *budget, const rq_tensor *output,
+                      const rq_tensor *input) {
+  const bool same_codes = output->dtype == input->dtype && output->scale == input->scale &&
+                          output->zero_point == input->zero_point;
+  const bool as_reals = takes_real_values(output) && !same_codes;
+  RQ_TRY(
+      rq_buffer_reserve(&held->memory, budget, as_reals ? output->count * sizeof(float) : rq_bytes(output)));
+  if (as_reals)
+    dequantize(output, held->memory.data);
+  else if (output->count)
+    memcpy(held->memory.data, output->data, rq_bytes(output));
+  const rq_shape *shape = output->count == input->count ? &input->shape : &output->shape;
+  held->value = (rq_array){as_reals ? RQ_FLOAT32 : output->dtype, *shape, held->memory.data};
+  return RQ_OK;
+}
+
+rq_status rq_run_sample(rq_frame *frame, const rq_batch *batch, rq_observer *observer) {
+  rq_worker *worker = frame->worker;
+  RQ_TRY(rq_frame_run(frame, observer));
+  if (batch->feedback_count) RQ_TRY(rq_worker_reserve_held(worker, batch->input_count));
+  for (size_t i = 0; i < batch->feedback_count; i++) {
+    const rq_feedback link = batch->feedback[i];
+    rq_held_input *held = &worker->held[link.input];
+    RQ_TRY(hold(held, frame->memory.budget, frame->outputs[link.output], frame->inputs[link.input]));
+    held->is_held = true;
+  }
+  return RQ_OK;
 }
 
 /* The first sample to finish settles the shapes. */
@@ -163,13 +248,18 @@ static rq_status predict_sample(void *context, const rq_batch_thread *thread, si
   const prediction *p = context;
   rq_frame *frame;
   RQ_TRY(p->stream ? load(p->interpreter->main, RQ_FRAME_FAST, p->batch, sample, &frame)
-                   : rq_load_sample(p->interpreter, thread, RQ_FRAME_FAST, p->batch, sample, &frame));
-  RQ_TRY(rq_frame_run(frame, NULL));
+                   : rq_load_sample(p->interpreter, &p->interpreter->sample_workers, thread, RQ_FRAME_FAST,
+                                    p->batch, sample, &frame));
+  RQ_TRY(rq_run_sample(frame, p->batch, NULL));
   return rq_collect_outputs(p->outputs, frame, p->batch, sample);
 }
 
 rq_status rq_predict(rq_interpreter *interpreter, const rq_batch *batch, bool stream, rq_outputs *outputs) {
   prediction p = {interpreter, batch, stream, outputs};
+  RQ_TRY(rq_check_batch(interpreter, batch));
+  if (stream && batch->feedback_count) return rq_fail(RQ_INVALID_ARGUMENT, "feedback needs sequences");
   if (stream) interpreter->last = NULL;
-  return for_each_sample(interpreter, stream ? NULL : interpreter->pool, batch, predict_sample, &p);
+  RQ_TRY(for_each_sample(interpreter, stream ? NULL : interpreter->pool, batch, predict_sample, &p));
+  if (!stream) rq_suspend_sequence(&interpreter->sample_workers, batch);
+  return RQ_OK;
 }

@@ -1,35 +1,27 @@
-/* What quantizing needs to know about a float model's tensors, gathered a sample per core.
- *
- * Histograms have one fixed set of bins, cut by the leading bits of a float and so evenly spaced in the
- * logarithm. They need no range in advance, merge by addition, and resolve the bulk of the values however far
- * away a few others lie. */
+/* What quantizing needs to know about a float model's tensors, gathered a sequence per core. */
 #ifndef RQ_RUNTIME_CALIBRATE_H
 #define RQ_RUNTIME_CALIBRATE_H
 
 #include "runtime/batch.h"
+#include "runtime/histogram.h"
 
-/* Magnitudes from 2^-32 to 2^32, each octave in 64 equal parts. The first and last bin take what lies beyond.
- * Bins ascend by value, so the negative ones come first. */
-enum {
-  RQ_HISTOGRAM_OCTAVES = 64,
-  RQ_HISTOGRAM_OCTAVE_BITS = 6,
-  RQ_HISTOGRAM_BINS = 2 * RQ_HISTOGRAM_OCTAVES << RQ_HISTOGRAM_OCTAVE_BITS,
-};
+enum { RQ_CHANNEL_LOW, RQ_CHANNEL_HIGH, RQ_CHANNEL_SUM, RQ_CHANNEL_COUNT, RQ_CHANNEL_STATISTICS };
 
-enum { RQ_CHANNEL_LOW, RQ_CHANNEL_HIGH, RQ_CHANNEL_MEAN, RQ_CHANNEL_STATISTICS };
-
+/* A float32 tensor of the batch's subgraph, or of one that it calls. */
 typedef struct {
-  int32_t index;    /* of a float32 tensor in the batch's subgraph */
+  int32_t subgraph, index;
   int32_t channels; /* unless that is the size of its last axis, each gets the whole tensor's statistics */
 } rq_observed;
 
 typedef struct {
   size_t tensor_count;
-  const rq_observed *tensors;
-  size_t channel_count; /* of all the tensors together */
-  /* [sample][RQ_CHANNEL_STATISTICS][channel], written. A mean is finite exactly if all its values are. */
-  float *channels;
-  uint64_t *histograms; /* [thread][tensor][RQ_HISTOGRAM_BINS], added to */
+  const rq_observed *tensors;   /* in ascending order of subgraph */
+  const rq_mask_limits *limits; /* for each tensor */
+  size_t channel_count;         /* of all the tensors together */
+  /* [sample][RQ_CHANNEL_STATISTICS][channel], written. They cover all of a sample's calls of a subgraph.
+   * Without a value, the range runs from +inf to -inf. A sum is finite exactly if all its values are. */
+  double *channels;
+  rq_histograms *histograms; /* one for each tensor, added to */
 } rq_calibration;
 
 rq_status rq_calibrate(rq_interpreter *interpreter, const rq_batch *batch, const rq_calibration *calibration);

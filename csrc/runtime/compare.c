@@ -117,8 +117,10 @@ static void isolate_instruction(rq_observer *observer, const rq_node *instructio
 
 static rq_status run_traced(rq_compared_model *model, const rq_batch_thread *thread, size_t sample,
                             rq_frame **frame) {
-  RQ_TRY(rq_load_sample(model->interpreter, thread, RQ_FRAME_TRACED, &model->batch, sample, frame));
-  RQ_TRY(rq_frame_run(*frame, NULL));
+  rq_interpreter *interpreter = model->interpreter;
+  RQ_TRY(rq_load_sample(interpreter, &interpreter->sample_workers, thread, RQ_FRAME_TRACED, &model->batch,
+                        sample, frame));
+  RQ_TRY(rq_run_sample(*frame, &model->batch, NULL));
   return rq_collect_outputs(&model->outputs, *frame, &model->batch, sample);
 }
 
@@ -131,8 +133,10 @@ static rq_status compare_sample(void *context, const rq_batch_thread *thread, si
   sample_observer run = {{isolate_instruction}, job, thread->index, reference};
   measure_cumulative(&run, candidate);
 
-  RQ_TRY(rq_load_sample(model->interpreter, thread, RQ_FRAME_ISOLATED, &model->batch, sample, &candidate));
-  const rq_status status = rq_frame_run(candidate, &run.observer);
+  rq_interpreter *ours = model->interpreter;
+  rq_sample_workers *workers = model->batch.positions ? &ours->isolated_workers : &ours->sample_workers;
+  RQ_TRY(rq_load_sample(ours, workers, thread, RQ_FRAME_ISOLATED, &model->batch, sample, &candidate));
+  const rq_status status = rq_run_sample(candidate, &model->batch, &run.observer);
   /* A node may refuse values that it never meets in a real run, such as a divisor rounded to 0. */
   return status == RQ_INVALID_ARGUMENT ? RQ_OK : status;
 }
@@ -146,8 +150,8 @@ rq_status rq_compare(rq_compared_model *reference, rq_compared_model *candidate,
   rq_interpreter *leader = candidate->interpreter;
   if (reference->interpreter == leader || reference->batch.count != candidate->batch.count)
     return rq_fail(RQ_INVALID_ARGUMENT, "a comparison needs two interpreters and the same samples for both");
-  RQ_TRY(rq_expect_batch_subgraph(reference->interpreter, &reference->batch));
-  RQ_TRY(rq_expect_batch_subgraph(leader, &candidate->batch));
+  RQ_TRY(rq_check_batch(reference->interpreter, &reference->batch));
+  RQ_TRY(rq_check_batch(leader, &candidate->batch));
   for (size_t i = 0; i < pair_count; i++)
     if (pairs[i].reference.index >= tensor_count(reference) ||
         pairs[i].candidate.index >= tensor_count(candidate))
@@ -159,5 +163,8 @@ rq_status rq_compare(rq_compared_model *reference, rq_compared_model *candidate,
   comparison job = {reference, candidate, pair_count, pairs, by_tensor, rq_choose_tally(leader->cpu)};
   const rq_status status = rq_for_each_sample(leader, &candidate->batch, compare_sample, &job);
   rq_free((void *)by_tensor);
+  rq_suspend_sequence(&reference->interpreter->sample_workers, &reference->batch);
+  rq_suspend_sequence(&leader->sample_workers, &candidate->batch);
+  rq_suspend_sequence(&leader->isolated_workers, &candidate->batch);
   return status;
 }

@@ -43,7 +43,10 @@ rq_status rq_interpreter_create(const rq_graph *graph, const rq_settings *settin
 void rq_interpreter_destroy(rq_interpreter *interpreter) {
   if (!interpreter) return;
   rq_worker_destroy(interpreter->main);
-  for (size_t i = 0; i < RQ_MAX_THREADS; i++) rq_worker_destroy(interpreter->sample_workers[i]);
+  for (size_t i = 0; i < RQ_SLOTS; i++) {
+    rq_worker_destroy(interpreter->sample_workers.at[i]);
+    rq_worker_destroy(interpreter->isolated_workers.at[i]);
+  }
   rq_pool_destroy(interpreter->pool);
   for (size_t i = 0; interpreter->shared && i < interpreter->graph->node_total; i++)
     rq_free_shared_buffers(interpreter->shared[i]);

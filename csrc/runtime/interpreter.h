@@ -5,6 +5,13 @@
 #include "ops/warnings.h"
 #include "runtime/worker.h"
 
+/* Workers that each run whole sequences of a batch on one thread, made on first use. Besides a slot for each
+ * thread there are two for the sequences at a batch's ends, whose state outlasts the batch. */
+enum { RQ_SLOT_RESUMED = RQ_MAX_THREADS, RQ_SLOT_LAST, RQ_SLOTS };
+typedef struct {
+  rq_worker *at[RQ_SLOTS];
+} rq_sample_workers;
+
 struct rq_interpreter {
   const rq_graph *graph;
   const rq_target *target;
@@ -17,8 +24,9 @@ struct rq_interpreter {
   rq_warnings warnings;
 
   rq_worker *main; /* serves single calls, split over the pool, and keeps their state */
-  rq_worker *sample_workers[RQ_MAX_THREADS]; /* each runs whole samples on one thread; made on first use */
-  const rq_frame *last;                      /* of the last successful call */
+  rq_sample_workers sample_workers;
+  rq_sample_workers isolated_workers; /* for rq_compare's second run of a sequence, which has its own state */
+  const rq_frame *last;               /* of the last successful call */
   bool last_has_run;
 };
 

@@ -34,8 +34,9 @@ static rq_status pass_arguments(rq_frame *frame, size_t count, rq_tensor *const 
 
 static rq_status run_subgraph(rq_worker *worker, size_t subgraph, size_t input_count,
                               rq_tensor *const *inputs, size_t *output_count, rq_tensor *const **outputs) {
+  rq_call_observer *observer = worker->call_observer;
   rq_frame *frame;
-  RQ_TRY(frame_for(worker, subgraph, RQ_FRAME_FAST, &frame));
+  RQ_TRY(frame_for(worker, subgraph, observer ? RQ_FRAME_TRACED : RQ_FRAME_FAST, &frame));
   if (pass_arguments(frame, input_count, inputs) != RQ_OK) {
     rq_add_message(", in a call to subgraph %zu", subgraph);
     return RQ_INVALID_MODEL;
@@ -45,7 +46,8 @@ static rq_status run_subgraph(rq_worker *worker, size_t subgraph, size_t input_c
     memcpy(frame->inputs[i]->data, inputs[i]->data, rq_bytes(inputs[i]));
   *output_count = frame->subgraph->outputs.count;
   *outputs = frame->outputs;
-  return rq_frame_run(frame, NULL);
+  RQ_TRY(rq_frame_run(frame, NULL));
+  return observer ? observer->after_call(observer, subgraph, frame) : RQ_OK;
 }
 
 /* The callee watches its own instructions. The caller's interrupt would cut the quick ones short unnoticed,
@@ -85,10 +87,21 @@ void rq_worker_destroy(rq_worker *worker) {
   if (!worker) return;
   for (size_t i = 0; i < worker->interpreter->graph->subgraph_count; i++)
     for (size_t mode = 0; mode < RQ_FRAME_MODES; mode++) rq_frame_destroy(worker->subgraphs[i].frames[mode]);
+  for (size_t i = 0; i < worker->held_count; i++) rq_buffer_free(&worker->held[i].memory);
   rq_free_resources(&worker->resources);
   rq_buffer_free(&worker->host.scratch);
   rq_region_free(&worker->memory);
   rq_free(worker);
+}
+
+rq_status rq_worker_reserve_held(rq_worker *worker, size_t count) {
+  if (count <= worker->held_count) return RQ_OK;
+  rq_held_input *held = rq_region_alloc(&worker->memory, count, sizeof *held);
+  if (!held) return RQ_NO_MEMORY;
+  for (size_t i = 0; i < worker->held_count; i++) held[i] = worker->held[i];
+  worker->held = held;
+  worker->held_count = count;
+  return RQ_OK;
 }
 
 static size_t variable_bytes(const rq_tensor_spec *spec) {
@@ -109,6 +122,7 @@ static void reset_variables(const rq_subgraph *subgraph, void **variables) {
 }
 
 void rq_worker_reset(rq_worker *worker) {
+  for (size_t i = 0; i < worker->held_count; i++) worker->held[i].is_held = false;
   rq_reset_resources(&worker->resources);
   rq_worker_reset_variable_tensors(worker);
 }

@@ -1,4 +1,4 @@
-"""Batches reach the subgraph that they name: in predict, and in the core's compare and calibrate."""
+"""Batches reach the subgraph that they name: in predict, and in the core's compare."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,7 @@ import requant as rq
 from requant._compare.runners import run_both
 from requant._compare.statistics import Tally
 from requant._evaluate.runner import Runner
-from requant._quantize.histogram import BINS
-from requant._runtime.engine import Engine
+from requant._runtime.engine import CoreBatch, Engine
 from support.graphs import one_op, var
 
 X = np.arange(12, dtype=np.float32).reshape(6, 2)
@@ -42,21 +41,6 @@ def test_two_models_are_compared_on_a_second_signature():
     assert tally.statistics().noise.tolist() == [6 * 1**2, 6 * 3**2]
 
 
-def calibrate_output(subgraph):
-    channels, histograms = np.empty((6, 3, 2), np.float32), np.zeros((1, 1, BINS), np.uint64)
-    Engine(two_signatures(), threads=1).calibrate(subgraph, (X,), 0, np.int32([[2, 2]]), channels, histograms)
-    return channels, histograms
-
-
-def test_a_second_signature_is_calibrated():
-    channels, histograms = calibrate_output(1)
-    for statistic in channels.transpose(1, 0, 2):  # a channel has one value: its low, high and mean
-        np.testing.assert_array_equal(statistic, X + np.array([10, 20]))
-    assert histograms.sum() == X.size
-
-
 def test_a_missing_subgraph_is_refused():
     with pytest.raises(ValueError, match="no subgraph 2"):
-        calibrate_output(2)
-    with pytest.raises(ValueError, match="no subgraph 2"):
-        Engine(two_signatures()).predict(2, (X,), 0)
+        Engine(two_signatures()).predict(CoreBatch(2, (X,), 0, None, np.empty((0, 2), np.int64)))

@@ -250,7 +250,7 @@ def altered(**changes):
         (lambda: pickle.dumps({}), "not a calibration file"),
         (lambda: altered(format=None), "not a calibration file"),
         (lambda: FIXTURE.read_bytes()[:-40], "truncated"),
-        (lambda: altered(version=2), "version 2.*upgrade"),
+        (lambda: altered(version=3), "version 3.*upgrade"),
         (lambda: altered(histograms=None), "'histograms' cannot be read"),
         (lambda: altered(samples=np.array([{}])), "'samples' cannot be read"),
         (lambda: altered(channels=np.array([2, 3], np.int32)), "'channel_ranges' is not valid"),

@@ -41,6 +41,7 @@ JOBS = {
     "hybrid": lambda: each_call(rq.load(shared("corpus/models/anomaly_autoencoder_hybrid.tflite"))),
     "loop": lambda: rq.Interpreter(counting_loop("CONCATENATION")).invoke([4], [1, 2])[1],
     "predict": lambda: rq.Interpreter(DIGITS.int8_model, threads=2).predict(X),
+    "calibrate": lambda: np.array(rq.calibrate(DIGITS.float_model, X, threads=1).range(0, "mse")),
     "compare": lambda: np.asarray(
         rq.compare(DIGITS.float_model, DIGITS.int8_model, X, threads=1).layers.sqnr_db
     ),

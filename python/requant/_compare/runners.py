@@ -43,6 +43,6 @@ def run_both(
     reference: Runner, candidate: Runner, batch: Batch, pairs: tuple[Any, ...], *, ragged: bool = False
 ) -> tuple[Arrays, Arrays]:
     """Return each runner's outputs for `batch`, and add to the tables of `pairs`, each a `Tally.pair`."""
-    theirs, ours = ((r.engine, r.entry.index, r.feed(batch)) for r in (reference, candidate))
-    expected, actual = compare_engines(theirs, ours, batch.start, pairs)
+    theirs, ours = ((runner.engine, runner.core_batch(batch)) for runner in (reference, candidate))
+    expected, actual = compare_engines(theirs, ours, pairs)
     return reference.real_outputs([expected], ragged=ragged), candidate.real_outputs([actual], ragged=ragged)

@@ -31,19 +31,33 @@ class Batch:
 
     Each of `inputs` is C-contiguous, possibly read-only, and shaped (n, *the input's whole shape). It holds
     float32 real values, or the input's own dtype for codes and for unquantized integers and bools.
+
+    If the samples are frames of sequences, `positions` has the place of each in its own. A sequence may go on
+    in the next batch, so such batches run in order.
     """
 
     start: int
     inputs: tuple[Array, ...]
     labels: Array | None
+    positions: Array | None = None
 
     def __len__(self) -> int:
         return len(self.inputs[0])
 
+    def __getitem__(self, rows: slice) -> "Batch":
+        labels, positions = (None if x is None else x[rows] for x in (self.labels, self.positions))
+        first = self.start + rows.indices(len(self))[0]
+        return Batch(first, tuple(x[rows] for x in self.inputs), labels, positions)
+
+    def copy(self) -> "Batch":
+        """Return the same samples in memory of their own."""
+        labels, positions = (None if x is None else x.copy() for x in (self.labels, self.positions))
+        return Batch(self.start, tuple(x.copy() for x in self.inputs), labels, positions)
+
     def without_inputs(self) -> "Batch":
         """Return the same samples and labels with an empty input, to keep for scoring at no cost."""
         labels = None if self.labels is None else self.labels.copy()
-        return Batch(self.start, (np.empty((len(self), 0)),), labels)
+        return Batch(self.start, (np.empty((len(self), 0)),), labels, self.positions)
 
 
 def open_data(

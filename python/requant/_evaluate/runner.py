@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from requant._data import Batch, Dataset, open_data
 from requant._model import Model, Tensor
 from requant._model.codes import per_tensor
-from requant._runtime.engine import Engine
+from requant._runtime.engine import CoreBatch, Engine
 from requant._runtime.entry import Entry
 from requant._runtime.trace import real_values
 
@@ -32,6 +32,7 @@ class Runner:
     Each sample starts from the model's initial state; with `stream`, samples run in order and continue from
     the state that `invoke` keeps. To line the model up with another, `input_routes` has a route for each
     input, and `output_order` the positions of the outputs to return. Otherwise both are the model's own.
+    `feedback` has the positions of each output and input through which a sequence carries its state.
     """
 
     engine: Engine
@@ -39,6 +40,7 @@ class Runner:
     stream: bool = False
     input_routes: tuple[InputRoute, ...] | None = None
     output_order: tuple[int, ...] | None = None
+    feedback: tuple[tuple[int, int], ...] = ()
 
     @property
     def model(self) -> Model:
@@ -62,10 +64,14 @@ class Runner:
 
     def predict(self, batches: Iterable[Batch]) -> Arrays:
         """Return the outputs for all the batches, joined."""
-        subgraph = self.entry.index
         return self.real_outputs(
-            [self.engine.predict(subgraph, self.feed(b), b.start, stream=self.stream) for b in batches]
+            [self.engine.predict(self.core_batch(b), stream=self.stream) for b in batches]
         )
+
+    def core_batch(self, batch: Batch) -> CoreBatch:
+        """Return `batch` as this runner's engine takes it."""
+        feedback = np.array(self.feedback, np.int64).reshape(-1, 2)
+        return CoreBatch(self.entry.index, self.feed(batch), batch.start, batch.positions, feedback)
 
     def feed(self, batch: Batch) -> tuple[NDArray[Any], ...]:
         """Return the inputs of `batch` in this model's order, shapes and types."""

@@ -21,9 +21,7 @@ class Interpreter:
     def survey(self, has_placeholders: bytes, /) -> list[tuple[str | None, bool, int, int, int, str]]: ...
     def are_as_declared(self, inputs: tuple[Any, ...], /) -> bool: ...
     def invoke(self, subgraph: int, inputs: tuple[NDArray[Any], ...], keep_tensors: bool, /) -> list[Any]: ...
-    def predict(
-        self, subgraph: int, inputs: tuple[NDArray[Any], ...], first: int, stream: bool, /
-    ) -> list[NDArray[Any]]: ...
+    def predict(self, batch: tuple[Any, ...], stream: bool, /) -> list[NDArray[Any]]: ...
     def profile(
         self, subgraph: int, inputs: tuple[NDArray[Any], ...], runs: int, /
     ) -> tuple[list[str], NDArray[np.float64]]: ...
@@ -48,20 +46,17 @@ def activation_range(
     name: str, type: str, scale: float, zero_point: int, target: str, /
 ) -> tuple[int, int]: ...
 def compare(
-    reference: tuple[Interpreter, int, tuple[NDArray[Any], ...]],
-    candidate: tuple[Interpreter, int, tuple[NDArray[Any], ...]],
-    first: int,
+    reference: tuple[Interpreter, tuple[Any, ...]],
+    candidate: tuple[Interpreter, tuple[Any, ...]],
     pairs: tuple[tuple[Any, ...], ...],
     /,
 ) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]: ...
+def new_histograms(count: int, /) -> object: ...
+def read_histogram(histograms: object, index: int, /) -> NDArray[np.uint64]: ...
 def calibrate(
     interpreter: Interpreter,
-    subgraph: int,
-    inputs: tuple[NDArray[Any], ...],
-    first: int,
-    tensors: NDArray[np.int32],
-    channels: NDArray[np.float32],
-    histograms: NDArray[np.uint64],
+    batch: tuple[Any, ...],
+    tables: tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float64], object],
     /,
 ) -> None: ...
 def hexagon_backend(

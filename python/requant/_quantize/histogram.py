@@ -1,6 +1,6 @@
 """Chooses a tensor's clipping range from its histogram: by percentile, squared error or KL divergence.
 
-csrc/runtime/calibrate.h describes the bins.
+csrc/runtime/histogram.h describes the bins.
 """
 
 from typing import Any, TypeAlias

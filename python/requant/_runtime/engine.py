@@ -10,7 +10,7 @@ import os
 import threading
 import weakref
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,16 @@ from requant._runtime.entry import Entry
 from requant._runtime.trace import Trace
 from requant._targets.backend import Attachment, Backend
 from requant._targets.registry import Target, resolve_target, target_name
+
+
+class CoreBatch(NamedTuple):
+    """Samples as the core takes them. `rq_batch` in csrc/runtime/batch.h describes the fields."""
+
+    subgraph: int
+    inputs: tuple[NDArray[Any], ...]
+    first: int
+    positions: NDArray[np.int64] | None
+    feedback: NDArray[np.int64]
 
 
 class Engine:
@@ -86,25 +96,19 @@ class Engine:
         model = replace(self.model, subgraphs=(entry.subgraph,)) if entry.index else self.model
         return Trace(model, computed, target_name(self.target))
 
-    def predict(
-        self, subgraph: int, inputs: tuple[NDArray[Any], ...], first: int, *, stream: bool = False
-    ) -> list[NDArray[Any]]:
-        """Run a batch, a sample to a thread, and return the raw outputs. `first` numbers its first sample."""
+    def predict(self, batch: CoreBatch, *, stream: bool = False) -> list[NDArray[Any]]:
+        """Run a batch, a sample or sequence to a thread, and return the raw outputs."""
         with self.lock:
-            return self.core.predict(subgraph, inputs, first, stream)
+            return self.core.predict(batch, stream)
 
     def calibrate(
         self,
-        subgraph: int,
-        inputs: tuple[NDArray[Any], ...],
-        first: int,
-        tensors: NDArray[np.int32],
-        channels: NDArray[np.float32],
-        histograms: NDArray[np.uint64],
+        batch: CoreBatch,
+        tables: tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float64], object],
     ) -> None:
-        """Run a batch, and gather the statistics of `tensors`, as csrc/runtime/calibrate.h describes."""
+        """Run a batch. `tables` are the tensors, limits, channels and histograms of runtime/calibrate.h."""
         with self.lock:
-            _core.calibrate(self.core, subgraph, inputs, first, tensors, channels, histograms)
+            _core.calibrate(self.core, batch, tables)
 
     def reset(self, *, resources: bool = True) -> None:
         """Return variable tensors to their initial values, and resource variables too unless told not to."""
@@ -115,18 +119,16 @@ class Engine:
         return Engine, self.arguments
 
 
-# An engine, one of its subgraphs, and a batch of inputs for that.
-BatchCall: TypeAlias = tuple[Engine, int, tuple[NDArray[Any], ...]]
-
-
 def compare_engines(
-    reference: BatchCall, candidate: BatchCall, first: int, pairs: tuple[tuple[Any, ...], ...]
+    reference: tuple[Engine, CoreBatch],
+    candidate: tuple[Engine, CoreBatch],
+    pairs: tuple[tuple[Any, ...], ...],
 ) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:
     """Run the same samples on two engines, and return their raw outputs. See csrc/runtime/compare.h."""
     theirs, ours = reference[0], candidate[0]
     outer, inner = sorted((theirs, ours), key=id)  # so that two calls with swapped roles cannot deadlock
     with outer.lock, inner.lock:
-        return _core.compare((theirs.core, *reference[1:]), (ours.core, *candidate[1:]), first, pairs)
+        return _core.compare((theirs.core, reference[1]), (ours.core, candidate[1]), pairs)
 
 
 def checked_count(name: str, given: int | None, default: int, limit: int) -> int:
