@@ -1,4 +1,6 @@
-/* The methods of quant/fixed_point.h again, with every value and constant held to 16 bits. */
+/* LOGISTIC and TANH by the methods of quant/fixed_point.h, with every value and constant held to 16 bits.
+ * [LiteRT internal/optimized/optimized_ops.h Logistic]
+ * [LiteRT internal/optimized/optimized_ops.h Tanh] */
 #include "base/status.h"
 #include "quant/rescale.h"
 #include "quant/sigmoid.h"

@@ -1,6 +1,6 @@
 /* The reference arg-max and arg-min.
  *
- * Follows, in LiteRT's tflite/kernels/internal/reference/: ArgMinMax in arg_min_max.h. */
+ * [LiteRT internal/reference/arg_min_max.h ArgMinMax] */
 #include "kernels/arg_max.h"
 
 #include <assert.h>

@@ -1,4 +1,6 @@
-/* The reference kernel of bilinear interpolation. Its loops are in ref/bilinear.h. */
+/* The reference kernel of bilinear interpolation. Its loops are in ref/bilinear.h.
+ * [LiteRT internal/reference/resize_bilinear.h ResizeBilinear]
+ * [LiteRT internal/reference/resize_bilinear.h ResizeBilinearInteger] */
 #include "kernels/ref/bilinear.h"
 
 void rq_bilinear_ref(const rq_bilinear *bilinear, rq_tap row, const void *top, const void *bottom, void *out,

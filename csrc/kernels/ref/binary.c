@@ -1,7 +1,9 @@
 /* The reference for element-wise operators of two operands: floats, plain integers and codes.
  *
- * For codes it follows, in LiteRT's tflite/kernels/internal/reference/: AddFunc in integer_ops/add.h,
- * MulElementwise in integer_ops/mul.h, DivElementwise in div.h and BroadcastPrelu4DSlow in prelu.h. */
+ * [LiteRT internal/reference/integer_ops/add.h AddFunc]
+ * [LiteRT internal/reference/integer_ops/mul.h MulElementwise]
+ * [LiteRT internal/reference/div.h DivElementwise]
+ * [LiteRT internal/reference/prelu.h BroadcastPrelu4DSlow] */
 #include "kernels/binary.h"
 
 #include "base/reals.h"

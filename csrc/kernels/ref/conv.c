@@ -1,9 +1,10 @@
 /* The reference convolution, by its definition: each output is a sum over the taps that fall inside the
  * input.
  *
- * Follows, in LiteRT's tflite/kernels/internal/reference/: ConvPerChannel in integer_ops/conv.h,
- * DepthwiseConvPerChannel in integer_ops/depthwise_conv.h, TransposeConv in integer_ops/transpose_conv.h
- * and, for floats, Conv in conv.h. */
+ * [LiteRT internal/reference/integer_ops/conv.h ConvPerChannel]
+ * [LiteRT internal/reference/integer_ops/depthwise_conv.h DepthwiseConvPerChannel]
+ * [LiteRT internal/reference/integer_ops/transpose_conv.h TransposeConv]
+ * [LiteRT internal/reference/conv.h Conv] */
 #include <string.h>
 
 #include "base/dtype.h"

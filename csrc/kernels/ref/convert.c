@@ -1,7 +1,7 @@
 /* The reference kernels for quantizing and dequantizing.
  *
- * Follows, in LiteRT's tflite/kernels/internal/reference/: AffineQuantize in quantize.h (unless
- * by_reciprocal) and Dequantize in dequantize.h. */
+ * [LiteRT internal/reference/quantize.h AffineQuantize]
+ * [LiteRT internal/reference/dequantize.h Dequantize] */
 #include "kernels/convert.h"
 
 #include "base/reals.h"

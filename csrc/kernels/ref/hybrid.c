@@ -1,4 +1,6 @@
-/* The reference kernels of dynamic-range quantization. */
+/* The reference kernels of dynamic-range quantization.
+ * [LiteRT internal/reference/portable_tensor_utils.cc PortableSymmetricQuantizeFloats]
+ * [LiteRT internal/reference/portable_tensor_utils.cc PortableAsymmetricQuantizeFloats] */
 #include "kernels/hybrid.h"
 
 #include <math.h>

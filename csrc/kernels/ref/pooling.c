@@ -1,7 +1,7 @@
 /* The reference kernels of pooling and reduction.
  *
- * Follows, in LiteRT's tflite/kernels/internal/reference/: AveragePool and MaxPool in
- * integer_ops/pooling.h. */
+ * [LiteRT internal/reference/integer_ops/pooling.h AveragePool]
+ * [LiteRT internal/reference/integer_ops/pooling.h MaxPool] */
 #include "kernels/pooling.h"
 
 #include <assert.h>

@@ -1,7 +1,7 @@
 /* The reference softmax, for 8-bit codes, int16 codes and floats.
  *
- * Follows, in LiteRT's tflite/kernels/internal/reference/: the two overloads of Softmax, and SoftmaxInt16,
- * in softmax.h. */
+ * [LiteRT internal/reference/softmax.h Softmax]
+ * [LiteRT internal/reference/softmax.h SoftmaxInt16] */
 #include "kernels/softmax.h"
 
 #include <float.h>

@@ -1,4 +1,7 @@
-/* The portable LSTM and SVDF kernels, which are also their reference. */
+/* The portable LSTM and SVDF kernels, which are also their reference.
+ * [LiteRT lstm_eval.cc LstmStepInteger8x8_16]
+ * [LiteRT internal/reference/portable_tensor_utils.cc PortableApplyLayerNorm]
+ * [LiteRT internal/reference/svdf.h EvalIntegerSVDF] */
 #include "kernels/recurrent.h"
 
 #include "base/dtype.h"

@@ -1,4 +1,8 @@
-/* Which quantized nodes LiteRT's XNNPACK delegate takes. The others run on LiteRT's optimized kernels. */
+/* Which quantized nodes LiteRT's XNNPACK delegate takes. The others run on LiteRT's optimized kernels.
+ * [LiteRT ../delegates/xnnpack/xnnpack_delegate.cc VisitConv2DNode]
+ * [LiteRT ../delegates/xnnpack/xnnpack_delegate.cc VisitDepthwiseConv2DNode]
+ * [LiteRT ../delegates/xnnpack/xnnpack_delegate.cc VisitTransposeConvNode]
+ * [LiteRT ../delegates/xnnpack/xnnpack_delegate.cc VisitFullyConnectedNode] */
 #include <string.h>
 
 #include "ops/linear/linear.h"

@@ -1,12 +1,10 @@
-/* SCATTER_ND, SPARSE_TO_DENSE, ONE_HOT and WHERE.
- * Writing values where a tensor of indices says, and finding the indices of values. */
+/* SCATTER_ND and SPARSE_TO_DENSE: write values where a tensor of indices says. */
 #include <string.h>
 
 #include "kernels/copy.h"
 #include "ops/expect.h"
 #include "ops/movement/indices.h"
 #include "ops/movement/movement.h"
-#include "ops/options.h"
 
 enum { INDICES };
 
@@ -84,68 +82,6 @@ rq_status rq_sparse_to_dense_run(const rq_node *node) {
     RQ_TRY(rq_read_position(node, indices, i, output->shape.rank, output->shape.dims, &position));
     memcpy((char *)output->data + position * size,
            (const char *)values->data + (values->shape.rank ? i * size : 0), size);
-  }
-  return RQ_OK;
-}
-
-enum { DEPTH = 1, ON, OFF };
-
-rq_status rq_one_hot_prepare(rq_node *node) {
-  const rq_tensor *indices = rq_input(node, INDICES);
-  RQ_TRY(rq_expect_dtype(node, indices, RQ_INDICES));
-  for (size_t i = ON; i <= OFF; i++) {
-    RQ_TRY(rq_expect_same_dtype(node, rq_input(node, i), rq_output(node, 0)));
-    RQ_TRY(rq_expect_count(node, rq_input(node, i), 1));
-  }
-  int axis;
-  int64_t depth;
-  rq_shape shape;
-  RQ_TRY(rq_resolve_axis(node, indices, rq_option_int(node, "axis", 0), indices->shape.rank + 1, &axis));
-  RQ_TRY(rq_read_int(node, rq_input(node, DEPTH), &depth));
-  RQ_TRY(rq_insert_axis(node, &indices->shape, axis, depth, &shape));
-  RQ_TRY(rq_define_output(node, 0, &shape));
-  return rq_store_plan(node, &axis, sizeof axis);
-}
-
-/* An index out of range is no error: it turns nothing on. */
-rq_status rq_one_hot_run(const rq_node *node) {
-  const rq_tensor *indices = rq_input(node, INDICES), *output = rq_output(node, 0);
-  const int axis = *(const int *)node->plan;
-  const size_t size = rq_dtype_size(output->dtype), depth = (size_t)output->shape.dims[axis];
-  const size_t inner = rq_count_between(&indices->shape, axis, indices->shape.rank);
-  rq_fill(output->data, rq_bytes(output), rq_input(node, OFF)->data, size);
-  for (size_t i = 0; i < indices->count; i++) {
-    const uint64_t index = (uint64_t)rq_load_int(indices->dtype, indices->data, i);
-    if (index < depth)
-      memcpy((char *)output->data + ((i / inner * depth + index) * inner + i % inner) * size,
-             rq_input(node, ON)->data, size);
-  }
-  return RQ_OK;
-}
-
-static bool is_true(const rq_tensor *tensor, size_t i) {
-  return tensor->dtype == RQ_FLOAT32 ? ((const float *)tensor->data)[i] != 0
-                                     : rq_load_int(tensor->dtype, tensor->data, i) != 0;
-}
-
-rq_status rq_where_prepare(rq_node *node) {
-  const rq_tensor *condition = rq_input(node, 0);
-  RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_INDICES));
-  RQ_TRY(rq_need_value(node, condition));
-  int32_t found = 0;
-  for (size_t i = 0; i < condition->count; i++) found += is_true(condition, i);
-  return rq_define_output(node, 0, &(rq_shape){2, {found, condition->shape.rank}});
-}
-
-rq_status rq_where_run(const rq_node *node) {
-  const rq_tensor *condition = rq_input(node, 0), *output = rq_output(node, 0);
-  const rq_shape *shape = &condition->shape;
-  for (size_t i = 0, written = 0; i < condition->count; i++) {
-    if (!is_true(condition, i)) continue;
-    size_t rest = i;
-    for (int axis = shape->rank - 1; axis >= 0; rest /= shape->dims[axis--])
-      rq_store_int(output->dtype, output->data, written + axis, (int64_t)(rest % shape->dims[axis]));
-    written += shape->rank;
   }
   return RQ_OK;
 }

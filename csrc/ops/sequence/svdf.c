@@ -1,5 +1,8 @@
 /* SVDF. Each filter remembers its last few responses to the input, oldest first. A unit is the weighted sum
- * of all that its `rank` filters remember, and those lie side by side, so it is one dot product. */
+ * of all that its `rank` filters remember, and those lie side by side, so it is one dot product.
+ * [LiteRT svdf.cc Prepare]
+ * [LiteRT internal/reference/svdf.h EvalIntegerSVDF]
+ * [LiteRT internal/reference/svdf.h EvalHybridSVDF] */
 #include <math.h>
 #include <string.h>
 

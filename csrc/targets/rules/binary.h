@@ -19,8 +19,10 @@ typedef struct {
   /* Honours the option "pot_scale_int16".
    * [LiteRT sub.cc PrepareInt16SubOpPOT] */
   bool shifts_powers_of_two;
-  bool squares_in_float;    /* int8 SQUARED_DIFFERENCE is dequantized, and its result truncated */
-  bool equates_int16_codes; /* EQUAL ignores their scales */
+  bool squares_in_float; /* int8 SQUARED_DIFFERENCE is dequantized, and its result truncated */
+  /* EQUAL ignores their scales.
+   * [LiteRT comparisons.cc EqualEval] */
+  bool equates_int16_codes;
 } rq_binary_rules;
 
 static inline int rq_sum_headroom(const rq_binary_rules *rules, rq_dtype dtype, bool subtracts) {
@@ -32,7 +34,8 @@ static inline int rq_sum_headroom(const rq_binary_rules *rules, rq_dtype dtype, 
  * [LiteRT squared_difference.cc Prepare] */
 static inline int rq_square_headroom(rq_dtype dtype) { return dtype == RQ_INT16 ? 0 : 7; }
 
-/* The ratios of input scales to the output's scale at which XNNPACK takes an 8-bit sum, and a product. */
+/* The ratios of input scales to the output's scale at which XNNPACK takes an 8-bit sum, and a product.
+ * [LiteRT ../delegates/xnnpack/xnnpack_delegate.cc VisitBinaryNode] */
 static inline bool rq_delegates_summand(float ratio) { return ratio >= 0x1p-10F && ratio < 256; }
 static inline bool rq_delegates_product(float ratio) { return ratio >= 0x1p-16F && ratio < 256; }
 

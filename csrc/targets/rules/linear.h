@@ -29,8 +29,12 @@ typedef struct {
   /* 64-bit sums over 8-bit weights take RQ_ROUND_FLOAT64.
    * [LiteRT internal/reference/integer_ops/fully_connected.h FullyConnected] */
   bool wide_in_float64;
-  bool wide_without_bias;   /* int16 sums then take 64 bits, whatever the options say */
-  bool narrow_without_bias; /* they take 32 bits, unless the options ask for 64 */
+  /* Without a bias, int16 sums take 64 bits whatever the options say.
+   * [TFLM transpose_conv.cc TransposeConvEval] */
+  bool wide_without_bias;
+  /* Without a bias, they take 32 bits unless the options ask for 64.
+   * [LiteRT fully_connected.cc EvalQuantized] */
+  bool narrow_without_bias;
   size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes the target's usual
                              rounding */
 } rq_rescaling_rules;
@@ -52,7 +56,9 @@ typedef struct {
    * channels, and signed weights to have zero point 0.
    * [TFLM conv_common.cc ConvPrepare] */
   bool skips_weight_checks;
-  bool checks_transposed_size; /* refuses an output shape that does not convolve back to the input's */
+  /* Refuses an output shape that does not convolve back to the input's.
+   * [LiteRT transpose_conv.cc Eval] */
+  bool checks_transposed_size;
 } rq_linear_rules;
 
 #endif

@@ -17,8 +17,8 @@ typedef struct {
   /* [LiteRT lstm.cc PopulateQuantizedLstmParams8x8_16]
    * [TFLM lstm_eval_common.cc PrepareGateParametersInteger] */
   rq_lstm_recipes fused_lstm, composed_lstm;
-  rq_recipe svdf_recipe;
-  bool forgets_state; /* every call starts from zero bytes */
+  rq_recipe svdf_recipe; /* [LiteRT svdf.cc Prepare] */
+  bool forgets_state;    /* every call starts from zero bytes */
 } rq_sequence_rules;
 
 #endif

@@ -37,7 +37,9 @@ typedef struct {
   /* RELU6 clamps by the input's quantization and ignores the output's.
    * [TFLM activations_common.cc Relu6Prepare] */
   bool relu6_keeps_codes;
-  bool quantizes_by_reciprocal; /* see rq_conversion */
+  /* QUANTIZE multiplies by the scale's reciprocal, as rq_conversion describes.
+   * [LiteRT internal/optimized/optimized_ops.h AffineQuantize] */
+  bool quantizes_by_reciprocal;
   /* 8-bit QUANTIZE and LEAKY_RELU round their factor to 8 fractional bits, where it is in range.
    * [XNNPACK microparams-init.c xnn_init_qs8_cvt_scalar_params]
    * [XNNPACK microparams-init.c xnn_init_qs8_lrelu_scalar_params] */
