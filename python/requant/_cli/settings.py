@@ -114,5 +114,5 @@ def calibrate(model: Model, path: str, arguments: argparse.Namespace) -> tuple["
 
 def _is_saved_calibration(path: str) -> bool:
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return {"format.npy", "histograms.npy"} <= set(archive.namelist())
+        return {"format.npy", "sample_ranges.npy"} <= set(archive.namelist())
     return False
