@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from requant._sweep.result import Result
 from support.searching import GRID, ROWS, digits, sweep, watch_quantize
 
 FIXTURE = RELEASE / "journal.jsonl"
+FIXTURES = {1: FIXTURE, 2: Path(__file__).with_name("journal_2.jsonl")}
 
 INTERRUPTED = """
 import os, signal, sys, pytest
@@ -191,9 +193,9 @@ def test_another_kind_of_file_is_left_alone(journal, content):
 
 
 def test_a_newer_journal_is_left_alone(journal):
-    content = FIXTURE.read_text() + json.dumps({"format": "requant-sweep", "version": 2}) + "\n"
+    content = FIXTURE.read_text() + json.dumps({"format": "requant-sweep", "version": 3}) + "\n"
     journal.write_text(content)
-    with pytest.raises(ValueError, match="version 2"):
+    with pytest.raises(ValueError, match="version 3"):
         sweep(journal=journal)
     assert journal.read_text() == content
 
@@ -206,11 +208,14 @@ def test_a_bad_path_raises_at_once(tmp_path, calls):
     assert not calls
 
 
-def test_version_1_is_read_whole_and_extended(journal):
-    records = [json.loads(line) for line in FIXTURE.read_text().splitlines()]
-    shutil.copy(FIXTURE, journal)
+@pytest.mark.parametrize("version", FIXTURES)
+def test_each_version_is_read_whole_and_extended(journal, version):
+    fixture = FIXTURES[version]
+    records = [json.loads(line) for line in fixture.read_text().splitlines()]
+    assert {record["version"] for record in records} == {version}
+    shutil.copy(fixture, journal)
     sweep(journal=journal, grid={"ranges": "kl"})
-    assert journal.read_bytes().startswith(FIXTURE.read_bytes())
+    assert journal.read_bytes().startswith(fixture.read_bytes())
     rows = list(read_rows(journal))
     assert len(rows) == len(records) + 1 == 6
     for (key, result), record in zip(rows, records, strict=False):
@@ -219,3 +224,26 @@ def test_version_1_is_read_whole_and_extended(journal):
         }
         assert key == record["key"]
         assert repr(result) == repr(Result(**stored))
+
+
+def test_no_flipped_bit_changes_a_row_or_refuses_the_file(journal):
+    line = FIXTURES[2].read_bytes().splitlines(keepends=True)[0]
+    journal.write_bytes(line)
+    (row,) = map(repr, read_rows(journal))
+    for bit in range(8 * len(line)):
+        damaged = bytearray(line)
+        damaged[bit // 8] ^= 1 << bit % 8
+        journal.write_bytes(damaged)
+        assert list(map(repr, read_rows(journal))) in ([], [row])
+
+
+@pytest.mark.parametrize("damage", [(b'{"format"', b'z"format"'), (b'"accuracy": 0.', b'"accuracy": 8.')])
+@pytest.mark.parametrize("version", FIXTURES)
+def test_damage_costs_only_its_own_row(journal, version, damage):
+    journal.write_bytes(FIXTURES[version].read_bytes().replace(*damage, 1))
+    assert repr(list(read_rows(journal))) == repr(list(read_rows(FIXTURES[version]))[1:])
+
+
+def test_a_journal_that_an_editor_saved_is_read_whole(journal):
+    journal.write_text(FIXTURES[2].read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert repr(list(read_rows(journal))) == repr(list(read_rows(FIXTURES[2])))

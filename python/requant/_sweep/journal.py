@@ -6,15 +6,18 @@ The file is only ever appended to, a whole line in one write, so sweeps may shar
 import json
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from requant._sweep.result import Result
 
-FORMAT, VERSION = "requant-sweep", 1
+FORMAT, VERSION = "requant-sweep", 2
 _OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
+# What every row has further on, by which one is known if its opening is damaged.
+_LANDMARKS = (b'"float_isa":', b'"float_accuracy":')
 
 Key = Mapping[str, Any]
 
@@ -51,7 +54,7 @@ class Journal:
         """Add a row, and return once it is on the disk."""
         measured = {name: _encode(value) for name, value in asdict(result).items()}
         record = {"format": FORMAT, "version": VERSION, "key": {**key, "isa": isa}, "result": measured}
-        line = json.dumps(record, allow_nan=False).encode() + b"\n"
+        line = json.dumps(record | {"crc32": _checksum(record)}, allow_nan=False).encode() + b"\n"
         with self._path.open("a+b") as file:
             size = file.tell()
             torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
@@ -62,34 +65,47 @@ class Journal:
 
 def read_rows(path: Path) -> Iterator[tuple[dict[str, Any], Result]]:
     """Yield each whole row's key and result. Damaged lines are passed over, so their rows are made again."""
+    is_journal, has_other_lines = False, False
     with path.open("rb") as file:
-        for record in _records(file, path):
-            version = record.get("version")
-            if version != VERSION:
-                raise ValueError(
-                    f"{path} holds rows of journal version {version!r}, and this requant reads version "
-                    f"{VERSION}; upgrade requant or name another file"
-                )
-            try:
-                key, result = dict(record["key"]), _decode(record["result"])
-            except (LookupError, TypeError, ValueError, OverflowError):
-                continue
-            if isinstance(key.get("isa"), str):
-                yield key, result
+        for line in file:
+            if line.startswith(_OPENING) or all(mark in line for mark in _LANDMARKS):
+                is_journal = True
+                if row := _row(line, path):
+                    yield row
+            elif not _OPENING.startswith(line.rstrip()):  # as a row that was torn very early would
+                has_other_lines = True
+    if has_other_lines and not is_journal:
+        raise ValueError(f"{path} is not a sweep journal, so it was left alone; name another file")
 
 
-def _records(lines: Iterable[bytes], path: Path) -> Iterator[dict[str, Any]]:
-    recognized = False
-    for line in lines:
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
-        if isinstance(record, dict) and record.get("format") == FORMAT:
-            recognized = True
-            yield record
-        elif not recognized and not _OPENING.startswith(line.rstrip(b"\n")[: len(_OPENING)]):
-            raise ValueError(f"{path} is not a sweep journal, so it was left alone; name another file")
+def _row(line: bytes, path: Path) -> tuple[dict[str, Any], Result] | None:
+    """Return the key and result that `line` holds, or None if it is damaged."""
+    try:
+        record = dict(json.loads(line))
+        version, checksum = record["version"], record.pop("crc32", None)
+        if record["format"] != FORMAT or checksum not in (None, _checksum(record)):
+            return None
+        if version <= VERSION:
+            key, result = dict(record["key"]), _decode(record["result"])
+            is_whole = _adds_up(result) if version == 1 else checksum is not None
+            return (key, result) if is_whole and isinstance(key["isa"], str) else None
+    except (LookupError, TypeError, ValueError, OverflowError, RecursionError):
+        return None
+    raise ValueError(
+        f"{path} holds rows of journal version {version!r}, and this requant reads versions up to "
+        f"{VERSION}; upgrade requant or name another file"
+    )
+
+
+def _checksum(record: Mapping[str, Any]) -> str:
+    return f"{zlib.crc32(key_text(record).encode()):08x}"
+
+
+def _adds_up(result: Result) -> bool:
+    """Version 1 has no checksum, but damage to either score or to the drop shows in their difference."""
+    mismatch = abs(result.float_accuracy - result.accuracy - result.drop)  # NaN without labels
+    tolerance = 1e-9 * max(abs(result.accuracy), abs(result.float_accuracy))
+    return not (mismatch > tolerance or result.agreement > 1)
 
 
 def _encode(value: object) -> object:
