@@ -25,6 +25,7 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "QArray",
     "Interpreter",
     "Trace",
+    "Sequences",
     "Hexagon",
     "HexagonGraph",
     "targets",
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     from requant._base.findings import Finding, Findings
     from requant._compare.compare import compare
     from requant._compare.report import Report
+    from requant._data.sequences import Sequences
     from requant._diff.diff import diff
     from requant._diff.result import Diff
     from requant._evaluate.accuracy import Accuracy
@@ -79,6 +81,7 @@ else:
         "Findings": "_base.findings",
         "compare": "_compare.compare",
         "Report": "_compare.report",
+        "Sequences": "_data.sequences",
         "diff": "_diff.diff",
         "Diff": "_diff.result",
         "lint": "_lint.lint",

@@ -86,22 +86,31 @@ class Interpreter:
         *,
         codes: bool | None = None,
         preprocess: Callable[[Any], Any] | None = None,
-        stream: bool = False,
+        stream: bool | None = None,
         signature: str | None = None,
-    ) -> NDArray[Any] | list[NDArray[Any]]:
+    ) -> NDArray[Any] | list[Any]:
         """Run every sample, one to a core, and return real values: a list if there are several outputs.
 
         `data` has samples along axis 0. It is an array, a tuple or dict of arrays, an iterable of batches,
         or a path. Its values are real, unless it is a `QArray` or `codes` is True. `preprocess` maps each
-        sample to real values first. Each sample starts from the model's initial state; with `stream`, they
-        run in order and continue from the state that `invoke` keeps. `signature` is as for `invoke`.
+        sample to real values first. `signature` is as for `invoke`.
+
+        Each sample starts from the model's initial state, and a model with state warns of that unless
+        `stream` is False. If it is True, samples run in order and continue from the state that `invoke`
+        keeps. For `Sequences`, the result is a list that has such a result for each sequence.
         """
+        from requant._data import Sequences
         from requant._evaluate.batches import read_batches
         from requant._evaluate.runner import Runner
 
-        runner = Runner(self._engine, signature, stream)
-        dataset = runner.open(data, codes=codes, preprocess=preprocess)
-        outputs = runner.predict(read_batches(dataset, "predict"))
+        runner = Runner(self._engine, signature, bool(stream)).taking(data)
+        dataset = runner.open(data, stream=stream, codes=codes, preprocess=preprocess)
+        batches = read_batches(dataset, "predict")
+        if isinstance(data, Sequences):
+            with self._engine.lock:  # between batches, the engine holds the state of an unfinished sequence
+                results = runner.predict_sequences(batches)
+            return [outputs[0] if len(outputs) == 1 else outputs for outputs in results]
+        outputs = runner.predict(batches)
         return outputs[0] if len(outputs) == 1 else outputs
 
     def profile(self, *inputs: Any, runs: int = 10, signature: str | None = None) -> "pd.DataFrame":

@@ -60,7 +60,7 @@ def test_cumulative_error_of_public_models(reference, candidate, data, divisor):
     x = np.float32(np.load(shared(f"corpus/data/{data}_test.npz"))["x"][:8] / divisor)
     x = x.reshape(-1, *models[0].inputs[0].shape)
     theirs, ours = (litert_tensors(model, x) for model in models)
-    layers = rq.compare(*models, x).layers
+    layers = rq.compare(*models, x, stream=False).layers
     assert set(layers.node) >= {node.index for node in models[1].nodes if node.op != "DEQUANTIZE"}
     expected = np.array([sqnr(theirs(row.reference_tensor), ours(row.tensor)) for row in layers.itertuples()])
     # Float kernels differ from LiteRT's in their last bits, which is all that a figure above 100 dB shows.
@@ -245,7 +245,9 @@ def test_hexagon_nodes_are_measured_one_by_one():
 def test_each_sample_starts_from_the_initial_state():
     model = rq.load(shared("corpus/models/wakeword_stateful_int8.tflite"))
     x = np.random.default_rng(0).uniform(0, 20, model.inputs[0].shape)
-    once, often = (rq.compare(model, np.repeat(x[None], count, 0), threads=1).layers for count in (1, 5))
+    once, often = (
+        rq.compare(model, np.repeat(x[None], count, 0), threads=1, stream=False).layers for count in (1, 5)
+    )
     columns = ["sqnr_db", "local_sqnr_db"]
     np.testing.assert_allclose(often[columns], once[columns], atol=2e-6)
 

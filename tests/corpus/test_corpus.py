@@ -178,5 +178,5 @@ def test_a_target_gives_what_its_runtime_gives(rng, name, target):
 def test_predict_reaches_the_accuracy_measured_with_tensorflow(name, data, divisor, target, correct):
     model, samples = corpus(name), np.load(shared(f"corpus/data/{data}.npz"))
     x = (samples["x"] / np.float32(divisor)).reshape(-1, *model.inputs[0].shape[1:])
-    scores = rq.Interpreter(model, target).predict(x)
+    scores = rq.Interpreter(model, target).predict(x, stream=False)
     assert np.count_nonzero(scores.argmax(axis=1) == samples["y"]) == correct

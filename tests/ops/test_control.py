@@ -76,7 +76,7 @@ def test_invoke_trace_and_streams_share_one_state():
     assert net.invoke(x)[0].tolist() == [[101, 201]]
     assert net.trace(x).outputs[0].tolist() == [[102, 202]]
     net.profile(x)
-    assert net.predict(np.ones((9, 2))).tolist() == [[101, 201]] * 9
+    assert net.predict(np.ones((9, 2)), stream=False).tolist() == [[101, 201]] * 9
     assert net.predict(np.ones((2, 2)), stream=True).tolist() == [[103, 203], [104, 204]]
     net.reset()
     assert net.invoke(x)[0].tolist() == [[101, 201]]

@@ -31,7 +31,7 @@ def calibrated(name):
         else rng.integers(0, 2, (2, *t.shape), t.dtype)
         for t in model.inputs
     )
-    return model, rq.calibrate(model, data), [x[0] for x in data]
+    return model, rq.calibrate(model, data, stream=False), [x[0] for x in data]
 
 
 def quantize_and_report(model, calibration, **options):

@@ -21,7 +21,11 @@ def breaks(released):
 
 
 def test_the_python_api_is_kept():
-    assert breaks((RELEASE / "api.txt").read_text()) == []
+    # None gives the result that False gave, and lets a model with state warn a caller who did not choose.
+    (change,) = breaks((RELEASE / "api.txt").read_text())
+    assert re.fullmatch(
+        r"requant.Interpreter.predict: .*stream.*default was changed.*: False -> None", change
+    )
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def images(name, count, divisor=255):
 
 
 def predict(model, data):
-    return rq.Interpreter(model).predict(data)
+    return rq.Interpreter(model).predict(data, stream=False)
 
 
 def encoded(model, sample):

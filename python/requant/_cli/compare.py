@@ -69,16 +69,17 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     reference = None
     if len(models) == 2 or arguments.reference_target:
         reference = requant.Interpreter(models[0], arguments.reference_target, arguments.threads)
+    measured, keywords = options.reading(data, arguments)
     report = requant.compare(
         reference,
         models[-1],
-        data,
+        measured,
         arguments.labels,
         metric=arguments.metric,
         target=options.target(arguments),
         threads=arguments.threads,
         codes=arguments.codes,
-        preprocess=options.preprocess(arguments),
+        **keywords,
     )
     failure = _unmet(report, arguments.max_drop, arguments.min_sqnr)
     return present(report, arguments.report, failure)

@@ -11,6 +11,7 @@ from requant._cli import options
 from requant._cli.terminal import Heading, Outcome, Paragraph
 from requant._lint.lint import SERIOUS_CAUSES, findings_of
 from requant._model import Model
+from requant._model.entry_points import count_state
 from requant._report.documents import Document, model_document, node_rows, records
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
 from requant._targets.diagnostics import survey
@@ -26,6 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> Outcome:
     model = requant.load(arguments.model)
     document = _try_to_run(model, resolve_target(options.target(arguments), model)) | model_document(model)
+    entries = {0, *(signature.subgraph for signature in model.signatures)}
+    document["state_variables"] = max(count_state(model, entry) for entry in entries)
     return Outcome(document, _text(model, document, arguments.tensors))
 
 
@@ -50,6 +53,7 @@ def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Para
     facts = [
         Fact("Model", ", ".join([model.format, *(counted(size, noun) for noun, size in sizes.items())])),
         Fact("Signatures", ", ".join(signature.key for signature in model.signatures)),
+        Fact("State", _state(document["state_variables"])),
         Fact("Operators", tally(document["operators"])),
         Fact("Constants", tally(document["constants"])),
     ]
@@ -70,6 +74,12 @@ def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Para
         yield f"requant runs it, but {target} may refuse it or get it wrong: see the findings."
     else:
         yield f"Runs on {target}."
+
+
+def _state(variables: int) -> str:
+    return (
+        f"the model keeps state from call to call, in {counted(variables, 'variable')}" if variables else ""
+    )
 
 
 def _nodes(model: Model, offload: list[Document] | None) -> Iterator[Paragraph]:

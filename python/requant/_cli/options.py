@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from requant._data import Preprocess
+from requant._data import Preprocess, Sequences
+from requant._data.sequences import POOLINGS
 from requant._model.formats import format_named_by
 from requant._targets.backend import CommandOption
 from requant._targets.registry import BACKENDS, TARGETS, Target, backend_class
@@ -110,7 +111,30 @@ def add_data(parser: argparse.ArgumentParser, *, labels: bool = True, codes: boo
     group.add_argument(
         "--scale", type=_numbers, metavar="S", help="likewise; may be a fraction such as 1/255"
     )
+    group.add_argument("--signature", metavar="KEY", help="the entry point (default: the first subgraph)")
+    group.add_argument(
+        "--stream",
+        action=argparse.BooleanOptionalAction,
+        help="whether the model's state lasts from sample to sample",
+    )
+    group.add_argument(
+        "--sequences",
+        action="store_true",
+        help="the data is an .npz file or a folder of clips, within each of which state lasts",
+    )
+    group.add_argument(
+        "--feedback",
+        action="append",
+        type=_link,
+        metavar="OUTPUT=INPUT",
+        help="give INPUT the last frame's OUTPUT; one name serves if they agree; may be repeated",
+    )
     if labels:
+        group.add_argument(
+            "--pool",
+            choices=POOLINGS,
+            help="with a label for each sequence, its outputs to score (default: last)",
+        )
         group.add_argument(
             "--labels", metavar="FILE", help="a text, CSV or .npy file (default: those in the data)"
         )
@@ -126,6 +150,23 @@ def preprocess(arguments: argparse.Namespace) -> Preprocess | None:
     """Return the preprocessing that the arguments of `add_data` describe."""
     settings = given(arguments, "size", "mean", "scale")
     return Preprocess(**settings) if settings else None
+
+
+def reading(path: str, arguments: argparse.Namespace) -> tuple[str | Sequences, dict[str, Any]]:
+    """Return the data at `path` and the keywords for reading it, as the arguments of `add_data` describe."""
+    keywords = {"preprocess": preprocess(arguments), "signature": arguments.signature}
+    pool, feedback = getattr(arguments, "pool", None), dict(arguments.feedback or ())
+    if arguments.sequences and arguments.stream is not None:
+        raise ValueError("give --sequences for several clips or --stream for one, but not both")
+    if pool and not arguments.sequences:
+        raise ValueError("--pool needs --sequences")
+    if arguments.sequences:
+        return Sequences(path, feedback, pool=pool or POOLINGS[0]), keywords
+    if feedback and not arguments.stream:
+        raise ValueError("--feedback needs --sequences or --stream")
+    if feedback:
+        return Sequences([path], feedback), keywords
+    return path, keywords | {"stream": arguments.stream}
 
 
 def data_path(arguments: argparse.Namespace) -> str:
@@ -161,6 +202,11 @@ def _backend_options() -> list[tuple[CommandOption, list[str]]]:
 
 def _flag(option: CommandOption) -> str:
     return "--" + option.field.replace("_", "-")
+
+
+def _link(text: str) -> tuple[str, str]:
+    output, separator, input = text.partition("=")
+    return output, input if separator else output
 
 
 def _numbers(text: str) -> tuple[float, ...]:

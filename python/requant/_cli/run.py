@@ -39,20 +39,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_target(parser)
     options.add_threads(parser)
-    parser.add_argument("--stream", action="store_true", help="keep the model's state from sample to sample")
     options.add_data(parser)
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:
-    data, path = options.data_path(arguments), arguments.output
+    data, keywords = options.reading(options.data_path(arguments), arguments)
+    path = arguments.output
     engine = Engine(load(arguments.model), options.target(arguments), arguments.threads)
-    runner = Runner(engine, stream=arguments.stream)
+    runner = Runner(engine, keywords.pop("signature")).taking(data)
     tensors = runner.entry.outputs
     if path and path.suffix.lower() == ".npy" and len(tensors) != 1:
         raise ValueError(f"an .npy file holds one output, but the model has {len(tensors)}: use .npz")
-    dataset = runner.open(
-        data, labels=arguments.labels, codes=arguments.codes, preprocess=options.preprocess(arguments)
-    )
+    dataset = runner.open(data, labels=arguments.labels, codes=arguments.codes, **keywords)
     seen: list[Batch] = []
 
     def remembered(batch: Batch) -> Batch:
@@ -61,15 +59,23 @@ def execute(arguments: argparse.Namespace) -> Outcome:
 
     outputs = runner.predict(map(remembered, read_batches(dataset, "run")))
     top1 = _top1(outputs, seen, dataset.has_separate_labels)
+    lengths = _sequence_lengths(seen)
     if path:
-        _save(outputs, path)
+        _save(outputs, lengths, path)
     described = [
         {"tensor": tensor.index, "name": tensor.name, **_summary(values), "values": None if path else values}
         for tensor, values in zip(tensors, outputs, strict=True)
     ]
     target, samples = target_name(engine.target), sum(map(len, seen))
     document = {"target": target, "samples": samples, "top1": top1, "outputs": described, "file": path}
+    if lengths is not None:
+        document["lengths"] = lengths
     return Outcome(document, _text(document))
+
+
+def _sequence_lengths(batches: list[Batch]) -> NDArray[np.int64] | None:
+    ends = [b.positions[b.ends] + 1 for b in batches if b.ends is not None and b.positions is not None]
+    return np.concatenate(ends) if ends else None
 
 
 def _top1(outputs: list[NDArray[Any]], batches: list[Batch], asked_for: bool) -> float | None:
@@ -99,12 +105,14 @@ def _summary(values: NDArray[Any]) -> Document:
     }
 
 
-def _save(outputs: list[NDArray[Any]], path: Path) -> None:
+def _save(outputs: list[NDArray[Any]], lengths: NDArray[np.int64] | None, path: Path) -> None:
     file = io.BytesIO()
     if path.suffix.lower() == ".npy":
         np.save(file, outputs[0])
     else:
         named: dict[str, Any] = {f"output_{position}": values for position, values in enumerate(outputs)}
+        if lengths is not None:
+            named["lengths"] = lengths
         np.savez(file, **named)
     write_atomically(path, file.getvalue())
 

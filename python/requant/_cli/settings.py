@@ -100,8 +100,8 @@ def calibrate(model: Model, path: str, arguments: argparse.Namespace) -> tuple["
     if _is_saved_calibration(path):
         calibration = requant.Calibration.load(path)
     else:
-        preprocess = options.preprocess(arguments)
-        calibration = requant.calibrate(model, path, preprocess=preprocess, threads=arguments.threads)
+        data, keywords = options.reading(path, arguments)
+        calibration = requant.calibrate(model, data, threads=arguments.threads, **keywords)
     outliers = calibration.outliers()
     if arguments.drop_outliers:
         return calibration.without(outliers), outliers

@@ -76,18 +76,19 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     grid = options.given(arguments, *(axis.name for axis in _AXES)) or _USUAL_GRID
     models = {path: requant.load(path) for path in paths}
     calibrations = {path: settings.calibrate(model, samples, arguments)[0] for path, model in models.items()}
+    measured, keywords = options.reading(data, arguments)
     with nullcontext() if arguments.scheduler is None else connect(arguments.scheduler) as executor:
         table = requant.sweep(
             models if len(models) > 1 else models[paths[0]],
             calibrations if len(models) > 1 else calibrations[paths[0]],
-            data,
+            measured,
             arguments.labels,
             grid=grid | settings.overrides(arguments),
             journal=arguments.journal,
             executor=executor,
             metric=arguments.metric,
             threads=arguments.threads,
-            preprocess=options.preprocess(arguments),
+            **keywords,
         )
     metric = as_metric(arguments.metric)
     document = {"metric": metric.name, "rows": records(table)}

@@ -12,16 +12,19 @@ import numpy as np
 from requant._base.errors import ModelError
 from requant._compare.pairing import Pairing, pair, pair_with_twin
 from requant._compare.report import Report
-from requant._compare.runners import aligned, open_for_both, run_both
+from requant._compare.runners import aligned, open_for_both, run_both, with_feedback
 from requant._compare.statistics import Tally
 from requant._compare.subset import Subset
-from requant._data import Dataset, is_data_path
+from requant._data import Dataset, Sequences, is_data_path
+from requant._data.dataset import batch_size
+from requant._data.sequences import SequenceDataset
 from requant._evaluate.batches import read_batches
 from requant._evaluate.evaluation import Evaluation, paired_accuracy
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
 from requant._evaluate.runner import Runner
 from requant._interpreter import Interpreter, engine_of
 from requant._model import Graph, Model, ModelSource, load
+from requant._model.entry_points import with_first
 from requant._model.equalization_metadata import equalized_like
 from requant._model.formats import format_named_by
 from requant._model.masks import masked_tensors
@@ -44,15 +47,18 @@ def compare(
     threads: int | None = None,
     codes: bool | None = None,
     preprocess: Callable[[Any], Any] | None = None,
+    signature: str | None = None,
+    stream: bool | None = None,
 ) -> Report:
     """Run two versions of a network on `data`, and report where and why `candidate` departs from `reference`.
 
     Each is a model or an `Interpreter`. With `reference` None, or as ``compare(model, data)``, the reference
     is the candidate's dequantized twin. `target` is the candidate's, and `threads` serves both.
 
-    `data`, `codes` and `preprocess` are as for `Interpreter.predict`; the data is read once. `metric` is
-    "top1", "top5" or the like, or a function of (outputs, labels) that scores each sample of a batch, higher
-    being better. Raises `ValueError` if the models are unrelated.
+    `data`, `codes`, `preprocess`, `signature` and `stream` are as for `Interpreter.predict`, but a stream
+    starts from the initial state. The data is read once. `metric` is "top1", "top5" or the like, or a
+    function of (outputs, labels) that scores each sample of a batch, higher being better. Raises `ValueError`
+    if the models are unrelated.
 
     >>> from requant import samples
     >>> digits = samples.digits()
@@ -71,19 +77,21 @@ def compare(
         theirs = copy.copy(ours)
     if (matched := equalized_like(theirs.model, ours.model)) is not theirs.model:
         theirs = theirs.with_model(matched)
+    subgraph, is_sequential = ours.entry(signature).index, bool(stream) or isinstance(data, Sequences)
+    theirs, ours = (_for_entry(engine, signature, private=is_sequential) for engine in (theirs, ours))
     same_graph = reference is None or theirs.model == ours.model
     pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
-    runners = aligned(Runner(theirs), Runner(ours), pairing)
-    dataset = open_for_both(*runners, data, labels=labels, codes=codes, preprocess=preprocess)
-    return _measure(*runners, pairing, dataset, scorer)
+    runners = aligned(*with_feedback(Runner(theirs), Runner(ours), pairing, data), pairing)
+    dataset = open_for_both(*runners, data, stream=stream, labels=labels, codes=codes, preprocess=preprocess)
+    return _measure(*runners, pairing, dataset, scorer, subgraph)
 
 
 def _measure(
-    reference: Runner, candidate: Runner, pairing: Pairing, dataset: Dataset, metric: Metric
+    reference: Runner, candidate: Runner, pairing: Pairing, dataset: Dataset, metric: Metric, subgraph: int
 ) -> Report:
     threads = candidate.engine.threads
     masked = masked_tensors(Graph(reference.entry.subgraph))
-    metric = metric.for_model(reference.model, reference.signature)
+    metric = reference.bound(metric)
     tallies = {
         index: Tally(
             reference.entry.subgraph.tensors[other],
@@ -96,17 +104,22 @@ def _measure(
     pairs = tuple(tally.pair for tally in tallies.values())
     ragged = _is_ragged(reference) or _is_ragged(candidate)
     theirs, ours = (Evaluation(metric, has_classes=not ragged) for _ in range(2))
-    subset, labels = Subset(), []
-    batch_size = 1 if ragged else _SAMPLES_PER_THREAD * threads
-    for batch in read_batches(dataset, "compare", metric, max_samples=batch_size, real=True):
+    subset, labels, positions = Subset(), [], []
+    size = 1 if ragged else _batch_size(candidate, dataset)
+    for batch in read_batches(dataset, "compare", metric, max_samples=size, real=True):
         expected, actual = run_both(reference, candidate, batch, pairs, ragged=ragged)
         theirs.add(expected, batch)
         ours.add(actual, batch, expected)
         subset.offer(batch)
         if batch.labels is not None and batch.labels.ndim == 1 and batch.labels.dtype != object:
-            labels.append(batch.labels.copy())
+            labels.append(batch.labels[batch.ends] if batch.pooling else batch.labels.copy())
+        if batch.ends is not None and batch.positions is not None and not batch.pooling:
+            positions.append(batch.positions)
+    frames = np.concatenate(positions) if positions else None
     columns = {
         "sample": np.arange(ours.count),
+        "sequence": None if frames is None else np.cumsum(frames == 0) - 1,
+        "frame": frames,
         "label": np.concatenate(labels) if labels else None,
         "reference": theirs.classes,
         "candidate": ours.classes,
@@ -121,6 +134,7 @@ def _measure(
         subset=subset,
         metric=metric,
         accuracy=paired_accuracy(theirs, ours),
+        subgraph=subgraph,
     )
 
 
@@ -150,6 +164,23 @@ def _holds_model(path: Path) -> bool:
 
 def _engine(given: ModelSource | Interpreter, target: Target | None, threads: int | None) -> Engine:
     return engine_of(given) if isinstance(given, Interpreter) else Engine(load(given), target, threads)
+
+
+def _for_entry(engine: Engine, signature: str | None, *, private: bool) -> Engine:
+    """Return an engine whose first subgraph is the entry point, since the analyses look at that one.
+
+    An engine holds an unfinished sequence between batches, so for those it must be `private`.
+    """
+    index = engine.entry(signature).index
+    return engine.with_model(with_first(engine.model, index)) if index or private else engine
+
+
+def _batch_size(runner: Runner, dataset: Dataset) -> int:
+    """A thread takes whole sequences, so their batches have as many frames as the outputs allow."""
+    samples = _SAMPLES_PER_THREAD * runner.engine.threads
+    if not isinstance(dataset, SequenceDataset):
+        return samples
+    return max(samples, batch_size([tensor.shape for tensor in runner.entry.outputs], None))
 
 
 def _is_ragged(runner: Runner) -> bool:

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from requant._compare.pairing import Pairing
 from requant._compare.statistics import Statistics
 from requant._compare.subset import Subset
 from requant._evaluate.runner import Runner
+from requant._model import Tensor
 from requant._model.codes import to_codes
 from requant._runtime.trace import Trace, real_values
 
@@ -40,15 +40,33 @@ def histograms(
                     pairing.tensors[index] if name == "reference" else index
                 ]
                 if tensor.index in trace:
-                    kept: Any = trace[tensor.index]
-                    values = real_values(getattr(kept, "codes", kept), tensor).astype(np.float64)
+                    values = _real(trace, tensor).astype(np.float64)
                     table[name] += np.histogram(values, BINS, (table["low"][0], table["high"][-1]))[0]
     return tables
 
 
 def _traces(runner: Runner, subset: Subset, stride: int) -> Iterator[Trace]:
+    """Yield the trace of every `stride`-th sample. The frames between them are run for their state."""
     engine, entry = copy.copy(runner.engine), runner.entry  # the user's interpreter keeps its state
-    samples = (sample for batch in subset.batches() for sample in zip(*runner.feed(batch), strict=True))
-    for sample in islice(samples, 0, None, stride):
-        engine.reset()
-        yield engine.trace(entry, entry.bind(tuple(map(to_codes, sample, entry.inputs))))
+    fed: dict[int, NDArray[Any]] = {}
+    for batch in subset.batches():
+        for row, sample in enumerate(zip(*runner.feed(batch), strict=True)):
+            is_wanted = (batch.start + row) % stride == 0
+            if batch.positions is None and not is_wanted:
+                continue
+            if batch.positions is None or batch.positions[row] == 0:
+                engine.reset()
+                fed.clear()
+            values = (fed.get(position, given) for position, given in enumerate(sample))
+            trace = engine.trace(entry, tuple(map(to_codes, values, entry.inputs)))
+            for output, position in runner.feedback:
+                state = _real(trace, entry.outputs[output])
+                is_same_size = state.size == sample[position].size
+                fed[position] = state.reshape(sample[position].shape) if is_same_size else state
+            if is_wanted:
+                yield trace
+
+
+def _real(trace: Trace, tensor: Tensor) -> NDArray[Any]:
+    kept: Any = trace[tensor.index]
+    return real_values(getattr(kept, "codes", kept), tensor)

@@ -58,10 +58,8 @@ def _runner(side: Any) -> Runner:
 
 def _subset(released: Any) -> Subset:
     subset = Subset()
-    for _, index, inputs, label in released._heap:
-        subset.keep(
-            index, Batch(index, tuple(x[None] for x in inputs), None if label is None else label[None])
-        )
+    for _, index, inputs, label in sorted(released._heap, key=lambda sample: sample[1]):
+        subset.offer(Batch(index, tuple(x[None] for x in inputs), None if label is None else label[None]))
     return subset
 
 

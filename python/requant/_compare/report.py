@@ -42,6 +42,7 @@ class Report(ShownAsHtml):
     """How a candidate model departs from a reference. Tensor and node numbers are the candidate's.
 
     `reference` and `candidate` are the models, and `reference_target` and `target` say how each was run.
+    `subgraph` is the candidate's that was compared; in `reference` and `candidate`, it comes first.
     Everything but `accuracy` is worked out when first asked for.
     """
 
@@ -54,12 +55,13 @@ class Report(ShownAsHtml):
         subset: Subset,
         metric: Metric | None,
         accuracy: Accuracy,
+        subgraph: int = 0,
     ) -> None:
         self._runners, self._pairing, self._statistics = runners, pairing, statistics
         self._samples, self._subset, self._metric = samples, subset, metric
         self.reference, self.candidate = (runner.model for runner in runners)
         self.reference_target, self.target = (target_name(runner.engine.target) for runner in runners)
-        self.accuracy = accuracy
+        self.accuracy, self.subgraph = accuracy, subgraph
 
     @cached_property
     def layers(self) -> "pd.DataFrame":

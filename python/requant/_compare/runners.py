@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from requant._compare.pairing import Pairing
-from requant._data import Batch, Dataset, open_data
-from requant._evaluate.runner import Arrays, InputRoute, Runner
+from requant._data import Batch, Dataset, Sequences
+from requant._evaluate.runner import Arrays, InputRoute, Runner, open_for_entry
 from requant._runtime.engine import compare_engines
 
 
@@ -27,6 +27,23 @@ def aligned(reference: Runner, candidate: Runner, pairing: Pairing) -> tuple[Run
     )
 
 
+def with_feedback(
+    reference: Runner, candidate: Runner, pairing: Pairing, data: object
+) -> tuple[Runner, Runner]:
+    """Return the runners with the feedback that `data` asks for, by either model's names."""
+    names = data.feedback if isinstance(data, Sequences) else {}
+    inputs, outputs = dict(enumerate(pairing.inputs)), dict(pairing.outputs)
+    are_ours = not names.keys() <= reference.entry.output_names.keys()
+    if are_ours:
+        inputs, outputs = ({ours: theirs for theirs, ours in ends.items()} for ends in (inputs, outputs))
+    named, other = (candidate, reference) if are_ours else (reference, candidate)
+    named = named.taking(data)
+    if any(output not in outputs for output, _ in named.feedback):
+        raise ValueError("feedback names an output that only one of the models has")
+    other = replace(other, feedback=tuple((outputs[output], inputs[at]) for output, at in named.feedback))
+    return (other, named) if are_ours else (named, other)
+
+
 def open_for_both(reference: Runner, candidate: Runner, data: object, **options: Any) -> Dataset:
     """Open `data` for two aligned runners. A dict may use either model's names."""
     assert reference.input_routes is not None
@@ -36,7 +53,11 @@ def open_for_both(reference: Runner, candidate: Runner, data: object, **options:
         for runner, routes in ((candidate, candidate.input_routes), (reference, reference.input_routes))
         for name, position in runner.entry.input_names.items()
     }
-    return open_data(data, [route.read_for for route in reference.input_routes], input_names=names, **options)
+    inputs = [route.read_for for route in reference.input_routes]
+    fed = [position for _, position in reference.feedback]
+    return open_for_entry(
+        candidate.model, reference.entry, data, inputs=inputs, input_names=names, fed=fed, **options
+    )
 
 
 def run_both(

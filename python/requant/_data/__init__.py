@@ -2,5 +2,6 @@
 
 from requant._data.dataset import Batch, Dataset, is_data_path, open_data
 from requant._data.preprocess import Preprocess
+from requant._data.sequences import Sequences
 
-__all__ = ["Batch", "Dataset", "Preprocess", "is_data_path", "open_data"]
+__all__ = ["Batch", "Dataset", "Preprocess", "Sequences", "is_data_path", "open_data"]

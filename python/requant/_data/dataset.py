@@ -1,9 +1,10 @@
 """Chooses a source for the user's data, and cuts or joins its chunks into checked batches of bounded size."""
 
 import dataclasses
+import itertools
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,31 +34,43 @@ class Batch:
     float32 real values, or the input's own dtype for codes and for unquantized integers and bools.
 
     If the samples are frames of sequences, `positions` has the place of each in its own. A sequence may go on
-    in the next batch, so such batches run in order.
+    in the next batch, so such batches run in order. Those of `Sequences` also mark the last frames in `ends`.
+    If a label is a whole sequence's, each of its frames has it, and `pooling` says which outputs to score.
     """
 
     start: int
     inputs: tuple[Array, ...]
     labels: Array | None
     positions: Array | None = None
+    ends: Array | None = None
+    pooling: str | None = None
 
     def __len__(self) -> int:
         return len(self.inputs[0])
 
     def __getitem__(self, rows: slice) -> "Batch":
-        labels, positions = (None if x is None else x[rows] for x in (self.labels, self.positions))
-        first = self.start + rows.indices(len(self))[0]
-        return Batch(first, tuple(x[rows] for x in self.inputs), labels, positions)
+        return self.with_arrays([x[rows] for x in self.arrays()], self.start + rows.indices(len(self))[0])
+
+    def arrays(self) -> tuple[Array, ...]:
+        """Return every array that has an entry for each sample."""
+        return *self.inputs, *(x for x in (self.labels, self.positions, self.ends) if x is not None)
+
+    def with_arrays(self, arrays: Iterable[Array], start: int) -> "Batch":
+        """Return a batch like this one, with other `arrays`."""
+        given = iter(arrays)
+        inputs = tuple(next(given) for _ in self.inputs)
+        labels, positions, ends = (
+            None if x is None else next(given) for x in (self.labels, self.positions, self.ends)
+        )
+        return Batch(start, inputs, labels, positions, ends, self.pooling)
 
     def copy(self) -> "Batch":
         """Return the same samples in memory of their own."""
-        labels, positions = (None if x is None else x.copy() for x in (self.labels, self.positions))
-        return Batch(self.start, tuple(x.copy() for x in self.inputs), labels, positions)
+        return self.with_arrays([x.copy() for x in self.arrays()], self.start)
 
     def without_inputs(self) -> "Batch":
         """Return the same samples and labels with an empty input, to keep for scoring at no cost."""
-        labels = None if self.labels is None else self.labels.copy()
-        return Batch(self.start, (np.empty((len(self), 0)),), labels, self.positions)
+        return dataclasses.replace(self, inputs=(np.empty((len(self), 0)),)).copy()
 
 
 def open_data(
@@ -68,13 +81,14 @@ def open_data(
     codes: bool | None = None,
     preprocess: Callable[[Any], Any] | None = None,
     input_names: Mapping[str, int] | None = None,
+    masks: Collection[int] = (),
 ) -> "Dataset":
     """Open `data` for a model with the given input tensors. docs/data.md describes the accepted forms.
 
-    `input_names` maps signature names to positions. Whatever is wrong and can be seen without reading the
-    samples raises here; the rest raises from `Dataset.batches`.
+    `input_names` maps signature names to positions, and the inputs at `masks` may hold -inf. Whatever is
+    wrong and can be seen without reading the samples raises here; the rest raises from `Dataset.batches`.
     """
-    feeds = [Feed(tensor) for tensor in inputs]
+    feeds = [Feed(tensor, is_mask=position in masks) for position, tensor in enumerate(inputs)]
     if not feeds:
         raise ValueError("the model has no inputs, so it cannot take data")
     if codes not in (None, True, False):
@@ -127,8 +141,11 @@ def _open_labels(labels: object, source: DataSource) -> Array:
 class Dataset:
     """Samples for one model. `count` is None if only a pass can tell; `repeatable` says if it allows two.
 
-    `has_separate_labels` says that the caller gave labels, as opposed to any that came with the data.
+    `has_separate_labels` says that the caller gave labels, as opposed to any that came with the data. If
+    `is_stream` is set, the samples are the frames of one sequence.
     """
+
+    is_stream = False
 
     def __init__(
         self, source: DataSource, feeds: Sequence[Feed], codes: bool | None, labels: Array | None
@@ -156,6 +173,8 @@ class Dataset:
         self._started = True
         count = 0
         for batch in _joined(self._pieces(max_samples), max_samples):
+            if self.is_stream:
+                batch = dataclasses.replace(batch, positions=batch.start + np.arange(len(batch)))
             count += len(batch)
             for position, watch in self._watches.items():
                 watch.observe(batch.inputs[position])
@@ -196,7 +215,7 @@ class Dataset:
             if labelled is not None and labelled != (labels is not None):
                 raise ValueError(f"only some batches have labels: this changes at sample {start}")
             labelled = labels is not None
-            size = _batch_size([reader.sample_shape for reader in readers], max_samples)
+            size = batch_size([reader.sample_shape for reader in readers], max_samples)
             for first in range(0, count, size):
                 rows = slice(first, min(first + size, count))
                 inputs = tuple(reader.read(rows, start + first) for reader in readers)
@@ -204,7 +223,8 @@ class Dataset:
             start += count
 
 
-def _batch_size(sample_shapes: Iterable[tuple[int, ...]], max_samples: int | None) -> int:
+def batch_size(sample_shapes: Iterable[tuple[int, ...]], max_samples: int | None) -> int:
+    """Return how many samples with inputs of these shapes a batch holds."""
     # Tiny samples are charged a minimum, which bounds the pieces that wait to be joined.
     sample_bytes = max(4 * sum(map(math.prod, sample_shapes)), 1024)
     fitting = max(BATCH_BYTES // sample_bytes, 1)
@@ -215,25 +235,32 @@ def _joined(pieces: Iterable[Batch], max_samples: int | None) -> Iterator[Batch]
     """Join small pieces of one form, so that data that comes sample by sample still fills every core."""
     waiting: list[Batch] = []
     for piece in pieces:
-        size = _batch_size([x.shape[1:] for x in piece.inputs], max_samples)
+        size = batch_size([x.shape[1:] for x in piece.inputs], max_samples)
         if waiting and (
-            _form(piece) != _form(waiting[0]) or piece.start + len(piece) - waiting[0].start > size
+            form_of(piece) != form_of(waiting[0]) or piece.start + len(piece) - waiting[0].start > size
         ):
-            yield _concatenate(waiting)
+            yield concatenate(waiting)
             waiting = []
         if not waiting and 2 * len(piece) > size:
             yield piece
         else:
-            waiting.append(_concatenate([piece]))  # a copy, since a generator may refill its buffer
+            waiting.append(concatenate([piece]))  # a copy, since a generator may refill its buffer
     if waiting:
-        yield _concatenate(waiting)
+        yield concatenate(waiting)
 
 
-def _form(batch: Batch) -> list[object]:
-    return [(x.dtype, x.shape[1:]) for x in (*batch.inputs, batch.labels) if x is not None]
+def sequence_slices(batch: Batch) -> Iterator[slice]:
+    """Yield the rows of each sequence, or part of one, in `batch`. A sample in none is one by itself."""
+    starts = range(len(batch)) if batch.positions is None else np.flatnonzero(batch.positions == 0).tolist()
+    return itertools.starmap(slice, itertools.pairwise(sorted({0, *starts, len(batch)})))
 
 
-def _concatenate(batches: Sequence[Batch]) -> Batch:
-    inputs = tuple(map(np.concatenate, zip(*(batch.inputs for batch in batches), strict=True)))
-    labels = [batch.labels for batch in batches if batch.labels is not None]
-    return Batch(batches[0].start, inputs, np.concatenate(labels) if labels else None)
+def form_of(batch: Batch) -> list[object]:
+    """Return what batches must have in common to be joined."""
+    return [(x.dtype, x.shape[1:]) for x in batch.arrays()]
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    """Return a copy of consecutive batches of one form, as one."""
+    columns = zip(*(batch.arrays() for batch in batches), strict=True)
+    return batches[0].with_arrays(map(np.concatenate, columns), batches[0].start)

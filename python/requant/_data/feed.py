@@ -12,9 +12,10 @@ Shape = tuple[int, ...]
 
 
 class Feed:
-    """Checks and converts the data for one input."""
+    """Checks and converts the data for one input. One that `is_mask` may hold -inf."""
 
-    def __init__(self, tensor: Tensor) -> None:
+    def __init__(self, tensor: Tensor, *, is_mask: bool = False) -> None:
+        self._is_mask = is_mask
         self.name = tensor.name
         self.title = f"input {tensor.name!r}"
         self.dtype = np.dtype(tensor.dtype)
@@ -91,7 +92,8 @@ class Feed:
         with np.errstate(all="ignore"):  # whatever a cast spoils is reported below
             result = np.require(values, np.float32 if real else self.dtype, ["C", "A", "E"])
         if real and values.dtype.kind == "f":
-            self._require(np.isfinite(result), values, start, "is not a finite float32")
+            is_legal = result < np.inf if self._is_mask else np.isfinite(result)
+            self._require(is_legal, values, start, "is not a finite float32")
         elif not real and values.dtype != self.dtype:
             self._require(result == values, values, start, f"does not fit {self.dtype}")
         return result

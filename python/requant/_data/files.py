@@ -43,6 +43,28 @@ def open_npz(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_l
     return DataSource(chunks, cheap_to_scan=True)
 
 
+class NpzArrays(Mapping[str, Array]):
+    """The arrays of an .npz file, each read when it is asked for."""
+
+    def __init__(self, path: Path) -> None:
+        path.stat()  # a missing file is reported as missing, whatever its suffix
+        if path.suffix.lower() != ".npz":
+            raise ValueError(f"cannot read {path}: sequences are in an .npz file, or in a folder of files")
+        with _reading(path), zipfile.ZipFile(path) as archive:
+            self._path, self._keys = path, _array_names(archive)
+
+    def __getitem__(self, key: str) -> Array:
+        if key not in self._keys:
+            raise KeyError(key)
+        return _read_member(self._path, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
 def open_hdf5(path: Path, feeds: Sequence[Feed]) -> DataSource:
     """Open ONE's layout, in which the data set value/<sample>/<input> is one tensor."""
     try:

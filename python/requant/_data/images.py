@@ -82,8 +82,8 @@ class _Layout:
 
 def _list_samples(folder: Path) -> tuple[list[Path], Array | None, list[str]]:
     """Return the image files, their labels if there are class folders, and the names of the classes."""
-    loose = _in_order([path for path in _visible(folder) if _is_image(path)])
-    members = {path.name: _in_order(_images_under(path)) for path in _visible(folder) if path.is_dir()}
+    loose = in_natural_order([path for path in _visible(folder) if _is_image(path)])
+    members = {path.name: in_natural_order(_images_under(path)) for path in _visible(folder) if path.is_dir()}
     filled = [name for name, files in members.items() if files]
     if not filled:
         if not loose:
@@ -122,7 +122,7 @@ def _images_under(folder: Path) -> list[Path]:
     return images
 
 
-def _in_order(paths: list[Path]) -> list[Path]:
+def in_natural_order(paths: list[Path]) -> list[Path]:
     """Sort as a file manager does, with 2.png before 10.png."""
     return sorted(paths, key=lambda path: (re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)), path))
 

@@ -1,6 +1,6 @@
 """The evaluator under predict, compare, calibrate, sweep, sensitivity, tune and the commands.
 
-    runner = Runner(engine, signature)                  # a model and an entry point
+    runner = Runner(engine, signature).taking(data)     # a model, an entry point and any feedback
     dataset = runner.open(data, labels=labels)
     evaluation = Evaluation(as_metric("top1"))
     for outputs in evaluation.run(runner.run, read_batches(dataset, "title")):

@@ -42,4 +42,4 @@ def _without_placeholders(batches: Iterable[Batch]) -> Iterator[Batch]:
             unlabelled = batch.labels is None or are_placeholders(batch.labels)
         elif unlabelled and batch.labels is not None and not are_placeholders(batch.labels):
             raise ValueError("sample 0 has label -1, but later samples are labelled; label all or none")
-        yield replace(batch, labels=None) if unlabelled else batch
+        yield replace(batch, labels=None, pooling=None) if unlabelled else batch

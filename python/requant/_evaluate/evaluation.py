@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from requant._data import Batch
 from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.metrics import Metric
+from requant._evaluate.pooling import Pooler
 from requant.metrics._metric import Records
 
 
@@ -26,14 +27,22 @@ class Evaluation:
         self._records: list[Records] = []
         self._same_pixels: list[NDArray[np.float64]] = []
         self._has_classes = has_classes
+        self._poolers = Pooler(), Pooler()
 
     def add(
         self, outputs: Sequence[NDArray[Any]], batch: Batch, reference: Sequence[NDArray[Any]] | None = None
     ) -> None:
         """Take the outputs for the next batch: real values, with samples along axis 0.
 
-        Maps of classes are too large to keep, so their agreement needs the `reference`'s outputs now.
+        Maps of classes are too large to keep, so their agreement needs the `reference`'s outputs now. Where
+        a label is a whole sequence's, the sequence counts as one sample.
         """
+        if batch.pooling is not None and batch.labels is not None and batch.ends is not None:
+            outputs = self._poolers[0].add(outputs, batch)
+            reference = None if reference is None else self._poolers[1].add(reference, batch)
+            if not batch.ends.any():
+                return
+            batch = Batch(self.count, (batch.labels[batch.ends],), batch.labels[batch.ends])
         classes = self.metric.predicted(outputs) if self._has_classes else None
         if classes is None or classes.ndim > 1:
             self._classes = None
@@ -90,10 +99,10 @@ class Evaluation:
 
 def evaluate_joined(outputs: Sequence[NDArray[Any]], batches: Iterable[Batch], metric: Metric) -> Evaluation:
     """Evaluate outputs that `Runner.predict` has joined from `batches`."""
-    evaluation = Evaluation(metric)
+    evaluation, start = Evaluation(metric), 0
     for batch in batches:
-        rows = slice(evaluation.count, evaluation.count + len(batch))
-        evaluation.add([output[rows] for output in outputs], batch)
+        evaluation.add([output[start : start + len(batch)] for output in outputs], batch)
+        start += len(batch)
     return evaluation
 
 

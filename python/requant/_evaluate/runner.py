@@ -1,18 +1,24 @@
 """Runs one entry point of a model on batches of samples, and gives its outputs as real values."""
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._data import Batch, Dataset, open_data
+from requant._base.errors import warn
+from requant._data import Batch, Dataset, Sequences, open_data
+from requant._data.dataset import sequence_slices
+from requant._data.sequences import SequenceDataset
 from requant._model import Model, Tensor
 from requant._model.codes import per_tensor
+from requant._model.entry_points import count_state
 from requant._runtime.engine import CoreBatch, Engine
 from requant._runtime.entry import Entry
 from requant._runtime.trace import real_values
+from requant.metrics import Metric
 
 Arrays = list[NDArray[Any]]
 Output = TypeVar("Output")
@@ -29,9 +35,9 @@ class InputRoute(NamedTuple):
 class Runner:
     """The entry point `signature` of an engine, by default the first subgraph.
 
-    Each sample starts from the model's initial state; with `stream`, samples run in order and continue from
-    the state that `invoke` keeps. To line the model up with another, `input_routes` has a route for each
-    input, and `output_order` the positions of the outputs to return. Otherwise both are the model's own.
+    Each sample or sequence starts from the model's initial state; with `stream`, samples continue from the
+    state that `invoke` keeps. To line the model up with another, `input_routes` has a route for each input,
+    and `output_order` the positions of the outputs to return. Otherwise both are the model's own.
     `feedback` has the positions of each output and input through which a sequence carries its state.
     """
 
@@ -54,9 +60,21 @@ class Runner:
         """Return a runner like this one, for a variant of the model that has the same inputs and outputs."""
         return replace(self, engine=self.engine.with_model(model))
 
+    def taking(self, data: object) -> "Runner":
+        """Return a runner like this one, with the feedback that `data` asks for."""
+        return replace(self, feedback=feedback_for(self.entry, data))
+
+    def bound(self, metric: Metric) -> Metric:
+        """Return `metric` for this entry point. Unless it names an output, it skips those that are state."""
+        results = sorted(set(range(len(self.entry.outputs))) - {output for output, _ in self.feedback})
+        if metric.output is None and results and results[0] > 0:
+            metric = copy.copy(metric)
+            metric.output = results[0]
+        return metric.for_model(self.model, self.signature)
+
     def open(self, data: object, **options: Any) -> Dataset:
-        """Open `data` for this entry point. `options` are those of `open_data`."""
-        return open_for_entry(self.entry, data, **options)
+        """Open `data` for this entry point. `options` are those of `open_for_entry`."""
+        return open_for_entry(self.model, self.entry, data, **options)
 
     def run(self, batch: Batch) -> Arrays:
         """Return the outputs for one batch, with samples along axis 0."""
@@ -67,6 +85,18 @@ class Runner:
         return self.real_outputs(
             [self.engine.predict(self.core_batch(b), stream=self.stream) for b in batches]
         )
+
+    def predict_sequences(self, batches: Iterable[Batch]) -> list[Arrays]:
+        """Return the outputs for each sequence of the batches, with its frames along axis 0."""
+        pieces: list[list[Arrays]] = []
+        for batch in batches:
+            assert batch.positions is not None
+            raw = self.engine.predict(self.core_batch(batch))
+            for rows in sequence_slices(batch):
+                if batch.positions[rows.start] == 0:
+                    pieces.append([])
+                pieces[-1].append([output[rows] for output in raw])
+        return list(map(self.real_outputs, pieces))
 
     def core_batch(self, batch: Batch) -> CoreBatch:
         """Return `batch` as this runner's engine takes it."""
@@ -108,6 +138,45 @@ class Runner:
         return [outputs[position] for position in self.output_order]
 
 
-def open_for_entry(entry: Entry, data: object, **options: Any) -> Dataset:
-    """Open `data` for an entry point, which takes no engine. `options` are those of `open_data`."""
-    return open_data(data, entry.inputs, input_names=entry.input_names, **options)
+def feedback_for(entry: Entry, data: object) -> tuple[tuple[int, int], ...]:
+    """Return the `Runner.feedback` that `data` asks of an entry point."""
+    return entry.feedback(data.feedback) if isinstance(data, Sequences) else ()
+
+
+def open_for_entry(
+    model: Model,
+    entry: Entry,
+    data: object,
+    *,
+    stream: bool | None = None,
+    inputs: Sequence[Tensor] | None = None,
+    input_names: Mapping[str, int] | None = None,
+    fed: Collection[int] | None = None,
+    **options: Any,
+) -> Dataset:
+    """Open `data` for an entry point, and warn if it keeps state that the caller has said nothing about.
+
+    `inputs`, `input_names` and `fed`, the positions of the inputs that feedback fills, are the entry point's
+    unless they are given. `options` are those of `open_data`.
+    """
+    if stream not in (None, True, False):
+        raise TypeError(f"stream must be True, False or None, not {stream!r}")
+    inputs = entry.inputs if inputs is None else inputs
+    options |= {
+        "input_names": entry.input_names if input_names is None else input_names,
+        "masks": entry.masks,
+    }
+    if isinstance(data, Sequences):
+        if stream:
+            raise ValueError("stream=True makes one sequence of all the data; leave it out with Sequences")
+        fed = [position for _, position in feedback_for(entry, data)] if fed is None else fed
+        return SequenceDataset(data, inputs, fed, **options)
+    dataset = open_data(data, inputs, **options)
+    dataset.is_stream = bool(stream)
+    if stream is None and dataset.count != 1 and count_state(model, entry.index):
+        warn(
+            "the model keeps state from call to call, but each sample starts from the initial state. If the "
+            "samples are consecutive frames, give stream=True (--stream), or Sequences (--sequences) for "
+            "several clips; if they are independent, give stream=False (--no-stream)"
+        )
+    return dataset

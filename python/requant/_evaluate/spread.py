@@ -1,12 +1,11 @@
 """Keeps some of the samples or sequences that stream by, spread evenly over data of unknown length."""
 
 import heapq
+import sys
 from collections.abc import Iterator
-from itertools import pairwise
-
-import numpy as np
 
 from requant._data import Batch
+from requant._data.dataset import sequence_slices
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -24,28 +23,37 @@ class Spread:
 
     def __init__(self) -> None:
         self._heap: list[tuple[float, int, list[Batch]]] = []
-        self._seen = 0
+        self._seen = self._frames = 0
         self._open: list[Batch] | None = None  # the pieces of the last sequence, if that is kept
 
-    def offer(self, batch: Batch, room: int, *, max_frames: int | None = None) -> None:
-        """Keep at most `room` sequences and, if given, `max_frames` frames of each."""
-        starts = range(len(batch)) if batch.positions is None else np.flatnonzero(batch.positions == 0)
-        for first, stop in pairwise(sorted({0, *map(int, starts), len(batch)})):
-            position = 0 if batch.positions is None else int(batch.positions[first])
-            if position == 0:
+    def __len__(self) -> int:
+        """Count the frames."""
+        return self._frames
+
+    def offer(self, batch: Batch, room: int, *, max_frames: int = sys.maxsize) -> None:
+        """Keep at most `room` sequences, of `max_frames` frames in all. Only a lone one is cut short."""
+        for rows in sequence_slices(batch):
+            if batch.positions is None or batch.positions[rows.start] == 0:
                 self._begin(room)
-            if max_frames is not None:
-                stop = min(stop, first + max_frames - position)
-            if self._open is not None and stop > first:
-                self._open.append(batch[first:stop].copy())
+            wanted = rows.stop - rows.start
+            while self._open is not None and self._frames + wanted > max_frames and len(self._heap) > 1:
+                self._evict()
+            if self._open is not None and (count := min(wanted, max_frames - self._frames)) > 0:
+                self._open.append(batch[rows.start : rows.start + count].copy())
+                self._frames += count
 
     def _begin(self, room: int) -> None:
-        number, self._seen, self._open = self._seen, self._seen + 1, []
+        number, self._seen, self._open = self._seen, self._seen + 1, None
+        if len(self._heap) >= room and self._heap and priority(number) > self._heap[0][0]:
+            self._evict()
         if len(self._heap) < room:
+            self._open = []
             heapq.heappush(self._heap, (priority(number), number, self._open))
-        elif self._heap and priority(number) > self._heap[0][0]:
-            heapq.heapreplace(self._heap, (priority(number), number, self._open))
-        else:
+
+    def _evict(self) -> None:
+        *_, pieces = heapq.heappop(self._heap)
+        self._frames -= sum(map(len, pieces))
+        if pieces is self._open:
             self._open = None
 
     def pieces(self) -> Iterator[tuple[int, Batch]]:

@@ -1,6 +1,7 @@
 """`calibrate`: runs a float model on sample data, and gathers its tensors' ranges, means and histograms."""
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -27,13 +28,14 @@ def calibrate(
     preprocess: Callable[[Any], Any] | None = None,
     threads: int | None = None,
     signature: str | None = None,
+    stream: bool | None = None,
     keep: int = 0,
 ) -> Calibration:
     """Run `float_model` once on each sample of `data`, and return what `quantize` needs to know.
 
-    `data`, `preprocess` and `signature` are as for `Interpreter.predict`; a few hundred typical samples are
-    enough. The calibration also keeps `keep` of them, spread evenly, for the methods that run the model
-    again. The result does not depend on `threads`.
+    `data`, `preprocess`, `signature` and `stream` are as for `Interpreter.predict`; a few hundred typical
+    samples are enough. The calibration also keeps `keep` of them, spread evenly, for the methods that run the
+    model again: whole ones of `Sequences`, or the first frames of a stream. `threads` changes no result.
 
     Raises `ValueError`, naming the sample, if the data or any tensor holds NaN or infinity, and if all the
     data is zero. Single samples that are all zero give a warning.
@@ -41,17 +43,20 @@ def calibrate(
     if operator.index(keep) < 0:
         raise ValueError(f"keep must be a number of samples, not {keep}")
     source = Source(load(float_model))
-    runner = Runner(Engine(source.model, threads=threads), signature)
-    gatherer, spread, blank = Gatherer(source, runner), Spread(), []
-    dataset = runner.open(data, preprocess=preprocess)
+    runner = Runner(Engine(source.model, threads=threads), signature).taking(data)
+    gatherer, spread, filled = Gatherer(source, runner), Spread(), set[int]()
+    dataset = runner.open(data, stream=stream, preprocess=preprocess)
     for batch in read_batches(dataset, "calibrate"):
-        samples = batch.start + np.arange(len(batch))
+        # The samples of a calibration are whole sequences, or else the frames of a stream.
+        is_first = np.ones(len(batch), bool) if batch.ends is None else batch.positions == 0
+        samples = gatherer.count - 1 + np.cumsum(is_first)
         has_signal = np.any([x.reshape(len(batch), -1).any(axis=1) for x in batch.inputs], axis=0)
-        blank += samples[~has_signal].tolist()
+        filled.update(samples[has_signal].tolist())
         gatherer.add(batch, samples)
         if keep:
-            spread.offer(batch, keep)
-    _report_blank(blank, gatherer.count)
+            spread.offer(batch, keep, max_frames=keep if stream else sys.maxsize)
+    if not (stream and filled):  # silence is a normal part of a stream
+        _report_blank([sample for sample in range(gatherer.count) if sample not in filled], gatherer.count)
     return Calibration(gatherer.record(group_kept(runner, spread.pieces())), source)
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from requant._data import Batch
 from requant._evaluate.runner import Runner
 from requant._model import Tensor
+from requant._model.entry_points import reachable_subgraphs
 from requant._model.operators import traits_of
 from requant._native import _core
 from requant._quantize.kept import KeptSamples
@@ -29,7 +30,7 @@ class Gatherer:
 
     def __init__(self, source: Source, runner: Runner) -> None:
         self._source, self._runner = source, runner
-        graphs = [source.graphs[number] for number in sorted(_reachable(source, runner.entry.index))]
+        graphs = [source.graphs[number] for number in reachable_subgraphs(source.model, runner.entry.index)]
         self._tensors = [(graph, graph.tensors[index]) for graph in graphs for index in graph.activations]
         if not self._tensors:
             raise ValueError("the model computes no float32 tensor, so there is nothing to calibrate")
@@ -127,15 +128,6 @@ class Gatherer:
             f"sample {samples[call]}: {cause} NaN or infinity in tensor {tensor.index} {tensor.name!r}"
             f"{where}, which no range can hold; {advice}"
         )
-
-
-def _reachable(source: Source, entry: int) -> set[int]:
-    found, waiting = {entry}, [entry]
-    while waiting:
-        callees = set(source.graphs[waiting.pop()].callees) - found
-        found |= callees
-        waiting += callees
-    return found
 
 
 def _is_watched(graph: SourceGraph, tensor: Tensor) -> bool:

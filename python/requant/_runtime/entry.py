@@ -1,12 +1,16 @@
 """An entry point of a model (a signature's subgraph), and the checking of a call's arguments against it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._model import Model, Tensor
+from requant._model import Graph, Model, Tensor
+from requant._model.codes import per_tensor
+from requant._model.masks import masked_tensors
 from requant._model.qarray import QArray
 
 
@@ -21,14 +25,33 @@ class Entry:
         self.subgraph = model.subgraphs[self.index]
         self.inputs = [self.subgraph.tensors[index] for index in self.subgraph.inputs]
         self.outputs = [self.subgraph.tensors[index] for index in self.subgraph.outputs]
-        positions = {index: position for position, index in enumerate(self.subgraph.inputs)}
-        self.input_names = {tensor.name: position for position, tensor in enumerate(self.inputs)} | {
-            name: positions[index]
-            for candidate in model.signatures
-            if candidate.subgraph == self.index
-            for name, index in candidate.inputs.items()
-            if index in positions
-        }
+        own = [candidate for candidate in model.signatures if candidate.subgraph == self.index]
+        self.input_names = _positions(self.inputs, [candidate.inputs for candidate in own])
+        self.output_names = _positions(self.outputs, [candidate.outputs for candidate in own])
+
+    @cached_property
+    def masks(self) -> list[int]:
+        """The positions of the inputs that are masks, such as attention's."""
+        masked = masked_tensors(Graph(self.subgraph))
+        return [position for position, tensor in enumerate(self.inputs) if tensor.index in masked]
+
+    def feedback(self, names: Mapping[str, str]) -> tuple[tuple[int, int], ...]:
+        """Return the positions of each output and input that `names` links. Raises unless they fit."""
+        links = {}
+        for output, input in names.items():
+            for role, name, known in (
+                ("output", output, self.output_names),
+                ("input", input, self.input_names),
+            ):
+                if name not in known:
+                    raise ValueError(
+                        f"feedback: the model has no {role} {name!r}; its names are {list(known)}"
+                    )
+            if self.input_names[input] in links:
+                raise ValueError(f"feedback: the input {input!r} is fed twice")
+            links[self.input_names[input]] = self.output_names[output]
+            _expect_feedable(self.outputs[self.output_names[output]], self.inputs[self.input_names[input]])
+        return tuple((source, position) for position, source in links.items())
 
     def bind(self, given: tuple[Any, ...]) -> tuple[NDArray[Any], ...]:
         """Return one checked array for each input. `given` holds them, or one tuple, list or dict of them."""
@@ -59,6 +82,25 @@ class Entry:
         if missing := [tensor.name for position, tensor in enumerate(self.inputs) if position not in values]:
             raise ValueError(f"no value was given for the inputs {missing}")
         return [values[position] for position in range(len(self.inputs))]
+
+
+def _positions(tensors: Sequence[Tensor], signatures: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    """Return the position of each tensor by its own name, and by its name in each signature."""
+    positions = {tensor.index: position for position, tensor in enumerate(tensors)}
+    return {tensor.name: position for position, tensor in enumerate(tensors)} | {
+        name: positions[index] for names in signatures for name, index in names.items() if index in positions
+    }
+
+
+def _expect_feedable(output: Tensor, input: Tensor) -> None:
+    are_real = all(tensor.type == "float32" or per_tensor(tensor) for tensor in (output, input))
+    is_free = any(-1 in (tensor.shape_signature or ())[1:] for tensor in (output, input))
+    fits = is_free or math.prod(output.shape) == math.prod(input.shape)
+    if not fits or not (are_real or output.type == input.type):
+        raise ValueError(
+            f"feedback: the output {output.name!r} is {output.type}{list(output.shape)}, but the input "
+            f"{input.name!r} is {input.type}{list(input.shape)}"
+        )
 
 
 def _checked(value: Any, tensor: Tensor) -> NDArray[Any]:

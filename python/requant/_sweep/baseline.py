@@ -11,7 +11,6 @@ from requant._base.progress import with_progress
 from requant._compare.statistics import decibels
 from requant._evaluate.evaluation import Evaluation, paired_accuracy
 from requant._evaluate.metrics import Metric
-from requant._evaluate.runner import Runner
 from requant._model import Model
 from requant._runtime.engine import Engine
 from requant._sweep.result import Measurement, Result, failure
@@ -27,18 +26,18 @@ class Baseline:
     """Runs the float `model` on `samples`, once, and keeps its outputs and scores."""
 
     def __init__(self, model: Model, samples: Samples, metric: Metric, threads: int | None) -> None:
-        metric = metric.for_model(model)
+        runner = samples.runner(Engine(model, None, threads))
+        metric = runner.bound(metric)
         self.model, self.samples, self.metric = model, samples, metric
         self._evaluation = Evaluation(metric)
-        batches = with_progress(samples.batches, len(samples), "float")
-        self._outputs = store(
-            map(tuple, self._evaluation.run(Runner(Engine(model, None, threads)).run, batches))
-        )
+        self._is_real = [tensor.dtype.kind == "f" for tensor in runner.entry.outputs]
+        batches = with_progress(samples.batches, sum(map(len, samples.batches)), "float")
+        self._outputs = store(map(tuple, self._evaluation.run(runner.run, batches)))
         self._signal = sum(np.array(list(map(_energy, outputs))) for outputs in self._outputs)
 
     def measure(self, candidate: Model, target: Target | None, threads: int | None) -> Measurement:
         """Run `candidate` on the samples, and hold its outputs against the float model's."""
-        runner, evaluation = Runner(Engine(candidate, target, threads)), Evaluation(self.metric)
+        runner, evaluation = self.samples.runner(Engine(candidate, target, threads)), Evaluation(self.metric)
         noise = np.zeros(len(self._outputs[0]))
         for batch, expected in zip(self.samples.batches, self._outputs, strict=True):
             actual = runner.run(batch)
@@ -61,7 +60,7 @@ class Baseline:
 
     def _worst(self, by_output: NDArray[np.float64]) -> float:
         """Outputs such as class numbers count only if the model has no others."""
-        real = [tensor.dtype.kind == "f" for tensor in self.model.outputs]
+        real = self._is_real
         return float((by_output[real] if any(real) else by_output).min())
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from requant._data import Batch
 from requant._evaluate.batches import read_batches
 from requant._evaluate.metrics import Metric
-from requant._evaluate.runner import open_for_entry
+from requant._evaluate.runner import Runner, feedback_for, open_for_entry
 from requant._model import Model
+from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
 
 # The arrays of one batch: its inputs and any labels, or its outputs.
@@ -53,43 +54,78 @@ def _mapped(groups: Iterable[ArrayGroup]) -> list[ArrayGroup]:
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Batches of real values, all with labels or all without."""
+    """Batches of real values, all with labels or all without, and how a model is to take them."""
 
     batches: tuple[Batch, ...]
+    signature: str | None = None
+    feedback: tuple[tuple[int, int], ...] = ()
 
     def __len__(self) -> int:
-        return sum(map(len, self.batches))
+        """Count what can be chosen apart: the sequences of `Sequences`, or else the samples or frames."""
+        return sum(len(batch) if batch.ends is None else int(batch.ends.sum()) for batch in self.batches)
 
     @property
     def labelled(self) -> bool:
         return self.batches[0].labels is not None
 
+    def runner(self, engine: Engine) -> Runner:
+        """Return the runner for these samples of a model, or of a version of it. Run batches in order."""
+        return Runner(engine, self.signature, feedback=self.feedback)
+
     def digests(self) -> tuple[str, str | None]:
         """Return the SHA-256 of the inputs and that of the labels. How they are batched does not matter."""
         columns = zip(*(batch.inputs for batch in self.batches), strict=True)
-        inputs = hashlib.sha256("".join(map(_digest, columns)).encode()).hexdigest()
+        parts = list(map(_digest, columns))
+        if positions := [batch.positions for batch in self.batches if batch.positions is not None]:
+            parts += _digest(positions), repr((self.feedback, self.batches[0].pooling))
+        inputs = hashlib.sha256("".join([*parts, self.signature or ""]).encode()).hexdigest()
         labels = [batch.labels for batch in self.batches if batch.labels is not None]
         return inputs, _digest(labels) if labels else None
 
     def where(self, chosen: NDArray[np.bool_]) -> "Samples":
-        """Return the samples for which `chosen` is true."""
+        """Return the samples or sequences for which `chosen` is true.
 
-        def groups() -> Iterator[ArrayGroup]:
+        A stream cannot be thinned out, so it gives as many consecutive frames: its first if `chosen` has the
+        very first, and otherwise its last, which then start from the initial state.
+        """
+        first = self.batches[0]
+        is_stream = first.positions is not None and first.ends is None
+        skipped = np.count_nonzero(~chosen) if is_stream and not chosen[0] else 0
+        if is_stream:
+            chosen = np.roll(np.arange(len(chosen)) < np.count_nonzero(chosen), skipped)
+
+        def parts() -> Iterator[Batch]:
+            done = 0
             for batch in self.batches:
-                if (rows := chosen[batch.start : batch.start + len(batch)]).any():
-                    yield tuple(array[rows] for array in _arrays(batch))
+                ends = np.ones(len(batch), bool) if batch.ends is None else batch.ends
+                rows = chosen[done + np.cumsum(ends) - ends]
+                done += int(ends.sum())
+                if rows.any():
+                    part = batch.with_arrays([x[rows] for x in batch.arrays()], 0)
+                    yield (
+                        part if part.positions is None else replace(part, positions=part.positions - skipped)
+                    )
 
-        return _from_groups(store(groups()), len(self.batches[0].inputs))
+        return replace(self, batches=_stored(parts()))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The arguments of `sweep` and its kin that say how a model takes the data."""
+
+    metric: Metric
+    signature: str | None = None
+    stream: bool | None = None
 
 
 def read_samples(
-    model: Model, data: object, labels: object, preprocess: Callable[[Any], Any] | None, metric: Metric
+    model: Model, data: object, labels: object, preprocess: Callable[[Any], Any] | None, reading: Reading
 ) -> Samples:
-    """Read `data` as the float `model` does, to be scored by `metric`."""
-    entry = Entry(model)
-    dataset = open_for_entry(entry, data, labels=labels, preprocess=preprocess)
-    batches = read_batches(dataset, "read", metric, real=True)
-    return _from_groups(store(map(_arrays, batches)), len(entry.inputs))
+    """Read `data` as the float `model` does."""
+    entry = Entry(model, reading.signature)
+    dataset = open_for_entry(model, entry, data, stream=reading.stream, labels=labels, preprocess=preprocess)
+    batches = read_batches(dataset, "read", reading.metric, real=True)
+    return Samples(_stored(batches), reading.signature, feedback_for(entry, data))
 
 
 def spread(count: int, fraction: float) -> NDArray[np.bool_]:
@@ -103,16 +139,19 @@ def spread(count: int, fraction: float) -> NDArray[np.bool_]:
     return chosen
 
 
-def _arrays(batch: Batch) -> ArrayGroup:
-    return batch.inputs if batch.labels is None else (*batch.inputs, batch.labels)
+def _stored(batches: Iterable[Batch]) -> tuple[Batch, ...]:
+    """Return copies of the batches, made by `store` and numbered from 0."""
+    forms = []
 
+    def arrays(batch: Batch) -> ArrayGroup:
+        forms.append(batch[:0].copy())
+        return batch.arrays()
 
-def _from_groups(groups: Iterable[ArrayGroup], inputs: int) -> Samples:
-    batches, start = [], 0
-    for group in groups:
-        batches.append(Batch(start, group[:inputs], group[inputs] if len(group) > inputs else None))
+    stored, start = [], 0
+    for number, group in enumerate(store(map(arrays, batches))):
+        stored.append(forms[number].with_arrays(group, start))
         start += len(group[0])
-    return Samples(tuple(batches))
+    return tuple(stored)
 
 
 def _digest(parts: Iterable[NDArray[Any]]) -> str:

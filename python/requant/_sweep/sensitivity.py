@@ -17,6 +17,7 @@ from requant._quantize.selectors import select
 from requant._sweep.baseline import Baseline
 from requant._sweep.grid import QUANTIZE_DEFAULTS, require_known
 from requant._sweep.result import Result, failure
+from requant._sweep.samples import Reading
 from requant._sweep.workers import workers_of
 from requant._sweep.workloads import open_workload
 from requant._targets.registry import Target, resolve_target, target_name
@@ -40,6 +41,8 @@ def sensitivity(
     executor: Any = None,
     threads: int | None = None,
     preprocess: Callable[[Any], Any] | None = None,
+    signature: str | None = None,
+    stream: bool | None = None,
     **options: Any,
 ) -> "pd.DataFrame":
     """Return a row for each activation and weight tensor that `quantize` rounds, the most harmful first.
@@ -59,7 +62,9 @@ def sensitivity(
     require_known(options, QUANTIZE_DEFAULTS, TypeError)
     workers = workers_of(executor)
     scorer = as_metric(metric)
-    workload = open_workload(float_model, calibration, data, labels, preprocess, scorer)
+    workload = open_workload(
+        float_model, calibration, data, labels, preprocess, Reading(scorer, signature, stream)
+    )
     quantized = quantize(workload.model, workload.calibration, **options)
     chosen = rounded_tensors(workload.model, quantized)
     if tensors is not None:

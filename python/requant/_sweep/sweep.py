@@ -21,6 +21,7 @@ from requant._sweep.grid import Grid, Setting, expand, journaled
 from requant._sweep.identity import IndescribableError, describe
 from requant._sweep.journal import Journal, Key
 from requant._sweep.result import Result, failure
+from requant._sweep.samples import Reading
 from requant._sweep.workers import Workers, workers_of
 from requant._sweep.workloads import Workload, open_workload, open_workloads
 from requant._targets.registry import resolve_target
@@ -41,6 +42,8 @@ def sweep(
     metric: MetricLike = "top1",
     threads: int | None = None,
     preprocess: Callable[[Any], Any] | Mapping[Any, Callable[[Any], Any] | None] | None = None,
+    signature: str | None = None,
+    stream: bool | None = None,
 ) -> "pd.DataFrame":
     """Quantize `float_model` with each setting of `grid`, run it on `data`, and return a row for each.
 
@@ -50,7 +53,7 @@ def sweep(
     The table's ``plot()`` draws accuracy against size.
 
     For several models, give a list or a dict of them, and of their calibrations. `data`, `labels` and
-    `preprocess` may then be dicts by model too. They and `metric` are as for `compare`.
+    `preprocess` may then be dicts by model too. The arguments about data are as for `compare`.
 
     Rows are appended to the file `journal` as they finish, and those already there are not made again.
     `executor` is a `concurrent.futures` executor or a Dask client. `threads` serves each setting; by default
@@ -69,7 +72,7 @@ def sweep(
     journal_file = None if journal is None else Journal(journal)
     several = isinstance(float_model, Mapping | list | tuple)
     scorer = as_metric(metric)
-    given = float_model, calibration, data, labels, preprocess, scorer
+    given = float_model, calibration, data, labels, preprocess, Reading(scorer, signature, stream)
     workloads: Mapping[Hashable, Workload] = (
         open_workloads(*given) if several else {None: open_workload(*given)}
     )

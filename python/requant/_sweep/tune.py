@@ -17,7 +17,7 @@ from requant._quantize.calibration import Calibration
 from requant._quantize.quantize import quantize
 from requant._sweep.baseline import Baseline
 from requant._sweep.grid import QUANTIZE_DEFAULTS, require_known
-from requant._sweep.samples import spread
+from requant._sweep.samples import Reading, spread
 from requant._sweep.search import Search, Trial, loss
 from requant._sweep.workloads import open_workload
 from requant._targets.registry import Target, resolve_target, target_name
@@ -72,6 +72,8 @@ def tune(
     target: Target | None = None,
     threads: int | None = None,
     preprocess: Callable[[Any], Any] | None = None,
+    signature: str | None = None,
+    stream: bool | None = None,
     **options: Any,
 ) -> Tuned:
     """Find a cheap quantized model whose accuracy is at most `max_drop` below that of `float_model`.
@@ -94,7 +96,9 @@ def tune(
     types = {lift_to} if isinstance(lift_to, str) else set(lift_to)
     _check(max_drop, types, holdout)
     scorer = as_metric(metric)
-    workload = open_workload(float_model, calibration, data, labels, preprocess, scorer)
+    workload = open_workload(
+        float_model, calibration, data, labels, preprocess, Reading(scorer, signature, stream)
+    )
     if len(workload.samples) < 2:
         raise ValueError("tune needs at least two samples: some to search on, and some to judge the result")
     held_out = spread(len(workload.samples), holdout)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from requant._evaluate.metrics import Metric
 from requant._model import Model, load
 from requant._quantize.calibration import Calibration
 from requant._runtime.entry import Entry
-from requant._sweep.samples import Samples, read_samples
+from requant._sweep.samples import Reading, Samples, read_samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +22,16 @@ class Workload:
 
 
 def open_workload(
-    source: Any, calibration: Any, data: Any, labels: Any, preprocess: Any, metric: Metric
+    source: Any, calibration: Any, data: Any, labels: Any, preprocess: Any, reading: Reading
 ) -> Workload:
     """Check the arguments and read the data."""
     model = load(source)
     calibration = _calibration_of(model, calibration)
-    return Workload(model, calibration, read_samples(model, data, labels, preprocess, metric))
+    return Workload(model, calibration, read_samples(model, data, labels, preprocess, reading))
 
 
 def open_workloads(
-    sources: Any, calibrations: Any, data: Any, labels: Any, preprocess: Any, metric: Metric
+    sources: Any, calibrations: Any, data: Any, labels: Any, preprocess: Any, reading: Reading
 ) -> dict[Hashable, Workload]:
     """Return a workload for each model of a mapping or sequence. Models that read data alike share it."""
     named = dict(sources if isinstance(sources, Mapping) else zip(_names(sources), sources, strict=True))
@@ -48,12 +47,12 @@ def open_workloads(
     workloads, read = {}, dict[Hashable, Samples]()
     for name, model in models.items():
         own = [given[name] if _is_by_model(given, named) else given for given in (data, labels, preprocess)]
-        reading = _way_of_reading(model), *map(id, own)
-        if reading not in read:
+        way = _way_of_reading(Entry(model, reading.signature)), *map(id, own)
+        if way not in read:
             if read and isinstance(data, Iterator):
                 raise ValueError("the models read the data differently, but an iterator runs only once")
-            read[reading] = read_samples(model, own[0], own[1], own[2], metric)
-        workloads[name] = Workload(model, checked[name], read[reading])
+            read[way] = read_samples(model, own[0], own[1], own[2], reading)
+        workloads[name] = Workload(model, checked[name], read[way])
     return workloads
 
 
@@ -67,9 +66,11 @@ def _is_by_model(given: object, models: Mapping[Hashable, object]) -> bool:
     return isinstance(given, Mapping) and given.keys() == models.keys()
 
 
-def _way_of_reading(model: Model) -> Hashable:
-    forms = tuple((x.type, x.shape, x.shape_signature, x.quantization) for x in model.inputs)
-    return forms, frozenset(Entry(model).input_names.items() if len(forms) > 1 else ())
+def _way_of_reading(entry: Entry) -> Hashable:
+    forms = tuple((x.type, x.shape, x.shape_signature, x.quantization) for x in entry.inputs)
+    return forms, frozenset(
+        [*entry.input_names.items(), *entry.output_names.items()] if len(forms) > 1 else ()
+    )
 
 
 def _calibration_of(model: Model, given: Any) -> Calibration:

@@ -74,15 +74,7 @@ def find_head(model: Model, signature: str | None, output: Output) -> Head:
 
 def output_names(model: Model, signature: str | None) -> dict[str, int]:
     """Return the position of each of an entry point's outputs, by tensor and by signature name."""
-    entry = Entry(model, signature)
-    positions = {index: position for position, index in enumerate(entry.subgraph.outputs)}
-    return {tensor.name: position for position, tensor in enumerate(entry.outputs)} | {
-        name: positions[index]
-        for candidate in model.signatures
-        if candidate.subgraph == entry.index
-        for name, index in candidate.outputs.items()
-        if index in positions
-    }
+    return Entry(model, signature).output_names
 
 
 def score_rows(values: NDArray[Any]) -> NDArray[Any] | None:
