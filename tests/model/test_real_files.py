@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from requant._model import load
+from requant._model.formats import get_format
+from requant._model.writer import file_size
 from support import bindings, oracle
 from support.graphs import random_values
 from support.shared import shared, shared_files
@@ -37,7 +39,9 @@ RUNNABLE = [
 def test_load_save_load_gives_an_equal_model(name):
     model = load(shared(name))
     assert model.format == name.rpartition(".")[2]
-    assert load(model.to_bytes()) == model
+    written = model.to_bytes()
+    assert load(written) == model
+    assert file_size(model, get_format(model.format)) == len(written)
     assert all(
         t.data.flags.aligned and not t.data.flags.writeable for t in model.tensors if t.data is not None
     )

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from requant._base.errors import ModelError
 from requant._model.dtypes import encode_values
 from requant._model.flatbuffer import Record, encode
+from requant._model.flatbuffer_size import encoded_size
 from requant._model.formats import IDENTIFIERS, Format
 from requant._model.frozen import same
 from requant._model.graph import Node, Signature, Subgraph, Tensor
@@ -54,6 +55,11 @@ def write_model(model: ModelParts, format: Format) -> bytes:
     return _Writer(format).write(model)
 
 
+def file_size(model: ModelParts, format: Format) -> int:
+    """Return the length of that file, mostly without making it."""
+    return _Writer(format).size(model)
+
+
 class _Writer:
     def __init__(self, format: Format) -> None:
         self._format = format
@@ -62,7 +68,23 @@ class _Writer:
         self._operators: dict[tuple[int, str | None, int], int] = {}
 
     def write(self, model: ModelParts) -> bytes:
-        root = {
+        root = self._root(model)
+        if buffers := self._inside(model):
+            content = self._encode(root, buffers, self._padded_bytes)
+        else:
+            content = self._with_buffers_outside(root)
+        return content + (find_trailer(model.trailer, len(content)) or model.trailer)
+
+    def size(self, model: ModelParts) -> int:
+        root = self._root(model)
+        if buffers := self._inside(model):
+            return encoded_size(self._format.tables["Model"], {"buffers": buffers, **root}) + len(
+                model.trailer
+            )
+        return len(self._with_buffers_outside(root)) + len(model.trailer)
+
+    def _root(self, model: ModelParts) -> Record:
+        return {
             "version": self._format.version,
             "subgraphs": [self._subgraph(subgraph) for subgraph in model.subgraphs],
             "operator_codes": [
@@ -79,12 +101,16 @@ class _Writer:
             "metadata_buffer": [self._add(raw) for raw in model.extra.get("metadata_buffer", ())] or None,
             "signature_defs": [_signature(signature) for signature in model.signatures],
         }
-        size = sum(raw.size + 2 * _ALIGNMENT for raw in self._buffers)
-        if model.extra.get("buffers_outside") or size > _MAX_BYTES_INSIDE:
-            content = self._with_buffers_outside(root)
-        else:
-            content = self._encode(root, [{"data": raw} if raw.size else {} for raw in self._buffers], size)
-        return content + (find_trailer(model.trailer, len(content)) or model.trailer)
+
+    def _inside(self, model: ModelParts) -> list[Record] | None:
+        """Return the buffers' records, unless their data has to follow the FlatBuffer."""
+        if model.extra.get("buffers_outside") or self._padded_bytes > _MAX_BYTES_INSIDE:
+            return None
+        return [{"data": raw} if raw.size else {} for raw in self._buffers]
+
+    @property
+    def _padded_bytes(self) -> int:
+        return sum(raw.size + 2 * _ALIGNMENT for raw in self._buffers)
 
     def _encode(self, root: Record, buffers: list[Record], size_hint: int = 0) -> bytes:
         # Written first, the buffers come last in the file, after the graph.
