@@ -35,6 +35,7 @@ def test_quantize_passes_on_every_option(cli, digits):
     assert Path("q.tflite").read_bytes() == expected.to_bytes()
 
 
+@pytest.mark.filterwarnings("default:these operators stay in float")
 def test_a_saved_calibration_stands_in_for_samples(cli, digits):
     cli(
         "quantize",

@@ -34,9 +34,8 @@ def test_the_table_has_a_row_for_each_operator_of_the_core_and_no_other():
     assert TRAITS.keys() == dict(_core.operators()).keys()
 
 
-def test_the_quantizer_has_rules_only_for_operators_and_types_of_the_core():
-    types = dict(_core.operators())
-    assert not [op for op, rule in RULES.items() if not set(rule.types) <= set(types[op])]
+def test_the_quantizer_has_rules_only_for_operators_of_the_core():
+    assert RULES.keys() <= dict(_core.operators()).keys()
 
 
 def test_a_custom_operator_does_not_get_the_traits_of_a_builtin_of_its_name():

@@ -130,14 +130,14 @@ def test_inputs_and_outputs_take_the_type_of_io(chain, activations, io):
 )
 def test_circle_has_its_own_forms(chain, activations, weights, bias, min_db):
     model, calibration, data = chain
-    result = rq.load(rq.quantize(model, calibration, activations=activations, format="circle").to_bytes())
+    with target_warns("FULLY_CONNECTED .*no int16 form on luci", when=activations == "int16"):
+        result = rq.load(rq.quantize(model, calibration, activations=activations, format="circle").to_bytes())
     w, b = (result.tensors[index] for index in result.nodes[0].inputs[1:])
     assert (result.format, w.type, b.type, w.quantization.scales.size) == ("circle", weights, bias, 6)
     assert (len(set(w.quantization.zero_points)) > 1) == (activations == "uint8")
     error = np.abs(w.quantization.dequantize(w.data) - model.tensors[w.index].data).reshape(6, -1)
     assert (error.max(axis=1) <= 0.51 * w.quantization.scales).all()
-    with target_warns("no working", when=activations == "int16"):
-        assert sqnr_db(predict(model, data), predict(result, data)) > min_db
+    assert sqnr_db(predict(model, data), predict(result, data)) > min_db
 
 
 def through(net, path, x):

@@ -9,7 +9,7 @@ import pytest
 import requant as rq
 from support import oracle
 from support.check import sqnr_db
-from support.quantizing import CODES, assert_litert_agrees, images, predict
+from support.quantizing import CODES, NOTES, assert_litert_agrees, images, predict
 from support.shared import shared, shared_files
 
 FLOAT_MODELS = shared_files(
@@ -57,7 +57,10 @@ def test_litert_runs_a_quantized_model_as_we_do(name, activations):
     assert_litert_agrees(result, sample)
 
     assert [t.name for t in result.tensors[: len(model.tensors)]] == [t.name for t in model.tensors]
-    assert (result.signatures, result.metadata) == (model.signatures, model.metadata)
+    assert result.signatures == model.signatures
+    kept = model.metadata.keys() - {"min_runtime_version", "CONVERSION_METADATA"}
+    assert all(result.metadata[name] == model.metadata[name] for name in kept)
+    assert [str(finding) for finding in rq.lint(result) if finding.cause not in NOTES] == []
     for node in result.nodes:
         types = {result.tensors[i].type for i in node.inputs + node.outputs if i >= 0}
         if "float32" in types and node.op not in ("QUANTIZE", "DEQUANTIZE", "SHAPE"):
@@ -74,13 +77,11 @@ def test_a_custom_operator_stays_in_float():
     assert np.abs(mask - rq.Interpreter(result, "xnnpack").invoke(*sample)[0]).max() <= 1 / 256
 
 
-@pytest.mark.filterwarnings("ignore:.*luci has no working (FULLY_CONNECTED|SOFTMAX) on int16")
-@pytest.mark.filterwarnings("ignore:.*luci has no working (MAX_POOL_2D|TRANSPOSE_CONV) on int8")
 @pytest.mark.parametrize("activations", CODES)
 @pytest.mark.parametrize("name", ["speech_cnn_f32", "digits_cnn_f32", "depthwise_f32", "transpose_conv_f32"])
 def test_a_circle_model_stays_close_to_float_on_luci(name, activations):
     model, calibration, sample = calibrated(f"corpus/circle/{name}.circle")
-    result = rq.load(rq.quantize(model, calibration, activations=activations).to_bytes())
+    result = rq.load(quantize_and_report(model, calibration, activations=activations)[0].to_bytes())
     assert result.format == "circle"
     assert sqnr_db(predict(model, tuple(sample)), predict(result, tuple(sample))) > 25
 

@@ -6,9 +6,10 @@ import pytest
 import requant as rq
 from requant._model.operators import TRAITS
 from requant._quantize.rules import RULES
+from requant._quantize.support import has_kernel
 from support.check import sqnr_db
 from support.graphs import const, one_op, var
-from support.quantizing import Network, assert_litert_agrees, predict
+from support.quantizing import CODES, Network, assert_litert_agrees, predict
 
 SHAPE = (1, 4, 4, 8)
 X = var("float32", SHAPE)
@@ -16,6 +17,15 @@ STRIDES = {"stride_w": 1, "stride_h": 1}
 POOL = {"filter_width": 2, "filter_height": 2, **STRIDES}
 PADDING = [[0, 0], [1, 1], [1, 1], [0, 0]]
 POSITIVE_INPUTS = ("LOG", "RSQRT", "SQRT")
+# int16 can hold negative values, so those operators take it only from one that gives none.
+FORMS = [
+    (op, type)
+    for op in RULES
+    for type in CODES
+    if has_kernel("litert", op, type)
+    and op != "FAKE_QUANT"
+    and not (op in POSITIVE_INPUTS and type == "int16")
+]
 
 
 def weights(*shape):
@@ -86,7 +96,7 @@ def first_output(model, data):
     return outputs[0] if isinstance(outputs, list) else outputs
 
 
-@pytest.mark.parametrize(("op", "type"), [(op, type) for op, rule in RULES.items() for type in rule.types])
+@pytest.mark.parametrize(("op", "type"), FORMS)
 def test_an_operator_is_quantized_in_each_of_its_types(rng, op, type):
     model, calibration, data = calibrated_case(rng, op)
     result = rq.quantize(model, calibration, activations=type)
@@ -101,9 +111,9 @@ def test_an_operator_is_quantized_in_each_of_its_types(rng, op, type):
 @pytest.mark.parametrize("op", [op for op in RULES if TRAITS[op].layout])
 def test_weights_have_four_bits_where_litert_reads_them(rng, op, type, weights):
     model, calibration, data = calibrated_case(rng, op)
+    lacking = op == "TRANSPOSE_CONV" or (op, type) == ("DEPTHWISE_CONV_2D", "int16")
     result = rq.quantize(model, calibration, activations=type, weights=weights, weight_bits=4)
     codes = result.tensors[result.nodes[0].inputs[1]]
-    lacking = op == "TRANSPOSE_CONV" or (op, type) == ("DEPTHWISE_CONV_2D", "int16")
     assert codes.type == ("int8" if lacking else "int4")
     assert (codes.quantization.axis is None) == (weights == "per_tensor")
     assert_litert_agrees(result, [x[0] for x in data])
@@ -116,6 +126,14 @@ def quantized(net, outputs, data=None, **options):
     result = rq.quantize(model, rq.calibrate(model, data), **options)
     assert_litert_agrees(result, [data[0]])
     return result, sqnr_db(first_output(model, data), first_output(result, data))
+
+
+@pytest.mark.parametrize("op", POSITIVE_INPUTS)
+def test_a_root_or_logarithm_takes_int16_that_cannot_be_negative(rng, op):
+    net = Network(rng, SHAPE)
+    y = net.op(op, [net.op("ADD", [net.op("ABS", [net.x]), net.floats(0.5)])])
+    result, db = quantized(net, [y], activations="int16")
+    assert (result.tensors[y].type, db > 25) == ("int16", True)
 
 
 @pytest.mark.parametrize("type", ["int8", "uint8", "int16"])

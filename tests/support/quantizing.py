@@ -10,6 +10,7 @@ from support.check import assert_same
 from support.shared import shared
 
 CODES = ("int8", "uint8", "int16")
+NOTES = ("dead-filter", "float-island", "not-delegated")
 
 
 class Network(Builder):

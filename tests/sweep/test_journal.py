@@ -62,7 +62,7 @@ def test_a_larger_grid_does_only_what_is_new(journal, calls):
     _, _, x, y = digits()
     batches = [x[:123].astype(np.float64), x[123:]]
     sweep(journal=journal, grid={"equalize": [False, True], "target": "litert"}, data=batches, labels=list(y))
-    assert calls == [{"equalize": True}]
+    assert calls == [{"equalize": True, "target": "litert"}]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -11,7 +11,6 @@ import pytest
 import requant as rq
 from requant._evaluate.runner import Runner
 from requant._model import Builder
-from support.check import target_warns
 from support.searching import GRID, digits, hits, sweep, watch_quantize
 from support.shared import shared
 
@@ -20,19 +19,16 @@ MEASURED = ["accuracy", "float_accuracy", "drop", "drop_low", "drop_high", "agre
 
 def test_rows_follow_the_grid_and_equal_a_plain_computation():
     model, calibration, x, y = digits()
-    with pytest.warns(UserWarning, match="2 of 8 settings"):
-        table = sweep(
-            grid={"weight_bits": [None, 4], "ranges": ["minmax", "mse"], "target": ["tflm", "xnnpack"]}
-        )
+    table = sweep(grid={"weight_bits": [None, 4], "ranges": ["minmax", "mse"], "target": ["tflm", "xnnpack"]})
     assert list(table) == ["weight_bits", "ranges", "target", *MEASURED, "size_bytes", "warnings", "error"]
     assert list(table["weight_bits"]) == [None] * 4 + [4] * 4
     assert list(table["target"]) == ["tflm", "xnnpack"] * 4
     expected = rq.Interpreter(model).predict(x).astype(np.float64)
     for row in table.itertuples():
-        quantized = rq.quantize(model, calibration, weight_bits=row.weight_bits, ranges=row.ranges)
-        with target_warns("no working", when=(row.target, row.weight_bits) == ("tflm", 4)):
-            net = rq.Interpreter(quantized, row.target)
-            actual, report = net.predict(x), rq.compare(model, net, x, y)
+        options = {"weight_bits": row.weight_bits, "ranges": row.ranges, "target": row.target}
+        quantized = rq.quantize(model, calibration, **options)
+        net = rq.Interpreter(quantized, row.target)
+        actual, report = net.predict(x), rq.compare(model, net, x, y)
         assert row.error is None
         assert (row.accuracy, row.float_accuracy) == (hits(actual, y).mean(), hits(expected, y).mean())
         assert row.drop == pytest.approx(row.float_accuracy - row.accuracy)

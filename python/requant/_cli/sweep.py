@@ -13,15 +13,10 @@ from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
 from requant._report.documents import Document, records, to_json
 from requant._report.export import to_csv
 from requant._report.tables import Fact, cell, tabulate
-from requant._targets.registry import TARGETS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_AXES = (
-    *settings.SETTINGS,
-    settings.Setting("target", settings.one_of(*TARGETS), ", ".join(TARGETS)),
-)
 _USUAL_GRID = {"activations": ["int8", "int16"], "ranges": ["minmax", "mse", "percentile:99.9"]}
 
 
@@ -38,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     grid = parser.add_argument_group(
         "grid", "Repeat an option or separate values by commas. With none, int8 and int16 meet three ranges."
     )
-    for axis in _AXES:
+    for axis in settings.SETTINGS:
         form: Any = {"nargs": "?", "const": [True], "metavar": "no,yes"}
         form = form if axis.read is settings.switch else {"metavar": "A,B"}
         grid.add_argument(axis.flag, action="extend", type=_several(axis.read), help=axis.help, **form)
@@ -73,7 +68,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     from requant._sweep.workers import connect
 
     paths, samples, data = _files(arguments)
-    grid = options.given(arguments, *(axis.name for axis in _AXES)) or _USUAL_GRID
+    grid = options.given(arguments, *(axis.name for axis in settings.SETTINGS)) or _USUAL_GRID
     models = {path: requant.load(path) for path in paths}
     calibrations = {path: settings.calibrate(model, samples, arguments)[0] for path, model in models.items()}
     measured, keywords = options.reading(data, arguments)
@@ -122,7 +117,11 @@ def _plot(table: "pd.DataFrame", path: Path) -> None:
 
 def _text(document: Document, spec: str) -> Iterator[Paragraph]:
     rows = [{"row": number, **row} for number, row in enumerate(document["rows"])]
-    varied = [key for key in ("model", *(a.name for a in _AXES)) if len({row.get(key) for row in rows}) > 1]
+    varied = [
+        key
+        for key in ("model", *(a.name for a in settings.SETTINGS))
+        if len({row.get(key) for row in rows}) > 1
+    ]
     scores = {row.get("model"): row["float_accuracy"] for row in rows if row["float_accuracy"] is not None}
     yield [
         Fact(f"Float {document['metric']}", cell(score, spec), name or "") for name, score in scores.items()

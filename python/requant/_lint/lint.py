@@ -98,10 +98,7 @@ def lint(model: ModelSource, target: Target | None = None) -> Findings:
 
 def findings_of(model: Model, target: Target, records: Iterable[Record]) -> Findings:
     """Apply every rule, given the core's survey of the model."""
-    by_subgraph = defaultdict(list)
-    for record in records:
-        by_subgraph[record.subgraph].append(record)
-    scopes = [Scope(model, number, target, by_subgraph[number]) for number in range(len(model.subgraphs))]
+    scopes = _scopes(model, target, records)
     findings: list[Finding] = []
     causes_at: defaultdict[tuple[int, int] | None, set[str]] = defaultdict(set)  # by node
     for cause, check, unless in RULES:
@@ -112,6 +109,23 @@ def findings_of(model: Model, target: Target, records: Iterable[Record]) -> Find
         for one in found:
             causes_at[one.node].add(cause)
     return Findings(findings)
+
+
+def violations(model: Model, target: Target) -> list[tuple[str, int, Violation]]:
+    """Return the cause, the subgraph and the particulars of each violation that is worse than a note."""
+    scopes = _scopes(model, target, survey(model, cpu_target(target)))
+    rules = [rule for rule in RULES if rule.cause not in ("dead-filter", "float-island", "not-delegated")]
+    with np.errstate(all="ignore"):
+        return [
+            (rule.cause, scope.number, one) for rule in rules for scope in scopes for one in rule.check(scope)
+        ]
+
+
+def _scopes(model: Model, target: Target, records: Iterable[Record]) -> list[Scope]:
+    by_subgraph = defaultdict(list)
+    for record in records:
+        by_subgraph[record.subgraph].append(record)
+    return [Scope(model, number, target, by_subgraph[number]) for number in range(len(model.subgraphs))]
 
 
 def _groups(found: Iterable[_Located]) -> Iterator[list[_Located]]:

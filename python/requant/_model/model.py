@@ -13,9 +13,7 @@ from requant._base.presentation import ShownAsHtml
 from requant._model.formats import format_named_by, get_format
 from requant._model.frozen import Value, frozen_map
 from requant._model.graph import Node, Signature, Subgraph, Tensor
-
-# Metadata that depends on the sizes of tensors or the numbers of nodes.
-PLAN_METADATA = ("OfflineMemoryAllocation", "model_control_dependencies")
+from requant._model.versions import rewritten_metadata, with_versions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +115,9 @@ class Model(Value, ShownAsHtml):
         subgraphs = float_subgraphs(self.subgraphs)
         if subgraphs == self.subgraphs:
             return self
-        metadata = {name: raw for name, raw in self.metadata.items() if name not in PLAN_METADATA}
+        subgraphs = tuple(map(with_versions, subgraphs))
+        metadata = rewritten_metadata(self.metadata, subgraphs, self.format)
+        metadata = {name: raw for name, raw in metadata.items() if name in self.metadata}
         return replace(self, subgraphs=subgraphs, metadata=metadata)
 
     def __repr__(self) -> str:

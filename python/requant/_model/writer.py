@@ -15,7 +15,7 @@ from requant._model.dtypes import encode_values
 from requant._model.flatbuffer import Record, encode
 from requant._model.flatbuffer_size import encoded_size
 from requant._model.formats import IDENTIFIERS, Format
-from requant._model.frozen import same
+from requant._model.frozen import frozen_array, same
 from requant._model.graph import Node, Signature, Subgraph, Tensor
 from requant._model.options import decode_custom_options, encode_custom_options
 from requant._model.quantization import Quantization
@@ -26,8 +26,8 @@ _ALIGNMENT = 16
 # A FlatBuffer ends at 2 GiB. Past this many bytes, buffers follow it instead of sitting inside.
 _MAX_BYTES_INSIDE = 3 << 29
 
-# Runtimes only check that a version is within the range they know; no kernel computes differently for it.
-# So the first is the safest, and that is 1 except here.
+# For a node that was built by hand and states no version. `quantize` and `dequantized` state the true ones.
+# No kernel computes differently for a version, so the first is written, and that is 1 except here.
 _FIRST_VERSIONS = {"BROADCAST_TO": 2}
 # The Hexagon delegate refuses these at any version but the one that converters give their 8-bit forms.
 _FIRST_8_BIT_VERSIONS = {"RELU": 2, "RSQRT": 2, "SQUARED_DIFFERENCE": 2}
@@ -65,6 +65,7 @@ class _Writer:
         self._format = format
         self._buffers: list[NDArray[np.uint8]] = [np.empty(0, np.uint8)]  # the first stands for no data
         self._buffer_numbers: dict[tuple[int, int, str], int] = {}
+        self._block_parameters: dict[bytes, NDArray[Any]] = {}  # so that subgraphs share their buffers
         self._operators: dict[tuple[int, str | None, int], int] = {}
 
     def write(self, model: ModelParts) -> bytes:
@@ -147,7 +148,7 @@ class _Writer:
 
     def _subgraph(self, subgraph: Subgraph) -> Record:
         tensors, nodes = [], []
-        holders = _Holders(subgraph.tensors)
+        holders = _Holders(subgraph.tensors, self._block_parameters)
         for tensor in holders.tensors:  # grows while blockwise scales are given tensors
             try:
                 tensors.append(self._tensor(tensor, holders))
@@ -216,8 +217,8 @@ class _Writer:
 class _Holders:
     """A subgraph's tensors, and the constants among them that can hold blockwise scales and zero points."""
 
-    def __init__(self, tensors: tuple[Tensor, ...]) -> None:
-        self.tensors = list(tensors)
+    def __init__(self, tensors: tuple[Tensor, ...], known: dict[bytes, NDArray[Any]]) -> None:
+        self.tensors, self._known = list(tensors), known
 
     @cached_property
     def _by_content(self) -> dict[bytes, int]:
@@ -247,8 +248,10 @@ class _Holders:
         }
 
     def _index(self, values: NDArray[Any], name: str) -> int:
-        index = self._by_content.setdefault(_fingerprint(values), len(self.tensors))
+        fingerprint = _fingerprint(values)
+        index = self._by_content.setdefault(fingerprint, len(self.tensors))
         if index == len(self.tensors):
+            values = self._known.setdefault(fingerprint, frozen_array(values)).reshape(values.shape)
             self.tensors.append(Tensor(index, name, values.dtype.name, values.shape, data=values))
         return index
 

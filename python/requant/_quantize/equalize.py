@@ -17,7 +17,7 @@ from requant._base.groups import Groups
 from requant._model import Node
 from requant._model.operators import Layout, traits_of
 from requant._quantize.calibration import Channels
-from requant._quantize.precision import is_per_channel
+from requant._quantize.choices import prefers_per_channel
 from requant._quantize.settings import Settings
 from requant._quantize.source import SourceGraph
 from requant._quantize.values import Values
@@ -89,6 +89,7 @@ def _adjustable_layer(values: Values, node: Node) -> Layout | None:
     for index in constants:
         if index >= 0 and not (
             source.is_constant(index)
+            and index not in source.folded
             and len(source.readers(index)) == 1
             and index not in source.outputs
             and values.constant(index).size
@@ -156,7 +157,7 @@ def _factors(values: Values, path: _Path, settings: Settings) -> NDArray[np.floa
     written += [
         _by_output_channel(values, node, layer, path.channels)
         for node, layer in path.writers
-        if not is_per_channel(node, settings.activations, settings)
+        if not prefers_per_channel(node, settings.activations, settings.weights, settings.format)
     ]
     magnitudes = _relative_peaks(written)
     gain = _relative_peaks([_by_input_channel(values, node, path.channels) for node, _ in path.readers])

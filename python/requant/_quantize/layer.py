@@ -5,6 +5,7 @@ row of `grouped(rows)`: the whole matrix, one channel, or one block.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,8 +20,12 @@ from requant._model.operators import Layout
 Place: TypeAlias = tuple[int, int]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 
-# The rest of an accumulator (32 bits, or 48 for int16) is left to the sum of products.
-_BIAS_LIMITS = {"int32": 2.0**30, "int64": 2.0**40}
+# Converters stop a bias at half of int32. An accumulator has 32 bits, or 48 for int16.
+_BIAS_LIMITS = {"int32": 0.99 * 2**30, "int64": 2.0**40}
+_SUM_LIMITS = {"int32": 2.0**31, "int64": 2.0**47}
+_INT4_SUM_LIMIT = 2.0**27  # XNNPACK multiplies by 16 times the code
+# A block's scale is stored in float16, and XNNPACK cuts it to the 8 significant bits of bfloat16.
+_BLOCK_SCALE_BITS, _BLOCK_SCALE_RANGE = 8, (2.0**-17, 255 * 2.0**8)
 TINY = float(np.finfo(np.float32).tiny)
 
 
@@ -29,13 +34,15 @@ class WeightForm(NamedTuple):
 
     type: str
     per_channel: bool
+    block_size: int = 0
+    is_dequantized: bool = False  # a DEQUANTIZE node turns them into floats for the layer
 
 
 class QuantizedConstant(NamedTuple):
     """A quantized constant. Its `data` is read-only, so that every model that holds it has the same array."""
 
     type: str
-    quantization: Quantization
+    quantization: Quantization | None  # None for floats
     data: NDArray[Any]
 
 
@@ -55,12 +62,12 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """A node whose weights are to be rounded. It computes in `type`, from an input quantized as `input`."""
+    """A node whose weights are to be rounded. It computes in `type`, and `input` is None if that is float."""
 
     node: Node
     layout: Layout
     type: str
-    input: Quantization
+    input: Quantization | None
     form: WeightForm
     weights: NDArray[np.float32]
     bias: NDArray[np.float32] | None
@@ -73,8 +80,17 @@ class Layer:
         by_channel = np.moveaxis(self.weights, self.layout.axis, 0)
         return by_channel.reshape(len(by_channel), -1)
 
+    @property
+    def code_limits(self) -> tuple[int, int]:
+        """The least and the greatest code. Signed weights leave out their least, as kernels assume."""
+        least, greatest = code_range(self.form.type)
+        uses_least = least == 0 or (self.form.type == "int4" and self.input is None)
+        return least if uses_least else -greatest, greatest
+
     def grouped(self, rows: Floats) -> Floats:
         """Return `rows` reshaped to one row for each scale."""
+        if self.form.block_size:
+            return rows.reshape(-1, self.form.block_size)
         return rows if self.form.per_channel else rows.reshape(1, -1)
 
     def grid(self, rows: Floats, bias: Floats | None, clipping: Floats | float = 1) -> Grid:
@@ -84,8 +100,8 @@ class Layer:
         """
         groups, type = self.grouped(rows), self.form.type
         low, high = (np.asarray(end(groups, axis=1, initial=0), np.float64) for end in (np.min, np.max))
-        greatest = code_range(type)[1]
-        exact = (high - low if type == "uint8" else np.maximum(-low, high)) / greatest
+        least, greatest = self.code_limits
+        exact = (high - low) / greatest if type == "uint8" else np.maximum(low / least, high / greatest)
         # Zeros can have any scale. Another group's keeps the multiplier ordinary and the bias precise.
         exact[exact == 0] = exact[exact > 0].min() if exact.any() else 1 / greatest**2
         scales = self.legal_scales(exact * clipping, bias)
@@ -94,30 +110,61 @@ class Layer:
 
     def legal_scales(self, scales: Floats, bias: Floats | None) -> NDArray[np.float32]:
         """Return `scales`, one for each group, raised where the kernel needs that."""
-        # A bias counts in steps of input scale times weight scale, so a large one needs coarser weights.
-        peaks = 0 if bias is None else np.abs(bias, dtype=np.float64).reshape(len(scales), -1).max(axis=1)
-        least = np.maximum(peaks / _BIAS_LIMITS[self._bias_type], 2 * TINY) / self.input.scale
-        return np.asarray(np.maximum(np.maximum(scales, least), max(self.given_scale, TINY)), np.float32)
+        scales = np.maximum(scales, max(self.given_scale, TINY))
+        if self.form.block_size:
+            fractions, exponents = np.frexp(scales.clip(*_BLOCK_SCALE_RANGE))
+            scales = np.ldexp(np.rint(np.ldexp(fractions, _BLOCK_SCALE_BITS)), exponents - _BLOCK_SCALE_BITS)
+        elif self.input is not None:
+            scales = np.maximum(
+                scales, self._least_scales(self.input, bias).reshape(len(scales), -1).max(axis=1)
+            )
+        return np.asarray(scales, np.float32)
+
+    def _least_scales(self, input: Quantization, bias: Floats | None) -> Floats:
+        """Return each channel's least scale at which its bias fits, and no input can overflow its sum."""
+        magnitudes = np.zeros(len(self._norms)) if bias is None else np.abs(bias, dtype=np.float64).ravel()
+        magnitudes = magnitudes / input.scale  # a bias counts in steps of both scales
+        peak = max(abs(code - input.zero_point) for code in code_range(self.type))
+        limit = (
+            _INT4_SUM_LIMIT
+            if (self.type, self.form.type) == ("int8", "int4")
+            else _SUM_LIMITS[self._bias_type]
+        )
+        # Rounding adds to the norms, for which a quarter of the accumulator is left.
+        for_sum = (magnitudes + self._norms * peak) / (0.75 * limit)
+        for_bias = np.maximum(magnitudes / _BIAS_LIMITS[self._bias_type], 2 * TINY / input.scale)
+        return np.asarray(np.maximum(for_sum, for_bias))
+
+    @cached_property
+    def _norms(self) -> Floats:
+        return np.asarray(np.abs(self.rows).sum(axis=1, dtype=np.float64))
 
     def nearest(self, groups: Floats, grid: Grid) -> Floats:
-        """Return each value's nearest code, less its zero point. Signed types leave out their least code."""
-        greatest = code_range(self.form.type)[1]
+        """Return each value's nearest code, less its zero point."""
+        least, greatest = self.code_limits
         centred: Floats = np.rint(groups / grid.scales)
         if self.form.type == "uint8":
-            return centred.clip(-grid.zero_points, greatest - grid.zero_points, out=centred)
-        return centred.clip(-greatest, greatest, out=centred)
+            return centred.clip(least - grid.zero_points, greatest - grid.zero_points, out=centred)
+        return centred.clip(least, greatest, out=centred)
 
     def encode(self, centred: Floats, grid: Grid, bias: Floats | None) -> RoundedLayer:
         """Return the constants for these codes, grouped and less their zero points, and this float bias."""
         axis, scales = self.layout.axis, grid.scales.ravel()
         shape = np.moveaxis(self.weights, axis, 0).shape
         codes = (centred + grid.zero_points).astype(DTYPES[self.form.type]).reshape(shape)
-        quantization = Quantization(scales, grid.zero_points.astype(np.int64).ravel(), axis)
+        zero_points, block = grid.zero_points.astype(np.int64).ravel(), self.form.block_size
+        quantization = Quantization(scales, zero_points, len(shape) - 1 if block else axis, block)
         weights = QuantizedConstant(self.form.type, quantization, frozen_array(np.moveaxis(codes, 0, axis)))
+        if self.input is None:
+            if bias is None or bias is self.bias:
+                return RoundedLayer(weights, None)
+            return RoundedLayer(
+                weights, QuantizedConstant("float32", None, frozen_array(bias.astype(np.float32)))
+            )
         if bias is None and not self.needs_bias:
             return RoundedLayer(weights, None)
         real = np.zeros(shape[0]) if bias is None else bias.astype(np.float64).ravel()
-        bias_scales, limit = np.float32(self.input.scale) * scales, 1.5 * _BIAS_LIMITS[self._bias_type]
+        bias_scales, limit = np.float32(self.input.scale) * scales, 1.005 * _BIAS_LIMITS[self._bias_type]
         bias_codes = frozen_array(np.rint(real / bias_scales).clip(-limit, limit).astype(self._bias_type))
         return RoundedLayer(
             weights, QuantizedConstant(self._bias_type, Quantization(bias_scales, 0, 0), bias_codes)

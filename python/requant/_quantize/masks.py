@@ -1,6 +1,7 @@
 """Finds the tensors that hold a mask: values that stand for "not there", and must stay out of any range.
 
 Converters write -inf for a max pool's padding, and for the attention scores that a softmax is to ignore.
+Infinity is a mask wherever it gets to. A finite value is one only where `masked_tensors` proves that.
 """
 
 from typing import TypeAlias
@@ -33,7 +34,9 @@ def mask_limits(source: Source) -> dict[TensorPlace, tuple[float, float]]:
                     reached |= any((callee.number, index) in masked for index in callee.outputs)
                 if reached and node.op not in _CONSUME_MASKS:
                     masked.update((graph.number, index) for index in node.outputs)
-    return dict.fromkeys(masked, (-_NEARLY_INFINITE, _NEARLY_INFINITE))
+    floors = dict.fromkeys(masked, -_NEARLY_INFINITE)
+    floors |= {(g.number, index): floor for g in source.graphs for index, floor in g.masked.items()}
+    return {place: (floor, _NEARLY_INFINITE) for place, floor in floors.items()}
 
 
 def _is_mask(tensor: Tensor) -> bool:

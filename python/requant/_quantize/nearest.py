@@ -4,14 +4,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Node
-from requant._quantize.layer import Floats, Grid, Layer, RoundedLayer
+from requant._model.frozen import frozen_array
+from requant._quantize.layer import Floats, Grid, Layer, QuantizedConstant, RoundedLayer
 
 # The fractions of their range that 4-bit weights are tried with.
 _CLIPPING_FRACTIONS = np.linspace(1, 0.5, 6, dtype=np.float32)
+_BLOCK_CLIPPING_FRACTIONS = np.linspace(1.04, 0.8, 7, dtype=np.float32)  # a block has few values to outlie
 
 
 def round_to_nearest(layer: Layer, may_clip: bool, input_means: NDArray[np.float64] | None) -> RoundedLayer:
     """Round each weight alone. Given its input's channel means, the bias cancels the mean error of that."""
+    if layer.form.type == "float16":
+        return RoundedLayer(
+            QuantizedConstant("float16", None, frozen_array(layer.weights.astype(np.float16))), None
+        )
     rows, bias = layer.rows, layer.bias
     groups = layer.grouped(rows)
     grid = _least_error_grid(layer) if may_clip and layer.form.type == "int4" else layer.grid(rows, bias)
@@ -25,11 +31,11 @@ def round_to_nearest(layer: Layer, may_clip: bool, input_means: NDArray[np.float
 
 def _least_error_grid(layer: Layer) -> Grid:
     """Return the grid whose clipping gives each group the least squared error."""
-    rows = layer.rows
+    rows, fractions = layer.rows, _BLOCK_CLIPPING_FRACTIONS if layer.form.block_size else _CLIPPING_FRACTIONS
     groups = layer.grouped(rows)
-    trials = (layer.grid(rows, layer.bias, fraction) for fraction in _CLIPPING_FRACTIONS)
+    trials = (layer.grid(rows, layer.bias, fraction) for fraction in fractions)
     errors = [np.square(layer.nearest(groups, grid) * grid.scales - groups).sum(axis=1) for grid in trials]
-    return layer.grid(rows, layer.bias, _CLIPPING_FRACTIONS[np.argmin(errors, axis=0)])
+    return layer.grid(rows, layer.bias, fractions[np.argmin(errors, axis=0)])
 
 
 def _mean_response(node: Node, weights: Floats, means: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """All that is decided before weights are rounded: each node's type and each activation's scale."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,12 @@ from requant._model.dtypes import DTYPES, code_range
 from requant._model.frozen import frozen_array
 from requant._model.operators import traits_of
 from requant._quantize.calibration import Calibration
+from requant._quantize.choices import weight_layout
 from requant._quantize.layer import Layer, Place, QuantizedConstant
 from requant._quantize.precision import Precision
 from requant._quantize.rules import RULES
 from requant._quantize.scales import Scales, spanning
-from requant._quantize.settings import Settings
+from requant._quantize.settings import FLOAT, Settings
 from requant._quantize.source import Source
 from requant._quantize.store import Store
 from requant._quantize.values import Values
@@ -28,15 +29,20 @@ class GraphPlan:
     values: Values
     precision: Precision
     scales: Scales
+    format: str
     store: Store
 
     def layer(self, node: Node) -> Layer:
         """Return a node that has an entry in `precision.forms`, ready to be rounded."""
-        values, layout = self.values, traits_of(node).layout
+        values, layout = self.values, weight_layout(self.values.source, node)
         assert layout is not None
         type, form = self.precision.types[node.index], self.precision.forms[node.index]
         x, weights, bias = layout.operands(node)
-        input = self.scales.of(x, type)
+        input = None if type == FLOAT else self.scales.of(x, type)
+        # Only a 64-bit bias makes every runtime sum int16 in 64 bits, and ONE's kernels count on a bias.
+        needs_bias = type != FLOAT and (
+            RULES[node.op].needs_bias or type == "int16" or self.format == "circle"
+        )
         return self.store.cached(
             ("layer", values, node.index, type, input, form),
             lambda: Layer(
@@ -47,7 +53,7 @@ class GraphPlan:
                 form,
                 values.constant(weights),
                 values.constant(bias) if bias >= 0 else None,
-                needs_bias=RULES[node.op].needs_bias,
+                needs_bias=needs_bias,
                 given_scale=values.given_scale(weights) if form.type == "int8" else 0,
             ),
         )
@@ -71,13 +77,14 @@ class GraphPlan:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The decisions for a model. `graphs` has those for each subgraph that is to be quantized, by number."""
+    """The decisions for a model. `graphs` has those for each subgraph, by number."""
 
     source: Source
-    calibration: Calibration
+    calibration: Calibration | None
     settings: Settings
     graphs: Mapping[int, GraphPlan]
     store: Store
+    troubles: dict[Place, str] = field(default_factory=dict)  # what the target gets wrong even in float
 
     @cached_property
     def layers(self) -> Mapping[Place, Layer]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 
 from requant._model import Model, Node
-from requant._model.operators import traits_of
 from requant._quantize.draft import Draft, assemble
 from requant._quantize.layer import Place, QuantizedConstant, RoundedLayer
 from requant._quantize.plan import Plan
@@ -16,7 +15,12 @@ def round_only(plan: Plan, layers: Mapping[Place, RoundedLayer], tensors: Iterab
     They are activations or constants of the first subgraph. Each keeps its index and the type float32.
     """
     graph = plan.graphs[0]
-    source, precision, scales, draft = graph.values.source, graph.precision, graph.scales, Draft(graph.values)
+    source, precision, scales, draft = (
+        graph.values.source,
+        graph.precision,
+        graph.scales,
+        Draft(graph.values, plan.settings.runtime),
+    )
     chosen = set(filter(source.is_float, tensors))
 
     def round_activation(index: int, origin: int, result: int) -> None:
@@ -26,25 +30,31 @@ def round_only(plan: Plan, layers: Mapping[Place, RoundedLayer], tensors: Iterab
         draft.convert(codes, result)
 
     def codes_of(index: int, reader: Node) -> QuantizedConstant:
-        layer = traits_of(reader).layout
-        if layer is None or index == reader.inputs[layer.input]:
+        layer = plan.layers.get((0, reader.index))
+        if layer is None or index == reader.inputs[layer.layout.input]:
             return graph.operand(reader, index)
         weights, bias = layers[0, reader.index]
-        return bias if bias and index != reader.inputs[layer.weights] else weights
+        return bias if bias and index != reader.inputs[layer.layout.weights] else weights
 
     # A new tensor takes an input's rounded values, or a node's exact ones.
-    rounded = [i for i in source.activations if i in chosen and precision.tensor_type(i) != FLOAT]
+    rounded = [
+        i
+        for i in source.activations
+        if i in chosen and not source.is_constant(i) and precision.tensor_type(i) != FLOAT
+    ]
     stand_ins = {index: draft.add(index, "float", FLOAT, None) for index in rounded}
     fed = {index: stand_ins[index] for index in source.inputs if index in stand_ins}
     for index, stand_in in fed.items():
         round_activation(index, index, stand_in)
     for node in source.nodes:
+        if source.is_folded(node):
+            continue
         draft.emit(node, [fed.get(i, i) for i in node.inputs], [stand_ins.get(i, i) for i in node.outputs])
         for index in stand_ins.keys() & node.outputs:
             round_activation(index, stand_ins[index], index)
-        if precision.types.get(node.index, FLOAT) != FLOAT:
-            for index in filter(source.is_constant, chosen.intersection(node.inputs)):
-                codes = codes_of(index, node)
-                real = codes.quantization.dequantize(codes.data).reshape(source.tensors[index].shape)
-                draft.retype(index, FLOAT, None, data=real)
+        for index in filter(source.is_constant, chosen.intersection(node.inputs)):
+            if precision.types.get(node.index, FLOAT) != FLOAT or precision.rounds_as_weights(node, index):
+                _, quantization, data = codes_of(index, node)
+                real = quantization.dequantize(data) if quantization else data.astype(FLOAT)
+                draft.retype(index, FLOAT, None, data=real.reshape(source.tensors[index].shape))
     return assemble(plan, {0: draft})

@@ -1,32 +1,34 @@
 """`Quantizer`: takes one float model through the passes of quantization, for any number of settings."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from requant._base.wording import printable
 from requant._model import Model, ModelSource, load
 from requant._quantize.calibration import Calibration
+from requant._quantize.choices import Choice
 from requant._quantize.emit import Emitted, emit
 from requant._quantize.equalize import equalize
 from requant._quantize.layer import Place, RoundedLayer
+from requant._quantize.overrides import Requests, requests_of
 from requant._quantize.plan import GraphPlan, Plan
-from requant._quantize.precision import Precision
-from requant._quantize.rounding import ROUNDINGS
+from requant._quantize.precision import Precision, Vetoes
+from requant._quantize.report import warning_of
+from requant._quantize.rounding import ROUNDINGS, round_all_to_nearest
 from requant._quantize.scales import Scales
-from requant._quantize.settings import FLOAT, Settings
+from requant._quantize.settings import CODE_TYPES, Settings
+from requant._quantize.source import Source
 from requant._quantize.store import Store
+from requant._quantize.support import default_format
 from requant._quantize.values import Values
-
-_LISTED_NODES = 8
+from requant._quantize.vetting import vet
+from requant._targets.registry import named_target
 
 
 class Conversion(NamedTuple):
-    """A quantized model, and a line for each kind of operator that had to stay in float."""
+    """A quantized model, and the text of the warning that `quantize` gives of it, if any."""
 
     model: Model
-    left_in_float: list[str]
+    warning: str
 
 
 class Quantizer:
@@ -36,11 +38,12 @@ class Quantizer:
     costs only that layer, and the two models hold the same arrays for the others.
     """
 
-    def __init__(self, float_model: ModelSource, calibration: Calibration) -> None:
-        if not isinstance(calibration, Calibration):
+    def __init__(self, float_model: ModelSource, calibration: Calibration | None = None) -> None:
+        if calibration is not None and not isinstance(calibration, Calibration):
             given = type(calibration).__name__
             raise TypeError(f"calibration must come from calibrate or Calibration.load, not be a {given}")
-        self.source, self.calibration = calibration._source(load(float_model)), calibration
+        model, self.calibration = load(float_model), calibration
+        self.source = Source(model) if calibration is None else calibration._source(model)
         self._store = Store()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -49,37 +52,50 @@ class Quantizer:
     def convert(self, **options: Any) -> Conversion:
         """Do what `quantize` does with these keywords, but return its warning instead of giving it."""
         plan = self.plan(**options)
-        return Conversion(self.emit(plan, self.round_weights(plan)).model, _left_in_float(plan))
+        return Conversion(self.emit(plan, self.round_weights(plan)).model, warning_of(plan))
 
     def plan(self, **options: Any) -> Plan:
-        """Check the keywords of `quantize`, and run the passes that come before rounding."""
-        if options.get("format") is None:
-            options["format"] = self.source.given.format
-        settings = Settings(**options)
+        """Check the keywords of `quantize`, and run the passes that come before rounding.
+
+        Whether a target gets a node right can depend on its scales. So each plan is drafted as a model and
+        vetted, and the choices that fail make way for the next best, until none does.
+        """
+        settings = self._settings(options)
         values = self.prepare(settings)
-        types = self.choose_types(values, settings)
-        graphs = {
-            number: GraphPlan(
-                values[number], precision, self.choose_scales(values[number], precision), self._store
-            )
-            for number, precision in types.items()
-        }
-        return Plan(self.source, self.calibration, settings, graphs, self._store)
+        requests = requests_of(self.source, settings, self.calibration is not None)
+        vetoes: dict[tuple[Place, Choice], str] = {}
+        while True:
+            graphs = {}
+            for number, part in values.items():
+                precision = self.choose_types(part, settings, requests, vetoes)
+                scales = self.choose_scales(part, precision)
+                graphs[number] = GraphPlan(part, precision, scales, settings.format, self._store)
+            plan = Plan(self.source, self.calibration, settings, graphs, self._store)
+            verdict = vet(plan, emit(plan, round_all_to_nearest(plan)))
+            if verdict.vetoes.keys() <= vetoes.keys():
+                plan.troubles.update(verdict.troubles)
+                return plan
+            vetoes |= verdict.vetoes
 
     def prepare(self, settings: Settings) -> Mapping[int, Values]:
-        """Return the float values of each subgraph that is to be quantized, equalized if that is asked."""
+        """Return the float values of each subgraph. Those of the first are equalized if that is asked."""
 
         def prepared() -> dict[int, Values]:
-            values = Values(self.source.graphs[0], self.calibration, settings.ranges)
+            whole = self.calibration
+            parts = {number: whole.subgraph(number) for number in whole.subgraphs} if whole else {}
+            values = {g.number: Values(g, parts.get(g.number), settings.ranges) for g in self.source.graphs}
             if settings.equalize:
-                equalize(values, settings)
-            return {0: values}
+                equalize(values[0], settings)
+            return values
 
-        return self._store.cached(("values", replace(settings, overrides=None, weight_bits=None)), prepared)
+        scaling = (settings.activations, settings.weights) if settings.equalize else None
+        return self._store.cached(("values", settings.ranges, settings.format, scaling), prepared)
 
-    def choose_types(self, values: Mapping[int, Values], settings: Settings) -> Mapping[int, Precision]:
-        """Return, for each subgraph, the type of each node and the form of each layer's weights."""
-        return {number: Precision(part, settings) for number, part in values.items()}
+    def choose_types(
+        self, values: Values, settings: Settings, requests: Requests, vetoes: Vetoes
+    ) -> Precision:
+        """Return the type of each node of a subgraph, and the form of each layer's weights."""
+        return Precision(values, settings, requests, vetoes)
 
     def choose_scales(self, values: Values, precision: Precision) -> Scales:
         """Return the scales of a subgraph's activations."""
@@ -93,22 +109,23 @@ class Quantizer:
         """Return the model."""
         return emit(plan, layers)
 
-
-def _left_in_float(plan: Plan) -> list[str]:
-    source, kinds = plan.source.graphs[0], defaultdict(list)
-    for index, obstacle in sorted(plan.graphs[0].precision.obstacles.items()):
-        node = source.nodes[index]
-        kinds[node.op, obstacle].append(str(source.given_number(node)))
-    lines = []
-    for (op, obstacle), numbers in kinds.items():
-        more = f" and {len(numbers) - _LISTED_NODES} more" if len(numbers) > _LISTED_NODES else ""
-        noun = "nodes" if len(numbers) > 1 else "node"
-        nodes = f"{noun} {', '.join(numbers[:_LISTED_NODES])}{more}"
-        lines.append(f"{printable(op)} ({nodes}): {obstacle}")
-    for graph in plan.source.graphs[1:]:
-        floats = {tensor.index for tensor in graph.tensors if tensor.type == FLOAT}
-        if ops := {
-            printable(node.op): None for node in graph.given.nodes if floats.intersection(node.inputs)
-        }:
-            lines.append(f"{', '.join(ops)} (subgraph {graph.number}): only the first subgraph is calibrated")
-    return lines
+    def _settings(self, options: dict[str, Any]) -> Settings:
+        if options.get("format") is None:
+            target = options.get("target")
+            options["format"] = default_format(target and named_target(target), self.source.given)
+        settings = Settings(**options)
+        needs = {
+            f"activations={settings.activations!r}": settings.activations in CODE_TYPES,
+            f"io={settings.io!r}": settings.io in CODE_TYPES,
+            f"rounding={settings.rounding!r}": settings.rounding != "nearest",
+            "equalize": settings.equalize,
+            "bias_correction": settings.bias_correction,
+        }
+        if self.calibration is None and (needing := [option for option, need in needs.items() if need]):
+            raise ValueError(
+                f"{needing[0]} needs a calibration, which calibrate makes;"
+                " only the weights can be quantized without one, with activations='dynamic' or 'float'"
+            )
+        if settings.equalize and self.calibration and 0 not in self.calibration.subgraphs:
+            raise ValueError("equalize needs a calibration of the first subgraph")
+        return settings

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeAlias
 
+from requant._model.operators import traits_of
 from requant._quantize.layer import Layer, Place, RoundedLayer
 from requant._quantize.nearest import round_to_nearest
 from requant._quantize.plan import Plan
@@ -17,8 +18,11 @@ def round_all_to_nearest(plan: Plan) -> dict[Place, RoundedLayer]:
 
     def rounded(number: int, layer: Layer) -> RoundedLayer:
         values, x = plan.graphs[number].values, layer.node.inputs[layer.layout.input]
-        means = values.channels(x).mean if corrects_bias and not values.source.is_constant(x) else None
-        weights, bias = round_to_nearest(layer, may_clip, means)
+        has_means = values.calibration is not None and not values.source.is_constant(x)
+        means = (
+            values.channels(x).mean if corrects_bias and has_means and traits_of(layer.node).layout else None
+        )
+        weights, bias = round_to_nearest(layer, may_clip or bool(layer.form.block_size), means)
         return RoundedLayer(plan.store.shared(weights), bias)
 
     return {

@@ -7,8 +7,9 @@ from requant._model import Node, Quantization
 from requant._model.operators import traits_of
 from requant._quantize.histogram import Range
 from requant._quantize.precision import Precision
-from requant._quantize.rules import RULES
+from requant._quantize.rules import RULES, Kernel
 from requant._quantize.settings import FLOAT
+from requant._quantize.source import is_move
 from requant._quantize.values import Values
 from requant.quant import choose_parameters
 
@@ -30,12 +31,15 @@ class Scales:
     """Tensors between which codes pass unchanged form a group, whose one range covers them all."""
 
     def __init__(self, values: Values, precision: Precision) -> None:
-        self._source, self._values = values.source, values
+        self._source, self._values, self._runtime = values.source, values, precision.runtime
         self._groups: Groups[_Form] = Groups()
         # Both by the first member of a group.
         self._chosen: dict[_Form, Quantization] = {}
         self._ranges: dict[_Form, Range] = {}
         nodes = [(self._source.nodes[i], type) for i, type in precision.types.items() if type != FLOAT]
+        for node, type in nodes:
+            if node.op == "FAKE_QUANT":
+                self._honour(node, type)
         for node, type in nodes:
             traits = traits_of(node)
             if traits.fixed_output:
@@ -55,6 +59,14 @@ class Scales:
     def _range(self, form: _Form) -> Range:
         first = self._groups[form][0]
         return self._ranges.get(first) or self._values.range(*first)
+
+    def _honour(self, node: Node, type: str) -> None:
+        """Give a FAKE_QUANT's result its trained grid, and its input too if nothing else has a say."""
+        source, (x,), (y,) = self._source, node.inputs, node.outputs
+        self._chosen[y, type] = source.trained_grids[y].quantization(type)
+        producer = source.producers.get(x)
+        if len(source.readers(x)) == 1 and x not in source.outputs and not (producer and is_move(producer)):
+            self._chosen.setdefault((x, type), self._chosen[y, type])
 
     def _tie(self, node: Node, type: str) -> None:
         """Put a node's outputs in one group with its inputs. An input that stays out will be requantized."""
@@ -92,7 +104,10 @@ class Scales:
             scales = [self.of(x, type).scale, max(-low, high) / 127]
         else:
             scales = [self.of(index, type).scale for index in node.inputs if self._source.is_float(index)]
-        least, output = rule.least_scale(type, scales), self.of(node.outputs[0], type)
+        least, output = (
+            rule.least_scale(Kernel(self._runtime, node.op, type), scales),
+            self.of(node.outputs[0], type),
+        )
         if output.scale < least:
             self._chosen[self._groups[node.outputs[0], type][0]] = Quantization(least, output.zero_point)
 

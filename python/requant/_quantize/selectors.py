@@ -26,6 +26,11 @@ def select(model: Model | Subgraph, selector: Any) -> tuple[list[int], list[int]
     return [index] if 0 <= index < len(model.tensors) else [], []
 
 
+def names_a_place(selector: Any) -> bool:
+    """Whether a selector is an index, which means one in the first subgraph. Names hold in all of them."""
+    return not isinstance(selector, str) or bool(re.fullmatch(r"(node|tensor):[0-9]+", selector))
+
+
 def _select_by_text(model: Model | Subgraph, text: str) -> tuple[list[int], list[int]]:
     if nodes := [node.index for node in model.nodes if text in (node.op, f"node:{node.index}")]:
         return [], nodes

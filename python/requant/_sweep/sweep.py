@@ -47,7 +47,7 @@ def sweep(
 ) -> "pd.DataFrame":
     """Quantize `float_model` with each setting of `grid`, run it on `data`, and return a row for each.
 
-    `grid` maps options of `quantize`, and `target`, to lists of values; a list of grids joins them. The
+    `grid` maps options of `quantize`, such as `target`, to lists of values; a list of grids joins them. The
     columns are those options, then accuracy, float_accuracy, drop, drop_low and drop_high (its paired 95%
     interval), agreement, sqnr_db, size_bytes, warnings and error. A setting that fails has only its error.
     The table's ``plot()`` draws accuracy against size.
@@ -135,9 +135,8 @@ def _try_setting(job: _Job, row: tuple[Hashable, Setting]) -> tuple[str, Result]
         raise RuntimeError(f"a worker has requant {version.__version__}, but the sweep needs {job.version}")
     baseline, calibration = job.baselines[row[0]]
     options = dict(row[1])
-    target = options.pop("target", None)
     make = functools.partial(quantize, baseline.model, calibration, **options)
-    return isa_in_use(), baseline.attempt(make, target, job.threads)
+    return isa_in_use(), baseline.attempt(make, options.get("target"), job.threads)
 
 
 def _target(model: Model, setting: Setting) -> Any:

@@ -15,7 +15,7 @@ BACKENDS = {
 }
 
 TARGETS = (*_core.targets(), *BACKENDS)
-_DEFAULT_TARGETS = {"tflite": "litert", "circle": "luci"}
+DEFAULT_TARGETS = {"tflite": "litert", "circle": "luci"}
 
 
 def backend_class(name: str) -> type[Backend]:
@@ -25,9 +25,12 @@ def backend_class(name: str) -> type[Backend]:
 
 
 def resolve_target(target: Target | None, model: Model) -> Target:
+    """Return the backend or the name that `target` stands for, by default that for the model's format."""
+    return DEFAULT_TARGETS[model.format] if target is None else named_target(target)
+
+
+def named_target(target: Target) -> Target:
     """Return the backend or the name that `target` stands for."""
-    if target is None:
-        return _DEFAULT_TARGETS[model.format]
     if isinstance(target, Backend):
         return target
     if not isinstance(target, str):

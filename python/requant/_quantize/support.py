@@ -1,0 +1,37 @@
+"""What a target's table of operators offers the quantizer. Its bugs and refusals are found by `vetting`."""
+
+from requant._model import Model
+from requant._targets import coverage
+from requant._targets.diagnostics import evidence
+from requant._targets.registry import Target, target_name
+
+_CIRCLE_TARGETS = ("luci", "onert-micro")
+
+
+def default_format(target: Target | None, model: Model) -> str:
+    """Return the format that `target` reads or, without a target, that of `model`."""
+    if target is None:
+        return model.format
+    return "circle" if target_name(target) in _CIRCLE_TARGETS else "tflite"
+
+
+def reads_blocks(runtime: str, format: str) -> bool:
+    """Whether layers can have a scale for each block of weights. The table has no column for that."""
+    return format == "tflite" and "blockwise-weights" not in evidence(runtime)
+
+
+def has_kernel(
+    runtime: str, op: str, type: str, partner: str | None = None, per_channel: bool = False
+) -> bool:
+    """Whether a runtime has `op` on `type`.
+
+    `partner` is the type of a layer's weights, or of QUANTIZE's output. By default it is `type`.
+    """
+    return any(
+        type in row.types[runtime]
+        and (
+            not row.partner
+            or ((partner or type) in row.partner_types and row.per_channel in (None, per_channel))
+        )
+        for row in coverage.rows().get(op, ())
+    )
