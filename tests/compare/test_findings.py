@@ -52,7 +52,8 @@ def test_healthy_public_models(name, data, divisor, count):
 @pytest.mark.parametrize("count", [1, 5, 500])
 @pytest.mark.parametrize("type", ["int8", "int16"])
 def test_healthy_network(count, type):
-    assert compared(trained_layers(), count=count, type=type).findings == []
+    findings = compared(trained_layers(), count=count, type=type).findings
+    assert [(one.cause, one.severity) for one in findings] == ([("few-samples", "note")] if count < 8 else [])
 
 
 @pytest.mark.parametrize(

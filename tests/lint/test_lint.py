@@ -56,7 +56,7 @@ def test_the_worst_comes_first():
 def test_other_subgraphs_are_checked():
     model = rq.Model((*unary("RELU").subgraphs, *layer(bias=(2**30, 0, 0)).subgraphs))
     (finding,) = rq.lint(model)
-    assert (finding.cause, finding.tensor, finding.node) == ("saturated-bias", None, None)
+    assert (finding.cause, finding.subgraph, finding.tensor, finding.node) == ("saturated-bias", 1, 2, 0)
     assert finding.message.startswith("Subgraph 1, node 0 (CONV_2D), tensor 2 ")
 
 

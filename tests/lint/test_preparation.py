@@ -31,7 +31,7 @@ def choice(then, otherwise):
 
 def test_a_called_subgraph_is_prepared():
     (finding,) = rq.lint(choice(reshapes(4), reshapes(3)))
-    assert (finding.cause, finding.node) == ("cannot-run", None)
+    assert (finding.cause, finding.subgraph, finding.node) == ("cannot-run", 2, 0)
     assert finding.message.startswith("Node 0 (RESHAPE) of subgraph 2")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import requant
+from requant._base.findings import at_least
 from requant._base.wording import counted
 from requant._cli import options
 from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
@@ -42,6 +43,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-sqnr", type=options.number, metavar="DB", help="fail if an output's SQNR is lower"
     )
+    parser.add_argument(
+        "--min-agreement",
+        type=options.number,
+        metavar="A",
+        help="fail if fewer samples get the same class from both, as 0.95 or 95%%",
+    )
+    options.add_fail_on(parser, None)
     add_report(parser)
     options.add_data(parser)
 
@@ -81,7 +89,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         codes=arguments.codes,
         **keywords,
     )
-    failure = _unmet(report, arguments.max_drop, arguments.min_sqnr)
+    failure = _unmet(report, arguments)
     return present(report, arguments.report, failure)
 
 
@@ -93,16 +101,16 @@ def present(report: "Report", files: Sequence[Path], failure: str | None = None)
     return Outcome(document, _text(report, document, files), failure)
 
 
-def _unmet(report: "Report", max_drop: float | None, min_sqnr_db: float | None) -> str | None:
-    if max_drop is not None and report.accuracy.drop is None:
+def _unmet(report: "Report", arguments: argparse.Namespace) -> str | None:
+    if arguments.max_drop is not None and report.accuracy.drop is None:
         raise ValueError("--max-drop needs labels: give --labels, or use --min-sqnr")
-    try:
-        if max_drop is not None or min_sqnr_db is not None:
-            report.require(max_drop=max_drop, min_sqnr_db=min_sqnr_db)
-    except AssertionError as error:
-        shown_anyway = set(map(str, report.findings))
-        return "\n".join(line for line in str(error).split("\n") if line not in shown_anyway)
-    return None
+    if arguments.min_agreement is not None and report.accuracy.agreement is None:
+        raise ValueError("--min-agreement needs an output that gives classes; use --min-sqnr")
+    limits = arguments.max_drop, arguments.min_sqnr, arguments.min_agreement
+    failures = [] if limits == (None, None, None) else list(report._failures(*limits))
+    if arguments.fail_on and (failing := at_least(arguments.fail_on, report.findings)):
+        failures.append(f"{counted(len(failing), 'finding')} of severity {arguments.fail_on} or worse")
+    return "\n".join(failures) or None
 
 
 def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterator[Paragraph]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from requant._base.findings import SEVERITIES
 from requant._data import Preprocess, Sequences
 from requant._data.sequences import POOLINGS
 from requant._model.formats import format_named_by
@@ -96,6 +97,17 @@ def target(arguments: argparse.Namespace) -> Target | None:
             raise ValueError(f"{_flag(option)} needs --target {' or '.join(owners)}")
         settings[option.field] = value
     return backend_class(name)(**settings) if name and settings else name
+
+
+def add_fail_on(parser: argparse.ArgumentParser, default: str | None) -> None:
+    """Declare --fail-on."""
+    parser.add_argument(
+        "--fail-on",
+        choices=SEVERITIES,
+        default=default,
+        metavar="SEVERITY",
+        help=f"fail if a finding is this severe or more: {', '.join(SEVERITIES)}",
+    )
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Model, Node, Subgraph
@@ -15,10 +14,11 @@ Constants = Mapping[int, Mapping[int, NDArray[Any]]]  # by node, then by input p
 
 
 def lifted(model: Model, twin: Model, held: Set[int], constants: Constants) -> Model:
-    """Return `model` with the tensors in `held` unrounded, and other real values for some constants.
+    """Return `model` with the tensors in `held` unrounded, and other values for some constants.
 
-    The nodes concerned are taken from `twin`, the model's dequantized twin. What they compute is rounded as
-    before unless it is held.
+    The nodes concerned are taken from `twin`, the model's dequantized twin: those next to a held tensor, and
+    those that have an entry in `constants`, even an empty one. What they compute is rounded as before unless
+    it is held.
     """
     graph = _LiftedGraph(model, twin)
     float_nodes = {node.outputs: node for node in twin.nodes}
@@ -54,7 +54,9 @@ class _LiftedGraph:
 
     def add_float(self, node: Node, held: Set[int], constants: Mapping[int, NDArray[Any]]) -> None:
         inputs = [
-            self._copy(index, data=constants[at].astype(np.float32)) if at in constants else self._real(index)
+            self._copy(index, data=constants[at].astype(self._twins[index].dtype))
+            if at in constants
+            else self._real(index)
             for at, index in enumerate(node.inputs)
         ]
         self.add(node, inputs, [self.define(index, as_float=True) for index in node.outputs])

@@ -5,7 +5,7 @@ docs/compare.md defines every column.
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -21,6 +21,7 @@ from requant._compare.statistics import Floats, Statistics, decibels
 from requant._compare.subset import Subset
 from requant._compare.weights import weight_errors, weight_sqnr
 from requant._evaluate.accuracy import Accuracy
+from requant._evaluate.chance import guessing, is_guessing
 from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Runner
 from requant._model import Node, Tensor
@@ -140,31 +141,32 @@ class Report(ShownAsHtml):
 
     @cached_property
     def findings(self) -> Findings:
-        """The causes of the output's error, worst first. Each is confirmed by a rerun that undoes it."""
+        """What is wrong, worst first. There are none only if the candidate looks healthy on this data."""
         from requant._compare.diagnosis import diagnose
 
         assert self._metric is not None  # a pickle has no metric, but has its findings
-        return diagnose(self._runners, self._pairing, self._statistics, self._subset, self._metric)
+        return diagnose(
+            self._runners,
+            self._pairing,
+            self._statistics,
+            self._subset,
+            self._metric,
+            self.accuracy,
+            self.subgraph,
+        )
 
-    def require(self, *, max_drop: float | None = None, min_sqnr_db: float | None = None) -> None:
-        """Raise `AssertionError` if accuracy drops by more than `max_drop`, or an output is too noisy."""
-        if max_drop is None and min_sqnr_db is None:
-            raise TypeError("require needs max_drop or min_sqnr_db")
-        if math.isnan(max_drop or 0) or math.isnan(min_sqnr_db or 0):
-            raise ValueError("a limit cannot be NaN")
-        failures = []
-        if max_drop is not None:
-            if self.accuracy.drop is None:
-                raise ValueError("max_drop needs labels; pass them to compare, or require min_sqnr_db")
-            if self.accuracy.drop > max_drop:
-                failures.append(f"accuracy dropped by more than {max_drop:g}: {self.accuracy}")
-        if min_sqnr_db is not None:
-            for tensor in self._runners[1].selected(self.candidate.outputs):
-                totals = self._statistics[tensor.index]
-                sqnr = _sqnr(totals.signal.sum(), totals.noise.sum(), totals.count.sum())
-                if not sqnr >= min_sqnr_db:
-                    failures.append(f"output {tensor.name!r} has {sqnr:.1f} dB, below {min_sqnr_db:g} dB")
-        if failures:
+    def require(
+        self,
+        *,
+        max_drop: float | None = None,
+        min_sqnr_db: float | None = None,
+        min_agreement: float | None = None,
+    ) -> None:
+        """Raise `AssertionError` unless the drop, every output's SQNR and the agreement are within limits.
+
+        It also fails if the reference scores no better than chance, since the data then proves nothing.
+        """
+        if failures := list(self._failures(max_drop, min_sqnr_db, min_agreement)):
             raise AssertionError("\n".join([*failures, *map(str, self.findings)]))
 
     def plot(self, kind: str = "layers", tensor: str | SupportsIndex | None = None) -> "Figure":
@@ -198,6 +200,36 @@ class Report(ShownAsHtml):
         from requant._compare.histograms import histograms
 
         return histograms(self._runners, self._pairing, self._statistics, self._subset)
+
+    def _failures(
+        self, max_drop: float | None, min_sqnr_db: float | None, min_agreement: float | None
+    ) -> Iterator[str]:
+        """Yield a line for each requirement that is not met."""
+        accuracy, limits = self.accuracy, (max_drop, min_sqnr_db, min_agreement)
+        if limits == (None, None, None):
+            raise TypeError("require needs max_drop or min_sqnr_db or min_agreement")
+        if any(math.isnan(limit or 0) for limit in limits):
+            raise ValueError("a limit cannot be NaN")
+        if is_guessing(accuracy):
+            yield guessing(accuracy)
+        if max_drop is not None:
+            if accuracy.drop is None:
+                raise ValueError("max_drop needs labels; pass them to compare, or require min_sqnr_db")
+            if not accuracy.drop <= max_drop:
+                yield f"accuracy dropped by more than {max_drop:g}: {accuracy}"
+        if min_agreement is not None:
+            if not 0 <= min_agreement <= 1:
+                raise ValueError(f"min_agreement is a fraction from 0 to 1, not {min_agreement:g}")
+            if accuracy.agreement is None:
+                raise ValueError("min_agreement needs an output that gives classes; require min_sqnr_db")
+            if accuracy.agreement < min_agreement:
+                yield f"the agreement is {accuracy.agreement:.2%}, below {min_agreement:.2%}"
+        if min_sqnr_db is not None:
+            for tensor in self._runners[1].selected(self.candidate.outputs):
+                totals = self._statistics[tensor.index]
+                sqnr = _sqnr(totals.signal.sum(), totals.noise.sum(), totals.count.sum())
+                if not sqnr >= min_sqnr_db:
+                    yield f"output {tensor.name!r} has {sqnr:.1f} dB, below {min_sqnr_db:g} dB"
 
     def _paired(self, key: str | SupportsIndex) -> int:
         tensor = self.candidate.tensor(key)

@@ -5,7 +5,7 @@ import numbers
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from requant._base.errors import DeviceError, ModelError, TargetWarning
 from requant._base.wording import listing, mention
 from requant._diff.dump import Dump, DumpSource, Values, read_dump
+from requant._diff.explanations import first_scale_only, reused_memory
+from requant._diff.gap import Gap, gap_between
 from requant._diff.replayer import ReplayedNode, Replayer
 from requant._diff.result import Diff, Difference, NodeRow
 from requant._model import Model, ModelSource, Node, Tensor, load
@@ -22,16 +24,6 @@ from requant._targets.backend import Backend
 from requant._targets.registry import TARGETS, Target, resolve_target, target_name
 
 _DEQUANTIZE_TOLERANCE = 1e-6  # it is one multiplication, and one int16 code must show
-
-
-class _Gap(NamedTuple):
-    """How far the device's tensor is from the expected one. `channel` is set if only that one differs."""
-
-    tensor: int
-    differing: int
-    size: int
-    largest: float
-    channel: int | None = None
 
 
 def diff(
@@ -85,6 +77,9 @@ def diff(
     if first is None and differing and (gap := gaps[differing[0]]):
         node = model.nodes[differing[0]]
         first = _different_result(model, node, gap, device, name, explainers[node.index], whole)
+        first = first_scale_only(model, replay[node.index], device, target, first) or first
+    if first:
+        first = reused_memory(model, gaps, replayer.whole, device, tolerance, first) or first
     return Diff(model, name, Dump(device, ignored), replay, rows, first, whole)
 
 
@@ -101,30 +96,14 @@ def _bind(model: Model, x: Any) -> tuple[NDArray[Any], ...]:
     return tuple(np.array(value, value.dtype.newbyteorder("=")) for value in entry.bind(tuple(values)))
 
 
-def _gap(index: int, expected: NDArray[Any], actual: NDArray[Any], tolerance: float) -> _Gap:
-    if expected.shape != actual.shape:  # the shape depends on data
-        return _Gap(index, max(expected.size, actual.size), max(expected.size, actual.size), math.inf)
-    wrong = np.asarray(expected != actual)
-    if wrong.any() and expected.dtype.kind in "fc":
-        limit = tolerance * float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-        wrong = np.asarray(~np.isclose(actual, expected, rtol=0, atol=limit, equal_nan=True))
-    if not wrong.any():
-        return _Gap(index, 0, expected.size, 0)
-    with np.errstate(invalid="ignore"):
-        errors = np.abs(np.subtract(actual[wrong], expected[wrong], dtype=np.result_type(expected, float)))
-    channels = np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(0)) if wrong.ndim > 1 else np.empty(0)
-    largest = math.inf if np.isnan(errors).any() else float(errors.max())
-    return _Gap(index, errors.size, expected.size, largest, int(channels[0]) if len(channels) == 1 else None)
-
-
-def _node_gap(replayed: ReplayedNode, device: Values, tolerance: float) -> _Gap | None:
+def _node_gap(replayed: ReplayedNode, device: Values, tolerance: float) -> Gap | None:
     """Return the gap of the first dumped output that differs, or else of the first; None if there is none."""
     if replayed.obstacle:
         return None
     if replayed.node.op == "DEQUANTIZE":
         tolerance = min(tolerance, _DEQUANTIZE_TOLERANCE)
     gaps = [
-        _gap(index, own, device[index], tolerance)
+        gap_between(index, own, device[index], tolerance)
         for index, own in replayed.outputs.items()
         if index in device
     ]
@@ -164,7 +143,7 @@ def _replayers(model: Model, inputs: Sequence[NDArray[Any]], target: Target) -> 
 
 
 def _row(
-    model: Model, replayed: ReplayedNode, gap: _Gap | None, device: Values, explained_by: tuple[str, ...]
+    model: Model, replayed: ReplayedNode, gap: Gap | None, device: Values, explained_by: tuple[str, ...]
 ) -> NodeRow:
     node = replayed.node
     tensor = gap.tensor if gap else next(iter(node.outputs), None)
@@ -196,7 +175,7 @@ def _different_operand(model: Model, given: Values, device: Values, tolerance: f
         ("different-constant", "the model", "Check that the device runs this very file.", constants),
     ):
         for index in sorted(expected.keys() & device.keys()):
-            if (gap := _gap(index, expected[index], device[index], tolerance)).differing:
+            if (gap := gap_between(index, expected[index], device[index], tolerance)).differing:
                 message = f"In {_describe(model.tensors[index], gap, source)}"
                 return _difference(cause, message, remedy, gap)
     return None
@@ -205,7 +184,7 @@ def _different_operand(model: Model, given: Values, device: Values, tolerance: f
 def _different_result(
     model: Model,
     node: Node,
-    gap: _Gap,
+    gap: Gap,
     device: Values,
     target: str,
     explained_by: tuple[str, ...],
@@ -245,7 +224,7 @@ def _difference(
     cause: str,
     message: str,
     remedy: str,
-    gap: _Gap,
+    gap: Gap,
     node: int | None = None,
     explained_by: tuple[str, ...] = (),
 ) -> Difference:
@@ -261,10 +240,11 @@ def _difference(
         size=gap.size,
         max_difference=gap.largest,
         explained_by=explained_by,
+        severity="warning" if explained_by else "error",
     )
 
 
-def _describe(tensor: Tensor, gap: _Gap, source: str) -> str:
+def _describe(tensor: Tensor, gap: Gap, source: str) -> str:
     is_quantized = tensor.quantization is not None and tensor.dtype.kind in "iu"
     unit = (" code" if gap.largest == 1 else " codes") if is_quantized else ""
     channel = "" if gap.channel is None else f", in channel {gap.channel}"

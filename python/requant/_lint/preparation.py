@@ -38,7 +38,9 @@ def diagnosed(kind: str, scope: Scope, *, certain: bool | None = None) -> Iterat
     for record in scope.records:
         row = record.diagnostic
         if row and row.kind == kind and certain in (None, record.stops_the_target):
-            yield _violation(scope, record, row.remedy)._replace(variety=record.text)
+            violation = _violation(scope, record, row.remedy)._replace(variety=record.text)
+            depends_on_data = row.notice == "data" or (row.effect or "").startswith("can ")
+            yield violation._replace(severity="warning") if kind == "bug" and depends_on_data else violation
 
 
 def _violation(scope: Scope, record: Record, remedy: str) -> Violation:

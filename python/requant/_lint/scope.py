@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._base.findings import Severity
 from requant._lint.codes import Codes, codes_of
 from requant._lint.layer import Layer, find_layers
 from requant._model import Graph, Model, Node, Tensor
@@ -26,6 +27,7 @@ class Violation(NamedTuple):
     tensor: Tensor | None = None
     channel: int | None = None
     variety: str = ""
+    severity: Severity | None = None  # if not the rule's
 
 
 def first(flags: NDArray[np.bool_]) -> int:

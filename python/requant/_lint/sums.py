@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._base.findings import Severity
 from requant._lint.codes import Codes, codes_of
 from requant._lint.layer import Layer
 from requant._lint.scope import Scope, Violation, first, tally
@@ -115,7 +116,8 @@ def layer_multipliers(scope: Scope) -> Iterator[Violation]:
             channel = _channel(wrong) if layer.is_per_channel else None
             if layer.is_per_channel:
                 text += _how_many(wrong)
-            yield Violation(text, _CHECK_RANGES, layer.node, layer.y, channel)
+            severity: Severity | None = "error" if _all_vanish(layer) else None
+            yield Violation(text, _CHECK_RANGES, layer.node, layer.y, channel, severity=severity)
 
 
 def elementwise_multipliers(scope: Scope) -> Iterator[Violation]:
@@ -131,7 +133,8 @@ def elementwise_multipliers(scope: Scope) -> Iterator[Violation]:
             peak *= _terms(node, x, y)
         refused = node.op == "HARD_SWISH" and multiplier >= 128
         if refused or multiplier < _LEAST_MULTIPLIER or _wraps(np.array(multiplier), np.array(float(peak))):
-            yield Violation(_out_of_range(multiplier), _CHECK_RANGES, node, y.tensor)
+            severity: Severity | None = "error" if refused else None
+            yield Violation(_out_of_range(multiplier), _CHECK_RANGES, node, y.tensor, severity=severity)
 
 
 def _terms(node: Node, x: Codes, y: Codes) -> int:

@@ -1,70 +1,56 @@
-"""Heuristics that find likely causes of quantization error in the statistics. A rerun must confirm each.
+"""Suspects among the ranges of activations: too narrow, too wide, or spent on a few channels or on masks.
 
 The rules count lost bits. Healthy tensors lose one or two to uneven channels and to rare peaks.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.groups import Groups
+from requant._base.wording import mention
+from requant._compare.causes.constants import reference_constants
 from requant._compare.pairing import Pairing
 from requant._compare.statistics import Statistics
-from requant._compare.weights import by_filter, filter_energies, weight_positions
-from requant._model import Graph, Node, Tensor
+from requant._compare.suspect import CLIPPING, JOIN, MASKED, OUTLIER, TOO_WIDE, Operand, Suspect
+from requant._model import Graph, Tensor
 from requant._model.codes import per_tensor, real_range
 from requant._model.operators import traits_of
 
-OUTLIER, TOO_WIDE, CLIPPING = "outlier-channel", "range-too-wide", "clipping"
-JOIN, WEIGHTS, BIAS = "mismatched-join", "weight-precision", "saturated-bias"
-
 _UNEVEN = 8  # three bits: of the widest channel, or the widest part of a join, to a typical one
 _UNUSED = 4  # two bits: of the range to what the data uses of it
-_COARSE = 1 / 32  # the relative error of weights; 8 bits give about 1/128
-_SATURATED = 0.999 * 2**30  # converters stop a bias at the end of int32, or halfway there
+_ABSURD = 16  # bits: after a range that is spent on masks, one that wastes so many has inherited them
 
 
-@dataclass(frozen=True)
-class Suspect:
-    """A sign of `cause` in `tensor`, and what undoes it: holding `held` in float, with better `constants`.
+def range_suspects(
+    pairing: Pairing, statistics: Mapping[int, Statistics], masked: list[int], uneven: Container[int]
+) -> Iterator[Suspect]:
+    """Yield the suspects in running order.
 
-    `constants` is keyed by node and input position. `severity` is the bits that a range wastes, or else the
-    relative error of a typical channel.
+    `masked` are the tensors that hold masked values. Those in `uneven` are so by nature, as squares are.
     """
-
-    cause: str
-    tensor: int
-    node: int | None
-    evidence: str
-    severity: float = 0
-    channel: int | None = None
-    held: tuple[int, ...] = ()
-    constants: Mapping[tuple[int, int], NDArray[Any]] = field(default_factory=dict)
-
-
-def find_suspects(pairing: Pairing, statistics: Mapping[int, Statistics]) -> list[Suspect]:
-    """Return the suspects of each cause, earliest first."""
     ranges = _Ranges(pairing, statistics)
-    with np.errstate(all="ignore"):
-        suspects = [suspect for suspect in map(ranges.inspect, ranges.groups()) if suspect]
-        for node in pairing.candidate.model.nodes:
-            suspects += [*_coarse_weights(pairing, node), *_saturated_bias(pairing, node)]
-    return suspects
+    is_after_masks = False
+    for group in ranges.groups():
+        suspect = ranges.spent_on_masks(group, masked) or ranges.inspect(group)
+        if suspect and suspect.cause == TOO_WIDE and is_after_masks and suspect.extent > _ABSURD:
+            suspect = replace(suspect, cause=MASKED)
+        is_after_masks |= bool(suspect and suspect.cause == MASKED)
+        if suspect and not (suspect.cause == OUTLIER and suspect.tensor in uneven):
+            yield suspect
 
 
-def _title(tensor: Tensor) -> str:
-    name = tensor.name if len(tensor.name) <= 60 else f"...{tensor.name[-57:]}"
-    return f"tensor {tensor.index} {name!r}"
-
-
-def _misfit(tensor: Tensor, low: float, high: float) -> str:
+def _misfit(tensor: Tensor, totals: Statistics) -> str:
     least, greatest = real_range(tensor)
-    return f"{_title(tensor)} holds {least:.4g} to {greatest:.4g}, but the data spans {low:.4g} to {high:.4g}"
+    low, high = totals.reference_min.min(), totals.reference_max.max()
+    return (
+        f"{mention(tensor)} holds {least:.4g} to {greatest:.4g}, but the data spans {low:.4g} to {high:.4g}"
+    )
 
 
 class _Ranges:
@@ -111,23 +97,42 @@ class _Ranges:
         clipping = next(self._clipping(free, group), None)
         wasteful = [*self._joins(group), *self._outliers(free, group, used)]
         if len(free) == len(group):
-            wasteful += self._unused_range(group, low, high, used)
+            wasteful += self._unused_range(group, low, used)
         if not wasteful:
             return clipping
-        worst = max(suspect.severity for suspect in wasteful)
+        worst = max(suspect.extent for suspect in wasteful)
         relative_step = 2**worst * self._scale(group[0]) / used
-        if clipping and clipping.severity > relative_step:
+        if clipping and clipping.extent > relative_step:
             return clipping
         # Unevenness is passed on to later tensors, and makes a range look too wide if its peaks are rare.
-        likely = [suspect for suspect in wasteful if 2 * suspect.severity >= worst]
+        likely = [suspect for suspect in wasteful if 2 * suspect.extent >= worst]
         return min(likely, key=lambda suspect: (suspect.cause == TOO_WIDE, group.index(suspect.tensor)))
+
+    def spent_on_masks(self, group: list[int], masked: list[int]) -> Suspect | None:
+        """Return a suspect if the group's range reaches down for masked values, at the cost of the others."""
+        for index in (index for index in group if index in masked):
+            tensor, totals = self._model.tensors[index], self._statistics[index]
+            if 0 < _UNUSED * self._span(index) <= totals.reference_min.min() - real_range(tensor)[0]:
+                evidence = (
+                    f"a range is spent on masked or padded values, whose size does not matter. Without them, "
+                    f"{_misfit(tensor, totals)}, or {self._steps(index, self._span(index))}."
+                )
+                held = tuple(dict.fromkeys([*group, *masked]))
+                nodes = [self._producers[index] for index in masked if index in self._producers]
+                suspect = self._suspect(MASKED, index, group, evidence)
+                return replace(suspect, held=held, constants=reference_constants(self._pairing, nodes))
+        return None
 
     def _scale(self, index: int) -> float:
         quantization = per_tensor(self._model.tensors[index])
         return quantization.scale if quantization else math.nan
 
-    def _codes(self, index: int, span: float) -> str:
-        return f"at most {np.ceil(span / self._scale(index)) + 1:.0f} codes"
+    def _span(self, index: int) -> float:
+        totals = self._statistics[index]
+        return float(max(totals.reference_max.max(), 0) - min(totals.reference_min.min(), 0))
+
+    def _steps(self, index: int, span: float) -> str:
+        return f"{span / self._scale(index):.3g} steps"
 
     def _has_fixed_range(self, index: int) -> bool:
         producer = self._producers.get(index)
@@ -142,19 +147,19 @@ class _Ranges:
             totals, tensor = self._statistics[index], self._model.tensors[index]
             count, lost = totals.count.sum(), totals.clip_noise.sum()
             if lost > count * self._scale(index) ** 2 / 12:  # more than rounding costs
-                data = totals.reference_min.min(), totals.reference_max.max()
-                evidence = f"{_misfit(tensor, *data)}: {totals.clipped.sum() / count:.1%} of it is clipped."
-                severity = math.sqrt(np.mean(totals.clip_noise / totals.signal, where=totals.signal > 0))
-                yield self._suspect(CLIPPING, index, group, evidence, severity=severity)
+                evidence = f"{_misfit(tensor, totals)}: {totals.clipped.sum() / count:.1%} of it is clipped."
+                extent = math.sqrt(np.mean(totals.clip_noise / totals.signal, where=totals.signal > 0))
+                yield self._suspect(CLIPPING, index, group, evidence, extent=extent)
 
-    def _unused_range(self, group: list[int], low: float, high: float, used: float) -> Iterator[Suspect]:
+    def _unused_range(self, group: list[int], low: float, used: float) -> Iterator[Suspect]:
         tensor = self._model.tensors[group[0]]
         least, greatest = real_range(tensor)
         # Symmetric codes leave the half below 0 unused whatever the calibration.
         width = greatest if tensor.type == "int16" and low >= 0 else greatest - least
         if width >= _UNUSED * used:
-            evidence = f"{_misfit(tensor, low, high)}, or {self._codes(tensor.index, used)}."
-            yield self._suspect(TOO_WIDE, tensor.index, group, evidence, severity=math.log2(width / used))
+            steps = self._steps(tensor.index, self._span(tensor.index))
+            evidence = f"{_misfit(tensor, self._statistics[tensor.index])}, or {steps}."
+            yield self._suspect(TOO_WIDE, tensor.index, group, evidence, extent=math.log2(width / used))
 
     def _outliers(self, free: list[int], group: list[int], used: float) -> Iterator[Suspect]:
         for index in free:
@@ -165,19 +170,19 @@ class _Ranges:
             typical, channel = live[(len(live) - 1) // 2], int(spans.argmax())
             if live[-1] >= _UNEVEN * typical:
                 evidence = (
-                    f"channel {channel} of {_title(self._model.tensors[index])} spans {live[-1]:.4g}, "
+                    f"channel {channel} of {mention(self._model.tensors[index])} spans {live[-1]:.4g}, "
                     f"{live[-1] / typical:.0f} times as much as the median channel, which is left with "
-                    f"{self._codes(index, typical)}."
+                    f"{self._steps(index, typical)}."
                 )
-                severity, wide = math.log2(live[-1] / typical), spans >= math.sqrt(live[-1] * typical)
+                extent, wide = math.log2(live[-1] / typical), spans >= math.sqrt(live[-1] * typical)
                 constants = dict(self._weights_of_channels(group, wide))
                 yield self._suspect(
-                    OUTLIER, index, group, evidence, severity=severity, channel=channel, constants=constants
+                    OUTLIER, index, group, evidence, extent=extent, channel=channel, constants=constants
                 )
 
     def _weights_of_channels(
         self, group: list[int], wide: NDArray[np.bool_]
-    ) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:
+    ) -> Iterator[tuple[Operand, NDArray[Any]]]:
         """The weights that read a huge channel are tiny, and their rounding is part of the same damage."""
         outline = self._pairing.candidate
         for node in (unit.node for index in group for unit in outline.readers[outline.value_of[index]]):
@@ -199,52 +204,7 @@ class _Ranges:
                 (narrow, victim), (wide, _) = live[0], live[-1]
                 evidence = (
                     f"node {node.index} ({node.op}) puts values that span {narrow:.4g}, from "
-                    f"{_title(self._model.tensors[victim])}, on one scale with values that span {wide:.4g}, "
-                    f"which leaves them {self._codes(index, narrow)}."
+                    f"{mention(self._model.tensors[victim])}, on one scale with values that span {wide:.4g}, "
+                    f"which leaves them {self._steps(index, narrow)}."
                 )
-                yield self._suspect(JOIN, index, group, evidence, severity=math.log2(wide / narrow))
-
-
-def _coarse_weights(pairing: Pairing, node: Node) -> Iterator[Suspect]:
-    for position in weight_positions(pairing, node):
-        if (both := pairing.constants(node.index, position)) is None or not both[0].any():
-            continue
-        expected, actual = both
-        signal, noise = filter_energies(node, expected, actual)
-        # A few huge weights flatter a filter's energies, but not its median weight.
-        medians = np.median(
-            by_filter(node, np.where(expected != 0, np.abs(actual / expected - 1), 0)), axis=1
-        )
-        errors = np.where(signal > 0, np.maximum(np.sqrt(noise / signal), medians), 0).clip(max=1)
-        severity = math.sqrt(np.square(errors).mean())
-        if severity >= _COARSE:
-            index = pairing.candidate.value_of[node.inputs[position]]
-            channel = int(errors.argmax()) if len(errors) > 1 else None
-            title = _title(pairing.candidate.model.tensors[index])
-            evidence = (
-                f"the weights of node {node.index} ({node.op}), {title}, are off by about {severity:.0%}"
-            )
-            if channel is not None:
-                evidence += f", and those of filter {channel} by {errors[channel]:.0%}"
-            constants = {(node.index, position): expected}
-            yield Suspect(WEIGHTS, index, node.index, f"{evidence}.", severity, channel, constants=constants)
-
-
-def _saturated_bias(pairing: Pairing, node: Node) -> Iterator[Suspect]:
-    layout = traits_of(node).layout
-    if layout is None or (index := pairing.candidate.constant(node, layout.bias)) is None:
-        return
-    tensor, position = pairing.candidate.model.tensors[index], layout.bias
-    if tensor.type != "int32" or tensor.data is None:
-        return
-    saturated = np.abs(tensor.data.astype(np.int64)) >= _SATURATED
-    if saturated.any() and (both := pairing.constants(node.index, position)):
-        expected, actual = both
-        channel = int(np.where(saturated, np.abs(expected - actual), -1).argmax())
-        evidence = (
-            f"{saturated.sum()} of the biases of node {node.index} ({node.op}), {_title(tensor)}, are at the "
-            f"limit of int32; channel {channel} has {actual.flat[channel]:.4g} "
-            f"where it should have {expected.flat[channel]:.4g}."
-        )
-        constants = {(node.index, position): np.where(saturated, expected, actual)}
-        yield Suspect(BIAS, index, node.index, evidence, channel=channel, constants=constants)
+                yield self._suspect(JOIN, index, group, evidence, extent=math.log2(wide / narrow))

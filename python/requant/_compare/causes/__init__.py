@@ -1,0 +1,1 @@
+"""Heuristics that find likely causes of the output's error, by family. A rerun must confirm each."""

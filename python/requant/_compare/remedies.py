@@ -1,0 +1,223 @@
+"""Tests remedies: quantizes the reference again with other settings, and keeps those that help."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from requant._base.wording import listing
+from requant._compare import suspect as causes
+from requant._compare.recipe import recipe_of
+from requant._compare.suspect import Suspect
+from requant._compare.trials import Residual, Trials
+from requant._data import Batch, Sequences
+from requant._data.dataset import sequence_slices
+from requant._evaluate.runner import Runner
+from requant._quantize.calibrate import calibrate
+from requant._quantize.calibration import Calibration
+from requant._quantize.quantize import quantize
+
+Settings = dict[str, Any]
+
+_HELPS = 0.5  # of the error is left: a gain of 3 dB
+_CURES = 0.05  # of the error is left, and no more than `_CLEAN` of the output's energy
+_CLEAN = 0.01
+_LISTED = 8
+
+# What the rerun that confirmed a cause supports, whatever `quantize` can do about it.
+_ADVICE = {
+    causes.OUTLIER: "Scale the channels alike in the float model, or in the data if they are an input's.",
+    causes.TOO_WIDE: "Look for unscaled or corrupt calibration samples with calibration.outliers(), and "
+    "calibrate without them.",
+    causes.CLIPPING: "Calibrate on samples that reach as far as this data does.",
+    causes.JOIN: "Return the parts as separate outputs, or scale them alike before joining them.",
+    causes.MASKED: "Let the range cover only the values that are not masked.",
+    causes.NORMALIZATION: "Keep the normalizations and their inputs in float.",
+    causes.WEIGHTS: "These weights need finer steps.",
+    causes.BIAS: "The filter is nearly 0, so its scale is too small for the bias, and must be widened.",
+    causes.OTHER_WEIGHTS: "If the model was trained further, as by quantization-aware training, compare it "
+    "with the float model of the same checkpoint. Otherwise convert it again.",
+    causes.OTHER_OPTIONS: "Check that both files come from one network, and convert it again.",
+    causes.IGNORED_INPUT: "The nodes that carry this input need ranges that hold its effect, or float.",
+    causes.UNEXPLAINED: "Look at those nodes in report.layers and report.channels().",
+}
+
+
+class Remedy(NamedTuple):
+    """The text of a finding's remedy, and the settings that it recommends, if any helped."""
+
+    text: str
+    settings: Settings | None = None
+
+
+class _Result(NamedTuple):
+    change: Settings
+    settings: Settings
+    residual: Residual
+
+
+def untested(cause: str) -> Remedy:
+    """Return the advice for `cause`, with no setting."""
+    return Remedy(_ADVICE[cause])
+
+
+class Remedies:
+    """Calibrates the reference on the kept samples, and tries settings on top of the candidate's own."""
+
+    def __init__(self, trials: Trials, subgraph: int) -> None:
+        self._trials, self._subgraph = trials, subgraph
+        self._earlier: Settings = {}  # the changes chosen for graver findings
+        self._results: dict[str, Residual | None] = {}
+
+    def find(self, culprits: Sequence[Suspect], others: Sequence[Suspect]) -> Remedy:
+        """Return the remedy for `culprits`, which have one cause. It may have to cure `others` too."""
+        cause = culprits[0].cause
+        if self._recipe is None or self._calibration is None:
+            return untested(cause)
+        whole = self._trials.without([])
+        helpful: list[_Result] = []
+        cured = min(_CURES * whole.error, _CLEAN)
+        for tier in self._tiers(culprits, others):
+            fresh = (change for change in tier if all(change != result.change for result in helpful))
+            helpful += filter(None, map(self._attempt, list(fresh)))
+            if any(result.residual.error <= cured for result in helpful):
+                break
+        if not helpful:
+            return Remedy(f"{_ADVICE[cause]} No setting of rq.quantize that was tried gains 3 dB.")
+        enough = max(min(result.residual.error for result in helpful) / _HELPS, cured)
+        chosen = next(result for result in helpful if result.residual.error <= enough)
+        self._earlier = _merged(self._earlier, chosen.change)
+        call = ", ".join(["float_model", "calibration", *_spelled(chosen.settings)])
+        text = (
+            f"{_ADVICE[cause]} Calibrated on {len(whole.errors)} of these samples, rq.quantize({call}) gains "
+            f"{self._gain(chosen)}{self._score(chosen)}."
+        )
+        for other in (result for result in helpful if result is not chosen and result.change):
+            text += f" Or {', '.join(_spelled(other.change))} gains {self._gain(other)}."
+        return Remedy(text, chosen.settings)
+
+    def _tiers(self, culprits: Sequence[Suspect], others: Sequence[Suspect]) -> Iterator[list[Settings]]:
+        """Yield changes of settings, those that cost the model least first."""
+        recipe, cause = self._recipe or {}, culprits[0].cause
+        has_ranges = recipe.get("activations") not in ("dynamic", "float")
+        held = self._in_float(culprits)
+        if cause == causes.TOO_WIDE:  # the user's calibration still has the peaks that these samples lack
+            yield [{"ranges": "percentile:99"}, {"ranges": "percentile:99.9"}]
+        yield [{"ranges": "minmax"} if cause == causes.CLIPPING else {}]
+        if self._earlier:
+            yield [self._earlier]
+        if cause == causes.OUTLIER:
+            yield [{"equalize": True}, held]
+        elif cause == causes.WEIGHTS:
+            finer: list[Settings] = (
+                [{"weights": "per_channel"}] if recipe.get("weights") == "per_tensor" else []
+            )
+            yield [*finer, {"equalize": True, "bias_correction": True}]
+            yield [{"weight_bits": 8}] if recipe.get("weight_bits", 8) < 8 else [held]
+        else:
+            yield [held]
+        if others:
+            yield [_merged(self._earlier, held), self._in_float([*culprits, *others])]
+        if has_ranges and cause != causes.WEIGHTS:
+            yield [{"activations": "int16"}]
+
+    def _in_float(self, suspects: Sequence[Suspect]) -> Settings:
+        """Return overrides in the reference's numbers, since that is the model to quantize again."""
+        pairing, overrides = self._trials.pairing, dict[Any, str]()
+        for suspect in suspects:
+            if suspect.held and suspect.cause != causes.UNEXPLAINED:
+                for index in (pairing.tensors[i] for i in suspect.held if i in pairing.tensors):
+                    if pairing.reference.model.tensors[index].dtype.kind == "f":
+                        overrides[index] = "float"
+            elif suspect.node is not None and suspect.node in pairing.nodes:
+                overrides[f"node:{pairing.nodes[suspect.node]}"] = "float"
+        return {"overrides": overrides} if overrides else {}
+
+    def _attempt(self, change: Settings) -> _Result | None:
+        """Return what `change` does, if it helps, and unless a new calibration alone would do as much."""
+        recipe = self._recipe or {}
+        settings = _merged(recipe, change)
+        if self._subgraph and "overrides" in settings:  # their numbers would select from the first subgraph
+            return None
+        whole, residual = self._trials.without([]), self._measure(settings)
+        if residual is None or not residual.error <= _HELPS * whole.error or self._is_worse(residual, whole):
+            return None
+        plain = self._measure(recipe) if change and "ranges" not in change else None
+        if plain and residual.error > _HELPS * plain.error:
+            return None
+        return _Result(change, settings, residual)
+
+    def _measure(self, settings: Settings) -> Residual | None:
+        """Return None for settings that `quantize` refuses for this model, or the target cannot run."""
+        assert self._calibration is not None
+        if (key := repr(settings)) not in self._results:
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    model = quantize(self._trials.reference.model, self._calibration, **settings)
+                self._results[key] = self._trials.instead(model)
+            except ValueError:
+                self._results[key] = None
+        return self._results[key]
+
+    def _is_worse(self, after: Residual, before: Residual) -> bool:
+        """Whether the score is worse, and by more than one sample's worth."""
+        if after.score is None or before.score is None:
+            return False
+        loss = (
+            before.score - after.score if self._trials.metric.higher_is_better else after.score - before.score
+        )
+        return loss > max(abs(before.score), 1) / len(before.errors) * 1.5
+
+    def _gain(self, result: _Result) -> str:
+        if not result.residual.error:
+            return "all that was lost"
+        return f"{10 * math.log10(self._trials.without([]).error / result.residual.error):.0f} dB"
+
+    def _score(self, result: _Result) -> str:
+        score, metric = result.residual.score, self._trials.metric
+        return "" if score is None else f", for a {metric.name} of {score:{metric.format}}"
+
+    @cached_property
+    def _recipe(self) -> Settings | None:
+        return recipe_of(self._trials.pairing)
+
+    @cached_property
+    def _calibration(self) -> Calibration | None:
+        """None if the reference cannot be calibrated, as when it is quantized itself."""
+        reference = self._trials.reference
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                data = _as_data(reference, self._trials.batches)
+                return calibrate(reference.model, data, threads=reference.engine.threads)
+        except ValueError:
+            return None
+
+
+def _merged(settings: Settings, change: Settings) -> Settings:
+    overrides = settings.get("overrides", {}) | change.get("overrides", {})
+    return settings | change | ({"overrides": overrides} if overrides else {})
+
+
+def _as_data(runner: Runner, batches: Sequence[Batch]) -> object:
+    """Return `batches` as a user would give them to `calibrate`."""
+    if batches[0].positions is None:
+        return (runner.feed(batch) for batch in batches)
+    entry, fed = runner.entry, {position for _, position in runner.feedback}
+    sequences = [
+        tuple(x[0] if position in fed else x for position, x in enumerate(runner.feed(batch[rows])))
+        for batch in batches
+        for rows in sequence_slices(batch)
+    ]
+    return Sequences(sequences, {entry.outputs[o].name: entry.inputs[i].name for o, i in runner.feedback})
+
+
+def _spelled(settings: Mapping[str, Any]) -> Iterator[str]:
+    """Yield keywords as Python has them. Long overrides are cut short; `Finding.settings` has them whole."""
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            entries = [f"{json.dumps(selector)}: {json.dumps(type)}" for selector, type in value.items()]
+            yield f"{name}={{{listing(entries, _LISTED)}}}"
+        elif (name, value) != ("activations", "int8"):
+            yield f"{name}={json.dumps(value) if isinstance(value, str) else value}"

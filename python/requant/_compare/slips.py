@@ -1,0 +1,168 @@
+"""Checks the check: tries the usual slips of labels and preprocessing, and names the one that helps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from requant._base.findings import Finding
+from requant._compare.trials import Trials
+from requant._data import Batch
+from requant._evaluate.accuracy import Accuracy
+from requant._evaluate.chance import guessing, is_guessing, skill
+from requant._evaluate.evaluation import Evaluation, evaluate_joined, paired_accuracy
+from requant._evaluate.runner import Arrays
+from requant._model.codes import per_tensor, real_range
+
+_DOUBTFUL = 0.7  # the skill below which slips are tried
+_HELPS = 0.1  # of skill
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+_SLACK = 0.05  # of a range, by which data that fits it may overshoot
+
+
+class Correction(NamedTuple):
+    """What undoes one slip in the values `x` of an input."""
+
+    words: str
+    apply: Callable[[NDArray[Any]], NDArray[Any]]
+
+
+class _Attempt(NamedTuple):
+    cause: str
+    words: str
+    accuracy: Accuracy  # with the correction, and as the data is
+
+
+def check_reference(accuracy: Accuracy, trials: Trials) -> Finding | None:
+    """Return a finding if the reference only guesses, or does poorly and much better after a correction."""
+    if (measured := skill(accuracy)) is None or measured >= _DOUBTFUL:
+        return None
+    attempts = [attempt for attempt in _attempts(trials) if _helps(attempt.accuracy, accuracy)]
+    verdict = f"The reference's {accuracy.metric} is only {accuracy.reference:{accuracy.format}}."
+    if is_guessing(accuracy):
+        verdict = f"T{guessing(accuracy)[1:]}."
+    if attempts:
+        cause, words, found = max(attempts, key=lambda attempt: attempt.accuracy.drop or 0)
+        message = (
+            f"{verdict} With {words}, it goes from {found.candidate:{found.format}} to "
+            f"{found.reference:{found.format}}, on {found.samples} samples."
+        )
+        remedy = f"Compare again with {words}."
+        if cause == "wrong-preprocessing":
+            remedy += " Check that the calibration data and the application do the same."
+        return Finding(cause, message, remedy, severity="error")
+    if is_guessing(accuracy):
+        message = f"{verdict} Shifted labels, BGR and the usual scalings do not help."
+        remedy = "Check that the labels are in the model's order, and the data preprocessed as in training."
+        return Finding("chance-level", message, remedy, severity="error")
+    return None
+
+
+def rescaling_advice(trials: Trials, index: int) -> str | None:
+    """If tensor `index` holds an input, and a usual scaling makes the data fit its range, say so."""
+    outline = trials.pairing.candidate
+    if outline.value_of[index] not in outline.inputs:
+        return None
+    position = trials.pairing.inputs.index(outline.inputs.index(outline.value_of[index]))
+    low, high = real_range(outline.model.tensors[index])
+    slack = _SLACK * (high - low)
+    for correction in _corrections(trials, position):
+        batches = _corrected(trials.batches, position, correction)
+        least, most = _extremes(batches, position)
+        if abs(least - low) > slack or abs(most - high) > slack:
+            continue
+        theirs = evaluate_joined(trials.reference.predict(batches), batches, trials.metric)
+        if paired_accuracy(_evaluated(trials, trials.expected), theirs).significant:
+            continue  # the reference prefers the data as it is
+        after = paired_accuracy(
+            theirs, evaluate_joined(trials.candidate.predict(batches), batches, trials.metric)
+        )
+        return (
+            f"Check this data's scaling first: {correction.words} fits the input's range, and gives {after}."
+        )
+    return None
+
+
+def _helps(found: Accuracy, whole: Accuracy) -> bool:
+    room = abs((1 if whole.higher_is_better else 0) - (whole.chance or 0))
+    return found.significant and (found.drop or 0) >= _HELPS * room
+
+
+def _evaluated(trials: Trials, outputs: Arrays, batches: Sequence[Batch] | None = None) -> Evaluation:
+    return evaluate_joined(outputs, trials.batches if batches is None else batches, trials.metric)
+
+
+def _attempts(trials: Trials) -> Iterator[_Attempt]:
+    """A correction may take labels out of range, or the model to NaN. That one is not the cure."""
+    plain = _evaluated(trials, trials.expected)
+    for shift in (1, -1) if trials.metric.takes_classes else ():
+        with suppress(ValueError):
+            batches = [replace(b, labels=np.asarray(b.labels, np.int64) + shift) for b in trials.batches]
+            found = paired_accuracy(_evaluated(trials, trials.expected, batches), plain)
+            yield _Attempt("shifted-labels", f"the labels shifted by {shift:+}", found)
+    inputs = trials.batches[0].inputs
+    position = max(range(len(inputs)), key=lambda at: inputs[at].size)
+    for correction in _corrections(trials, position):
+        with suppress(ValueError):
+            outputs = trials.reference.predict(_corrected(trials.batches, position, correction))
+            yield _Attempt(
+                "wrong-preprocessing", correction.words, paired_accuracy(_evaluated(trials, outputs), plain)
+            )
+
+
+def _corrected(batches: Sequence[Batch], position: int, correction: Correction) -> list[Batch]:
+    def inputs(batch: Batch) -> Iterator[NDArray[Any]]:
+        for at, x in enumerate(batch.inputs):
+            yield np.ascontiguousarray(correction.apply(x), x.dtype) if at == position else x
+
+    return [replace(batch, inputs=tuple(inputs(batch))) for batch in batches]
+
+
+def _extremes(batches: Sequence[Batch], position: int) -> tuple[float, float]:
+    arrays = [batch.inputs[position] for batch in batches]
+    return min(float(x.min()) for x in arrays), max(float(x.max()) for x in arrays)
+
+
+def _corrections(trials: Trials, position: int) -> Iterator[Correction]:
+    """Yield those that suit the span and the shape of an input's data."""
+    sample = trials.batches[0].inputs[position]
+    if not sample.size:
+        return
+    colours = [axis for axis in (-1, -3) if sample.ndim > 3 and sample.shape[axis] == 3][:1]
+    for axis in colours:
+        yield Correction("red and blue swapped (RGB for BGR)", lambda x, axis=axis: np.flip(x, axis))  # type: ignore[misc]
+    if sample.dtype.kind != "f":
+        return
+    least, most = _extremes(trials.batches, position)
+    are_bytes = max(most, -least) > 8
+    if least >= 0:
+        peak = 255 if are_bytes else 1
+        yield (
+            Correction("x / 255", lambda x: x / 255)
+            if are_bytes
+            else Correction("x * 255", lambda x: x * 255)
+        )
+        yield Correction("x / 127.5 - 1" if are_bytes else "x * 2 - 1", lambda x: x * (2 / peak) - 1)
+        yield Correction("x - 128" if are_bytes else "x * 255 - 128", lambda x: x * (255 / peak) - 128)
+        if colours:
+            shape = (3,) + (1,) * (-1 - colours[0])
+            mean, deviation = _IMAGENET_MEAN.reshape(shape), _IMAGENET_DEVIATION.reshape(shape)
+            yield Correction("ImageNet's mean and deviation", lambda x: (x / peak - mean) / deviation)
+    elif are_bytes:
+        yield Correction("x + 128", lambda x: x + 128)
+        yield Correction("x / 128", lambda x: x / 128)
+        yield Correction("x % 256 (the pixels have wrapped in int8)", lambda x: x % 256)
+        yield Correction("x % 256 / 255 (the pixels have wrapped in int8)", lambda x: x % 256 / 255)
+    else:
+        yield Correction("(x + 1) / 2", lambda x: (x + 1) / 2)
+        yield Correction("(x + 1) * 127.5", lambda x: (x + 1) * 127.5)
+    tensor = trials.pairing.candidate.model.inputs[trials.pairing.inputs[position]]
+    if tensor.type == "int8" and (quantization := per_tensor(tensor)):
+        low, step = real_range(tensor)[0], quantization.scale
+        yield Correction(
+            "pixels - 128 as codes (astype has wrapped them in int8)",
+            lambda x: low + (np.rint((x - low) / step) + 128) % 256 * step,
+        )

@@ -1,0 +1,43 @@
+"""Checks the check: a drop means nothing if the reference itself only guesses."""
+
+import math
+
+from requant._base.errors import warn
+from requant._evaluate.accuracy import Accuracy
+
+_DEVIATIONS = 3
+# The skill below which a model is guessing. Few samples cannot raise it further, nor many lower it.
+_LEAST_LIMIT, _GREATEST_LIMIT = 0.02, 0.25
+
+
+def skill(accuracy: Accuracy) -> float | None:
+    """Return the reference's score on a scale from a guess's, 0, to a perfect one, 1. None if unknown."""
+    perfect = 1 if accuracy.higher_is_better else 0
+    if accuracy.reference is None or accuracy.chance is None or accuracy.chance == perfect:
+        return None
+    return (accuracy.reference - accuracy.chance) / (perfect - accuracy.chance)
+
+
+def is_guessing(accuracy: Accuracy) -> bool:
+    """Whether the reference scores no better than chance. False where the metric has no chance level."""
+    if (measured := skill(accuracy)) is None or accuracy.chance is None:
+        return False
+    is_fraction = accuracy.higher_is_better and 0 <= accuracy.chance < 1
+    variance = accuracy.chance / (1 - accuracy.chance) if is_fraction else 1
+    luck = _DEVIATIONS * math.sqrt(variance / accuracy.samples)
+    return measured < min(max(luck, _LEAST_LIMIT), _GREATEST_LIMIT)
+
+
+def guessing(accuracy: Accuracy) -> str:
+    """Say that the reference `is_guessing`."""
+    form = accuracy.format
+    return (
+        f"the reference is no better than chance: its {accuracy.metric} is {accuracy.reference:{form}} where "
+        f"a guess gets {accuracy.chance:{form}}, so the drop means nothing"
+    )
+
+
+def warn_if_guessing(accuracy: Accuracy) -> None:
+    """Give a `UserWarning` if the reference is no better than chance."""
+    if is_guessing(accuracy):
+        warn(f"{guessing(accuracy)}. Check the labels and the preprocessing; compare tries the usual slips")
