@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from requant._quantize.calibration import Calibration
 
 CALIBRATION_HELP = "typical samples, in any form that data takes, or a saved calibration"
+_KEPT_SAMPLES = 256  # for --rounding gptq
 
 
 class Setting(NamedTuple):
@@ -101,7 +102,9 @@ def calibrate(model: Model, path: str, arguments: argparse.Namespace) -> tuple["
         calibration = requant.Calibration.load(path)
     else:
         data, keywords = options.reading(path, arguments)
-        calibration = requant.calibrate(model, data, threads=arguments.threads, **keywords)
+        rounding = getattr(arguments, "rounding", None)  # a sweep has a list
+        keep = _KEPT_SAMPLES if "gptq" in (rounding if isinstance(rounding, list) else [rounding]) else 0
+        calibration = requant.calibrate(model, data, threads=arguments.threads, keep=keep, **keywords)
     outliers = calibration.outliers()
     if arguments.drop_outliers:
         return calibration.without(outliers), outliers

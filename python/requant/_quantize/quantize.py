@@ -35,7 +35,7 @@ def quantize(
     - `weights`: "per_channel", "per_tensor" or "per_tensor_dense", which leaves convolutions per channel.
       Beside float activations also "block:32" or "float16". The default is per channel, if possible.
     - `weight_bits`: 8, the default, or 4. In a circle model, int16 activations take 16 by default.
-    - `rounding`: "nearest".
+    - `rounding`: "nearest", or "gptq", which fits each layer to the samples that `calibrate(keep=)` kept.
     - `ranges`: "minmax", "percentile:P", "mse", "kl" or "moving_average".
     - `equalize` evens out channels between layers, and `bias_correction` cancels the weights' mean error.
     - `overrides` maps selectors to "float", "int16", "int8", "uint8" or "dynamic", or to a dict that sets

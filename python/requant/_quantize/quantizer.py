@@ -117,7 +117,6 @@ class Quantizer:
         needs = {
             f"activations={settings.activations!r}": settings.activations in CODE_TYPES,
             f"io={settings.io!r}": settings.io in CODE_TYPES,
-            f"rounding={settings.rounding!r}": settings.rounding != "nearest",
             "equalize": settings.equalize,
             "bias_correction": settings.bias_correction,
         }

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeAlias
 
 from requant._model.operators import traits_of
+from requant._quantize.gptq import round_by_gptq
 from requant._quantize.layer import Layer, Place, RoundedLayer
 from requant._quantize.nearest import round_to_nearest
 from requant._quantize.plan import Plan
@@ -33,4 +34,7 @@ def round_all_to_nearest(plan: Plan) -> dict[Place, RoundedLayer]:
     }
 
 
-ROUNDINGS: Mapping[str, Rounding] = {"nearest": round_all_to_nearest}
+ROUNDINGS: Mapping[str, Rounding] = {
+    "nearest": round_all_to_nearest,
+    "gptq": lambda plan: round_by_gptq(plan, round_all_to_nearest(plan)),
+}

@@ -107,7 +107,9 @@ class Settings:
         "the type of inputs and outputs: float, int16, int8 or uint8",
         check=lambda name: parse_type("io", name),
     )
-    rounding: str = _option("nearest", "how weights are rounded: nearest (default)", "nearest")
+    rounding: str = _option(
+        "nearest", "how weights are rounded: nearest (default) or gptq", "nearest", "gptq"
+    )
     target: Target | None = _option(  # noqa: RUF009 (it returns a field)
         None, f"write only what this runs rightly: {', '.join(TARGETS)}", check=named_target
     )
