@@ -1,6 +1,5 @@
 """`compare`: runs a reference and a candidate on the same data, in one pass, and measures how they differ."""
 
-import copy
 import math
 import os
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from requant._base.errors import ModelError
+from requant._compare.function import stand_in
 from requant._compare.pairing import Pairing, pair, pair_with_twin
 from requant._compare.report import Report
 from requant._compare.runners import aligned, open_for_both, run_both, with_feedback
@@ -37,7 +37,7 @@ _SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nea
 
 
 def compare(
-    reference: ModelSource | Interpreter | None,
+    reference: ModelSource | Interpreter | Callable[..., Any] | None,
     candidate: Any,
     data: Any = None,
     labels: Any = None,
@@ -53,7 +53,8 @@ def compare(
     """Run two versions of a network on `data`, and report where and why `candidate` departs from `reference`.
 
     Each is a model or an `Interpreter`. With `reference` None, or as ``compare(model, data)``, the reference
-    is the candidate's dequantized twin. `target` is the candidate's, and `threads` serves both.
+    is the candidate's dequantized twin. It may also be a PyTorch module, or any function of a batch of each
+    input; only the outputs are then compared. `target` is the candidate's, and `threads` serves both.
 
     `data`, `codes`, `preprocess`, `signature` and `stream` are as for `Interpreter.predict`, but a stream
     starts from the initial state. The data is read once. `metric` is "top1", "top5" or the like, or a
@@ -72,16 +73,22 @@ def compare(
     if target is not None and isinstance(candidate, Interpreter):
         raise ValueError("the candidate is an Interpreter, which has its own target; leave out target=")
     ours = _engine(candidate, target, threads)
-    theirs = _engine(ours.model.dequantized() if reference is None else reference, None, ours.threads)
-    if theirs is ours:
-        theirs = copy.copy(ours)
-    if (matched := equalized_like(theirs.model, ours.model)) is not theirs.model:
-        theirs = theirs.with_model(matched)
     subgraph, is_sequential = ours.entry(signature).index, bool(stream) or isinstance(data, Sequences)
-    theirs, ours = (_for_entry(engine, signature, private=is_sequential) for engine in (theirs, ours))
-    same_graph = reference is None or theirs.model == ours.model
-    pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
-    runners = aligned(*with_feedback(Runner(theirs), Runner(ours), pairing, data), pairing)
+    if callable(reference):
+        if is_sequential:
+            raise ValueError(
+                "a function takes independent samples, so sequences need a model as the reference"
+            )
+        ours = _for_entry(ours, signature, private=False)
+        runner, pairing = stand_in(reference, ours)
+        runners = aligned(runner, Runner(ours), pairing)
+    else:
+        theirs = _reference_engine(reference, ours)
+        theirs, ours = (_for_entry(engine, signature, private=is_sequential) for engine in (theirs, ours))
+        same_graph = reference is None or theirs.model == ours.model
+        pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
+        runners = aligned(*with_feedback(Runner(theirs), Runner(ours), pairing, data), pairing)
+    scorer = runners[1 if callable(reference) else 0].bound(scorer)
     dataset = open_for_both(*runners, data, stream=stream, labels=labels, codes=codes, preprocess=preprocess)
     return _measure(*runners, pairing, dataset, scorer, subgraph)
 
@@ -91,7 +98,6 @@ def _measure(
 ) -> Report:
     threads = candidate.engine.threads
     masked = masked_tensors(Graph(reference.entry.subgraph))
-    metric = reference.bound(metric)
     tallies = {
         index: Tally(
             reference.entry.subgraph.tensors[other],
@@ -129,7 +135,9 @@ def _measure(
     return Report(
         runners=(reference, candidate),
         pairing=pairing,
-        statistics={index: tally.statistics() for index, tally in tallies.items()},
+        statistics={
+            index: tally.statistics(local=pairing.obstacle is None) for index, tally in tallies.items()
+        },
         samples={name: column for name, column in columns.items() if column is not None},
         subset=subset,
         metric=metric,
@@ -164,6 +172,12 @@ def _holds_model(path: Path) -> bool:
 
 def _engine(given: ModelSource | Interpreter, target: Target | None, threads: int | None) -> Engine:
     return engine_of(given) if isinstance(given, Interpreter) else Engine(load(given), target, threads)
+
+
+def _reference_engine(given: ModelSource | Interpreter | None, ours: Engine) -> Engine:
+    theirs = _engine(ours.model.dequantized() if given is None else given, None, ours.threads)
+    matched = equalized_like(theirs.model, ours.model)
+    return theirs if matched is theirs.model and theirs is not ours else theirs.with_model(matched)
 
 
 def _for_entry(engine: Engine, signature: str | None, *, private: bool) -> Engine:

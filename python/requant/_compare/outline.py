@@ -1,12 +1,13 @@
 """A normal form of a graph, in which the float and quantized versions of one network look alike.
 
-Conversions vanish: the tensors on both sides are one value, known by the index of the first. An activation
-that alone reads a node's result joins that node, as if fused. A loop yields only the values that are
-used, since converters also carry constants through it, and not the same ones in each version.
+Conversions vanish, FAKE_QUANT among them: the tensors on both sides are one value, known by the index of the
+first. An activation that alone reads a node's result joins that node, as if fused. A loop yields only the
+values that are used, since converters also carry constants through it, and not the same ones in each version.
 """
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,8 @@ from numpy.typing import NDArray
 from requant._model import Graph, Model, Node
 from requant._model.codes import has_scale
 from requant._model.operators import traits_of
+from requant._model.view import called_subgraphs
+from requant._runtime.engine import Engine
 
 
 @dataclass(eq=False)
@@ -38,16 +41,21 @@ class Outline:
 
     `value_of` leads from a tensor to its value, and `tensors_of` back. `producer` and `readers` lead from a
     value to units. `fates` has a hash of all that lies downstream of a value, which tells branches apart.
+    With `fold`, what nodes compute from constants alone, such as masked weights, is a constant too.
     """
 
-    def __init__(self, model: Model) -> None:
+    _folded: frozenset[int] = frozenset()
+
+    def __init__(self, model: Model, *, fold: bool = False) -> None:
         self.model = model
+        if fold:
+            self._folded = frozenset(index for node in _constant_nodes(model) for index in node.outputs)
         self.value_of = list(range(len(model.tensors)))
         nodes = []
         for node in model.nodes:
-            if self._is_conversion(node):
+            if _is_conversion(model, node):
                 self.value_of[node.outputs[0]] = self.value_of[node.inputs[0]]
-            else:
+            elif self._folded.isdisjoint(node.outputs):
                 nodes.append(node)
         self.inputs = [self.value_of[tensor] for tensor in model.inputs]
         self.outputs = [self.value_of[tensor] for tensor in model.outputs]
@@ -67,12 +75,6 @@ class Outline:
                 unit.outputs = tuple(v for v in unit.outputs if self.readers[v] or v in self.outputs)
         self.units = [unit for unit in self.units if not self._fuse(unit)]
         self.fates = self._fates()
-
-    def _is_conversion(self, node: Node) -> bool:
-        if len(node.inputs) != 1 or len(node.outputs) != 1 or min(*node.inputs, *node.outputs) < 0:
-            return False
-        kinds = {self.model.tensors[index].dtype.kind for index in (*node.inputs, *node.outputs)}
-        return traits_of(node).is_conversion or (node.op == "CAST" and kinds == {"f"})
 
     def _values_read(self, node: Node) -> tuple[int, ...]:
         values = (self.value_of[index] for index in node.inputs if index >= 0)
@@ -109,7 +111,8 @@ class Outline:
         if position >= len(node.inputs) or node.inputs[position] < 0:
             return None
         value = self.value_of[node.inputs[position]]
-        return None if value in self.computed or self.model.tensors[value].data is None else value
+        is_stored = value not in self.computed and self.model.tensors[value].data is not None
+        return value if is_stored or value in self._folded else None
 
     def largest_constant(self, node: Node) -> int | None:
         """Return the node's weights, or whatever else tells it best from others of its kind."""
@@ -120,7 +123,8 @@ class Outline:
     def real_constant(self, index: int) -> NDArray[Any]:
         """Return the real values of a constant."""
         tensor = self.model.tensors[index]
-        data, quantization = tensor.data, tensor.quantization
+        data = self._folded_values[index] if index in self._folded else tensor.data
+        quantization = tensor.quantization
         assert data is not None
         if quantization is None or not has_scale(tensor):
             return data.astype(np.float32) if data.dtype.kind in "biuf" else np.zeros(data.shape, np.float32)
@@ -142,9 +146,44 @@ class Outline:
         return fates | {value: hash(tuple(sorted(uses[value]))) for value in self.inputs}
 
     @cached_property
+    def _folded_values(self) -> dict[int, NDArray[Any]]:
+        makers = (
+            n for n in self.model.nodes if n.outputs and self.value_of[n.outputs[0]] not in self.computed
+        )
+        nodes = tuple(replace(node, index=at) for at, node in enumerate(makers))
+        graph = replace(self.model.subgraphs[0], nodes=nodes, inputs=(), outputs=tuple(self._folded))
+        engine = Engine(Model((graph,), format=self.model.format), threads=1)
+        return dict(zip(graph.outputs, engine.invoke(0, (), keep_tensors=False), strict=True))
+
+    @cached_property
     def _hybrid_weights(self) -> set[int]:
         tensors = self.model.tensors
         nodes = (
             unit.node for unit in self.units if any(tensors[i].type == "float32" for i in unit.node.outputs)
         )
         return {index for node in nodes for index in node.inputs}
+
+
+def constant_operators(model: Model) -> list[str]:
+    """Return the operators of the nodes that `fold` would take out."""
+    return sorted(node.op for node in _constant_nodes(model))
+
+
+def _constant_nodes(model: Model) -> Iterator[Node]:
+    graph = Graph(model.subgraphs[0])
+    known = {-1, *filter(graph.is_constant, range(len(model.tensors)))}
+    for node in model.nodes:
+        is_pure = node.inputs and not (
+            node.is_custom or called_subgraphs(node) or traits_of(node).uses_resources
+        )
+        if is_pure and known.issuperset(node.inputs) and set(graph.outputs).isdisjoint(node.outputs):
+            known.update(node.outputs)
+            if not _is_conversion(model, node):
+                yield node
+
+
+def _is_conversion(model: Model, node: Node) -> bool:
+    if len(node.inputs) != 1 or len(node.outputs) != 1 or min(*node.inputs, *node.outputs) < 0:
+        return False
+    kinds = {model.tensors[index].dtype.kind for index in (*node.inputs, *node.outputs)}
+    return traits_of(node).is_conversion or node.op == "FAKE_QUANT" or (node.op == "CAST" and kinds == {"f"})

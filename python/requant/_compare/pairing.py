@@ -6,7 +6,8 @@ and uses of inputs and outputs, and names. Names come late because converters nu
 equal names can mean different tensors.
 """
 
-from collections import defaultdict, deque
+import math
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -15,14 +16,15 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._compare.outline import Outline, Unit
-from requant._model import Model, Tensor
+from requant._compare.outline import Outline, Unit, constant_operators
+from requant._model import Graph, Model, Tensor
 
 Item = TypeVar("Item")
 
 _SKETCH_SIZE = 256
 _FEWEST_WEIGHTS = 32  # that say whether two layers are related
 _SAME_WEIGHTS = 0.1  # the distance of two sketches: about 1 if they are independent
+_LIKE_WEIGHTS = 0.9  # the fraction of weights that two graphs must agree on, if their nodes do not
 _RELATED_SIGNS = 0.625  # the fraction of weights with the same sign: 1/2 if they are independent
 
 
@@ -32,6 +34,7 @@ class Pairing:
 
     `inputs` has, for each input of the reference, the position of the candidate's. `outputs` has the
     positions in the reference and the candidate of each output that they share, in the reference's order.
+    If only the inputs and outputs pair, `obstacle` says why.
     """
 
     reference: Outline
@@ -40,6 +43,7 @@ class Pairing:
     nodes: Mapping[int, int]
     inputs: tuple[int, ...]
     outputs: tuple[tuple[int, int], ...]
+    obstacle: str | None = None
 
     def constants(self, node: int, position: int) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """Return the real values of a constant input of a candidate node: the reference's, then its own."""
@@ -54,8 +58,24 @@ class Pairing:
 
 
 def pair(reference: Model, candidate: Model) -> Pairing:
-    """Pair two versions of one network. Raises `ValueError` if they are not that."""
-    return _Matcher(Outline(reference), Outline(candidate)).pairing()
+    """Pair two versions of one network, if only at their ends. Raises `ValueError` if they are not that."""
+    # Where only one model has computed its constants ahead, as a converter does, look at both that way.
+    fold = constant_operators(reference) != constant_operators(candidate)
+    return _Matcher(Outline(reference, fold=fold), Outline(candidate, fold=fold)).pairing()
+
+
+def pair_ends(
+    theirs: Outline,
+    ours: Outline,
+    inputs: Iterable[int],
+    outputs: Iterable[tuple[int, int]],
+    obstacle: str = "the reference has no graph",
+) -> Pairing:
+    """Return the pairing of nothing but these `Pairing.inputs` and `Pairing.outputs`."""
+    inputs, outputs, a, b = tuple(inputs), tuple(outputs), theirs.model, ours.model
+    tensors = {b.inputs[position].index: a.inputs[at].index for at, position in enumerate(inputs)}
+    tensors |= {b.outputs[position].index: a.outputs[at].index for at, position in outputs}
+    return Pairing(theirs, ours, tensors, {}, inputs, outputs, obstacle)
 
 
 def pair_with_twin(twin: Model, candidate: Model) -> Pairing:
@@ -96,6 +116,28 @@ def _real_constant(outline: Outline, unit: Unit) -> Tensor | None:
     index = outline.largest_constant(unit.node)
     tensor = None if index is None else outline.model.tensors[index]
     return tensor if tensor is not None and (tensor.dtype.kind == "f" or tensor.dtype.itemsize < 4) else None
+
+
+def _layers(outline: Outline) -> list[Unit]:
+    """Return the units that have enough weights to be recognized by."""
+    constants = ((unit, _real_constant(outline, unit)) for unit in outline.units)
+    return [u for u, t in constants if t is not None and _are_weights(t)]
+
+
+def _are_weights(tensor: Tensor) -> bool:
+    return len(tensor.shape) > 1 and math.prod(tensor.shape) >= _FEWEST_WEIGHTS
+
+
+def _have_like_weights(a: Model, b: Model) -> bool:
+    """Converters transpose, split and join weights, but leave most of their sizes, or else their total."""
+    theirs, ours = (
+        Counter(
+            t.data.size for g in model.subgraphs for t in g.tensors if t.data is not None and _are_weights(t)
+        )
+        for model in (a, b)
+    )
+    fewer, more = sorted(sum(sizes.elements()) for sizes in (theirs, ours))
+    return sum((theirs & ours).elements()) >= _LIKE_WEIGHTS * fewer or fewer >= _LIKE_WEIGHTS * more
 
 
 def _sketch(outline: Outline, unit: Unit) -> NDArray[np.float64]:
@@ -145,11 +187,13 @@ class _Matcher:
         outputs = [
             (at, our_outputs[value]) for at, value in enumerate(theirs.outputs) if value in our_outputs
         ]
+        self._check_weights()
         if set(our_inputs) != set(theirs.inputs) or len(ours.inputs) != len(theirs.inputs):
-            raise self._unrelated("their inputs do not correspond")
+            return self._by_ends("their inputs lead to different nodes")
         if not outputs:
-            raise self._unrelated("their outputs do not correspond")
-        self._check_related()
+            return self._by_ends("their outputs come from different nodes")
+        if obstacle := self._shortfall():
+            return self._by_ends(obstacle)
         nodes = {unit.node.index: match.node.index for unit, match in self._matches.items()}
         inputs = tuple(our_inputs[value] for value in theirs.inputs)
         return Pairing(theirs, ours, self._tensors(), nodes, inputs, tuple(outputs))
@@ -160,11 +204,15 @@ class _Matcher:
             for unit, match in self._matches.items()
             if unit.before_activation is not None and match.before_activation is not None
         }
+        # Training saw what FAKE_QUANT leaves of a value, so that is what the candidate should hold.
+        trained, known = (Graph(outline.model.subgraphs[0]) for outline in (self._theirs, self._ours))
+        fakes = () if any(known.nodes_of({"FAKE_QUANT"})) else trained.nodes_of({"FAKE_QUANT"})
+        rounded = {self._theirs.value_of[index]: index for node in fakes for index in node.outputs}
         tensors = {}
         for ours, theirs in (self._links | before_activation).items():
             named = {self._theirs.model.tensors[i].name: i for i in reversed(self._theirs.tensors_of[theirs])}
             for index in self._ours.tensors_of[ours]:
-                tensors[index] = named.get(self._ours.model.tensors[index].name, theirs)
+                tensors[index] = rounded.get(theirs, named.get(self._ours.model.tensors[index].name, theirs))
         return tensors
 
     def _unrelated(self, reason: str) -> ValueError:
@@ -173,30 +221,52 @@ class _Matcher:
             f"The reference is {self._theirs.model!r} and the candidate {self._ours.model!r}"
         )
 
-    def _check_related(self) -> None:
+    def _shortfall(self) -> str | None:
+        """Say what is missing, if too little has paired up for a comparison by layer."""
         fewest = min(len(self._ours.units), len(self._theirs.units))
         if 2 * len(self._matches) < fewest:
-            raise self._unrelated(f"only {len(self._matches)} of {fewest} nodes pair up")
-        constants = ((unit, _real_constant(self._ours, unit)) for unit in self._ours.units)
-        weighted = [
-            unit
-            for unit, tensor in constants
-            if tensor is not None
-            and len(tensor.shape) > 1
-            and self._ours.size(tensor.index) >= _FEWEST_WEIGHTS
-        ]
+            return f"only {len(self._matches)} of {fewest} nodes pair up"
+        layers = _layers(self._ours)
+        paired = sum(unit in self._matches for unit in layers)
+        return f"only {paired} of {len(layers)} layers pair up" if 2 * paired < len(layers) else None
+
+    def _check_weights(self) -> None:
         related = judged = 0
-        for unit in weighted:
-            if unit not in self._matches:
-                judged += 1
-                continue
+        for unit in filter(self._matches.__contains__, _layers(self._ours)):
             # Rounding, pruning and rescaling channels all keep the signs.
             signs = np.sign(self._sketch(self._ours, unit) * self._sketch(self._theirs, self._matches[unit]))
             if np.count_nonzero(signs) >= _FEWEST_WEIGHTS:
                 judged += 1
                 related += bool(np.count_nonzero(signs > 0) > _RELATED_SIGNS * np.count_nonzero(signs))
-        if 2 * related < judged:
+        if 2 * related < judged and not self._shortfall():
             raise self._unrelated(f"{judged - related} of {judged} layers have other weights altogether")
+
+    def _by_ends(self, obstacle: str) -> Pairing:
+        """Pair the inputs and outputs alone, if the sizes of the weights show that the models are kin."""
+        theirs, ours = self._theirs, self._ours
+        inputs = self._paired_ends(theirs.inputs, ours.inputs)
+        outputs = self._paired_ends(theirs.outputs, ours.outputs)
+        if not len(inputs) == len(theirs.inputs) == len(ours.inputs):
+            raise self._unrelated("their inputs do not correspond")
+        if not outputs:
+            raise self._unrelated("their outputs do not correspond")
+        if not _have_like_weights(theirs.model, ours.model):
+            raise self._unrelated(f"{obstacle}, and their weights differ in size")
+        return pair_ends(theirs, ours, (position for _, position in inputs), outputs, obstacle)
+
+    def _paired_ends(self, theirs: Sequence[int], ours: Sequence[int]) -> list[tuple[int, int]]:
+        """Return the positions of those that are linked, and then of those of one size, in their order."""
+        found = {
+            theirs.index(self._links[v]): at for at, v in enumerate(ours) if self._links.get(v) in theirs
+        }
+        for position, value in enumerate(theirs):
+            size = self._theirs.size(value)
+            free = [
+                at for at, v in enumerate(ours) if at not in found.values() and self._ours.size(v) == size
+            ]
+            if free:
+                found.setdefault(position, free[0])
+        return sorted(found.items())
 
     # Spreading.
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from requant._base.wording import listing
 from requant._compare import suspect as causes
+from requant._compare.function import FunctionRunner
 from requant._compare.recipe import recipe_of
 from requant._compare.suspect import Suspect
 from requant._compare.trials import Residual, Trials
@@ -185,8 +186,10 @@ class Remedies:
 
     @cached_property
     def _calibration(self) -> Calibration | None:
-        """None if the reference cannot be calibrated, as when it is quantized itself."""
+        """None if the reference cannot be calibrated, as when it is quantized itself, or a function."""
         reference = self._trials.reference
+        if isinstance(reference, FunctionRunner):
+            return None
         try:
             with warnings.catch_warnings(action="ignore"):
                 data = _as_data(reference, self._trials.batches)

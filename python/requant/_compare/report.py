@@ -6,6 +6,7 @@ docs/compare.md defines every column.
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -16,6 +17,8 @@ from requant._base import presentation
 from requant._base.findings import Findings
 from requant._base.presentation import ShownAsHtml
 from requant._base.wording import printable
+from requant._compare.function import FunctionRunner
+from requant._compare.notes import pairing_notes
 from requant._compare.pairing import Pairing
 from requant._compare.statistics import Floats, Statistics, decibels
 from requant._compare.subset import Subset
@@ -26,6 +29,7 @@ from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Runner
 from requant._model import Node, Tensor
 from requant._model.codes import per_tensor, real_range
+from requant._model.entry_points import swapped_with_first
 from requant._targets.registry import target_name
 
 if TYPE_CHECKING:
@@ -62,6 +66,8 @@ class Report(ShownAsHtml):
         self._samples, self._subset, self._metric = samples, subset, metric
         self.reference, self.candidate = (runner.model for runner in runners)
         self.reference_target, self.target = (target_name(runner.engine.target) for runner in runners)
+        if isinstance(runners[0], FunctionRunner):
+            self.reference_target = f"Python ({printable(runners[0].name)})"
         self.accuracy, self.subgraph = accuracy, subgraph
 
     @cached_property
@@ -145,14 +151,11 @@ class Report(ShownAsHtml):
         from requant._compare.diagnosis import diagnose
 
         assert self._metric is not None  # a pickle has no metric, but has its findings
-        return diagnose(
-            self._runners,
-            self._pairing,
-            self._statistics,
-            self._subset,
-            self._metric,
-            self.accuracy,
-            self.subgraph,
+        measured = self._statistics, self._subset, self._metric, self.accuracy
+        found = diagnose(self._runners, self._pairing, *measured, self.subgraph)
+        return Findings(
+            replace(finding, subgraph=swapped_with_first(finding.subgraph, self.subgraph))
+            for finding in (*found, *pairing_notes(self._runners[0], self._pairing))
         )
 
     def require(

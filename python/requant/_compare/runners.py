@@ -48,15 +48,25 @@ def open_for_both(reference: Runner, candidate: Runner, data: object, **options:
     """Open `data` for two aligned runners. A dict may use either model's names."""
     assert reference.input_routes is not None
     assert candidate.input_routes is not None
+    both = (candidate, candidate.input_routes), (reference, reference.input_routes)
     names = {
         name: routes[position].position
-        for runner, routes in ((candidate, candidate.input_routes), (reference, reference.input_routes))
+        for runner, routes in both
         for name, position in runner.entry.input_names.items()
+        if position < len(routes)  # a function's stand-in has further inputs
     }
+    masks = {routes[position].position for runner, routes in both for position in runner.entry.masks}
     inputs = [route.read_for for route in reference.input_routes]
     fed = [position for _, position in reference.feedback]
     return open_for_entry(
-        candidate.model, reference.entry, data, inputs=inputs, input_names=names, fed=fed, **options
+        candidate.model,
+        reference.entry,
+        data,
+        inputs=inputs,
+        input_names=names,
+        fed=fed,
+        masks=masks,
+        **options,
     )
 
 

@@ -84,16 +84,15 @@ class Tally:
             self._seen,
         )
 
-    def statistics(self) -> Statistics:
-        """Return the totals of all threads."""
-        cumulative, local = (
-            table.reshape(*table.shape[:2], -1, self._channels) for table in (self._cumulative, self._local)
-        )
+    def statistics(self, *, local: bool = True) -> Statistics:
+        """Return the totals of all threads. Without `local`, the local error counts as not measured."""
+        tables = self._cumulative, self._local if local else np.zeros_like(self._local)
+        cumulative, isolated = (table.reshape(*table.shape[:2], -1, self._channels) for table in tables)
         with np.errstate(invalid="ignore"):
             signal, noise, count, offset, clipped, clip_noise = cumulative[:, :_SUMS].sum(axis=(0, 2))
             reference_min, candidate_min = cumulative[:, _SUMS::2].min(axis=(0, 2))
             reference_max, candidate_max = cumulative[:, _SUMS + 1 :: 2].max(axis=(0, 2))
-            local_signal, local_noise = local.sum(axis=(0, 2))
+            local_signal, local_noise = isolated.sum(axis=(0, 2))
             if self._seen.size:
                 seen = self._seen.any(axis=0)
                 codes_used, all_codes_used = seen.sum(axis=1, dtype=np.float64), seen.any(axis=0).sum()

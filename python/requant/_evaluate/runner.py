@@ -1,7 +1,7 @@
 """Runs one entry point of a model on batches of samples, and gives its outputs as real values."""
 
 import copy
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -150,22 +150,18 @@ def open_for_entry(
     *,
     stream: bool | None = None,
     inputs: Sequence[Tensor] | None = None,
-    input_names: Mapping[str, int] | None = None,
     fed: Collection[int] | None = None,
     **options: Any,
 ) -> Dataset:
     """Open `data` for an entry point, and warn if it keeps state that the caller has said nothing about.
 
-    `inputs`, `input_names` and `fed`, the positions of the inputs that feedback fills, are the entry point's
-    unless they are given. `options` are those of `open_data`.
+    `inputs`, and `fed`, the positions of those that feedback fills, are the entry point's unless they are
+    given. So are `input_names` and `masks` among the `options`, which are those of `open_data`.
     """
     if stream not in (None, True, False):
         raise TypeError(f"stream must be True, False or None, not {stream!r}")
     inputs = entry.inputs if inputs is None else inputs
-    options |= {
-        "input_names": entry.input_names if input_names is None else input_names,
-        "masks": entry.masks,
-    }
+    options = {"input_names": entry.input_names, "masks": entry.masks} | options
     if isinstance(data, Sequences):
         if stream:
             raise ValueError("stream=True makes one sequence of all the data; leave it out with Sequences")
