@@ -209,7 +209,9 @@ class _Diagnosis:
         if first.held or first.constants or first.changes:
             sentences.append(self._effect(proof))
         severity = self._severity(first.cause)
-        remedy = self._remedies.find(proof.culprits, [one for one in known if one not in proof.culprits])
+        remedy = self._remedies.find(
+            proof.culprits, [one for one in known if one not in proof.culprits], proof.after
+        )
         if first.cause in (causes.CLIPPING, causes.TOO_WIDE) and (
             advice := rescaling_advice(self._trials, first.tensor)
         ):
@@ -237,7 +239,9 @@ class _Diagnosis:
         without = self._trials.without
         proof = _Proof(culprits, known, without(known), without([*known, *culprits]))
         message = f"{opening} By local SQNR, the error enters at {places(culprits)}. {self._effect(proof)}"
-        return self._measured(proof, message, self._remedies.find(culprits, known), harm.severity)
+        return self._measured(
+            proof, message, self._remedies.find(culprits, known, proof.after), harm.severity
+        )
 
     def _measured(self, proof: _Proof, message: str, remedy: Remedy, severity: Severity) -> Finding:
         first, before, after = proof.culprits[0], proof.before.score, proof.after.score

@@ -1,5 +1,6 @@
 """Reads from a candidate the settings with which `quantize` would make a model like it."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -9,11 +10,12 @@ from requant._model import Node, Tensor
 from requant._model.codes import has_scale, per_tensor
 from requant._model.equalization_metadata import KEY as EQUALIZED
 from requant._model.operators import traits_of
+from requant._targets.registry import Target, resolve_target
 
 _WEIGHT_BITS = {"int2": 2, "int4": 4, "uint4": 4, "int16": 16}
 
 
-def recipe_of(pairing: Pairing) -> dict[str, Any] | None:
+def recipe_of(pairing: Pairing, target: Target) -> dict[str, Any] | None:
     """Return `activations` and the other settings that are not defaults, or None if nothing is quantized."""
     model = pairing.candidate.model
     layers = list(_layers(pairing))
@@ -29,6 +31,7 @@ def recipe_of(pairing: Pairing) -> dict[str, Any] | None:
         ends = {_type(tensor) for tensor in (*model.inputs, *model.outputs)} - {None}
         if len(ends) == 1 and ends != {usual}:
             settings["io"] = ends.pop()
+        types |= {node.index: "dynamic" for node, _ in layers if types.get(node.index) == "float"}
         if overrides := _exceptions(pairing, types, usual):
             settings["overrides"] = overrides
     elif layers:
@@ -40,6 +43,8 @@ def recipe_of(pairing: Pairing) -> dict[str, Any] | None:
         settings |= _weight_settings(layers)
     if model.format != pairing.reference.model.format:
         settings["format"] = model.format
+    if isinstance(target, str) and target != resolve_target(None, model):
+        settings["target"] = target
     if EQUALIZED in model.metadata:
         settings["equalize"] = True
     return settings
@@ -62,23 +67,23 @@ def _layers(pairing: Pairing) -> Iterator[tuple[Node, Tensor]]:
 
 
 def _weight_settings(layers: list[tuple[Node, Tensor]]) -> dict[str, Any]:
-    """Go by the weights that most values are in."""
+    """Go by the width that most weights have, and the grouping that most layers of each kind have."""
     bits: Counter[int] = Counter()
-    forms: Counter[str] = Counter()
+    convolutions, dense = Counter[str](), Counter[str]()
     for node, weights in layers:
         quantization, layout = weights.quantization, traits_of(node).layout
         assert quantization is not None
         assert layout is not None
-        assert weights.data is not None
-        bits[_WEIGHT_BITS.get(weights.type, 8)] += weights.data.size
+        bits[_WEIGHT_BITS.get(weights.type, 8)] += math.prod(weights.shape)
+        groupings = dense if node.op == "FULLY_CONNECTED" else convolutions
         if quantization.block_size:
-            forms[f"block:{quantization.block_size}"] += weights.data.size
+            groupings[f"block:{quantization.block_size}"] += 1
         elif weights.shape[layout.axis] > 1:
-            forms["per_tensor" if quantization.axis is None else "per_channel"] += weights.data.size
-    settings = {
-        "weight_bits": bits.most_common(1)[0][0],
-        "weights": max(forms, key=forms.__getitem__, default="per_channel"),
-    }
+            groupings["per_tensor" if quantization.axis is None else "per_channel"] += 1
+    grouping = (dense or convolutions or Counter(["per_channel"])).most_common(1)[0][0]
+    if grouping == "per_tensor" and convolutions["per_channel"] > convolutions["per_tensor"]:
+        grouping = "per_tensor_dense"
+    settings = {"weight_bits": bits.most_common(1)[0][0], "weights": grouping}
     return {name: value for name, value in settings.items() if value not in (8, "per_channel")}
 
 

@@ -72,14 +72,18 @@ class Remedies:
         self._earlier: Settings = {}  # the changes chosen for graver findings
         self._results: dict[str, Residual | None] = {}
 
-    def find(self, culprits: Sequence[Suspect], others: Sequence[Suspect]) -> Remedy:
-        """Return the remedy for `culprits`, which have one cause. It may have to cure `others` too."""
+    def find(self, culprits: Sequence[Suspect], others: Sequence[Suspect], undone: Residual) -> Remedy:
+        """Return the remedy for `culprits`, which have one cause. It may have to cure `others` too.
+
+        `undone` is how the candidate did with the cause undone.
+        """
         cause = culprits[0].cause
         if self._recipe is None or self._calibration is None:
             return untested(cause)
         whole = self._trials.without([])
         helpful: list[_Result] = []
-        cured = min(_CURES * whole.error, _CLEAN)
+        # No setting need do much better than the rerun that undid the cause.
+        cured = max(min(_CURES * whole.error, _CLEAN), undone.error / _HELPS)
         for tier in self._tiers(culprits, others):
             fresh = (change for change in tier if all(change != result.change for result in helpful))
             helpful += filter(None, map(self._attempt, list(fresh)))
@@ -107,13 +111,13 @@ class Remedies:
         if cause == causes.TOO_WIDE:  # the user's calibration still has the peaks that these samples lack
             yield [{"ranges": "percentile:99"}, {"ranges": "percentile:99.9"}]
         yield [{"ranges": "minmax"} if cause == causes.CLIPPING else {}]
-        if self._earlier:
+        if self._earlier and cause in (causes.CLIPPING, causes.TOO_WIDE):  # a new calibration cures these
             yield [self._earlier]
         if cause == causes.OUTLIER:
             yield [{"equalize": True}, held]
         elif cause == causes.WEIGHTS:
             finer: list[Settings] = (
-                [{"weights": "per_channel"}] if recipe.get("weights") == "per_tensor" else []
+                [{"weights": "per_channel"}] if recipe.get("weights", "").startswith("per_tensor") else []
             )
             yield [*finer, {"equalize": True, "bias_correction": True}]
             yield [{"weight_bits": 8}] if recipe.get("weight_bits", 8) < 8 else [held]
@@ -140,7 +144,8 @@ class Remedies:
         """Return what `change` does, if it helps, and unless a new calibration alone would do as much."""
         recipe = self._recipe or {}
         settings = _merged(recipe, change)
-        if self._subgraph and "overrides" in settings:  # their numbers would select from the first subgraph
+        has_numbers = any(isinstance(key, int) or ":" in key for key in settings.get("overrides", ()))
+        if self._subgraph and has_numbers:  # they would select from the file's first subgraph
             return None
         whole, residual = self._trials.without([]), self._measure(settings)
         if residual is None or not residual.error <= _HELPS * whole.error or self._is_worse(residual, whole):
@@ -182,7 +187,7 @@ class Remedies:
 
     @cached_property
     def _recipe(self) -> Settings | None:
-        return recipe_of(self._trials.pairing)
+        return recipe_of(self._trials.pairing, self._trials.candidate.engine.target)
 
     @cached_property
     def _calibration(self) -> Calibration | None:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._base import presentation
-from requant._base.findings import Findings
+from requant._base.findings import Findings, worst_first
 from requant._base.presentation import ShownAsHtml
 from requant._base.wording import printable
 from requant._compare.function import FunctionRunner
@@ -153,7 +153,7 @@ class Report(ShownAsHtml):
         assert self._metric is not None  # a pickle has no metric, but has its findings
         measured = self._statistics, self._subset, self._metric, self.accuracy
         found = diagnose(self._runners, self._pairing, *measured, self.subgraph)
-        return Findings(
+        return worst_first(
             replace(finding, subgraph=swapped_with_first(finding.subgraph, self.subgraph))
             for finding in (*found, *pairing_notes(self._runners[0], self._pairing))
         )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from requant._base.findings import Finding
 from requant._model import Model, Node, Tensor
 
 if TYPE_CHECKING:
@@ -42,6 +43,11 @@ def plain(value: Any) -> Any:
     """Return `value` in the types that JSON has."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, Finding) and value.settings and "overrides" in value.settings:
+        # JSON's keys are text, and a selector of digits would be a tensor's name.
+        given = value.settings["overrides"].items()
+        overrides = {f"tensor:{key}" if isinstance(key, int) else key: choice for key, choice in given}
+        value = dataclasses.replace(value, settings={**value.settings, "overrides": overrides})
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     match value:

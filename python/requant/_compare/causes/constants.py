@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from requant._base.wording import mention
 from requant._compare.pairing import Pairing
-from requant._compare.statistics import Statistics
+from requant._compare.statistics import Floats, Statistics
 from requant._compare.suspect import BIAS, OTHER_WEIGHTS, WEIGHTS, Operand, Suspect
 from requant._compare.weights import by_filter, filter_energies, weight_positions, weight_sqnr
 from requant._model import Node, Tensor
@@ -27,14 +27,18 @@ _UNIT_ERROR = 1 / 128  # of a float output's RMS: stands in for its step
 def constant_suspects(pairing: Pairing, statistics: Mapping[int, Statistics]) -> Iterator[Suspect]:
     """Yield the suspects in running order."""
     for node in pairing.candidate.model.nodes:
+        slack: Floats | float = 0
         for position in weight_positions(pairing, node):
-            if (both := pairing.constants(node.index, position)) and both[0].size:
-                suspect = _other_weights(pairing, node, position, *both)
-                if suspect := suspect or _coarse_weights(pairing, node, position, *both):
-                    yield suspect
+            if not (both := pairing.constants(node.index, position)) or not both[0].size:
+                continue
+            if suspect := _other_weights(pairing, node, position, *both):
+                yield suspect
+            elif suspect := _coarse_weights(pairing, node, position, *both):
+                slack = _greatest_correction(statistics, node, *both)
+                yield suspect
         if (layout := traits_of(node).layout) and (both := pairing.constants(node.index, layout.bias)):
             suspect = _saturated_bias(pairing, node, layout.bias, *both)
-            if suspect := suspect or _other_bias(pairing, statistics, node, *both):
+            if suspect := suspect or _other_bias(pairing, statistics, node, *both, slack):
                 yield suspect
 
 
@@ -109,8 +113,19 @@ def _coarse_weights(
     )
     if channel is not None:
         evidence += f", and one of filter {channel} by {errors[channel]:.0%}"
-    constants = {(node.index, position): expected}
+    constants = reference_constants(pairing, [node])  # the bias may have been corrected for these weights
     return Suspect(WEIGHTS, tensor.index, node.index, f"{evidence}.", extent, channel, constants=constants)
+
+
+def _greatest_correction(
+    statistics: Mapping[int, Statistics], node: Node, expected: NDArray[Any], actual: NDArray[Any]
+) -> Floats | float:
+    """Return about how far a quantizer may move each bias to cancel the mean error of these weights."""
+    layout = traits_of(node).layout
+    if layout is None or (totals := statistics.get(node.inputs[layout.input])) is None:
+        return 0
+    typical_input = np.sqrt(totals.signal.sum() / totals.count.sum())
+    return np.asarray(np.abs(by_filter(node, actual - expected)).sum(axis=1) * typical_input, np.float64)
 
 
 def _saturated_bias(
@@ -137,6 +152,7 @@ def _other_bias(
     node: Node,
     expected: NDArray[Any],
     stated: NDArray[Any],
+    slack: Floats | float,
 ) -> Suspect | None:
     """A bias's own step is tiny, and quantizers move it on purpose, so the output's step is the measure."""
     layout, tensors = traits_of(node).layout, pairing.candidate.model.tensors
@@ -156,6 +172,8 @@ def _other_bias(
         else _UNIT_ERROR * np.sqrt(totals.signal.sum() / totals.count.sum())
     )
     distances = (np.abs(actual - expected) / np.maximum(steps, unit)).ravel()
+    if np.size(slack) in (1, distances.size):
+        distances[np.abs(actual - expected).ravel() <= slack] = 0
     if not distances.max() > _MOVED:
         return None
     channel = int(distances.argmax())

@@ -14,7 +14,7 @@ from requant._compare.trials import NEGLIGIBLE, Trials
 from requant._data import Batch
 from requant._model import Graph
 
-_UNHEEDED = 0.01  # of the energy by which the reference's output changes
+_UNHEEDED, _HEEDED = 0.01, 0.25  # of the energy by which the reference's output changes
 
 
 def ignored_inputs(
@@ -22,8 +22,11 @@ def ignored_inputs(
 ) -> Iterator[Suspect]:
     """Give each input of several the next sample's values, and see which model's output changes."""
     model = pairing.candidate.model
-    for position, ours in enumerate(pairing.inputs if len(pairing.inputs) > 1 else ()):
-        theirs_moved, ours_moved = trials.response([_rotated(batch, position) for batch in trials.batches])
+    positions = range(len(pairing.inputs) if len(pairing.inputs) > 1 else 0)
+    responses = [trials.response([_rotated(batch, at) for batch in trials.batches]) for at in positions]
+    if not any(ours > _HEEDED * theirs > 0 for theirs, ours in responses):
+        return  # a model that heeds no input at all has collapsed, for some other cause
+    for ours, (theirs_moved, ours_moved) in zip(pairing.inputs, responses, strict=True):
         if theirs_moved < NEGLIGIBLE or ours_moved > _UNHEEDED * theirs_moved:
             continue
         tensor, graph = model.inputs[ours], Graph(model.subgraphs[0])

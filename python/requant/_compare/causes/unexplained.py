@@ -42,7 +42,8 @@ def noisiest(pairing: Pairing, statistics: Mapping[int, Statistics]) -> list[Sus
 def fewest_that_matter(ranked: list[Suspect], known: Sequence[Suspect], trials: Trials) -> list[Suspect]:
     """Return the first of `ranked` that, held in float besides `known`, do most of what all of them would.
 
-    Their number is found to within a factor of 2. It is none if even all of them bring little back.
+    Unless they are few, their number is found to within a factor of 2. It is none if even all of them
+    bring little back.
     """
     with suppress(ValueError):
         before = trials.without(known).error
@@ -52,7 +53,12 @@ def fewest_that_matter(ranked: list[Suspect], known: Sequence[Suspect], trials: 
         count = 1
         while count < len(ranked) and before - trials.without([*known, *ranked[:count]]).error < _MOST * best:
             count *= 2
-        return ranked[:count]
+        chosen = ranked[:count]
+        for suspect in chosen[::-1] if 1 < count <= _NAMED else ():
+            rest = [other for other in chosen if other is not suspect]
+            if before - trials.without([*known, *rest]).error >= _MOST * best:
+                chosen = rest
+        return chosen
     return []
 
 

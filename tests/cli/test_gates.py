@@ -1,0 +1,46 @@
+"""The gates of lint and compare: which findings and figures fail a build."""
+
+import json
+
+import numpy as np
+import pytest
+
+from support.shared import shared
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "shown"),
+    [
+        ([], 1, {"saturated-bias", "dead-filter"}),
+        (["--fail-on", "error"], 0, {"saturated-bias", "dead-filter"}),
+        (["--fail-on", "warning"], 1, {"saturated-bias", "dead-filter"}),
+        (["--fail-on", "warning", "--ignore", "saturated-bias"], 0, {"dead-filter"}),
+        (["--ignore", "saturated-bias, dead-filter"], 0, set()),
+    ],
+)
+def test_lint(cli, options, status, shown):
+    done = cli("lint", shared("corpus/models/vww_mobilenet_int8.tflite"), "--json", *options)
+    assert (done[0], {finding["cause"] for finding in json.loads(done[1])["findings"]}) == (status, shown)
+
+
+def test_a_reference_that_guesses_passes_no_gate(cli):
+    files = [
+        shared(f"cases/labels-off-by-one/{name}") for name in ("float.tflite", "int8.tflite", "data.npz")
+    ]
+    status, out, err = cli("compare", *files, "--max-drop", "1%")
+    assert status == 1
+    assert "no better than chance" in err
+    assert "shifted-labels (error)" in out
+
+
+@pytest.mark.parametrize(
+    ("options", "statuses"),
+    [([], [0, 0]), (["--fail-on", "warning"], [0, 1]), (["--min-agreement", "95%"], [0, 1])],
+)
+def test_compare(cli, options, statuses):
+    pairs = [
+        [shared(f"faults/{name}_{kind}.tflite") for kind in ("f32", "int8")]
+        for name in ("healthy", "outlier")
+    ]
+    np.save("x.npy", np.load(shared("corpus/data/mnist_test.npz"))["x"][:50] / np.float32(255))
+    assert [cli("compare", *pair, "x.npy", *options)[0] for pair in pairs] == statuses

@@ -1,0 +1,175 @@
+"""A broken model is never called good, whatever broke it, and a healthy one is never called broken."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+import requant as rq
+from requant._compare import trials
+from requant._model import Builder
+from support import damage
+from support.seeded import Random
+from support.shared import shared
+
+pytestmark = pytest.mark.filterwarnings("ignore:input .* represents")
+
+DIGITS = rq.samples.digits()
+NETWORKS = {
+    "faults": ("faults/healthy", "mnist", 255),
+    "mnist_resnet": ("corpus/models/mnist_resnet", "mnist", 255),
+    "resnet8": ("corpus/models/resnet8", "cifar10", 1),
+}
+# What each kind of damage is to be called, where it has one name.
+CAUSES = {
+    "clipping": (damage.narrow_range, damage.zero_point),
+    "range-too-wide": (damage.wide_range,),
+    "weights-differ": (
+        *(damage.noisy_weights, damage.lost_filters, damage.swapped_channels, damage.flipped_kernel),
+        *(damage.weight_scales, damage.biases),
+    ),
+    "options-differ": (
+        *(damage.other_activation, damage.dropped_activation, damage.dilation, damage.other_operator),
+        *(damage.pool_window, damage.wrong_pad, damage.softmax_beta),
+    ),
+    "unexplained-error": (damage.lost_branch,),
+}
+
+
+def grave(report):
+    return [finding for finding in report.findings if finding.severity != "note"]
+
+
+@cache
+def network(name, count=150):
+    if name == "digits":
+        return DIGITS.float_model, DIGITS.int8_model, DIGITS.x[:count], DIGITS.y[:count]
+    stem, data, divisor = NETWORKS[name]
+    data = np.load(shared(f"corpus/data/{data}_test.npz"))
+    models = (rq.load(shared(f"{stem}_{kind}.tflite")) for kind in ("f32", "int8"))
+    return *models, data["x"][:count] / np.float32(divisor), data["y"][:count]
+
+
+def count_drops(name, seeds):
+    """Check each damaged model that loses over five points, and return how many did."""
+    float_model, model, x, y = network(name)
+    drops = 0
+    for kind, seed in ((kind, seed) for kind in damage.KINDS for seed in seeds):
+        if (broken := kind(model, Random(name, kind.__name__, seed))) is None:
+            continue
+        report = rq.compare(float_model, broken, x, y, threads=1)
+        if report.accuracy.drop > 0.05:
+            drops += 1
+            found, case = [finding.cause for finding in grave(report)], (kind.__name__, seed, report.findings)
+            assert found, case
+            assert all(cause in found for cause, kinds in CAUSES.items() if kind in kinds), case
+            assert grave(rq.compare(float_model, broken, x, threads=1)), case
+    return drops
+
+
+def test_no_drop_of_five_points_is_silent_with_labels_or_without():
+    assert count_drops("digits", range(2)) >= 15
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["digits", *NETWORKS])
+def test_nor_in_hundreds_of_damaged_models(name):
+    assert count_drops(name, range(2, 10)) >= 50
+
+
+@pytest.mark.parametrize(
+    ("reference", "candidate", "data", "divisor"),
+    [
+        ("cifar10_cnn_f32", "cifar10_cnn_int8", "cifar10_test", 255),
+        ("mnist_cnn_f32", "mnist_cnn_mixed", "mnist_test", 255),
+        ("mnist_cnn_f32", "mnist_cnn_weight_only", "mnist_test", 255),
+        ("kws_dscnn_hybrid", "kws_dscnn_int8", "kws_test", 1),
+        ("anomaly_autoencoder_f32", "anomaly_autoencoder_int8", "anomaly_normal_clip", 1),
+        ("anomaly_autoencoder_f32", "anomaly_autoencoder_hybrid", "anomaly_normal_clip", 1),
+    ],
+)
+def test_healthy_pairs_have_at_most_notes(reference, candidate, data, divisor):
+    models = [rq.load(shared(f"corpus/models/{name}.tflite")) for name in (reference, candidate)]
+    arrays = np.load(shared(f"corpus/data/{data}.npz"))
+    x, y = arrays["x"][:200] / np.float32(divisor), arrays["y"][:200]
+    for labels in (None, y) if y.any() else (None,):
+        assert grave(rq.compare(*models, x, labels)) == []
+
+
+def test_a_healthy_pair_is_not_run_again(monkeypatch):
+    report = rq.compare(*network("digits"))
+    monkeypatch.setattr(trials.Runner, "predict", lambda *_: pytest.fail("a model was run again"))
+    assert report.findings == []
+
+
+def test_most_of_a_tensor_clipped():
+    float_model, model, x, y = network("resnet8", 40)
+    logits = model.tensors[model.nodes[-1].inputs[0]]
+    narrow = replace(logits, quantization=rq.Quantization(logits.quantization.scale / 32, 100))
+    report = rq.compare(float_model, damage.with_tensors(model, narrow), x, y)
+    clipped = report.layers.set_index("tensor").clipped[logits.index]
+    first = report.findings[0]
+    assert clipped > 0.9
+    assert (first.cause, first.severity, first.tensor) == ("clipping", "error", logits.index)
+    assert f"{clipped:.1%} of it is clipped" in first.message
+
+
+def test_an_unknown_cause_is_traced_to_its_node():
+    float_model, model, x, y = network("digits")
+    add = next(node for node in model.nodes if node.op == "ADD")
+    report = rq.compare(float_model, damage.with_node(model, add, inputs=add.inputs[:1] * 2), x, y)
+    (finding,) = report.findings
+    assert (finding.cause, finding.severity, finding.node) == ("unexplained-error", "error", add.index)
+    assert f"(ADD, {report.layers.set_index('node').local_sqnr_db[add.index]:.1f} dB)" in finding.message
+
+
+def near_constant(quantization=None):
+    """Adds 1000 to its input."""
+    builder, type = Builder(), "int8" if quantization else "float32"
+    x = builder.input(type, [1, 1], quantization and rq.Quantization(1 / 32), name="x")
+    offset = (
+        builder.constant(np.int8([125]), rq.Quantization(8))
+        if quantization
+        else builder.constant(np.float32([1000]))
+    )
+    y = builder.tensor(type, [1, 1], quantization, name="y")
+    builder.node("ADD", [x, offset], [y])
+    return builder.model([y])
+
+
+def test_an_offset_does_not_hide_that_the_output_is_noise(rng):
+    x = np.float32(rng.standard_normal((100, 1)))
+    report = rq.compare(near_constant(), near_constant(rq.Quantization(8, -128)), x)
+    (finding,) = report.findings
+    assert report.layers.sqnr_db.iloc[-1] > 50
+    assert (finding.cause, finding.severity, finding.node) == ("unexplained-error", "warning", 0)
+    assert finding.recovered > 0.95
+
+
+def test_a_rerun_that_fails_is_reported(monkeypatch):
+    def refuse(*_):
+        raise rq.UnsupportedError("no float form")
+
+    float_model, _, x, y = network("digits")
+    dark = rq.quantize(float_model, rq.calibrate(float_model, DIGITS.calibration / 16))
+    monkeypatch.setattr(trials, "lifted", refuse)
+    findings = {finding.cause: finding for finding in rq.compare(float_model, dark, x, y).findings}
+    assert findings["unexplained-error"].severity == "error"
+    assert "sign of clipping" in findings["unchecked"].message
+    assert "no float form" in findings["unchecked"].message
+
+
+def test_a_bug_of_the_target_is_a_finding():
+    model = rq.load(shared("cases/per-channel-fc-old-tflm/int8.tflite"))
+    x = np.float32(Random(0).uniform(-0.5, 0.5, (20, *model.inputs[0].shape[1:])))
+    with pytest.warns(rq.TargetWarning, match="first scale"):
+        report = rq.compare(model, x, target="luci")
+    assert ("target-bug", "error", 0) in [(one.cause, one.severity, one.node) for one in report.findings]
+
+
+def test_a_large_model_is_run_again_on_fewer_samples(monkeypatch):
+    monkeypatch.setattr(trials, "_PRODUCTS", 1)
+    float_model, model, x, y = network("digits")
+    first = rq.compare(float_model, damage.dilation(model, Random(0)), x, y).findings[0]
+    assert first.message.endswith("on 22 samples.")  # every seventh of 150, to stay within 24
