@@ -120,7 +120,7 @@ class _Rounding:
 
     def _round(self, users: Users, moments: Moments) -> None:
         if not moments.are_usable():
-            self.skipped["the input is constant, empty, or too large to square"] += users
+            self.skipped["the input is constant, empty or infinite"] += users
             return
         layers = [self._plan.layers[place] for place in users]
         # No layer gains a bias, which would enlarge the model.

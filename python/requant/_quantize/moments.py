@@ -61,7 +61,7 @@ class Moments:
             self._add(weights, pending)
 
     def are_usable(self) -> bool:
-        """Whether there are rows, and their products did not overflow."""
+        """Whether there are rows, and all are finite."""
         return self.count > 0 and all(
             np.isfinite(m).all() for m in (self.input_products, self.drift_products)
         )
@@ -75,17 +75,20 @@ class Moments:
             self.inputs, self.drifts = np.zeros((groups, columns, 1)), np.zeros((groups, 1, channels))
             self.input_products = np.zeros((groups, columns, columns))
             self.drift_products = np.zeros((groups, columns, channels))
+        # Dividing by a power of two is exact, and keeps the products within the range of float32.
+        unit = np.ldexp(np.float32(1), np.frexp(max(x.max(), -x.min()))[1] - 1)
         exact -= x
         drift = exact @ self.weights.swapaxes(1, 2)
         drifts = drift.sum(axis=1, keepdims=True, dtype=np.float64)
         # Products about the mean lose nothing in float32, even if the mean is much greater than the spread.
         mean = x.mean(axis=1, keepdims=True, dtype=np.float64)
         x -= mean.astype(np.float32)
+        x /= unit
         total = count * mean.swapaxes(1, 2)
         self.count += count
         self.inputs += total
         self.drifts += drifts
-        self.input_products += x.swapaxes(1, 2) @ x
+        self.input_products += np.multiply(x.swapaxes(1, 2) @ x, float(unit) ** 2, dtype=np.float64)
         self.input_products += total * mean
-        self.drift_products += x.swapaxes(1, 2) @ drift
+        self.drift_products += np.multiply(x.swapaxes(1, 2) @ drift, unit, dtype=np.float64)
         self.drift_products += mean.swapaxes(1, 2) * drifts

@@ -77,7 +77,7 @@ class _Search:
         energies, errors = layer.grouped(self._objective.energies), []
         for grid in (self._grid(self._rows, clipping) for clipping in _CLIPPINGS):
             distance = layer.nearest(groups, grid) * grid.scales - groups
-            errors.append(np.einsum("gk,gk,gk->g", distance, distance, energies))
+            errors.append(np.einsum("gk,gk,gk->g", distance, distance, energies, dtype=np.float64))
         return [_CLIPPINGS[np.argmin(errors, axis=0)] * stretch for stretch in _STRETCHES]
 
     def _grid(self, rows: Floats, clipping: Floats | float) -> Grid:
