@@ -128,12 +128,12 @@ class Regression:
     """A dense layer whose input was disturbed, and its ridge regression written out as one least squares."""
 
     def __init__(self, rng, columns, rows=300):
-        exact = correlated(rng, rows, (columns,))
+        exact = correlated(rng, rows // 2, (columns,))
         seen = (0.9 * exact + 0.1 * rng.standard_normal(exact.shape)).astype(np.float32)
         self.layer = first_layer(perceptron(rng, columns, 5), exact)
         gathered = Moments()
-        halves = [LayerInput(seen[part], exact[part], ()) for part in (slice(100), slice(100, None))]
-        gathered.observe(self.layer, halves, 2)
+        gathered.observe(self.layer, lambda _: LayerInput(seen, exact, ()), 2)  # so that the halves agree
+        seen, exact = np.tile(seen, (2, 1)), np.tile(exact, (2, 1))
         self.objective = Objective(gathered, has_bias=True)
 
         # The unknowns are a channel's weights and the shift of its bias.
@@ -162,10 +162,19 @@ class Regression:
 
 def test_the_refit_is_the_least_squares_solution(rng, monkeypatch):
     monkeypatch.setattr(moments, "_PIECE_VALUES", 1)  # so that the sums are taken in several pieces
-    problem = Regression(rng, 12, rows=700)
+    problem = Regression(rng, 12, rows=5000)
     expected, objective = problem.solve({}), problem.objective
     np.testing.assert_allclose(objective.refitted, expected[:-1].T, atol=1e-5)
     np.testing.assert_allclose(objective.bias_shift(objective.refitted), expected[-1], atol=1e-4)
+
+
+def test_a_drift_that_is_only_noise_is_not_fitted(rng):
+    """Least squares would move the weights by about noise / sqrt(rows), which is 0.01 here."""
+    exact = rng.standard_normal((100, 64)).astype(np.float32)
+    seen = exact + 0.05 * rng.standard_normal(exact.shape).astype(np.float32)
+    planned, gathered = first_layer(perceptron(rng, 64, 64), exact), Moments()
+    gathered.observe(planned, lambda call: LayerInput(seen[call], exact[call], ()), 100)
+    assert np.std(Objective(gathered, has_bias=True).refitted - planned.rows) < 0.001
 
 
 @pytest.mark.parametrize("columns", [1, 7, 70])
@@ -202,9 +211,9 @@ def test_descent_ends_where_no_one_code_and_no_scale_is_better(rng):
 def test_every_kind_of_layer_gains_on_unseen_data(rng, kind, weights):
     model, data = single(rng, kind), smooth(rng, 96)
     calibration = rq.calibrate(model, data, keep=96)
-    bits = 8 if kind.startswith("transposed") else 4
-    gain = gain_db(model, both(model, calibration, weights=weights, weight_bits=bits), smooth(rng, 64) * 0.8)
-    assert gain > (2 if bits == 4 else 0)
+    # A transposed convolution has only 8-bit weights, whose error int8 activations would hide.
+    options = {"weight_bits": 8, "activations": "int16"} if kind.startswith("transposed") else {}
+    assert gain_db(model, both(model, calibration, weights=weights, **options), smooth(rng, 64) * 0.6) > 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Runs the float model and a quantized one side by side, stopping at each layer to compare their inputs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,13 +44,12 @@ class Lockstep:
         shape = self._plan.source.graphs[place[0]].tensors[node.outputs[0]].shape
         is_shape_computed = node.op == "TRANSPOSE_CONV" and exact.varies(node.inputs[0])
 
-        def inputs() -> Iterator[LayerInput]:
-            for call in range(calls):
-                output_shape = tuple(exact.value(node.inputs[0], call)) if is_shape_computed else shape
-                yield LayerInput(quantized.value(ours, call), exact.value(theirs, call), output_shape)
+        def inputs(call: int) -> LayerInput:
+            output_shape = tuple(exact.value(node.inputs[0], call)) if is_shape_computed else shape
+            return LayerInput(quantized.value(ours, call), exact.value(theirs, call), output_shape)
 
         if exact.varies(theirs):
-            moments.observe(layer, inputs(), calls)
+            moments.observe(layer, inputs, calls)
 
     def install(self, place: Place, rounded: RoundedLayer) -> None:
         """Give a layer of the quantized model other constants, before it runs."""

@@ -7,6 +7,9 @@ With rows X, drifts D and the float weights W, the weights Q cost
 where `shift` is added to the bias. The last two terms make it a ridge regression, which keeps to W and to the
 float bias wherever the rows say little. With the best shift, that is (Q - T) H (Q - T)' and a constant, for a
 positive definite H and the refitted weights T.
+
+Much of a drift is the rounding noise of activations, which other samples will not repeat. So it counts only
+as far as the two halves of the calls agree on it: a Wiener filter by split-half reliability.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,8 +23,8 @@ from requant._quantize.moments import Moments
 # Returns the codes of a grid that are nearest to some values, as `Layer.nearest` does.
 Nearest: TypeAlias = Callable[[Floats, Grid], Floats]
 
-# As a fraction of the inputs' mean variance. The ratio of columns to rows is added, which is about the
-# relative error of the moments' eigenvalues, squared.
+# As a fraction of the inputs' mean variance. The ratio of columns to rows is added to it: chance gives sample
+# moments that much false structure.
 _DAMPING = 0.01
 _BIAS_PRIOR_ROWS = 2
 # A group whose inputs were nearly dead on these samples is damped as if it had this much of the mean group's.
@@ -39,17 +42,20 @@ class Objective:
 
     def __init__(self, moments: Moments, has_bias: bool) -> None:
         count, (groups, channels, columns) = moments.count, moments.weights.shape
-        self._weights = moments.weights
-        self._mean, self._drift = moments.inputs / count, moments.drifts / count
+        self._weights, self._mean = moments.weights, moments.inputs / count
         # The fraction of the mean error that the bias takes away.
         self._absorbed = count / (count + _BIAS_PRIOR_ROWS) if has_bias else 0
         hessian = moments.input_products / count - self._absorbed * self._mean * self._mean.swapaxes(1, 2)
-        gradient = moments.drift_products / count - self._absorbed * self._mean * self._drift
-        diagonal = np.einsum("gii->gi", hessian)
+        diagonal = np.einsum("gii->gi", hessian)  # a view
         variances = diagonal.mean(axis=1, keepdims=True)
         unit = variances.mean() or 1
         diagonal += (_DAMPING + columns / count) * (variances + _LEAST_RELATIVE_VARIANCE * unit)
-        refitted = moments.weights + np.linalg.solve(hessian, gradient).swapaxes(1, 2)
+
+        drifts = moments.drifts / count
+        gradients = moments.drift_products / count - self._absorbed * self._mean * drifts
+        changes = np.stack(np.split(np.linalg.solve(hessian, np.concatenate(gradients, axis=2)), 2, axis=2))
+        self._drift = _reliability(drifts, drifts) * drifts.sum(axis=0)
+        refitted = moments.weights + _reliability(changes, gradients) * changes.sum(axis=0).swapaxes(1, 2)
         hessian /= unit  # so that it fits float32
         self.refitted = refitted.reshape(-1, columns).astype(np.float32)
         self.energies = np.repeat(diagonal.astype(np.float32), channels, axis=0)
@@ -89,7 +95,7 @@ class Objective:
     def bias_shift(self, rows: Floats) -> Floats:
         """Return what is best added to the bias if the weights are `rows`."""
         change = rows.reshape(self._weights.shape) - self._weights
-        return self._absorbed * (self._drift.ravel() - (change @ self._mean).ravel())
+        return np.asarray(self._absorbed * (self._drift.ravel() - (change @ self._mean).ravel()))
 
     def round_in_order(self, nearest: Nearest, grid: Grid) -> Floats:
         """Return codes chosen column by column, each making up for the errors of those before it.
@@ -126,6 +132,15 @@ class Objective:
     def _panels(self) -> Iterator[tuple[int, int]]:
         columns = self._target.shape[1]
         return ((first, min(first + _PANEL, columns)) for first in range(0, columns, _PANEL))
+
+
+def _reliability(halves: Floats, weighted: Floats) -> float:
+    """Return the fraction of an estimate's energy that is signal, given each half of the calls' part in it.
+
+    They have the signal in common, but not their noise. `weighted` is `halves` times the energy's matrix.
+    """
+    energy = np.vdot(halves.sum(axis=0), weighted.sum(axis=0))
+    return max(float(4 * np.vdot(halves[0], weighted[1]) / energy), 0) if energy > 0 else 0
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
