@@ -12,21 +12,27 @@ typedef struct {
   int32_t count[CHANNEL_GROUP];
 } summary;
 
+static inline void add_value(summary *s, size_t column, float value) {
+  s->least[column] = value < s->least[column] ? value : s->least[column];
+  s->most[column] = value > s->most[column] ? value : s->most[column];
+  s->sum[column] += value;
+}
+
 static void summarize_columns(const float *values, size_t rows, size_t stride, size_t columns,
                               rq_mask_limits limits, summary *restrict s) {
-  const bool may_mask = !isnan(limits.floor) || !isnan(limits.ceiling);
   for (size_t c = 0; c < columns; c++)
     s->least[c] = INFINITY, s->most[c] = -INFINITY, s->sum[c] = 0, s->count[c] = (int32_t)rows;
+  if (!rq_may_mask(limits)) { /* the usual case, in a loop without branches */
+    for (size_t r = 0; r < rows; r++)
+      for (size_t c = 0; c < columns; c++) add_value(s, c, values[r * stride + c]);
+    return;
+  }
   for (size_t r = 0; r < rows; r++) {
     for (size_t c = 0; c < columns; c++) {
-      const float value = values[r * stride + c];
-      if (may_mask && rq_is_masked(value, limits)) {
+      if (rq_is_masked(values[r * stride + c], limits))
         s->count[c]--;
-        continue;
-      }
-      s->least[c] = value < s->least[c] ? value : s->least[c];
-      s->most[c] = value > s->most[c] ? value : s->most[c];
-      s->sum[c] += value;
+      else
+        add_value(s, c, values[r * stride + c]);
     }
   }
 }

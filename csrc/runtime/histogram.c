@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <string.h>
 
-
 enum {
   BINS_PER_SIGN = RQ_HISTOGRAM_BINS / 2,
   BINS_PER_OCTAVE = 1 << RQ_HISTOGRAM_OCTAVE_BITS,
@@ -112,8 +111,9 @@ static bool add_few(rq_histograms *all, histogram *one, size_t count, const floa
 static bool add_many(rq_histograms *all, histogram *one, size_t count, const float *values,
                      rq_mask_limits limits) {
   uint32_t counts[RQ_HISTOGRAM_BINS] = {0};
-  for (size_t i = 0; i < count; i++)
-    if (!rq_is_masked(values[i], limits)) counts[bin_of(values[i])]++;
+  for (size_t i = 0; i < count; i++) counts[bin_of(values[i])]++;
+  for (size_t i = 0; rq_may_mask(limits) && i < count; i++)
+    if (rq_is_masked(values[i], limits)) counts[bin_of(values[i])]--;
   bool ok = true;
   pthread_mutex_lock(&one->mutex);
   for (size_t first = 0; ok && first < RQ_HISTOGRAM_BINS; first += BINS_PER_OCTAVE) {

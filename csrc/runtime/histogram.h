@@ -6,6 +6,8 @@
 #ifndef RQ_RUNTIME_HISTOGRAM_H
 #define RQ_RUNTIME_HISTOGRAM_H
 
+#include <math.h>
+
 #include "base/memory.h"
 
 /* Magnitudes from 2^-32 to 2^32, each octave in 64 equal parts. The first and last bin take what lies beyond.
@@ -20,6 +22,10 @@ enum {
 typedef struct {
   float floor, ceiling;
 } rq_mask_limits;
+
+static inline bool rq_may_mask(rq_mask_limits limits) {
+  return !isnan(limits.floor) || !isnan(limits.ceiling);
+}
 
 static inline bool rq_is_masked(float value, rq_mask_limits limits) {
   return (value <= limits.floor) | (value >= limits.ceiling);
