@@ -43,7 +43,7 @@ def calibrate(
     if operator.index(keep) < 0:
         raise ValueError(f"keep must be a number of samples, not {keep}")
     source = Source(load(float_model))
-    runner = Runner(Engine(source.model, threads=threads), signature).taking(data)
+    runner = Runner(Engine(source.model, threads=threads, prepare=False), signature).taking(data)
     gatherer, spread, filled = Gatherer(source, runner), Spread(), set[int]()
     dataset = runner.open(data, stream=stream, preprocess=preprocess)
     for batch in read_batches(dataset, "calibrate"):

@@ -19,6 +19,7 @@ from requant._quantize.source import Source, SourceGraph
 
 _MAX_CHANNELS = 1 << 14
 _CHUNK_BYTES = 2 << 20
+_SEQUENCE_CHUNK_BYTES = 32 << 20  # a thread takes whole sequences, so several have to fit
 _STATISTICS = 4  # of each channel; csrc/runtime/calibrate.h has their order
 # The range of a tensor with fewer values varies widely between healthy samples.
 _MIN_WATCHED_SIZE = 8
@@ -46,13 +47,14 @@ class Gatherer:
         self._ranges = np.tile(EMPTY_RANGE, (FOLDS, width, 1))
         self._sums, self._sizes = np.zeros((FOLDS, width)), np.zeros((FOLDS, width), np.int64)
         self._sample_ranges = bytearray()  # grows in place, where joining parts would hold them twice
-        self._chunk = max(_CHUNK_BYTES // (_STATISTICS * 8 * width), runner.engine.threads)
         self.count = 0
 
     def add(self, batch: Batch, samples: NDArray[np.int64]) -> None:
         """Run the next batch. `samples` numbers the sample of the calibration that each call belongs to."""
-        for start in range(0, len(batch), self._chunk):
-            rows = slice(start, start + self._chunk)
+        room = _CHUNK_BYTES if batch.ends is None else _SEQUENCE_CHUNK_BYTES
+        chunk = max(room // (_STATISTICS * self._sums[0].nbytes), self._runner.engine.threads)
+        for start in range(0, len(batch), chunk):
+            rows = slice(start, start + chunk)
             self._add_chunk(batch[rows], samples[rows])
 
     def _add_chunk(self, batch: Batch, samples: NDArray[np.int64]) -> None:

@@ -39,7 +39,7 @@ class Engine:
     """Runs `model` as `target` would. The arguments and errors are those of `Interpreter`.
 
     `attachment` is the backend's part if the target offloads nodes. A copy or a pickle starts from the
-    model's initial state.
+    model's initial state. Without `prepare`, nothing is planned for `invoke` until that is called.
     """
 
     def __init__(
@@ -48,6 +48,8 @@ class Engine:
         target: Target | None = None,
         threads: int | None = None,
         max_memory: int | None = None,
+        *,
+        prepare: bool = True,
     ) -> None:
         self.model = model
         self.target = resolve_target(target, model)
@@ -64,7 +66,7 @@ class Engine:
         else:
             cpu_target, backend = self.target, None
         self.core = _core.Interpreter(describe(model), cpu_target, self.threads, self.max_memory, backend)
-        if not has_placeholder_shapes(model.subgraphs[0]):
+        if prepare and not has_placeholder_shapes(model.subgraphs[0]):
             self.core.prepare(0, tuple((tensor.type, tensor.shape) for tensor in model.inputs))
         _LIVE.add(self)
 
