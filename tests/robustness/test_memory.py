@@ -16,9 +16,11 @@ from support.check import assert_same
 from support.control import counting_loop
 from support.graphs import one_op, var
 from support.shared import shared
+from support.stateful import cell
 
 DIGITS = rq.samples.digits()
 X = DIGITS.x[:3]
+CLIPS = rq.Sequences([np.ones((3, 2)), np.ones((2, 2))], {"state_out": "state_in"})
 
 
 def zeros(model):
@@ -42,6 +44,9 @@ JOBS = {
     "loop": lambda: rq.Interpreter(counting_loop("CONCATENATION")).invoke([4], [1, 2])[1],
     "predict": lambda: rq.Interpreter(DIGITS.int8_model, threads=2).predict(X),
     "calibrate": lambda: np.array(rq.calibrate(DIGITS.float_model, X, threads=1).range(0, "mse")),
+    "sequences": lambda: np.asarray(
+        rq.compare(cell(), cell(0.75), CLIPS, signature="step", threads=1).layers.sqnr_db
+    ),
     "compare": lambda: np.asarray(
         rq.compare(DIGITS.float_model, DIGITS.int8_model, X, threads=1).layers.sqnr_db
     ),

@@ -52,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_fail_on(parser, None)
     add_report(parser)
     options.add_data(parser)
+    options.add_state(parser)
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:

@@ -123,6 +123,21 @@ def add_data(parser: argparse.ArgumentParser, *, labels: bool = True, codes: boo
     group.add_argument(
         "--scale", type=_numbers, metavar="S", help="likewise; may be a fraction such as 1/255"
     )
+    if labels:
+        group.add_argument(
+            "--labels", metavar="FILE", help="a text, CSV or .npy file (default: those in the data)"
+        )
+    if codes:
+        group.add_argument(
+            "--codes",
+            action=argparse.BooleanOptionalAction,
+            help="whether integer data holds the input's quantized codes rather than real values",
+        )
+
+
+def add_state(parser: argparse.ArgumentParser, *, labels: bool = True) -> None:
+    """Declare the entry point, and how long the model's state lasts."""
+    group = parser.add_argument_group("state and signatures")
     group.add_argument("--signature", metavar="KEY", help="the entry point (default: the first subgraph)")
     group.add_argument(
         "--stream",
@@ -147,15 +162,6 @@ def add_data(parser: argparse.ArgumentParser, *, labels: bool = True, codes: boo
             choices=POOLINGS,
             help="with a label for each sequence, its outputs to score (default: last)",
         )
-        group.add_argument(
-            "--labels", metavar="FILE", help="a text, CSV or .npy file (default: those in the data)"
-        )
-    if codes:
-        group.add_argument(
-            "--codes",
-            action=argparse.BooleanOptionalAction,
-            help="whether integer data holds the input's quantized codes rather than real values",
-        )
 
 
 def preprocess(arguments: argparse.Namespace) -> Preprocess | None:
@@ -165,7 +171,7 @@ def preprocess(arguments: argparse.Namespace) -> Preprocess | None:
 
 
 def reading(path: str, arguments: argparse.Namespace) -> tuple[str | Sequences, dict[str, Any]]:
-    """Return the data at `path` and the keywords for reading it, as the arguments of `add_data` describe."""
+    """Return the data at `path` and the keywords for reading it, from `add_data` and `add_state`."""
     keywords = {"preprocess": preprocess(arguments), "signature": arguments.signature}
     pool, feedback = getattr(arguments, "pool", None), dict(arguments.feedback or ())
     if arguments.sequences and arguments.stream is not None:

@@ -37,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--save-calibration", type=options.output_file(), metavar="FILE", help="to give as DATA another time"
     )
     options.add_data(parser, labels=False, codes=False)
+    options.add_state(parser, labels=False)
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:

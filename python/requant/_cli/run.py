@@ -40,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     options.add_threads(parser)
     options.add_data(parser)
+    options.add_state(parser)
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:

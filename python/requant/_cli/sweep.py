@@ -57,6 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="draw accuracy against size, as .png, .svg or .pdf",
     )
     options.add_data(parser, codes=False)
+    options.add_state(parser)
 
 
 def _several(read: Callable[[str], Any]) -> Callable[[str], list[Any]]:

@@ -44,7 +44,7 @@ def calibrate(
         raise ValueError(f"keep must be a number of samples, not {keep}")
     source = Source(load(float_model))
     runner = Runner(Engine(source.model, threads=threads, prepare=False), signature).taking(data)
-    gatherer, spread, filled = Gatherer(source, runner), Spread(), set[int]()
+    gatherer, spread, filled = Gatherer(source, runner.entry.index), Spread(), set[int]()
     dataset = runner.open(data, stream=stream, preprocess=preprocess)
     for batch in read_batches(dataset, "calibrate"):
         # The samples of a calibration are whole sequences, or else the frames of a stream.
@@ -52,12 +52,14 @@ def calibrate(
         samples = gatherer.count - 1 + np.cumsum(is_first)
         has_signal = np.any([x.reshape(len(batch), -1).any(axis=1) for x in batch.inputs], axis=0)
         filled.update(samples[has_signal].tolist())
-        gatherer.add(batch, samples)
+        gatherer.add(runner, batch, samples)
         if keep:
             spread.offer(batch, keep, max_frames=keep if stream else sys.maxsize)
     if not (stream and filled):  # silence is a normal part of a stream
         _report_blank([sample for sample in range(gatherer.count) if sample not in filled], gatherer.count)
-    return Calibration(gatherer.record(group_kept(runner, spread.pieces())), source)
+    kept = group_kept(runner, spread.pieces())
+    del runner  # the record can have its memory
+    return Calibration(gatherer.record(kept), source)
 
 
 def _report_blank(blank: list[int], count: int) -> None:

@@ -27,11 +27,11 @@ _NO_MASK = math.nan, math.nan
 
 
 class Gatherer:
-    """Observes the float tensors of a runner's entry point, and of every subgraph that it calls."""
+    """Observes the float tensors of the subgraph `entry`, and of every subgraph that it calls."""
 
-    def __init__(self, source: Source, runner: Runner) -> None:
-        self._source, self._runner = source, runner
-        graphs = [source.graphs[number] for number in reachable_subgraphs(source.model, runner.entry.index)]
+    def __init__(self, source: Source, entry: int) -> None:
+        self._source = source
+        graphs = [source.graphs[number] for number in reachable_subgraphs(source.model, entry)]
         self._tensors = [(graph, graph.tensors[index]) for graph in graphs for index in graph.activations]
         if not self._tensors:
             raise ValueError("the model computes no float32 tensor, so there is nothing to calibrate")
@@ -49,18 +49,18 @@ class Gatherer:
         self._sample_ranges = bytearray()  # grows in place, where joining parts would hold them twice
         self.count = 0
 
-    def add(self, batch: Batch, samples: NDArray[np.int64]) -> None:
+    def add(self, runner: Runner, batch: Batch, samples: NDArray[np.int64]) -> None:
         """Run the next batch. `samples` numbers the sample of the calibration that each call belongs to."""
         room = _CHUNK_BYTES if batch.ends is None else _SEQUENCE_CHUNK_BYTES
-        chunk = max(room // (_STATISTICS * self._sums[0].nbytes), self._runner.engine.threads)
+        chunk = max(room // (_STATISTICS * self._sums[0].nbytes), runner.engine.threads)
         for start in range(0, len(batch), chunk):
             rows = slice(start, start + chunk)
-            self._add_chunk(batch[rows], samples[rows])
+            self._add_chunk(runner, batch[rows], samples[rows])
 
-    def _add_chunk(self, batch: Batch, samples: NDArray[np.int64]) -> None:
+    def _add_chunk(self, runner: Runner, batch: Batch, samples: NDArray[np.int64]) -> None:
         channels = np.empty((len(batch), _STATISTICS, self._sums.shape[1]))
         tables = self._observed, self._limits, channels, self._histograms
-        self._runner.engine.calibrate(self._runner.core_batch(batch), tables)
+        runner.engine.calibrate(runner.core_batch(batch), tables)
         lows, highs, sums, counts = channels.transpose(1, 0, 2)
         self._expect_finite(sums, samples)
         self._add_sample_ranges(lows, highs, samples)
