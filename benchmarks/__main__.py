@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import comparing, hexagon, machine, scale, speed, sweeping, workflows
+from benchmarks import comparing, hexagon, machine, rounding, scale, speed, sweeping, workflows
 
 SECTIONS = {
     "speed": lambda options: speed.run(options.rounds, options.chart),
     "workflows": lambda options: workflows.run(options.rounds),
     "comparing": lambda options: comparing.run(options.rounds),
     "sweeping": lambda options: sweeping.run(options.rounds),
+    "rounding": lambda options: rounding.run(),
     "hexagon": lambda options: hexagon.run(options.rounds),
     "scale": lambda options: scale.run(options.rounds),
 }

@@ -1,13 +1,16 @@
 """`rounding="gptq"`: its algebra against plain derivations, and its results against rounding to nearest."""
 
 import itertools
+import struct
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import requant as rq
 from requant._cli import main
+from requant._model import Signature, refit_metadata
 from requant._quantize import frontier, gptq, moments
 from requant._quantize.layer import Grid
 from requant._quantize.moments import LayerInput, Moments
@@ -15,7 +18,7 @@ from requant._quantize.objective import Objective
 from requant._quantize.quantizer import Quantizer
 from requant._quantize.unfold import Unfolding
 from requant._runtime.engine import Engine
-from support.check import sqnr_db
+from support.check import sqnr_db, target_warns
 from support.quantizing import Network, assert_litert_agrees, images, predict
 from support.shared import shared
 
@@ -74,6 +77,10 @@ def gain_db(model, models, data):
 
 def weights_of(model):
     return [tensor for tensor in model.tensors if tensor.type == "int4"]
+
+
+def constants(model):
+    return sorted((t.type, t.shape) for t in model.tensors if t.data is not None)
 
 
 def causes(model):
@@ -225,6 +232,9 @@ def test_every_kind_of_layer_gains_on_unseen_data(rng, kind, weights):
         {"io": "float"},
         {"io": "uint8"},
         {"overrides": {"node:1": "float"}},
+        {"activations": "dynamic"},
+        {"activations": "dynamic", "weight_bits": 8},
+        {"activations": "float"},
         {"activations": "int16"},
         {"activations": "int16", "weight_bits": 8},
         {"activations": "uint8", "weight_bits": 8},
@@ -235,7 +245,7 @@ def test_it_combines_with_other_options(rng, options):
     model, data = perceptron(rng, 32, 24, 24, 8), correlated(rng, 400, (32,))
     nearest, ours = both(model, rq.calibrate(model, data, keep=200), **options)
     assert gain_db(model, (nearest, ours), data) > 0.5
-    assert len(ours.to_bytes()) == len(nearest.to_bytes())
+    assert constants(ours) == constants(nearest)
     assert causes(ours) <= causes(nearest)
     assert_litert_agrees(ours, [data[:1]])
 
@@ -320,7 +330,7 @@ def test_nearest_is_taken_if_it_does_better(rng, monkeypatch):
     model = perceptron(rng, 8, 8)
     with pytest.warns(UserWarning, match="all weights to nearest"):
         nearest, ours = both(model, rq.calibrate(model, correlated(rng, 16, (8,)), keep=16))
-    assert ours == nearest
+    assert ours.subgraphs == nearest.subgraphs
 
 
 def nodes_run(monkeypatch, model, calibration):
@@ -367,6 +377,89 @@ def test_state_that_is_fed_back_reaches_the_layers(rng):
         np.var(exact - states @ c.quantization.dequantize(c.data).T, axis=0).sum() for c in codes
     )
     assert ours < nearest / 4
+
+
+def test_blocks_and_matrix_products_gain(rng):
+    net = Network(rng, (1, 64))
+    hidden = dense(net, net.x, 64, activation="RELU")
+    model = net.model([net.op("BATCH_MATMUL", [hidden, net.floats(rng.standard_normal((64, 8)))], (1, 8))])
+    data = correlated(rng, 400, (64,))
+    calibration = rq.calibrate(model, data, keep=200)
+    with target_warns("BATCH_MATMUL"):  # which has no blocks
+        nearest, ours = both(model, calibration, activations="dynamic", weights="block:32")
+    assert weights_of(ours)[0].quantization.block_size == 32
+    assert gain_db(model, (nearest, ours), data) > 3
+    matrices = [m.tensors[m.nodes[-1].inputs[1]] for m in both(model, calibration, weight_bits=8)]
+    assert matrices[0].type == "int8"
+    assert matrices[0] != matrices[1]
+
+
+def two_signatures(rng):
+    """Both apply the same weights, and the second some of its own after them."""
+    values, graphs = rng.standard_normal((24, 24)) / 5, []
+    for has_more in (False, True):
+        net = Network(rng, (1, 24))
+        x = dense(net, net.x, 24, net.floats(values))
+        graphs.append(net.subgraph([dense(net, x, 8) if has_more else x]))
+    signatures = [
+        Signature(key, n, {"x": graphs[n].inputs[0]}, {"y": graphs[n].outputs[0]})
+        for n, key in enumerate("ab")
+    ]
+    return rq.Model(tuple(graphs), tuple(signatures))
+
+
+def test_weights_that_signatures_share_serve_the_data_of_both(rng):
+    model, data = two_signatures(rng), {key: correlated(rng, 200, (24,)) for key in "ab"}
+    a, b = (rq.calibrate(model, x, signature=key, keep=100) for key, x in data.items())
+    nearest, ours = both(model, a | b)
+    first, second = (graph.tensors[graph.nodes[0].inputs[1]] for graph in ours.subgraphs)
+    assert first.data is second.data
+    for key, x in data.items():
+        exact, *others = (rq.Interpreter(m).predict(x, signature=key) for m in (model, nearest, ours))
+        assert sqnr_db(exact, others[1]) > sqnr_db(exact, others[0]) + 3
+
+
+def test_weights_that_a_signature_without_samples_reads_stay_nearest(rng):
+    model, data = two_signatures(rng), correlated(rng, 100, (24,))
+    calibration = rq.calibrate(model, data, signature="a") | rq.calibrate(
+        model, data, signature="b", keep=100
+    )
+    with pytest.warns(UserWarning, match="node 0, node 0 of subgraph 1 to nearest: .* no samples"):
+        nearest, ours = both(model, calibration)
+    assert ours.subgraphs[0] == nearest.subgraphs[0]
+    assert ours.subgraphs[1] != nearest.subgraphs[1]
+
+
+def test_a_stream_through_resource_variables_gains(rng):
+    model = rq.load(shared("cases/streaming-state/float.tflite"))
+    frames = rng.standard_normal((400, *model.inputs[0].shape)).cumsum(axis=-1).astype(np.float32)
+    with target_warns("stay in float"):
+        models = both(model, rq.calibrate(model, frames, stream=True, keep=1))
+    exact, nearest, ours = (rq.Interpreter(m).predict(frames, stream=True) for m in (model, *models))
+    assert sqnr_db(exact, ours) > sqnr_db(exact, nearest) + 2
+
+
+@pytest.mark.parametrize("equalize", [False, True])
+def test_compare_knows_refitted_weights_from_other_weights(equalize):
+    model = rq.load(shared("corpus/models/kws_dscnn_hybrid.tflite")).dequantized()
+    x = images("kws_test", 64, 1)[0]
+    ours = both(model, rq.calibrate(model, x, keep=64), weights="per_tensor", equalize=equalize)[1]
+    assert "weights-differ" not in {finding.cause for finding in rq.compare(model, ours, x).findings}
+    weights = model.tensors[model.nodes[2].inputs[1]]
+    tensors = [replace(t, data=t.data * np.float32(1.5)) if t is weights else t for t in model.tensors]
+    other = replace(model, subgraphs=(replace(model.subgraphs[0], tensors=tensors),))
+    assert "weights-differ" in {finding.cause for finding in rq.compare(other, ours, x).findings}
+
+
+def test_the_metadata_entry_has_the_documented_form(rng):
+    net, weights = Network(rng, (1, 2)), np.array([[0.5, -2], [0.25, 1]], np.float32)
+    model = net.model([dense(net, net.x, 2, net.floats(weights))])
+    ours = both(model, rq.calibrate(model, correlated(rng, 32, (2,)), keep=32))[1]
+    assert ours.metadata["requant.refit"] == struct.pack("<if", 1, 3.75)
+    assert refit_metadata.was_refitted_from(ours, weights)
+    assert not refit_metadata.was_refitted_from(ours, weights * 1.001)
+    for entry in (struct.pack("<if", 2, 3.75), struct.pack("<if", 1, 3.75)[:-1]):
+        assert not refit_metadata.was_refitted_from(replace(ours, metadata={"requant.refit": entry}), weights)
 
 
 @pytest.mark.parametrize(("name", "least_db"), [("resnet8", 17), ("resnet_large", 18)])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from requant._model import Model, Node, Quantization, Subgraph, Tensor, equalization_metadata
+from requant._model import Model, Node, Quantization, Subgraph, Tensor, equalization_metadata, refit_metadata
 from requant._model.marshalling import has_placeholder_shapes
 from requant._model.versions import rewritten_metadata, with_versions
 from requant._quantize.plan import Plan
@@ -92,6 +92,8 @@ def assemble(plan: Plan, drafts: Mapping[int, Draft]) -> Model:
     metadata = rewritten_metadata(model.metadata, subgraphs, plan.settings.format)
     if scalings := plan.graphs[0].values.scalings:
         metadata[equalization_metadata.KEY] = equalization_metadata.encode(scalings)
+    if plan.settings.rounding == "gptq":
+        metadata[refit_metadata.KEY] = refit_metadata.encode(layer.weights for layer in plan.layers.values())
     return replace(model, subgraphs=tuple(subgraphs), metadata=metadata, format=plan.settings.format)
 
 

@@ -15,6 +15,7 @@ from requant._compare.weights import by_filter, filter_energies, weight_position
 from requant._model import Node, Tensor
 from requant._model.codes import has_scale, per_tensor
 from requant._model.operators import traits_of
+from requant._model.refit_metadata import was_refitted_from
 
 _COARSE = 1 / 32  # the relative error of weights; 8 bits give about 1/128
 _SATURATED = 0.999 * 2**30  # converters stop a bias at the end of int32, or halfway there
@@ -28,17 +29,21 @@ def constant_suspects(pairing: Pairing, statistics: Mapping[int, Statistics]) ->
     """Yield the suspects in running order."""
     for node in pairing.candidate.model.nodes:
         slack: Floats | float = 0
+        is_refitted = False  # so that its weights and bias differ on purpose
         for position in weight_positions(pairing, node):
             if not (both := pairing.constants(node.index, position)) or not both[0].size:
                 continue
-            if suspect := _other_weights(pairing, node, position, *both):
+            is_refitted = was_refitted_from(pairing.candidate.model, both[0])
+            if not is_refitted and (suspect := _other_weights(pairing, node, position, *both)):
                 yield suspect
             elif suspect := _coarse_weights(pairing, node, position, *both):
                 slack = _greatest_correction(statistics, node, *both)
                 yield suspect
         if (layout := traits_of(node).layout) and (both := pairing.constants(node.index, layout.bias)):
             suspect = _saturated_bias(pairing, node, layout.bias, *both)
-            if suspect := suspect or _other_bias(pairing, statistics, node, *both, slack):
+            if not suspect and not is_refitted:
+                suspect = _other_bias(pairing, statistics, node, *both, slack)
+            if suspect:
                 yield suspect
 
 
