@@ -27,7 +27,7 @@ bool. `=` is the same as `litert`. A runtime may also limit ranks, options and t
 results; requant does not warn of those.
 """
 
-VALUES = [name for name in _core.dtypes() if name not in ("int4", "complex64", "resource")]
+VALUES = [name for name in _core.dtypes() if name not in ("int2", "int4", "complex64", "resource")]
 
 
 def short(types: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ const char *rq_dtype_name(rq_dtype dtype) {
       [RQ_INT16] = "int16",     [RQ_UINT16] = "uint16",       [RQ_INT32] = "int32",
       [RQ_UINT32] = "uint32",   [RQ_INT64] = "int64",         [RQ_UINT64] = "uint64",
       [RQ_BOOL] = "bool",       [RQ_COMPLEX64] = "complex64", [RQ_RESOURCE] = "resource",
+      [RQ_INT2] = "int2",
   };
   return names[dtype];
 }

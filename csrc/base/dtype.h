@@ -22,6 +22,7 @@ enum {
   RQ_B8 = 1 << RQ_BOOL,
   RQ_C64 = 1 << RQ_COMPLEX64,
   RQ_HANDLE = 1 << RQ_RESOURCE,
+  RQ_I2 = 1 << RQ_INT2,
   RQ_CODES = RQ_I8 | RQ_U8 | RQ_I16, /* what quantized activations come in */
   RQ_INDICES = RQ_I32 | RQ_I64,
   RQ_ANY_VALUES = RQ_C64 - 1, /* one number to an element */
@@ -31,7 +32,7 @@ enum {
 static inline bool rq_dtype_in(rq_dtype dtype, rq_dtypes set) { return set >> dtype & 1; }
 
 static inline size_t rq_dtype_size(rq_dtype dtype) {
-  if (rq_dtype_in(dtype, RQ_I4 | RQ_I8 | RQ_U8 | RQ_B8)) return 1;
+  if (rq_dtype_in(dtype, RQ_I2 | RQ_I4 | RQ_I8 | RQ_U8 | RQ_B8)) return 1;
   if (rq_dtype_in(dtype, RQ_F16 | RQ_I16 | RQ_U16)) return 2;
   return rq_dtype_in(dtype, RQ_F64 | RQ_I64 | RQ_U64 | RQ_C64) ? 8 : 4;
 }
@@ -39,6 +40,7 @@ static inline size_t rq_dtype_size(rq_dtype dtype) {
 /* The least and greatest code of an integer type; those of int32 for wider types. */
 static inline int32_t rq_dtype_min(rq_dtype dtype) {
   switch (dtype) {
+    case RQ_INT2: return -2;
     case RQ_INT4: return -8;
     case RQ_INT8: return INT8_MIN;
     case RQ_INT16: return INT16_MIN;
@@ -48,7 +50,8 @@ static inline int32_t rq_dtype_min(rq_dtype dtype) {
 
 static inline int32_t rq_dtype_max(rq_dtype dtype) {
   switch (dtype) {
-    case RQ_BOOL: return 1;
+    case RQ_BOOL:
+    case RQ_INT2: return 1;
     case RQ_INT4: return 7;
     case RQ_INT8: return INT8_MAX;
     case RQ_UINT8: return UINT8_MAX;
@@ -61,6 +64,7 @@ static inline int32_t rq_dtype_max(rq_dtype dtype) {
 /* Element `i` of an integer or bool array. These two let one reference loop serve every integer type. */
 static inline int64_t rq_load_int(rq_dtype dtype, const void *data, size_t i) {
   switch (dtype) {
+    case RQ_INT2:
     case RQ_INT4:
     case RQ_INT8: return ((const int8_t *)data)[i];
     case RQ_UINT8: return ((const uint8_t *)data)[i];
@@ -84,7 +88,7 @@ static inline void rq_store_int(rq_dtype dtype, void *data, size_t i, int64_t va
   }
 }
 
-/* NumPy's name, or "int4" or "resource". */
+/* NumPy's name, or "int2", "int4" or "resource". */
 const char *rq_dtype_name(rq_dtype dtype);
 
 #endif

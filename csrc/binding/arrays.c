@@ -9,6 +9,7 @@ static const int numpy_types[RQ_DTYPE_COUNT] = {
     [RQ_INT16] = NPY_INT16,     [RQ_UINT16] = NPY_UINT16,       [RQ_INT32] = NPY_INT32,
     [RQ_UINT32] = NPY_UINT32,   [RQ_INT64] = NPY_INT64,         [RQ_UINT64] = NPY_UINT64,
     [RQ_BOOL] = NPY_BOOL,       [RQ_COMPLEX64] = NPY_COMPLEX64, [RQ_RESOURCE] = NPY_INT32,
+    [RQ_INT2] = NPY_INT8,
 };
 
 bool rq_py_find_dtype(const char *name, rq_dtype *dtype) {

@@ -48,7 +48,10 @@ static rq_status expect_valid_entries(const rq_node *node, const rq_tensor *tens
   for (size_t i = 0; i < quantization->count; i++) {
     const float scale = quantization->scales[i];
     const int32_t zero_point = quantization->zero_points[i];
-    if (!(scale > 0) || isinf(scale))
+    /* Converters give a scale of 0 to a constant's channel or row whose values are all 0. */
+    const bool is_blank = scale == 0 && quantization->count > 1 && tensor->origin == RQ_CONSTANT &&
+                          rq_output(node, 0)->dtype == RQ_FLOAT32;
+    if (!(scale > 0 || is_blank) || isinf(scale))
       return rq_invalid(node, tensor, "scale %zu is %g; it must be finite and positive", i, scale);
     if (zero_point < rq_dtype_min(tensor->dtype) || zero_point > rq_dtype_max(tensor->dtype))
       return rq_invalid(node, tensor, "zero point %zu is %d, which its type cannot hold", i, zero_point);

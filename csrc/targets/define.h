@@ -12,6 +12,7 @@ enum {
   D = RQ_F64,
   C = RQ_C64,
   B = RQ_B8,
+  I2 = RQ_I2,
   I4 = RQ_I4,
   I8 = RQ_I8,
   U8 = RQ_U8,

@@ -5,6 +5,7 @@
 /* Where it differs from the base. The tests hold it to the runtime. */
 static const rq_coverage coverage[] = {
   {"BATCH_MATMUL",                  F|I8,       1, I8, RQ_ONE_SCALE},
+  {"FULLY_CONNECTED",               0,          1, I2},
   {"FULLY_CONNECTED",               0,          1, I16},
   {"PRELU",                         I8,         1, I8, RQ_ONE_SCALE},
   {"QUANTIZE",                      F|I16|I32,  RQ_RESULT, I16},
@@ -15,6 +16,7 @@ static const rq_coverage coverage[] = {
   {"CONCATENATION",                 F|Q|N|U32|B},
   {"COS",                           F},
   {"CUMSUM",                        0},
+  {"DEQUANTIZE",                    H|I4|Q},
   {"DIV",                           F|U8|I32},
   {"DYNAMIC_UPDATE_SLICE",          F|H|I8|N|B},
   {"ELU",                           0},

@@ -10,7 +10,7 @@ from support import bindings, layers
 from support.graphs import const, one_op, random_values, var
 from support.seeded import Random
 
-TYPES = [name for name in _core.dtypes() if name not in ("int4", "resource")]
+TYPES = [name for name in _core.dtypes() if name not in ("int2", "int4", "resource")]
 IMAGE = (1, 4, 6, 4)
 _CODES = {"int4": (0.5, 0), "int8": (0.047, -9), "uint8": (0.047, 119), "int16": (0.00019, 0)}
 

@@ -34,6 +34,7 @@ typedef enum {
   RQ_BOOL,      /* one byte; anything but 0 is true */
   RQ_COMPLEX64, /* two floats: the real part, then the imaginary */
   RQ_RESOURCE,  /* an int32_t that names a variable */
+  RQ_INT2,      /* unpacked, as RQ_INT4 is; only for weights */
   RQ_DTYPE_COUNT
 } rq_dtype;
 

@@ -11,6 +11,7 @@ static rq_status expect_types(const rq_node *node, const rq_operands *operands) 
   const rq_dtype input = operands->input->dtype;
   rq_dtypes weights = RQ_I4 | RQ_I8, bias = RQ_I32, output = 1U << input;
   if (input == RQ_FLOAT32) weights |= RQ_U8 | RQ_F32, bias = RQ_F32;
+  if (operands->op == RQ_LINEAR_FULLY_CONNECTED) weights |= RQ_I2;
   if (input == RQ_UINT8) weights = RQ_U8;
   if (input == RQ_INT16) weights |= RQ_I16, bias |= RQ_I64;
   if (input != RQ_FLOAT32 && operands->op == RQ_LINEAR_FULLY_CONNECTED) output |= RQ_I16;
@@ -29,6 +30,7 @@ static rq_status expect_scale_count(const rq_node *node, const rq_operands *oper
     if (operands->op != RQ_LINEAR_FULLY_CONNECTED || operands->input->dtype != RQ_FLOAT32)
       return rq_unsupported(node, weights,
                             "only a FULLY_CONNECTED on float32 takes weights quantized in blocks");
+    if (weights->dtype == RQ_INT2) return rq_unsupported(node, weights, "no runtime takes int2 in blocks");
     if (block < 0 || weights->shape.dims[1] % block || quantization->count != weights->count / (size_t)block)
       return rq_invalid(node, weights, "%zu blocks of %d do not tile its rows", quantization->count, block);
     return RQ_OK;

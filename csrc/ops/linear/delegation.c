@@ -17,6 +17,7 @@ static bool takes_weights(const rq_operands *operands) {
   if (weights->dtype == RQ_UINT8) return !hybrid && !rq_is_per_channel(weights);
   if (rq_is_per_channel(weights) && !quantization->block_size && quantization->axis != operands->channel_axis)
     return false;
+  if (weights->dtype == RQ_INT2) return rq_is_per_channel(weights) && weights->shape.dims[1] % 4 == 0;
   if (weights->dtype == RQ_INT4)
     return operands->op == RQ_LINEAR_FULLY_CONNECTED && weights->shape.dims[1] % 2 == 0;
   return hybrid ? operands->op != RQ_LINEAR_DEPTHWISE : !rq_has_zero_points(weights);

@@ -16,7 +16,7 @@ static bool is_hybrid(const rq_layer_spec *spec) { return spec->dynamic && !spec
 /* What the kernels are asked for, short of its arrays. */
 static rq_conv kernel_problem(const rq_layer_spec *spec) {
   rq_conv conv = spec->conv;
-  conv.weight_type = spec->weights->dtype == RQ_INT4 ? RQ_INT8 : spec->weights->dtype;
+  conv.weight_type = rq_dtype_in(spec->weights->dtype, RQ_I2 | RQ_I4) ? RQ_INT8 : spec->weights->dtype;
   if (spec->to_float) conv.weight_type = RQ_FLOAT32;
   if (is_hybrid(spec)) {
     conv.input_type = rq_centred_type(spec->dynamic);

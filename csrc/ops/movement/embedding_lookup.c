@@ -10,7 +10,7 @@ enum { IDS, TABLE };
 /* A quantized table with a float output is dequantized as it is read. */
 static rq_status expect_dequantizable(const rq_node *node, const rq_tensor *table) {
   const rq_quantization *quantization = &table->spec->quantization;
-  RQ_TRY(rq_expect_dtype(node, table, RQ_I4 | RQ_I8 | RQ_U8));
+  RQ_TRY(rq_expect_dtype(node, table, RQ_I2 | RQ_I4 | RQ_I8 | RQ_U8));
   RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_F32));
   if (!quantization->block_size) return rq_expect_quantized_along(node, table, 0);
   if (quantization->block_size > 0 && quantization->count * quantization->block_size == table->count)

@@ -24,7 +24,7 @@ const rq_op rq_movement_ops[] = {
   {"DEPTH_TO_SPACE",       1, 1,       1,       ANY, rq_depth_to_space_prepare,   rq_moves_run},
   {"DILATE",               3, 3,       1,       ANY, rq_dilate_prepare,           rq_dilate_run},
   {"DYNAMIC_UPDATE_SLICE", 3, 3,       1,       ANY, rq_update_slice_prepare,     rq_update_slice_run},
-  {"EMBEDDING_LOOKUP",     2, 2,       1,       ANY, rq_embedding_lookup_prepare, rq_embedding_lookup_run, .typed_input = 1},
+  {"EMBEDDING_LOOKUP",     2, 2,       1,       ANY | RQ_I2, rq_embedding_lookup_prepare, rq_embedding_lookup_run, .typed_input = 1},
   {"EXPAND_DIMS",          2, 2,       1,       ALL, rq_expand_dims_prepare,      rq_copy_run, .flags = VIEW},
   {"FILL",                 2, 2,       1,       ANY, rq_fill_prepare,             rq_fill_run, .typed_input = 1},
   {"GATHER",               2, 2,       1,       ALL, rq_gather_prepare,           rq_gather_run},

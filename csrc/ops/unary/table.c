@@ -16,7 +16,7 @@ const rq_op rq_unary_ops[] = {
   {"CAST",         1, 1, 1, RQ_ANY_DATA,                            rq_cast_prepare,           rq_elementwise_run},
   {"CEIL",         1, 1, 1, FLOATS,                                 rq_float_function_prepare, rq_elementwise_run, RQ_MATH_CEIL},
   {"COS",          1, 1, 1, FLOATS,                                 rq_float_function_prepare, rq_elementwise_run, RQ_MATH_COS},
-  {"DEQUANTIZE",   1, 1, 1, RQ_F16 | RQ_CODES | RQ_I4 | RQ_INDICES, rq_dequantize_prepare,     rq_elementwise_run},
+  {"DEQUANTIZE",   1, 1, 1, RQ_F16 | RQ_CODES | RQ_I2 | RQ_I4 | RQ_INDICES, rq_dequantize_prepare,     rq_elementwise_run},
   {"ELU",          1, 1, 1, FLOATS | RQ_I8,                         rq_curve_prepare,          rq_elementwise_run, RQ_MATH_ELU},
   {"EXP",          1, 1, 1, FLOATS | SIGNED_CODES,                  rq_curve_prepare,          rq_elementwise_run, RQ_MATH_EXP},
   {"FAKE_QUANT",   1, 1, 1, RQ_F32,                                 rq_fake_quant_prepare,     rq_elementwise_run},

@@ -1,6 +1,6 @@
 """Finds the nodes whose values do not survive rounding: at poles, in masks, and in transformers' norms.
 
-Each finder yields nodes with the reason that the user is given for their staying in float.
+Nodes that are to stay in float come with the reason that the user is given.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,6 +16,8 @@ Held: TypeAlias = Iterator[tuple[Node, str]]
 
 # Scores this many times further below zero than any is above it come from a mask.
 _MASK_RATIO = 1000
+# Beyond this, 98% of a tensor's values have fewer than 32 codes. For normal values it is about 2.
+_MAX_STRETCH = 8
 _TAKE_THE_GREATEST = ("MAX_POOL_2D", "REDUCE_MAX")
 _REDUCTIONS = ("MEAN", "SUM")
 _AFFINE = ("ADD", "SUB", "MUL", "MAXIMUM")
@@ -29,6 +31,19 @@ def fragile_nodes(values: Values) -> Held:
     yield from _normalizing(source)
     for node in source.nodes:
         yield from _feeding(values, node)
+
+
+def outlying_nodes(values: Values) -> list[Node]:
+    """Return the nodes of a transformer that hold a tensor whose outliers leave few codes for the rest.
+
+    Those outliers carry signal, so they cannot be clipped. In other networks they can, by `ranges`.
+    """
+    source = values.source
+    if not any(source.nodes_of(("BATCH_MATMUL",))) or not any(_normalizing(source)):
+        return []
+    products = (node for node in source.nodes if traits_of(node).layout or node.op == "BATCH_MATMUL")
+    operands = {index for node in products for index in (*_varying_inputs(source, node), *node.outputs)}
+    return source.holders([index for index in sorted(operands) if values.stretch(index) > _MAX_STRETCH])
 
 
 def _masking(source: SourceGraph) -> Held:

@@ -11,7 +11,7 @@ from requant._base.groups import Groups
 from requant._model import Node
 from requant._model.operators import traits_of
 from requant._quantize.choices import TABLES, UNCHANGED, Choice, Request, candidates, departure, weight_layout
-from requant._quantize.fragile import fragile_nodes
+from requant._quantize.fragile import fragile_nodes, outlying_nodes
 from requant._quantize.layer import Place
 from requant._quantize.overrides import Requests
 from requant._quantize.rules import RULES
@@ -49,6 +49,7 @@ class Precision:
         self.io = FLOAT if has_float_ends else settings.io and parse_type("io", settings.io)
         self.choices: dict[int, Choice] = {}
         self.obstacles: dict[int, str] = {}
+        self.widened: list[int] = []  # to int16, for outliers
         for node in source.nodes:
             is_computed = not traits_of(node).reads_only_shape and not source.is_folded(node)
             if is_computed and source.float_operands(node):
@@ -56,6 +57,8 @@ class Precision:
         if values.calibration is not None:
             for node, reason in fragile_nodes(values):
                 self._hold_in_float(node, reason)
+            for node in outlying_nodes(values):
+                self._widen(node)
             self._leave_idle_islands_in_float()
         self.types = {index: choice.type for index, choice in self.choices.items()}
         self.forms = {index: choice.form for index, choice in self.choices.items() if choice.form}
@@ -162,6 +165,17 @@ class Precision:
             self._assign(node, self._request(node)._replace(activations=DYNAMIC))
         else:
             self.choices[node.index], self.obstacles[node.index] = UNCHANGED, reason
+
+    def _widen(self, node: Node) -> None:
+        """Let an 8-bit node compute in int16, if it can."""
+        narrow, request = self.choices.get(node.index, UNCHANGED), self._request(node)
+        if narrow.type in ("int8", "uint8") and not request.is_insisted:
+            self._assign(node, request._replace(activations="int16", weight_bits=request.weight_bits or 8))
+            if not self._is_integer(node):
+                self.choices[node.index] = narrow
+                self.obstacles.pop(node.index, None)
+            elif self.choices[node.index].type == "int16" and not is_move(node):
+                self.widened.append(node.index)
 
     def _leave_idle_islands_in_float(self) -> None:
         """Leave in float the integer nodes that lie between float ones, and multiply by no weights.

@@ -16,9 +16,16 @@ def warning_of(plan: Plan) -> str:
     precisions = {number: graph.precision for number, graph in plan.graphs.items()}
     obstacles = {(n, index): text for n, one in precisions.items() for index, text in one.obstacles.items()}
     departures = {(n, index): text for n, one in precisions.items() for index, text in one.departures.items()}
+    widened = {
+        (n, i): "has outliers"
+        for n, one in precisions.items()
+        for i in one.widened
+        if one.types[i] == "int16"
+    }
     runtime = plan.settings.runtime
     sections = {
         "these operators stay in float:": _by_kind(plan, obstacles),
+        "these operators compute in int16:": _by_kind(plan, widened),
         f"these layers get the nearest weights that they take on {runtime}:": _by_kind(plan, departures),
         "no sample ran these subgraphs, so their activations stay in float:": _uncalibrated(plan),
         f"{runtime} refuses these or gets them wrong, even in float:": _by_kind(plan, plan.troubles),

@@ -63,6 +63,11 @@ class Values:
             return float(channels.low.min()), float(channels.high.max())
         return self._calibrated.range(index)
 
+    def stretch(self, index: int) -> float:
+        """Return an activation's calibrated range over that from its 1st percentile to its 99th."""
+        whole, bulk = (self._calibrated.range(index, ranges) for ranges in ("minmax", "percentile:99"))
+        return (whole[1] - whole[0]) / (bulk[1] - bulk[0]) if bulk[1] > bulk[0] else 1
+
     def sample_ranges(self, index: int) -> NDArray[np.float32]:
         """Return an activation's least and greatest value in each sample."""
         return self._calibrated._sample_ranges(index)
