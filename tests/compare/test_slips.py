@@ -25,6 +25,17 @@ def test_labels_off_by_one():
         report.require(max_drop=0.01)
 
 
+@pytest.mark.parametrize("shift", [1, -1])
+def test_labels_that_wrap_around(shift):
+    (finding,) = rq.compare(*MODELS, DIGITS.x, (DIGITS.y + shift) % 10).findings
+    assert finding.remedy == f"Compare again with the labels shifted by {-shift:+}."
+
+
+def test_garbage_that_beats_a_score_below_chance_is_no_cure():
+    (finding,) = rq.compare(*MODELS, DIGITS.x, (DIGITS.y + 5) % 10).findings
+    assert finding.cause == "chance-level"
+
+
 def test_labels_in_another_order(rng):
     (finding,) = rq.compare(*MODELS, DIGITS.x, rng.permutation(DIGITS.y)).findings
     assert (finding.cause, finding.severity) == ("chance-level", "error")

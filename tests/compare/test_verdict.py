@@ -1,5 +1,6 @@
 """A broken model is never called good, whatever broke it, and a healthy one is never called broken."""
 
+import warnings
 from dataclasses import replace
 from functools import cache
 
@@ -173,3 +174,32 @@ def test_a_large_model_is_run_again_on_fewer_samples(monkeypatch):
     float_model, model, x, y = network("digits")
     first = rq.compare(float_model, damage.dilation(model, Random(0)), x, y).findings[0]
     assert first.message.endswith("on 22 samples.")  # every seventh of 150, to stay within 24
+
+
+def test_without_layers_it_says_that_it_cannot_tell():
+    float_model, model, x, y = network("digits")
+    reference = rq.Interpreter(float_model).predict
+    (finding,) = rq.compare(reference, damage.dilation(model, Random(0)), x, y).findings
+    assert (finding.cause, finding.severity, finding.tensor) == ("unexplained-error", "error", None)
+    assert "cannot be told, since the reference has no graph" in finding.message
+    assert "x / 255 fits" in rq.compare(reference, model, x * 255, y).findings[0].remedy
+
+
+def test_an_output_that_the_candidate_lacks():
+    float_model, model, x, _ = network("digits")
+    (graph,) = float_model.subgraphs
+    both = replace(graph, outputs=(*graph.outputs, graph.nodes[0].outputs[0]))
+    (finding,) = rq.compare(replace(float_model, subgraphs=(both,)), model, x).findings
+    assert (finding.cause, finding.severity) == ("missing-output", "warning")
+
+
+@pytest.mark.filterwarnings("ignore:calibration samples .* are all zero")
+def test_a_stream_gets_a_remedy_that_was_calibrated_on_sequences():
+    clips = list(np.load(shared("tasks/alexa_clips.npz")).values())[:6]
+    twin = rq.load(shared("tasks/alexa_int8.tflite")).dequantized()
+    with warnings.catch_warnings(action="ignore", category=rq.TargetWarning):  # of what stays in float
+        broken = rq.quantize(twin, rq.calibrate(twin, np.concatenate(clips), stream=False))
+        first = rq.compare(twin, broken, rq.Sequences(clips)).findings[0]
+        cured = rq.quantize(twin, rq.calibrate(twin, rq.Sequences(clips)), **first.settings)
+    assert (first.cause, first.severity) == ("clipping", "error")
+    assert grave(rq.compare(twin, cured, rq.Sequences(clips))) == []

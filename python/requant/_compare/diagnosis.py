@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from requant._base.findings import SEVERITIES, Finding, Findings, Severity, worst_first
-from requant._base.wording import counted
+from requant._base.wording import counted, listing
 from requant._compare import suspect as causes
 from requant._compare.causes.constants import constant_suspects
 from requant._compare.causes.inputs import ignored_inputs, may_ignore_an_input
@@ -41,6 +41,7 @@ _SIGMAS = 2
 _INCIDENTAL = 0.1  # of a cause's gain: suspects that add less are not named as its beginning
 _EXPLAINED = 0.5  # of the error: if the known causes leave more, the rest is traced too
 _NOISY, _MOSTLY_NOISE = 0.06, 0.25  # of the output's energy, channel by channel: 12 and 5 dB
+_DAMAGED_INPUT_DB = 20
 _FEWEST_SAMPLES = 8
 # Whatever their effect on this data, these mean that the candidate is another network.
 _LEAST_SEVERITY: Mapping[str, Severity] = {
@@ -110,9 +111,17 @@ class _Diagnosis:
                 node=first.node,
                 severity="warning" if self._harm else "note",
             )
+        yield from self._missing_outputs()
         if (count := self._accuracy.samples) < _FEWEST_SAMPLES and not self._harm:
             message = f"Nothing is known beyond {counted(count, 'sample')}, which is too few for a verdict."
             yield Finding("few-samples", message, "Compare on a few hundred samples.", severity="note")
+
+    def _missing_outputs(self) -> Iterator[Finding]:
+        paired = {theirs for theirs, _ in self._pairing.outputs}
+        outputs = self._pairing.reference.model.outputs
+        if names := [repr(tensor.name) for at, tensor in enumerate(outputs) if at not in paired]:
+            message = f"The candidate has no output to match the reference's {listing(names, 4)}."
+            yield Finding("missing-output", message, "Check that the converter kept every output.")
 
     def _suspects(self) -> list[Suspect]:
         pairing, statistics = self._pairing, self._statistics
@@ -220,13 +229,9 @@ class _Diagnosis:
 
     def _unexplained(self, harm: Harm, known: list[Suspect]) -> Finding:
         ranked = noisiest(self._pairing, self._statistics)
+        if self._pairing.obstacle or not ranked:
+            return self._untraceable(harm, ranked)
         opening = f"{harm.evidence} No known cause {'explains the rest' if known else 'fits'}."
-        if not ranked:
-            message = (
-                f"{opening} The models have no layers in common, so nothing says where the error enters."
-            )
-            remedy = "Compare the candidate with its float model, or with none, to see its layers."
-            return Finding(causes.UNEXPLAINED, message, remedy, severity=harm.severity)
         if not (culprits := fewest_that_matter(ranked, known, self._trials)):
             message = (
                 f"{opening} By local SQNR, most error enters at {places(ranked[:1])}. No rerun with nodes in "
@@ -242,6 +247,18 @@ class _Diagnosis:
         return self._measured(
             proof, message, self._remedies.find(culprits, known, proof.after), harm.severity
         )
+
+    def _untraceable(self, harm: Harm, inputs: list[Suspect]) -> Finding:
+        """Without layers to compare, only the damage to the inputs themselves shows."""
+        reason = self._pairing.obstacle or "no layer could be measured"
+        message = f"{harm.evidence} Where the error enters cannot be told, since {reason}."
+        remedy = (
+            "Compare the candidate with the float model that it was made from, or alone, to see its layers."
+        )
+        if inputs and -inputs[0].extent < _DAMAGED_INPUT_DB:
+            message += f" Much is lost in rounding and clipping {places(inputs[:1])}."
+            remedy = " ".join(filter(None, [rescaling_advice(self._trials, inputs[0].tensor), remedy]))
+        return Finding(causes.UNEXPLAINED, message, remedy, severity=harm.severity)
 
     def _measured(self, proof: _Proof, message: str, remedy: Remedy, severity: Severity) -> Finding:
         first, before, after = proof.culprits[0], proof.before.score, proof.after.score

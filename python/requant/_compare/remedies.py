@@ -183,7 +183,7 @@ class Remedies:
 
     def _score(self, result: _Result) -> str:
         score, metric = result.residual.score, self._trials.metric
-        return "" if score is None else f", for a {metric.name} of {score:{metric.format}}"
+        return "" if score is None else f", and makes the {metric.name} {score:{metric.format}}"
 
     @cached_property
     def _recipe(self) -> Settings | None:

@@ -74,21 +74,21 @@ def rescaling_advice(trials: Trials, index: int) -> str | None:
         least, most = _extremes(batches, position)
         if abs(least - low) > slack or abs(most - high) > slack:
             continue
-        theirs = evaluate_joined(trials.reference.predict(batches), batches, trials.metric)
-        if paired_accuracy(_evaluated(trials, trials.expected), theirs).significant:
-            continue  # the reference prefers the data as it is
-        after = paired_accuracy(
-            theirs, evaluate_joined(trials.candidate.predict(batches), batches, trials.metric)
-        )
-        return (
-            f"Check this data's scaling first: {correction.words} fits the input's range, and gives {after}."
-        )
+        with suppress(ValueError):
+            theirs = _evaluated(trials, trials.reference.predict(batches))
+            if paired_accuracy(_evaluated(trials, trials.expected), theirs).significant:
+                continue  # the reference prefers the data as it is
+            after = paired_accuracy(theirs, _evaluated(trials, trials.candidate.predict(batches)))
+            return f"Check this data's scaling first: {correction.words} fits the input's range: {after}."
     return None
 
 
 def _helps(found: Accuracy, whole: Accuracy) -> bool:
-    room = abs((1 if whole.higher_is_better else 0) - (whole.chance or 0))
-    return found.significant and (found.drop or 0) >= _HELPS * room
+    """Garbage also beats a score that is below chance, so the gain counts from there at the least."""
+    before, after = (
+        skill(replace(whole, reference=score)) or 0 for score in (found.candidate, found.reference)
+    )
+    return found.significant and after - max(before, 0) >= _HELPS
 
 
 def _evaluated(trials: Trials, outputs: Arrays, batches: Sequence[Batch] | None = None) -> Evaluation:
@@ -97,20 +97,32 @@ def _evaluated(trials: Trials, outputs: Arrays, batches: Sequence[Batch] | None 
 
 def _attempts(trials: Trials) -> Iterator[_Attempt]:
     """A correction may take labels out of range, or the model to NaN. That one is not the cure."""
-    plain = _evaluated(trials, trials.expected)
+
+    def attempt(cause: str, words: str, outputs: Arrays, batches: Sequence[Batch]) -> _Attempt:
+        corrected, plain = _evaluated(trials, outputs, batches), _evaluated(trials, trials.expected)
+        return _Attempt(cause, words, paired_accuracy(corrected, plain))
+
     for shift in (1, -1) if trials.metric.takes_classes else ():
         with suppress(ValueError):
-            batches = [replace(b, labels=np.asarray(b.labels, np.int64) + shift) for b in trials.batches]
-            found = paired_accuracy(_evaluated(trials, trials.expected, batches), plain)
-            yield _Attempt("shifted-labels", f"the labels shifted by {shift:+}", found)
+            yield attempt(
+                "shifted-labels", f"the labels shifted by {shift:+}", trials.expected, _shifted(trials, shift)
+            )
     inputs = trials.batches[0].inputs
     position = max(range(len(inputs)), key=lambda at: inputs[at].size)
     for correction in _corrections(trials, position):
         with suppress(ValueError):
             outputs = trials.reference.predict(_corrected(trials.batches, position, correction))
-            yield _Attempt(
-                "wrong-preprocessing", correction.words, paired_accuracy(_evaluated(trials, outputs), plain)
-            )
+            yield attempt("wrong-preprocessing", correction.words, outputs, trials.batches)
+
+
+def _shifted(trials: Trials, shift: int) -> list[Batch]:
+    """Labels wrap around the classes, so with two they are swapped. A mask's void stays as it is."""
+    given = [np.asarray(batch.labels, np.int64) for batch in trials.batches]
+    scores = trials.expected[0]
+    has_scores = scores.ndim > given[0].ndim and scores.shape[-1] > 1
+    classes = scores.shape[-1] if has_scores else max(2, *(int(y.max()) + 1 for y in given))
+    shifted = (np.where((y >= 0) & (y < classes), (y + shift) % classes, y) for y in given)
+    return [replace(batch, labels=labels) for batch, labels in zip(trials.batches, shifted, strict=True)]
 
 
 def _corrected(batches: Sequence[Batch], position: int, correction: Correction) -> list[Batch]:

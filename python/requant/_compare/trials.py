@@ -4,6 +4,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -132,7 +133,9 @@ class Trials:
                     yield (node.index, layout.bias), np.where(is_rounded, *both)
 
     def _residual(self, actual: Arrays) -> Residual:
-        score = evaluate_joined(actual, self.batches, self.metric).score
+        score = None
+        with suppress(ValueError):  # a few samples may have no score, as when they are all of one class
+            score = evaluate_joined(actual, self.batches, self.metric).score
         return Residual(self._errors(self.expected, actual), score)
 
     def _errors(self, expected: Arrays, actual: Arrays) -> Floats:

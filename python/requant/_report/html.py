@@ -118,7 +118,7 @@ def _summary(report: "Report", max_rows: int) -> Document:
     layers = report.layers
     worst = layers.sort_values(["local_sqnr_db", "sqnr_db"], kind="stable")[:max_rows].sort_index()
     shown = records(worst)
-    suspects = {finding.tensor for finding in report.findings}
+    suspects = {finding.tensor for finding in report.findings if finding.subgraph == report.subgraph}
     return {
         "report": report,
         "facts": tables.accuracy_facts(report.accuracy),
@@ -133,7 +133,7 @@ def _telling_tensors(report: "Report") -> dict[int, str]:
     layers = report.layers
     paired = {*layers.tensor, *report.inputs.tensor}
     chosen: dict[int, str] = {}
-    for finding in report.findings:
+    for finding in (one for one in report.findings if one.subgraph == report.subgraph):
         if finding.tensor is not None and finding.tensor in paired and len(chosen) < _PAGE_TENSORS:
             chosen.setdefault(finding.tensor, finding.cause)
     measured = layers[np.isfinite(layers.local_sqnr_db.to_numpy(float))]

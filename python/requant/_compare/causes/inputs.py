@@ -23,7 +23,7 @@ def ignored_inputs(
     """Give each input of several the next sample's values, and see which model's output changes."""
     model = pairing.candidate.model
     positions = range(len(pairing.inputs) if len(pairing.inputs) > 1 else 0)
-    responses = [trials.response([_rotated(batch, at) for batch in trials.batches]) for at in positions]
+    responses = [_response(trials, position) for position in positions]
     if not any(ours > _HEEDED * theirs > 0 for theirs, ours in responses):
         return  # a model that heeds no input at all has collapsed, for some other cause
     for ours, (theirs_moved, ours_moved) in zip(pairing.inputs, responses, strict=True):
@@ -70,6 +70,13 @@ def may_ignore_an_input(pairing: Pairing, statistics: Mapping[int, Statistics], 
 
 def _is_flat(totals: Statistics) -> bool:
     return bool(totals.candidate_min.min() == totals.candidate_max.max())
+
+
+def _response(trials: Trials, position: int) -> tuple[float, float]:
+    try:
+        return trials.response([_rotated(batch, position) for batch in trials.batches])
+    except ValueError:  # it is a length or an index, which only fits its own sample
+        return 0, 0
 
 
 def _rotated(batch: Batch, position: int) -> Batch:
