@@ -5,7 +5,7 @@ import pytest
 
 import requant as rq
 from support.check import assert_matches
-from support.graphs import const, one_op, var
+from support.graphs import one_op, var
 
 
 def int2(rng, shape, per_channel=True):

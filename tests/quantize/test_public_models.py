@@ -1,7 +1,6 @@
 """Every public float model, quantized and then run by LiteRT; and accuracy against TensorFlow's quantizer."""
 
 import functools
-import warnings
 
 import numpy as np
 import pytest
@@ -9,7 +8,14 @@ import pytest
 import requant as rq
 from support import oracle
 from support.check import sqnr_db
-from support.quantizing import CODES, NOTES, assert_litert_agrees, images, predict
+from support.quantizing import (
+    CODES,
+    assert_litert_agrees,
+    images,
+    predict,
+    quantize_and_report,
+    serious_findings,
+)
 from support.shared import shared, shared_files
 
 FLOAT_MODELS = shared_files(
@@ -34,14 +40,6 @@ def calibrated(name):
     return model, rq.calibrate(model, data, stream=False), [x[0] for x in data]
 
 
-def quantize_and_report(model, calibration, **options):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        result = rq.quantize(model, calibration, **options)
-    assert len(caught) <= 1
-    return result, str(caught[0].message) if caught else ""
-
-
 @pytest.mark.parametrize("activations", ["int8", "int16", pytest.param("uint8", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "name",
@@ -60,7 +58,7 @@ def test_litert_runs_a_quantized_model_as_we_do(name, activations):
     assert result.signatures == model.signatures
     kept = model.metadata.keys() - {"min_runtime_version", "CONVERSION_METADATA"}
     assert all(result.metadata[name] == model.metadata[name] for name in kept)
-    assert [str(finding) for finding in rq.lint(result) if finding.cause not in NOTES] == []
+    assert serious_findings(result) == []
     for node in result.nodes:
         types = {result.tensors[i].type for i in node.inputs + node.outputs if i >= 0}
         if "float32" in types and node.op not in ("QUANTIZE", "DEQUANTIZE", "SHAPE"):

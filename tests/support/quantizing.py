@@ -1,16 +1,18 @@
 """Small float networks to quantize, and the check that LiteRT agrees about the result."""
 
+import warnings
+
 import numpy as np
 
 import requant as rq
 from requant._model import Builder
 from requant._model.extract import single_node
+from requant._model.operators import traits_of
 from support import oracle
 from support.check import assert_same
 from support.shared import shared
 
 CODES = ("int8", "uint8", "int16")
-NOTES = ("dead-filter", "float-island", "not-delegated")
 
 
 class Network(Builder):
@@ -55,6 +57,19 @@ def predict(model, data):
     return rq.Interpreter(model).predict(data, stream=False)
 
 
+def quantize_and_report(model, calibration, **options):
+    """Return the quantized model, and the text of the one warning that it may give."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = rq.quantize(model, calibration, **options)
+    assert len(caught) <= 1
+    return result, str(caught[0].message) if caught else ""
+
+
+def serious_findings(model, target=None):
+    return [finding for finding in rq.lint(model, target) if finding.severity != "note"]
+
+
 def encoded(model, sample):
     """Return one sample's real values in the dtypes of the model's inputs."""
     return [
@@ -67,6 +82,7 @@ def assert_litert_agrees(model, sample):
     """Assert that LiteRT runs `model`, and that each node with integer codes gives exactly what ours does.
 
     A float node's last bit may differ and then change a code, so such a node's readers are run alone.
+    A layer that quantizes its float input as it runs is such a node too.
     """
     inputs = encoded(model, sample)
     content = model.to_bytes("tflite")
@@ -88,5 +104,6 @@ def assert_litert_agrees(model, sample):
         else:
             alone, fed = single_node(model, node.index, theirs)
             outputs = rq.Interpreter(alone).invoke(*(theirs[i] for i in fed))
+        is_hybrid = bool(traits_of(node).layout) and model.tensors[node.outputs[0]].type == "float32"
         for index, output in zip(node.outputs, outputs, strict=True):
-            assert_same(output, theirs[index], np.inf, f"{node}: tensor {index}")
+            assert_same(output, theirs[index], 80 if is_hybrid else np.inf, f"{node}: tensor {index}")

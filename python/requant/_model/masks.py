@@ -37,7 +37,13 @@ def masked_tensors(graph: Graph) -> dict[int, float]:
         if found:
             ceilings |= dict.fromkeys(node.outputs, max(found))
 
-    masked: dict[int, float] = {}
+    # Exporters give every signature the mask, even one that ends before its attention.
+    unread = (
+        t for t in graph.at(graph.inputs) if t.index not in graph.outputs and not graph.readers(t.index)
+    )
+    masked: dict[int, float] = {
+        t.index: _INPUT_CEILING for t in unread if t.dtype.kind == "f" and "mask" in t.name
+    }
     for node in reversed(graph.nodes):
         if node.op in _IGNORE_THE_LEAST or not masked.keys().isdisjoint(node.outputs):
             sources = node.inputs[:1] if node.op in _IGNORE_THE_LEAST else _carried(graph, node)

@@ -111,8 +111,10 @@ def _integer_choices(node: Node, type: str, request: Request, settings: Settings
         if request.weight_bits == 4 and type != "uint8":
             ladder.insert(0, "int4")
         preferred = prefers_per_channel(node, type, request.weights, settings.format)
+        # ONE's int8 convolutions demand a scale for each channel.
+        is_demanded = settings.format == "circle" and type == "int8" and node.op != "FULLY_CONNECTED"
         for weights in ladder:
-            for per_channel in (preferred, not preferred):
+            for per_channel in (True,) if is_demanded else (preferred, not preferred):
                 if has_kernel(runtime, node.op, type, weights, per_channel):
                     yield Choice(type, WeightForm(weights, per_channel))
 

@@ -56,7 +56,7 @@ class _Emitter:
 
     def draft(self) -> Draft:
         for index in filter(self._source.is_float, self._source.inputs):
-            self._retype(index, self._io or self._precision.tensor_type(index))
+            self._retype(index, self._precision.input_type(index))
             self._forms[index] = [index]
         for node in self._source.nodes:
             self._draft.origin, type = node.index, self._precision.types.get(node.index)

@@ -70,9 +70,15 @@ class Precision:
             return self.types.get(producer.index, FLOAT)
         types = [self.types[node.index] for node in self._source.readers(index) if node.index in self.types]
         is_static = self._settings.activations in CODE_TYPES and self._values.calibration is not None
+        is_static &= index not in self._source.masked
         return max(
             types, key=_NARROW_TO_WIDE.index, default=self._settings.activations if is_static else FLOAT
         )
+
+    def input_type(self, index: int) -> str:
+        """Return the type of one of the subgraph's inputs. Codes cannot hold a mask, whatever `io` is."""
+        type = self.tensor_type(index)
+        return type if index in self._source.masked else self.io or type
 
     def rounds_as_weights(self, node: Node, index: int) -> bool:
         """Whether a tensor is the weights of a node that has a form for them."""
