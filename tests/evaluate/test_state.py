@@ -97,6 +97,11 @@ def test_bad_sequences_are_refused(clips, data, options, message):
         rq.Interpreter(cell()).predict(data(clips[0]), signature="step", **options)
 
 
+def test_a_clip_that_is_taken_for_a_list_of_them_is_remarked_on(clips):
+    with pytest.warns(UserWarning, match="every sequence has one frame"):
+        rq.Interpreter(accumulator()).predict(rq.Sequences(clips[0]))
+
+
 def test_a_model_with_state_warns_unless_the_caller_chose(clips):
     model, frames = accumulator(), clips[2]
     for call in (

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from requant._base.errors import warn
 from requant._data import files
 from requant._data.dataset import Batch, Dataset, batch_size, is_data_path, open_data
 from requant._data.feed import Array, Feed
@@ -117,6 +118,8 @@ class SequenceDataset(Dataset):
                         pooling,
                     )
             start += dataset.count
+        if start == number + 1 > 1:
+            warn("every sequence has one frame, so no state lasts; give a single clip as Sequences([clip])")
         if self._labeller is not None and start:
             self._labeller.expect_all_used(number + 1, start)
 
