@@ -49,7 +49,7 @@ def describe_class(name: str, cls: type) -> Iterator[str]:
     if fields := [field for field in fields if not field.startswith("_") and field not in INTERNAL_FIELDS]:
         yield f"Fields: {', '.join(f'`{field}`' for field in fields)}."
     for member_name, member in vars(cls).items():
-        if member_name.startswith("_") or member_name in fields:
+        if member_name.startswith("_") or member_name in fields or is_metric_method(cls, member_name):
             continue
         if isinstance(member, property | functools.cached_property):
             yield entry(f".{member_name}", member)
@@ -57,8 +57,22 @@ def describe_class(name: str, cls: type) -> Iterator[str]:
             yield entry(call_of(f".{member_name}", method), method)
 
 
+def is_metric_method(cls: type, name: str) -> bool:
+    """Say whether `Metric` describes the member already."""
+    base = requant.metrics.Metric
+    return cls is not base and issubclass(cls, base) and hasattr(base, name)
+
+
 def is_built_by_users(cls: type) -> bool:
-    return cls.__name__ in ("Interpreter", "Hexagon", "Quantization", "QArray")
+    is_metric = cls.__module__.startswith("requant.metrics.") and not inspect.isabstract(cls)
+    return is_metric or cls.__name__ in (
+        "Interpreter",
+        "Hexagon",
+        "Quantization",
+        "QArray",
+        "Preprocess",
+        "Labels",
+    )
 
 
 def describe_module(title: str, module: Any) -> Iterator[str]:

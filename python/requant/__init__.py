@@ -26,6 +26,8 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "Interpreter",
     "Trace",
     "Sequences",
+    "Preprocess",
+    "Labels",
     "Hexagon",
     "HexagonGraph",
     "targets",
@@ -62,6 +64,8 @@ if TYPE_CHECKING:
     from requant._base.findings import Finding, Findings
     from requant._compare.compare import compare
     from requant._compare.report import Report
+    from requant._data.label_sources import Labels
+    from requant._data.preprocess import Preprocess
     from requant._data.sequences import Sequences
     from requant._diff.diff import diff
     from requant._diff.result import Diff
@@ -82,6 +86,8 @@ else:
         "compare": "_compare.compare",
         "Report": "_compare.report",
         "Sequences": "_data.sequences",
+        "Preprocess": "_data.preprocess",
+        "Labels": "_data.label_sources",
         "diff": "_diff.diff",
         "Diff": "_diff.result",
         "lint": "_lint.lint",

@@ -222,3 +222,10 @@ def test_preprocess_resizes_centres_and_scales():
         Preprocess(mean=(1, 2))(image)
     with pytest.raises(ValueError, match="size"):
         Preprocess(0)
+
+
+@pytest.mark.parametrize("container", [list, tuple, iter, lambda clips: [clip.tolist() for clip in clips]])
+def test_clips_of_unequal_length_are_each_one_sample_for_preprocess(container):
+    clips = container([np.arange(12.0), np.arange(16.0)])
+    x, labels = read(clips, tensor((1, 2)), preprocess=lambda clip: np.resize(clip, 16)[-2:])
+    assert (x[:, 0].tolist(), labels) == ([[2, 3], [14, 15]], None)

@@ -75,3 +75,40 @@ def test_ones_hdf5_layout(raw, tmp_path):
     assert (a[:, 0].tolist(), b[:, 0].tolist()) == (X.tolist(), (-X).tolist())
     with pytest.raises(ValueError, match="value/0 must hold"):
         read(tmp_path / "d.h5", ROW)
+
+
+@pytest.mark.parametrize(("name", "save"), [("d.npy", np.save), ("d.npz", np.savez)])
+def test_a_file_that_changes_while_it_is_read(name, save, tmp_path):
+    x, wide = np.arange(40_000, dtype=np.float32).reshape(4, -1), tensor((1, 10_000))
+    save(path := tmp_path / name, x)
+    data = open_data(path, [wide])
+    next(batches := data.batches(1))
+    save(tmp_path / f"new_{name}", -x)
+    (tmp_path / f"new_{name}").replace(path)
+    assert [batch.inputs[0][0, 0, 0] for batch in batches] == x[1:, 0].tolist()
+    with pytest.raises(ValueError, match=f"{name}: another program changed it"):
+        list(data.batches())
+
+    next(batches := open_data(path, [wide]).batches(1))
+    save(path, x[:1])
+    with pytest.raises(ValueError, match=f"cannot read .*{name}"):
+        list(batches)
+
+
+@pytest.mark.parametrize("name", ["d.npy", "d.npz", "d.h5"])
+def test_any_damaged_byte_gives_data_or_a_value_error(name, tmp_path):
+    import h5py
+
+    np.save(tmp_path / "d.npy", X)
+    np.savez_compressed(tmp_path / "d.npz", x=X, y=Y)
+    with h5py.File(tmp_path / "d.h5", "w") as file:
+        file["value/0/0"] = X[:1]
+    whole, errors = (path := tmp_path / name).read_bytes(), []
+    for at in range(0, min(len(whole), 1200), 3 if name == "d.h5" else 1):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        try:
+            read(path, ROW)
+        except ValueError as error:
+            errors.append(str(error))
+    assert errors
+    assert [text for text in errors if name not in text and "input 'image'" not in text] == []

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
-from requant._data import Preprocess
+import requant as rq
+from requant import Preprocess
 from support.feeding import read, tensor
 
 RGB = tensor((1, 4, 6, 3))
@@ -82,7 +83,7 @@ def test_a_label_file_may_name_images_and_classes(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a.png,1\nc.png,0", "line 2: no images"),
+        ("a.png,1\nc.png,0", "no sample is named 'c.png'"),
         ("a.png,1\na.png,0", "twice"),
         ("a.png,1", "such as 'b.png'"),
     ],
@@ -101,3 +102,29 @@ def test_bad_folders(tmp_path):
         read(tmp_path, RGB)
     with pytest.raises(ValueError, match="not one image"):
         read(tmp_path, tensor((1, 24)))
+
+
+def test_pnm_files_and_32_bit_tiffs(tmp_path):
+    Image.new("L", (6, 4), 7).save(tmp_path / "a.pnm")
+    Image.new("I", (6, 4), 200).save(tmp_path / "b.tif")
+    Image.new("I", (6, 4), 9 * 257).save(tmp_path / "c.pgm")
+    assert shades_and_labels(tmp_path) == ([7, 200, 9], None)
+    Image.new("I", (6, 4), 70_000).save(tmp_path / "b.tif")
+    with pytest.raises(ValueError, match=r"b\.tif: its pixels are integers of unknown range"):
+        read(tmp_path, RGB)
+
+
+@pytest.mark.parametrize("size", [(5, 7), (30, 41)])
+def test_resizing_without_antialiasing_is_that_of_resize_bilinear(size, rng):
+    image = rng.integers(0, 256, (17, 23, 3), dtype=np.uint8)
+    expected = rq.ops.resize_bilinear(np.float32(image[None]), size, half_pixel_centers=True)[0]
+    assert_allclose(Preprocess(size, antialias=False)(image), expected, atol=0.501)
+
+
+def test_a_centre_crop_a_letterbox_and_bgr(rng):
+    image = rng.integers(0, 256, (30, 50, 3), dtype=np.uint8)
+    scaled = np.asarray(Image.fromarray(image).resize((26, 16), Image.Resampling.BILINEAR))
+    assert_array_equal(Preprocess(14, fit="crop", crop_fraction=14 / 16)(image), scaled[1:15, 6:20])
+    padded = np.pad(scaled, ((5, 5), (0, 0), (0, 0)), constant_values=9)
+    assert_array_equal(Preprocess(26, fit="letterbox", pad=9)(image), padded)
+    assert_array_equal(Preprocess(mean=[1, 2, 3], bgr=True)(image), image[..., ::-1] - np.array([1, 2, 3]))

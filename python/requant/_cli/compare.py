@@ -83,7 +83,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         reference,
         models[-1],
         measured,
-        arguments.labels,
+        options.labels(arguments),
         metric=arguments.metric,
         target=options.target(arguments),
         threads=arguments.threads,

@@ -14,6 +14,7 @@ from requant._cli import options
 from requant._cli.terminal import Outcome, Paragraph, wrote
 from requant._data import open_data
 from requant._model import Model
+from requant._model.tflite_metadata import usage_of
 from requant._report.documents import Document, records
 from requant._report.tables import differences
 from requant._runtime.entry import Entry
@@ -103,6 +104,7 @@ def _sample(model: Model, arguments: argparse.Namespace, codes: bool | None) -> 
         codes=codes,
         preprocess=options.preprocess(arguments),
         input_names=Entry(model).input_names,
+        usage=usage_of(model),
     )
     wanted = arguments.sample or 0
     for batch in dataset.batches():

@@ -12,6 +12,7 @@ from requant._cli.terminal import Heading, Outcome, Paragraph
 from requant._lint.lint import SERIOUS_CAUSES, findings_of
 from requant._model import Model
 from requant._model.entry_points import count_state
+from requant._model.tflite_metadata import usage_of
 from requant._report.documents import Document, model_document, node_rows, records
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
 from requant._targets.diagnostics import survey
@@ -29,6 +30,9 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     document = _try_to_run(model, resolve_target(options.target(arguments), model)) | model_document(model)
     entries = {0, *(signature.subgraph for signature in model.signatures)}
     document["state_variables"] = max(count_state(model, entry) for entry in entries)
+    usage = usage_of(model)
+    document["classes"] = list(usage.classes)
+    document["normalization"] = {"mean": usage.mean, "std": usage.std} if usage.mean else None
     return Outcome(document, _text(model, document, arguments.tensors))
 
 
@@ -54,6 +58,8 @@ def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Para
         Fact("Model", ", ".join([model.format, *(counted(size, noun) for noun, size in sizes.items())])),
         Fact("Signatures", ", ".join(signature.key for signature in model.signatures)),
         Fact("State", _state(document["state_variables"])),
+        Fact("Classes", _classes(document["classes"])),
+        Fact("Pixels", _normalization(document["normalization"])),
         Fact("Operators", tally(document["operators"])),
         Fact("Constants", tally(document["constants"])),
     ]
@@ -74,6 +80,18 @@ def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Para
         yield f"requant runs it, but {target} may refuse it or get it wrong: see the findings."
     else:
         yield f"Runs on {target}."
+
+
+def _classes(names: list[str]) -> str:
+    shown = "; ".join([*map(printable, names[:3]), *(["..."] if names[3:] else [])])
+    return f"{len(names):,} in the metadata: {shown}" if names else ""
+
+
+def _normalization(normalization: Document | None) -> str:
+    if normalization is None:
+        return ""
+    mean, std = (", ".join(f"{value:g}" for value in normalization[key]) for key in ("mean", "std"))
+    return f"less a mean of {mean}, over a deviation of {std}, as the metadata says"
 
 
 def _state(variables: int) -> str:

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from requant._base.findings import SEVERITIES
-from requant._data import Preprocess, Sequences
+from requant._data import Labels, Preprocess, Sequences
+from requant._data.preprocess import FITS
 from requant._data.sequences import POOLINGS
+from requant._evaluate.metrics import NAMES
 from requant._model.formats import format_named_by
 from requant._targets.backend import CommandOption
 from requant._targets.registry import BACKENDS, TARGETS, Target, backend_class
 
-DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images"
+DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images or .wav files"
 
 
 def number(text: str) -> float:
@@ -62,7 +64,11 @@ def is_model(path: str) -> bool:
 
 def add_metric(parser: argparse.ArgumentParser) -> None:
     """Declare --metric."""
-    parser.add_argument("--metric", default="top1", help="top1 (default), top5 or the like")
+    parser.add_argument(
+        "--metric",
+        default="top1",
+        help=f"{', '.join(NAMES)} (default: top1); NAME@OUTPUT scores another output than the first",
+    )
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -123,10 +129,24 @@ def add_data(parser: argparse.ArgumentParser, *, labels: bool = True, codes: boo
     group.add_argument(
         "--scale", type=_numbers, metavar="S", help="likewise; may be a fraction such as 1/255"
     )
+    group.add_argument("--fit", choices=FITS, help="how an image gets the input's shape (default: stretch)")
+    group.add_argument(
+        "--crop-fraction", type=number, metavar="F", help="of the shorter side, with --fit crop; as 224/256"
+    )
+    group.add_argument("--pad", type=int, metavar="VALUE", help="what fills a letterbox (default: 114)")
+    group.add_argument(
+        "--antialias",
+        action=argparse.BooleanOptionalAction,
+        help="resize as Pillow does (default), or as OpenCV and TensorFlow do",
+    )
+    group.add_argument("--bgr", action="store_true", default=None, help="reverse the order of the colours")
     if labels:
         group.add_argument(
-            "--labels", metavar="FILE", help="a text, CSV or .npy file (default: those in the data)"
+            "--labels",
+            metavar="PATH",
+            help="a text, CSV, .npy or COCO file, or a folder of YOLO files or masks (default: the data's)",
         )
+        group.add_argument("--classes", metavar="FILE", help="the names of the classes, in the model's order")
     if codes:
         group.add_argument(
             "--codes",
@@ -166,8 +186,14 @@ def add_state(parser: argparse.ArgumentParser, *, labels: bool = True) -> None:
 
 def preprocess(arguments: argparse.Namespace) -> Preprocess | None:
     """Return the preprocessing that the arguments of `add_data` describe."""
-    settings = given(arguments, "size", "mean", "scale")
+    settings = given(arguments, "size", "mean", "scale", "fit", "crop_fraction", "pad", "antialias", "bgr")
     return Preprocess(**settings) if settings else None
+
+
+def labels(arguments: argparse.Namespace) -> Labels | str | None:
+    """Return the labels that the arguments of `add_data` describe."""
+    source: str | None = arguments.labels
+    return source if arguments.classes is None else Labels(source, classes=arguments.classes)
 
 
 def reading(path: str, arguments: argparse.Namespace) -> tuple[str | Sequences, dict[str, Any]]:

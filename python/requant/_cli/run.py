@@ -3,7 +3,7 @@
 import argparse
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,20 @@ from numpy.typing import NDArray
 from requant._base.files import write_atomically
 from requant._cli import options
 from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
-from requant._data import Batch
+from requant._data import Batch, Dataset
+from requant._data.names import read_class_names
 from requant._evaluate.batches import are_placeholders, read_batches
 from requant._evaluate.evaluation import evaluate_joined
+from requant._evaluate.metrics import as_metric
 from requant._evaluate.runner import Runner
 from requant._model import load
+from requant._model.tflite_metadata import usage_of
 from requant._report.documents import Document
 from requant._report.tables import Fact, cell, tabulate
 from requant._runtime.engine import Engine
 from requant._targets.registry import target_name
-from requant.metrics import TopK
+from requant.metrics import Metric, TopK
+from requant.metrics._outputs import class_count
 
 _SHOWN_SAMPLES, _SHOWN_VALUES = 5, 6
 
@@ -37,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="save the outputs: to .npz as output_0, output_1, ..., or the only one to .npy",
     )
+    options.add_metric(parser)
     options.add_target(parser)
     options.add_threads(parser)
     options.add_data(parser)
@@ -51,7 +56,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     tensors = runner.entry.outputs
     if path and path.suffix.lower() == ".npy" and len(tensors) != 1:
         raise ValueError(f"an .npy file holds one output, but the model has {len(tensors)}: use .npz")
-    dataset = runner.open(data, labels=arguments.labels, codes=arguments.codes, **keywords)
+    dataset = runner.open(data, labels=options.labels(arguments), codes=arguments.codes, **keywords)
+    metric = runner.bound(as_metric(arguments.metric))
     seen: list[Batch] = []
 
     def remembered(batch: Batch) -> Batch:
@@ -59,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         return batch
 
     outputs = runner.predict(map(remembered, read_batches(dataset, "run")))
-    top1 = _top1(outputs, seen, dataset.has_separate_labels)
+    score = _score(outputs, seen, metric, dataset)
     lengths = _sequence_lengths(seen)
     if path:
         _save(outputs, lengths, path)
@@ -68,10 +74,18 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         for tensor, values in zip(tensors, outputs, strict=True)
     ]
     target, samples = target_name(engine.target), sum(map(len, seen))
-    document = {"target": target, "samples": samples, "top1": top1, "outputs": described, "file": path}
+    document = {
+        "target": target,
+        "samples": samples,
+        "top1": score if metric.name == "top1" else None,
+        "metric": metric.name,
+        "score": score,
+        "outputs": described,
+        "file": path,
+    }
     if lengths is not None:
         document["lengths"] = lengths
-    return Outcome(document, _text(document))
+    return Outcome(document, _text(document, metric, _class_names(runner, arguments)))
 
 
 def _sequence_lengths(batches: list[Batch]) -> NDArray[np.int64] | None:
@@ -79,13 +93,26 @@ def _sequence_lengths(batches: list[Batch]) -> NDArray[np.int64] | None:
     return np.concatenate(ends) if ends else None
 
 
-def _top1(outputs: list[NDArray[Any]], batches: list[Batch], asked_for: bool) -> float | None:
+def _class_names(runner: Runner, arguments: argparse.Namespace) -> Mapping[int, str]:
+    if arguments.classes is not None:
+        return read_class_names(Path(arguments.classes).expanduser()).names
+    names = usage_of(runner.model).classes
+    return dict(enumerate(names)) if len(names) == class_count(runner.entry) else {}
+
+
+def _score(
+    outputs: list[NDArray[Any]], batches: list[Batch], metric: Metric, dataset: Dataset
+) -> float | None:
     """Labels that merely came with the data may be placeholders, and need not suit the model."""
+    asked_for = dataset.has_separate_labels
     is_unlabelled = all(batch.labels is None or are_placeholders(batch.labels) for batch in batches)
     if not outputs or (is_unlabelled and not asked_for):
         return None
+    if dataset.label_doubt:
+        warnings.warn(dataset.label_doubt, stacklevel=1)
     try:
-        return evaluate_joined(outputs, batches, TopK(1)).score
+        records = evaluate_joined(outputs, batches, metric).records
+        return None if records is None else metric.score(records)
     except ValueError as error:
         if asked_for:
             raise
@@ -118,24 +145,33 @@ def _save(outputs: list[NDArray[Any]], lengths: NDArray[np.int64] | None, path: 
     write_atomically(path, file.getvalue())
 
 
-def _text(document: Document) -> Iterator[Paragraph]:
-    top1 = [] if document["top1"] is None else [Fact("Accuracy", f"{document['top1']:.2%}", "top-1")]
-    yield [Fact("Target", document["target"]), Fact("Samples", f"{document['samples']:,}"), *top1]
+def _text(document: Document, metric: Metric, names: Mapping[int, str]) -> Iterator[Paragraph]:
+    heading = "Accuracy" if isinstance(metric, TopK) else "Score"
+    score = (
+        []
+        if document["score"] is None
+        else [Fact(heading, cell(document["score"], metric.format), metric.title)]
+    )
+    yield [Fact("Target", document["target"]), Fact("Samples", f"{document['samples']:,}"), *score]
     yield tabulate(document["outputs"], ("tensor", "shape", "min", "mean", "max", "name"))
     if document["file"]:
         yield wrote([document["file"]])
         return
     for output in document["outputs"]:
         yield Heading(f"First values of tensor {output['tensor']}")
-        yield tabulate(_first_values(output["values"]), ("sample", "class", "values"))
+        yield tabulate(
+            _first_values(output["values"], names),
+            ("sample", "class", *(["name"] if names else []), "values"),
+        )
 
 
-def _first_values(output: NDArray[Any]) -> list[Document]:
+def _first_values(output: NDArray[Any], names: Mapping[int, str]) -> list[Document]:
     classes = TopK().predicted([output[:_SHOWN_SAMPLES]])
     return [
         {
             "sample": sample,
             "class": None if classes is None else classes[sample],
+            "name": None if classes is None else names.get(classes[sample]),
             "values": _leading_values(values),
         }
         for sample, values in enumerate(map(np.asarray, output[:_SHOWN_SAMPLES]))

@@ -78,7 +78,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
             models if len(models) > 1 else models[paths[0]],
             calibrations if len(models) > 1 else calibrations[paths[0]],
             measured,
-            arguments.labels,
+            options.labels(arguments),
             grid=grid | settings.overrides(arguments),
             journal=arguments.journal,
             executor=executor,

@@ -6,6 +6,7 @@ from typing import Any
 from requant._compare.pairing import Pairing
 from requant._data import Batch, Dataset, Sequences
 from requant._evaluate.runner import Arrays, InputRoute, Runner, open_for_entry
+from requant._model.tflite_metadata import NO_USAGE, usage_of
 from requant._runtime.engine import compare_engines
 
 
@@ -58,6 +59,10 @@ def open_for_both(reference: Runner, candidate: Runner, data: object, **options:
     masks = {routes[position].position for runner, routes in both for position in runner.entry.masks}
     inputs = [route.read_for for route in reference.input_routes]
     fed = [position for _, position in reference.feedback]
+    # Converters drop metadata, so either model may be the one that has it.
+    usage = next(
+        (found for x in (reference, candidate) if (found := usage_of(x.model)) != NO_USAGE), NO_USAGE
+    )
     return open_for_entry(
         candidate.model,
         reference.entry,
@@ -66,6 +71,7 @@ def open_for_both(reference: Runner, candidate: Runner, data: object, **options:
         input_names=names,
         fed=fed,
         masks=masks,
+        usage=usage,
         **options,
     )
 

@@ -12,15 +12,19 @@ from typing import Any
 import numpy as np
 
 from requant._data import files
+from requant._data.audio import open_recordings
 from requant._data.feed import Array, Feed
-from requant._data.images import open_images
-from requant._data.label_text import read_label_text
-from requant._data.labels import as_labels
+from requant._data.folders import list_samples
+from requant._data.images import framing, open_images, with_input_size, with_normalization
+from requant._data.label_sources import LabelContext, open_labels, with_model_classes
+from requant._data.labels import LazyLabels
+from requant._data.names import ClassNames
 from requant._data.objects import open_object
 from requant._data.ranges import RangeWatch
 from requant._data.reader import Reader, preprocessed
 from requant._data.source import Chunk, DataSource
 from requant._model import Tensor
+from requant._model.tflite_metadata import NO_USAGE, Usage
 
 BATCH_BYTES = 8 << 20
 _FILE_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
@@ -82,11 +86,14 @@ def open_data(
     preprocess: Callable[[Any], Any] | None = None,
     input_names: Mapping[str, int] | None = None,
     masks: Collection[int] = (),
+    usage: Usage = NO_USAGE,
+    class_count: int | None = None,
 ) -> "Dataset":
     """Open `data` for a model with the given input tensors. docs/data.md describes the accepted forms.
 
-    `input_names` maps signature names to positions, and the inputs at `masks` may hold -inf. Whatever is
-    wrong and can be seen without reading the samples raises here; the rest raises from `Dataset.batches`.
+    `input_names` maps signature names to positions, and the inputs at `masks` may hold -inf. `usage` is
+    from the model's metadata, and `class_count` is how many classes it scores, if known. Whatever is wrong
+    and can be seen without reading the samples raises here; the rest raises from `Dataset.batches`.
     """
     feeds = [Feed(tensor, is_mask=position in masks) for position, tensor in enumerate(inputs)]
     if not feeds:
@@ -95,20 +102,33 @@ def open_data(
         raise TypeError(f"codes must be True, False or None, not {codes!r}")
     if codes and all(feed.quantization is None for feed in feeds):
         raise ValueError("codes=True, but the model has no quantized input")
-    if preprocess is not None:
-        if not callable(preprocess):
-            raise TypeError(f"preprocess must be a function, not {type(preprocess).__name__}")
-        if codes:
-            raise ValueError("preprocess gives real values, so it cannot be combined with codes=True")
-        codes = False
+    if preprocess is not None and not callable(preprocess):
+        raise TypeError(f"preprocess must be a function, not {type(preprocess).__name__}")
+    if preprocess is not None and codes:
+        raise ValueError("preprocess gives real values, so it cannot be combined with codes=True")
     names = {feed.name: position for position, feed in enumerate(feeds)} | dict(input_names or {})
+    context = LabelContext(ClassNames(usage.classes), class_count)
+    preprocess, doubt = with_input_size(preprocess, feeds), None
     if not isinstance(data, str | os.PathLike):
-        source = preprocessed(open_object(data, feeds, names), preprocess)
-    elif (path := Path(data).expanduser()).is_dir():
-        source = open_images(path, feeds, preprocess)
-    else:
+        source = preprocessed(open_object(data, feeds, names, singly=preprocess is not None), preprocess)
+    elif not (path := Path(data).expanduser()).is_dir():
         source = preprocessed(_open_file(path, feeds, names, with_labels=labels is None), preprocess)
-    return Dataset(source, feeds, codes, None if labels is None else _open_labels(labels, source))
+    elif len(feeds) != 1:
+        raise ValueError(f"a folder of images or recordings feeds one input, but the model has {len(feeds)}")
+    else:
+        listing = list_samples(path)
+        context = dataclasses.replace(context, listing=listing, framing=framing(preprocess, feeds[0]))
+        listing, doubt = with_model_classes(listing, context)
+        if listing.holds_audio:
+            source = preprocessed(open_recordings(listing), preprocess)
+        else:
+            if codes is None:
+                preprocess = with_normalization(preprocess, feeds[0], usage)
+            source = open_images(listing, feeds[0], preprocess)
+    codes = codes if preprocess is None else False
+    dataset = Dataset(source, feeds, codes, None if labels is None else open_labels(labels, context))
+    dataset.label_doubt = doubt if labels is None else None
+    return dataset
 
 
 def is_data_path(path: Path) -> bool:
@@ -120,7 +140,7 @@ def _open_file(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with
     path.stat()  # a missing file is reported as missing, whatever its suffix
     if (suffix := path.suffix.lower()) not in _FILE_SUFFIXES:
         raise ValueError(
-            f"cannot read {path}: data is an .npy, .npz, .h5 or .hdf5 file, or a folder of images"
+            f"cannot read {path}: data is an .npy, .npz, .h5 or .hdf5 file, or a folder of images or .wav"
         )
     if suffix == ".npy":
         return files.open_npy(path, feeds)
@@ -129,26 +149,19 @@ def _open_file(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with
     return files.open_hdf5(path, feeds)
 
 
-def _open_labels(labels: object, source: DataSource) -> Array:
-    if not isinstance(labels, str | os.PathLike):
-        return as_labels(labels)
-    path = Path(labels).expanduser()
-    if path.suffix.lower() in (".npy", ".npz"):
-        return files.read_label_array(path)
-    return read_label_text(path, source.files, source.classes)
-
-
 class Dataset:
     """Samples for one model. `count` is None if only a pass can tell; `repeatable` says if it allows two.
 
     `has_separate_labels` says that the caller gave labels, as opposed to any that came with the data. If
-    `is_stream` is set, the samples are the frames of one sequence.
+    `is_stream` is set, the samples are the frames of one sequence. `label_doubt` is a warning for whoever
+    scores by the labels.
     """
 
     is_stream = False
+    label_doubt: str | None = None
 
     def __init__(
-        self, source: DataSource, feeds: Sequence[Feed], codes: bool | None, labels: Array | None
+        self, source: DataSource, feeds: Sequence[Feed], codes: bool | None, labels: LazyLabels | None
     ) -> None:
         self._source, self._feeds, self._codes, self._labels = source, feeds, codes, labels
         self._watches = {i: RangeWatch(feed) for i, feed in enumerate(feeds) if feed.quantization is not None}
@@ -209,7 +222,7 @@ class Dataset:
         for chunk in self._source.chunks():
             readers = self._readers(chunk)
             count = readers[0].count
-            labels = chunk.labels if self._labels is None else self._labels[start : start + count]
+            labels, offset = (chunk.labels, 0) if self._labels is None else (self._labels, start)
             if self._labels is not None and len(self._labels) < start + count:
                 raise ValueError(f"there are {len(self._labels)} labels for at least {start + count} samples")
             if labelled is not None and labelled != (labels is not None):
@@ -219,7 +232,11 @@ class Dataset:
             for first in range(0, count, size):
                 rows = slice(first, min(first + size, count))
                 inputs = tuple(reader.read(rows, start + first) for reader in readers)
-                yield Batch(start + first, inputs, None if labels is None else labels[rows])
+                yield Batch(
+                    start + first,
+                    inputs,
+                    None if labels is None else labels[offset + rows.start : offset + rows.stop],
+                )
             start += count
 
 

@@ -1,20 +1,20 @@
-"""Data sets in .npy, .npz and HDF5 files, read a batch at a time. Nothing is ever unpickled."""
+"""Data sets in .npy, .npz and HDF5 files, read a batch at a time."""
 
 import contextlib
 import math
+import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 
 from requant._data.feed import Array, Feed
-from requant._data.labels import as_labels
+from requant._data.labels import LazyLabels, as_labels
 from requant._data.objects import by_position
-from requant._data.source import Chunk, DataSource, LazyArray
+from requant._data.source import Chunk, DataSource
+from requant._data.stored_arrays import DataFile, StoredArray, reading
 
 LABEL_KEYS = ("y", "labels", "label")
 
@@ -22,22 +22,23 @@ LABEL_KEYS = ("y", "labels", "label")
 def open_npy(path: Path, feeds: Sequence[Feed]) -> DataSource:
     if len(feeds) != 1:
         raise ValueError(f"{path} holds one array, but the model has {len(feeds)} inputs: use an .npz file")
-    return DataSource(lambda: [Chunk([_MappedArray(path)])], cheap_to_scan=True)
+    file = DataFile(path)
+
+    def chunks() -> Iterator[Chunk]:
+        with _npy(file) as array:
+            yield Chunk([array])
+
+    return DataSource(chunks, cheap_to_scan=True)
 
 
 def open_npz(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_labels: bool) -> DataSource:
-    with _reading(path), zipfile.ZipFile(path) as archive:
-        keys = _array_names(archive)
-    input_keys = _input_keys(path, keys, feeds, names)
-    label_key = next((key for key in LABEL_KEYS if key in keys and key not in input_keys), None)
-    labels = as_labels(_read_member(path, label_key)) if with_labels and label_key else None
+    arrays = NpzArrays(path)
+    input_keys = _input_keys(path, list(arrays), feeds, names)
+    label_key = next((key for key in LABEL_KEYS if key in arrays and key not in input_keys), None)
+    labels = as_labels(arrays[label_key]) if with_labels and label_key else None
 
     def chunks() -> Iterator[Chunk]:
-        with contextlib.ExitStack() as stack:
-            with _reading(path):
-                archive = stack.enter_context(zipfile.ZipFile(path))
-                streams = [stack.enter_context(archive.open(f"{key}.npy")) for key in input_keys]
-                columns = [_member_column(path, stream) for stream in streams]
+        with arrays.opened(input_keys) as columns:
             yield Chunk(columns, labels)
 
     return DataSource(chunks, cheap_to_scan=True)
@@ -47,22 +48,36 @@ class NpzArrays(Mapping[str, Array]):
     """The arrays of an .npz file, each read when it is asked for."""
 
     def __init__(self, path: Path) -> None:
-        path.stat()  # a missing file is reported as missing, whatever its suffix
+        self._file = DataFile(path)
         if path.suffix.lower() != ".npz":
             raise ValueError(f"cannot read {path}: sequences are in an .npz file, or in a folder of files")
-        with _reading(path), zipfile.ZipFile(path) as archive:
-            self._path, self._keys = path, _array_names(archive)
+        with self._file.open() as stream, reading(path), zipfile.ZipFile(stream) as archive:
+            self._keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
     def __getitem__(self, key: str) -> Array:
-        if key not in self._keys:
+        if key not in self:
             raise KeyError(key)
-        return _read_member(self._path, key)
+        with self.opened([key]) as (array,):
+            return array.whole()
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._keys)
 
     def __len__(self) -> int:
         return len(self._keys)
+
+    @contextlib.contextmanager
+    def opened(self, keys: Sequence[str]) -> Iterator[list[StoredArray]]:
+        """Give some of the arrays, to be inflated as their rows are asked for."""
+        with self._file.open() as stream, contextlib.ExitStack() as stack:
+            with reading(self._file.path):
+                archive = stack.enter_context(zipfile.ZipFile(stream))
+                entries = [archive.getinfo(f"{key}.npy") for key in keys]
+                members = [(stack.enter_context(archive.open(entry)), entry.file_size) for entry in entries]
+            yield [StoredArray(self._file, stream, *member) for member in members]
 
 
 def open_hdf5(path: Path, feeds: Sequence[Feed]) -> DataSource:
@@ -72,53 +87,69 @@ def open_hdf5(path: Path, feeds: Sequence[Feed]) -> DataSource:
     except ImportError as error:
         raise ImportError(f"reading {path} needs h5py: pip install 'requant[hdf5]'") from error
 
+    def read_sample(group: Any, index: int) -> list[Array]:
+        sample, keys = group.get(str(index)), [str(position) for position in range(len(feeds))]
+        if not isinstance(sample, h5py.Group) or set(sample) != set(keys):
+            raise ValueError(f"value/{index} must hold exactly the model's inputs, {keys}")
+        arrays = [np.asarray(sample[key]) for key in keys]
+        if "rawData" not in group.attrs:
+            return arrays
+        return [_from_raw(x.tobytes(), feed, f"value/{index}") for x, feed in zip(arrays, feeds, strict=True)]
+
     def chunks() -> Iterator[Chunk]:
-        with h5py.File(path, "r") as file:
-            raw = "rawData" in file["value"].attrs
+        with file.open() as stream, reading(path), h5py.File(path, "r") as root:
             for index in range(count):
-                sample = file["value"].get(str(index))
-                keys = [str(position) for position in range(len(feeds))]
-                if not isinstance(sample, h5py.Group) or set(sample) != set(keys):
-                    raise ValueError(f"{path}: value/{index} must hold exactly the model's inputs, {keys}")
-                arrays = [np.asarray(sample[key]) for key in keys]
-                if raw:
-                    where = f"{path}: value/{index}"
-                    arrays = [
-                        _from_raw(x.tobytes(), feed, where) for x, feed in zip(arrays, feeds, strict=True)
-                    ]
+                arrays = read_sample(root["value"], index)
+                file.require_unchanged(stream)
                 yield Chunk([x[None] for x in arrays])
 
+    file = DataFile(path)
     if not h5py.is_hdf5(path):
         raise ValueError(f"{path} is not an HDF5 file")
-    with h5py.File(path, "r") as file:
-        if not isinstance(file.get("value"), h5py.Group):
-            raise ValueError(f"{path} lacks ONE's layout, value/<sample>/<input>; it holds {list(file)}")
-        count = len(file["value"])
+    with reading(path), h5py.File(path, "r") as root:
+        if not isinstance(root.get("value"), h5py.Group):
+            raise ValueError(f"it lacks ONE's layout, value/<sample>/<input>; it holds {list(root)}")
+        count = len(root["value"])
     return DataSource(chunks, count=count)
 
 
 def read_label_array(path: Path) -> Array:
     """Return the labels in an .npy file, or in an .npz file under a label key or as its only array."""
     if path.suffix.lower() == ".npy":
-        return as_labels(_MappedArray(path).whole())
-    with _reading(path), zipfile.ZipFile(path) as archive:
-        keys = _array_names(archive)
+        with _npy(DataFile(path)) as array:
+            return as_labels(array.whole())
+    keys = list(arrays := NpzArrays(path))
     candidates = keys if len(keys) == 1 else [key for key in LABEL_KEYS if key in keys]
     if not candidates:
         raise ValueError(f"{path} holds {keys}, but labels go under one of {list(LABEL_KEYS)}")
-    return as_labels(_read_member(path, candidates[0]))
+    return as_labels(arrays[candidates[0]])
+
+
+def open_label_array(path: Path) -> LazyLabels:
+    """Like `read_label_array`, but leave masks and other large labels in their .npy file."""
+    if path.suffix.lower() == ".npy":
+        with _npy(file := DataFile(path)) as array:
+            if len(array.shape) > 2 and not array.is_fortran and array.dtype.kind in "biuf":
+                return _StoredLabels(file, array.shape[0])
+    return read_label_array(path)
+
+
+class _StoredLabels:
+    def __init__(self, file: DataFile, count: int) -> None:
+        self._file, self._count = file, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, rows: slice) -> Array:
+        with _npy(self._file) as array:
+            return array[rows]
 
 
 @contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"cannot read {path}: {error}") from error
-
-
-def _array_names(archive: zipfile.ZipFile) -> list[str]:
-    return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+def _npy(file: DataFile) -> Iterator[StoredArray]:
+    with file.open() as stream:
+        yield StoredArray(file, stream, stream, os.fstat(stream.fileno()).st_size)
 
 
 def _input_keys(path: Path, keys: list[str], feeds: Sequence[Feed], names: Mapping[str, int]) -> list[str]:
@@ -134,20 +165,6 @@ def _input_keys(path: Path, keys: list[str], feeds: Sequence[Feed], names: Mappi
     raise ValueError(f"{path} holds {keys}, but the inputs go under {numbered} or their names, {list(names)}")
 
 
-def _read_member(path: Path, key: str) -> Array:
-    with _reading(path), zipfile.ZipFile(path) as archive, archive.open(f"{key}.npy") as stream:
-        return np.asarray(npy.read_array(stream, allow_pickle=False))
-
-
-def _member_column(path: Path, stream: IO[bytes]) -> LazyArray:
-    if npy.read_magic(stream) == (1, 0):
-        shape, fortran_order, dtype = npy.read_array_header_1_0(stream)
-        if shape and not fortran_order and not dtype.hasobject:
-            return _StreamedArray(path, stream, shape, dtype)
-    stream.seek(0)
-    return np.asarray(npy.read_array(stream, allow_pickle=False))
-
-
 def _from_raw(data: bytes, feed: Feed, where: str) -> Array:
     size = math.prod(feed.shape)
     # ONE records raw data for the float model, so a quantized input may be given float32.
@@ -155,35 +172,3 @@ def _from_raw(data: bytes, feed: Feed, where: str) -> Array:
         if len(data) == size * dtype.itemsize:
             return np.frombuffer(data, dtype).reshape(feed.shape)
     raise ValueError(f"{where} has {len(data)} bytes for {feed.title}, {feed.dtype}{list(feed.shape)}")
-
-
-class _MappedArray:
-    """An .npy file, mapped anew for each batch so that the pages already read leave the process."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        array = self.whole()
-        self.shape, self.dtype = array.shape, array.dtype
-
-    def whole(self) -> Array:
-        with _reading(self._path):
-            return np.asarray(npy.open_memmap(self._path, mode="r"))
-
-    def __getitem__(self, rows: slice) -> Array:
-        return np.atleast_1d(self.whole())[rows]
-
-
-class _StreamedArray:
-    """A C-ordered member of an .npz file, inflated as its rows are asked for."""
-
-    def __init__(self, path: Path, stream: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self._path, self._stream, self._offset = path, stream, stream.tell()
-        self.shape, self.dtype = shape, dtype
-
-    def __getitem__(self, rows: slice) -> Array:
-        start, stop, _ = rows.indices(self.shape[0])
-        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
-        with _reading(self._path):
-            self._stream.seek(self._offset + start * row_bytes)
-            data = self._stream.read((stop - start) * row_bytes)
-            return np.frombuffer(data, self.dtype).reshape(stop - start, *self.shape[1:])

@@ -1,36 +1,36 @@
-"""Folders of images, either flat or with a folder for each class."""
+"""Decodes a folder's images, and brings each to the size and layout of the input."""
 
-import re
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from requant._base.errors import warn
 from requant._data.feed import Array, Feed
-from requant._data.preprocess import Preprocess, resize
+from requant._data.folders import Listing
+from requant._data.preprocess import Preprocess, needs_size, resize
 from requant._data.source import Chunk, DataSource
+from requant._model.tflite_metadata import Usage
 
-IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
-def open_images(folder: Path, feeds: Sequence[Feed], preprocess: Callable[[Any], Any] | None) -> DataSource:
+def open_images(listing: Listing, feed: Feed, preprocess: Callable[[Any], Any] | None) -> DataSource:
     """Return the folder's images as samples, which have already been through `preprocess`."""
-    if len(feeds) != 1:
-        raise ValueError(f"a folder of images feeds one input, but the model has {len(feeds)}")
-    layout = _Layout.of(feeds[0])
+    layout = ImageLayout.of(feed)
     if layout is None and preprocess is None:
         raise ValueError(
-            f"{feeds[0].title} has shape {list(feeds[0].pattern)}, which is not one image: "
+            f"{feed.title} has shape {list(feed.pattern)}, which is not one image: "
             "pass preprocess= to turn each image into a sample"
         )
-    files, labels, classes = _list_samples(folder)
 
     def chunks() -> Iterator[Chunk]:
-        for index, path in enumerate(files):
+        for index, path in enumerate(listing.files):
             image = _decode(path, layout.channels if layout else None)
             if preprocess is not None:
                 image = np.asarray(preprocess(image))
@@ -38,14 +38,64 @@ def open_images(folder: Path, feeds: Sequence[Feed], preprocess: Callable[[Any],
                 # A size that the user asked for is not overridden: if it is wrong, the shape check says so.
                 sized = isinstance(preprocess, Preprocess) and preprocess.size is not None
                 image = layout.arrange(image, keep_size=sized)
-            yield Chunk([image[None]], None if labels is None else labels[index : index + 1])
+            yield Chunk([image[None]], None if listing.labels is None else listing.labels[index : index + 1])
 
-    names = [path.relative_to(folder).as_posix() for path in files]
-    return DataSource(chunks, count=len(files), files=names, classes=classes)
+    return DataSource(chunks, count=len(listing.files))
+
+
+def with_input_size(preprocess: Callable[[Any], Any] | None, feeds: Sequence[Feed]) -> Any:
+    """Give a `Preprocess` that needs a size, and has none, that of the input."""
+    if isinstance(preprocess, Preprocess) and preprocess.size is None and needs_size(preprocess):
+        return replace(preprocess, size=input_size(feeds[0]))
+    return preprocess
+
+
+def with_normalization(preprocess: Callable[[Any], Any] | None, feed: Feed, usage: Usage) -> Any:
+    """Add the normalization in the model's metadata, unless the user has chosen one."""
+    if not usage.mean or (feed.dtype.kind != "f" and feed.quantization is None):
+        return preprocess
+    chosen = Preprocess() if preprocess is None else preprocess
+    if isinstance(chosen, Preprocess) and chosen.mean is None and chosen.scale is None:
+        return replace(chosen, mean=usage.mean, scale=tuple(1 / deviation for deviation in usage.std))
+    return preprocess
+
+
+def framing(preprocess: Callable[[Any], Any] | None, feed: Feed) -> Preprocess | None:
+    """Return what brings an image to the input's size. The user's own function is taken to stretch it."""
+    if isinstance(preprocess, Preprocess) and preprocess.size is not None:
+        return preprocess
+    return None if (size := input_size(feed)) is None else Preprocess(size)
+
+
+def input_size(feed: Feed) -> tuple[int, int] | None:
+    """Return the height and width of the image that an input takes, or None if it fixes none."""
+    layout = ImageLayout.of(feed)
+    return (layout.height, layout.width) if layout and min(layout.height, layout.width) > 0 else None
+
+
+@contextlib.contextmanager
+def opened_image(path: Path) -> Iterator["Image"]:
+    """Open an image, and name the file in whatever goes wrong with it."""
+    from PIL import Image
+
+    try:
+        with Image.open(path) as image:
+            yield image
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(f"cannot read the image {path}: {error}") from error
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """Return an image's height and width, once it is turned as its EXIF says."""
+    from PIL import ExifTags
+
+    with opened_image(path) as image:
+        is_on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return image.size if is_on_its_side else image.size[::-1]
 
 
 @dataclass(frozen=True)
-class _Layout:
+class ImageLayout:
     """How an input holds an image. A height or width of -1 takes any."""
 
     height: int
@@ -54,7 +104,7 @@ class _Layout:
     axes: str
 
     @classmethod
-    def of(cls, feed: Feed) -> "_Layout | None":
+    def of(cls, feed: Feed) -> "ImageLayout | None":
         shape = feed.pattern[1:] if feed.pattern[:1] in ((1,), (-1,)) else feed.pattern
         match shape:
             case (height, width, channels) if channels in MODES:
@@ -73,74 +123,32 @@ class _Layout:
         if not keep_size:
             height, width = image.shape[:2]
             image = resize(
-                image, *(s if s > 0 else own for s, own in ((self.height, height), (self.width, width)))
+                image, self.height if self.height > 0 else height, self.width if self.width > 0 else width
             )
         if self.axes == "CHW":
             return np.moveaxis(image, -1, 0)
         return image[..., 0] if self.axes == "HW" else image
 
 
-def _list_samples(folder: Path) -> tuple[list[Path], Array | None, list[str]]:
-    """Return the image files, their labels if there are class folders, and the names of the classes."""
-    loose = in_natural_order([path for path in _visible(folder) if _is_image(path)])
-    members = {path.name: in_natural_order(_images_under(path)) for path in _visible(folder) if path.is_dir()}
-    filled = [name for name, files in members.items() if files]
-    if not filled:
-        if not loose:
-            raise ValueError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)})")
-        return loose, None, []
-    if loose:
-        warn(
-            f"{len(loose)} image(s) in {folder}, such as {loose[0].name!r}, are in no class folder: left out"
-        )
-    if all(name.isdecimal() for name in filled):
-        classes, numbers = [], {name: int(name) for name in sorted(filled, key=int)}
-    else:
-        classes = sorted(members)
-        numbers = {name: number for number, name in enumerate(classes)}
-        if empty := [name for name in classes if not members[name]]:
-            warn(f"{empty} in {folder} hold no images, but count as classes: remove those that are not")
-    labels = np.array([number for name, number in numbers.items() for _ in members[name]], np.int64)
-    return [path for name in numbers for path in members[name]], labels, classes
-
-
-def _visible(folder: Path) -> list[Path]:
-    return [path for path in folder.iterdir() if not path.name.startswith((".", "__", "@"))]
-
-
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
-
-
-def _images_under(folder: Path) -> list[Path]:
-    images = []
-    for path in _visible(folder):
-        if _is_image(path):
-            images.append(path)
-        elif path.is_dir() and not path.is_symlink():
-            images += _images_under(path)
-    return images
-
-
-def in_natural_order(paths: list[Path]) -> list[Path]:
-    """Sort as a file manager does, with 2.png before 10.png."""
-    return sorted(paths, key=lambda path: (re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)), path))
-
-
 def _decode(path: Path, channels: int | None) -> Array:
     """Return the upright image as uint8 HWC. Without `channels`, grey stays grey and the rest is RGB."""
     from PIL import Image, ImageOps
 
-    try:
-        with Image.open(path) as opened:
-            image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip at 255
+    with opened_image(path) as opened:
+        image = ImageOps.exif_transpose(opened)
+        if image.mode == "F" or (image.mode == "I" and opened.format == "TIFF"):
+            image = Image.fromarray(_as_bytes(np.asarray(image)))
+        elif image.mode.startswith("I"):  # 16-bit grey, which convert() would clip at 255
             image = Image.fromarray(np.rint(np.asarray(image) / 257).clip(0, 255).astype(np.uint8))
-        elif image.mode == "F":
-            raise ValueError("its pixels are floats of unknown range; save the data as .npy")
         elif image.mode == "P":  # a palette with transparency converts only to RGBA
             image = image.convert("RGBA")
         mode = MODES[channels or (1 if Image.getmodebase(image.mode) == "L" else 3)]
         return np.atleast_3d(np.array(image.convert(mode)))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(f"cannot read the image {path}: {error}") from error
+
+
+def _as_bytes(pixels: Array) -> Array:
+    """Floats and 32-bit integers have no customary range, so only integers that fit a byte will do."""
+    if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 255:
+        kind = "floats" if pixels.dtype.kind == "f" else "integers"
+        raise ValueError(f"its pixels are {kind} of unknown range; save the data as .npy")
+    return pixels.astype(np.uint8)

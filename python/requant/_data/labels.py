@@ -1,6 +1,7 @@
 """Normalizes arrays of labels: class numbers become int64, however they were encoded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Protocol, TypeGuard
 
 import numpy as np
 
@@ -9,11 +10,21 @@ from requant._data.feed import Array
 VOID = 255  # in a mask, a pixel that has no class
 
 
+class LazyLabels(Protocol):
+    """A label for each sample: an array, or something that reads a run of them on demand."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: slice, /) -> Array: ...
+
+
 def as_labels(given: object) -> Array:
     """Return class numbers as int64 [N], whether they come as integers, whole floats, a column or one-hot.
 
-    Other targets, such as masks or measurements for the user's own metric, pass unchanged.
+    Other targets, such as masks or measurements for the user's own metric, pass unchanged. A list of
+    targets that make no array, such as each image's boxes, becomes an array of objects.
     """
+    if _is_ragged(given):
+        return ragged(given)
     labels = np.atleast_1d(np.asarray(given))
     if labels.dtype.kind not in "biuf":
         raise TypeError(
@@ -35,6 +46,18 @@ def as_labels(given: object) -> Array:
 def ragged(items: Sequence[object]) -> Array:
     """Return the items as a one-dimensional array of objects, even if they happen to have one shape."""
     return np.fromiter(items, object, len(items))
+
+
+def _is_ragged(given: object) -> TypeGuard[Sequence[object]]:
+    is_list = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.dtype == object)
+    if not is_list or not isinstance(given, Iterable):
+        return False
+    if any(item is None or np.isscalar(item) for item in given):
+        return False
+    try:
+        return np.asarray(given).dtype == object
+    except ValueError:  # their shapes differ
+        return True
 
 
 def is_one_hot(table: Array) -> bool:

@@ -7,14 +7,25 @@ from typing import Any
 import numpy as np
 
 from requant._data.feed import Feed
+from requant._data.images import ImageLayout
 from requant._data.labels import as_labels
 from requant._data.source import Chunk, DataSource, LazyArray
 from requant._model.qarray import QArray
 
 
-def open_object(data: object, feeds: Sequence[Feed], names: Mapping[str, int]) -> DataSource:
-    """Return the source for `data`. `names` maps the accepted dict keys to input positions."""
-    if _is_one_batch(data, len(feeds)):
+def open_object(data: object, feeds: Sequence[Feed], names: Mapping[str, int], *, singly: bool) -> DataSource:
+    """Return the source for `data`. `names` maps the accepted dict keys to input positions.
+
+    With `singly`, samples will go through `preprocess`, so a list may hold clips or images of any size.
+    """
+    takes_loose_samples = singly and len(feeds) == 1
+
+    def chunk_of(item: object) -> Chunk:
+        if takes_loose_samples and _is_loose_sample(item, feeds[0]):
+            return Chunk([np.asarray(item)[None]])
+        return _chunk(item, feeds, names)
+
+    if _is_one_batch(data, len(feeds)) and not (takes_loose_samples and _has_unequal_items(data)):
         chunks = [_chunk(data, feeds, names)]
         return DataSource(lambda: chunks, cheap_to_scan=True)
     if not isinstance(data, Iterable) or isinstance(data, bytes | bytearray | set | frozenset):
@@ -23,7 +34,7 @@ def open_object(data: object, feeds: Sequence[Feed], names: Mapping[str, int]) -
             f"not {type(data).__name__}"
         )
     return DataSource(
-        lambda: (_chunk(batch, feeds, names) for batch in data),
+        lambda: map(chunk_of, data),
         repeatable=not isinstance(data, Iterator),
         cheap_to_scan=isinstance(data, list | tuple),
     )
@@ -48,6 +59,23 @@ def _is_array(value: object) -> bool:
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return isinstance(value, numbers.Number | np.bool_)
+
+
+def _is_loose_sample(item: object, feed: Feed) -> bool:
+    """Say whether an item is a clip or an image, whose rows would make no sense as samples."""
+    if not _is_array(item) or isinstance(item, QArray):
+        return False
+    shape, layout = np.asarray(item).shape, ImageLayout.of(feed)
+    if len(shape) == 1:
+        return any(size != 1 for size in feed.pattern[1:] or feed.pattern)
+    return len(shape) == 3 and layout is not None and shape[2] == layout.channels > 1
+
+
+def _has_unequal_items(data: object) -> bool:
+    if not isinstance(data, list | tuple) or not all(isinstance(x, list | np.ndarray) for x in data):
+        return False
+    are_flat = all(_is_array(x) and np.ndim(x) == 1 for x in data)
+    return are_flat and len(set(map(len, data))) > 1
 
 
 def _is_one_batch(data: object, inputs: int) -> bool:

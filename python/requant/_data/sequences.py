@@ -12,9 +12,10 @@ from requant._base.errors import warn
 from requant._data import files
 from requant._data.dataset import Batch, Dataset, batch_size, is_data_path, open_data
 from requant._data.feed import Array, Feed
-from requant._data.images import in_natural_order
+from requant._data.folders import Listing, in_natural_order
 from requant._data.label_text import read_label_text
 from requant._data.labels import as_labels
+from requant._data.names import ClassNames
 from requant._data.reader import Reader
 from requant._data.source import DataSource
 from requant._model import Tensor
@@ -246,4 +247,4 @@ def _read_labels(labels: Any, titles: Sequence[str]) -> Any:
     path = Path(labels).expanduser()
     if path.suffix.lower() in (".npy", ".npz"):
         return files.read_label_array(path)
-    return read_label_text(path, titles, ())
+    return read_label_text(path, Listing(Path(), list(map(Path, titles))) if titles else None, ClassNames(()))

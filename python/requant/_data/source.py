@@ -36,5 +36,3 @@ class DataSource:
     repeatable: bool = True
     count: int | None = None
     cheap_to_scan: bool = False  # a pass that only looks at shapes reads next to nothing
-    files: Sequence[str] = ()  # each sample's file and ...
-    classes: Sequence[str] = ()  # ... each class's name, for label files that refer to them

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._base.errors import warn
 from requant._base.progress import with_progress
 from requant._data import Batch, Dataset
 from requant._evaluate.metrics import Metric
@@ -24,6 +25,8 @@ def read_batches(
 
     If they are to be scored by a `metric` of classes, placeholder labels that came with the data are dropped.
     """
+    if metric is not None and dataset.label_doubt:
+        warn(dataset.label_doubt)
     batches = dataset.batches(max_samples, real=real)
     if metric is not None and metric.takes_classes and not dataset.has_separate_labels:
         batches = _without_placeholders(batches)
@@ -32,7 +35,7 @@ def read_batches(
 
 def are_placeholders(labels: NDArray[Any]) -> bool:
     """Say whether all labels are -1, with which a file marks its samples as unlabelled."""
-    return bool(np.all(labels == -1))
+    return labels.dtype != object and bool(np.all(labels == -1))
 
 
 def _without_placeholders(batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -10,7 +10,7 @@ from requant._data import Batch
 from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.metrics import Metric
 from requant._evaluate.pooling import Pooler
-from requant.metrics._metric import Records
+from requant.metrics._metric import Records, UndefinedScoreError
 
 
 class Evaluation:
@@ -81,8 +81,11 @@ class Evaluation:
 
     @property
     def score(self) -> float | None:
-        """The score of the whole set, or None without labels."""
-        return None if (records := self.records) is None else self.metric.score(records)
+        """The score of the whole set, or None without labels or if these samples have none."""
+        try:
+            return None if (records := self.records) is None else self.metric.score(records)
+        except UndefinedScoreError:
+            return None
 
     @property
     def chance(self) -> float | None:

@@ -15,10 +15,12 @@ from requant._data.sequences import SequenceDataset
 from requant._model import Model, Tensor
 from requant._model.codes import per_tensor
 from requant._model.entry_points import count_state
+from requant._model.tflite_metadata import NO_USAGE, Usage, usage_of
 from requant._runtime.engine import CoreBatch, Engine
 from requant._runtime.entry import Entry
 from requant._runtime.trace import real_values
 from requant.metrics import Metric
+from requant.metrics._outputs import class_count
 
 Arrays = list[NDArray[Any]]
 Output = TypeVar("Output")
@@ -151,12 +153,13 @@ def open_for_entry(
     stream: bool | None = None,
     inputs: Sequence[Tensor] | None = None,
     fed: Collection[int] | None = None,
+    usage: Usage | None = None,
     **options: Any,
 ) -> Dataset:
     """Open `data` for an entry point, and warn if it keeps state that the caller has said nothing about.
 
-    `inputs`, and `fed`, the positions of those that feedback fills, are the entry point's unless they are
-    given. So are `input_names` and `masks` among the `options`, which are those of `open_data`.
+    `inputs`, `usage` and `fed`, the positions of those that feedback fills, are the entry point's unless they
+    are given. So are `input_names` and `masks` among the `options`, which are those of `open_data`.
     """
     if stream not in (None, True, False):
         raise TypeError(f"stream must be True, False or None, not {stream!r}")
@@ -167,7 +170,8 @@ def open_for_entry(
             raise ValueError("stream=True makes one sequence of all the data; leave it out with Sequences")
         fed = [position for _, position in feedback_for(entry, data)] if fed is None else fed
         return SequenceDataset(data, inputs, fed, **options)
-    dataset = open_data(data, inputs, **options)
+    usage = NO_USAGE if entry.index else usage or usage_of(model)
+    dataset = open_data(data, inputs, usage=usage, class_count=class_count(entry), **options)
     dataset.is_stream = bool(stream)
     if stream is None and dataset.count != 1 and count_state(model, entry.index):
         warn(

@@ -39,7 +39,7 @@ class Format:
     tables: Mapping[str, TableSchema]
 
 
-class _Compiler:
+class SchemaCompiler:
     def __init__(self, own_enums: Mapping[str, Mapping[int, str]]) -> None:
         self.enums = {
             name: (_CODES[storage], {**dict(enumerate(names.split())), **own_enums.get(name, {})})
@@ -94,7 +94,7 @@ def get_format(name: str) -> Format:
     if name not in IDENTIFIERS:
         raise ValueError(f"unknown format {name!r}; choose 'tflite' or 'circle'")
     circle = name == "circle"
-    compiler = _Compiler(schema.CIRCLE_ENUMS if circle else schema.TFLITE_ENUMS)
+    compiler = SchemaCompiler(schema.CIRCLE_ENUMS if circle else schema.TFLITE_ENUMS)
     first, second = compiler.declare(schema.OPTIONS), compiler.declare(schema.OPTIONS_2)
     if circle:
         first |= compiler.declare(schema.CIRCLE_OPTIONS, first_tag=254, tag_stride=-1)

@@ -37,12 +37,13 @@ def describe(value: object) -> Any:
     if isinstance(value, Backend) and dataclasses.is_dataclass(value):
         return {value.name: {name: describe(x) for name, x in dataclasses.asdict(value).items()}}
     try:
-        return {"sha256": _fingerprint(value)}
+        return {"sha256": fingerprint(value)}
     except Exception as error:  # pickling runs the object's own code, which may raise anything
         raise IndescribableError(f"{value!r} cannot be identified ({error})") from error
 
 
-def _fingerprint(value: object) -> str:
+def fingerprint(value: object) -> str:
+    """Return a hash of any value that can be pickled."""
     written = io.BytesIO()
     _Fingerprinter(written).dump(value)
     return hashlib.sha256(written.getbuffer()).hexdigest()
@@ -61,7 +62,7 @@ class _Fingerprinter(pickle.Pickler):
 
     def persistent_id(self, value: Any) -> object:
         if isinstance(value, set | frozenset):
-            return "set", sorted(map(_fingerprint, value))
+            return "set", sorted(map(fingerprint, value))
         if isinstance(value, CodeType):
             arguments = value.co_varnames, value.co_argcount, value.co_kwonlyargcount
             return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, arguments

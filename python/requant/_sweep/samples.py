@@ -16,9 +16,11 @@ from requant._evaluate.runner import Runner, feedback_for, open_for_entry
 from requant._model import Model
 from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
+from requant._sweep.identity import fingerprint
 
 # The arrays of one batch: its inputs and any labels, or its outputs.
 ArrayGroup = tuple[NDArray[Any], ...]
+_Place = tuple[tuple[int, ...], np.dtype[Any], int]  # an array's shape, dtype and offset in a file
 
 MEMORY_BYTES = 256 << 20
 _ALIGNMENT = 64
@@ -39,7 +41,9 @@ def store(groups: Iterable[ArrayGroup]) -> list[ArrayGroup]:
 def _mapped(groups: Iterable[ArrayGroup]) -> list[ArrayGroup]:
     with tempfile.TemporaryFile() as file:
 
-        def write(array: NDArray[Any]) -> tuple[tuple[int, ...], np.dtype[Any], int]:
+        def write(array: NDArray[Any]) -> _Place | NDArray[Any]:
+            if array.dtype == object:  # ragged labels stay in memory
+                return array.copy()
             offset = file.tell()
             file.write(array.tobytes())
             file.write(bytes(-array.nbytes % _ALIGNMENT))
@@ -49,7 +53,10 @@ def _mapped(groups: Iterable[ArrayGroup]) -> list[ArrayGroup]:
         file.write(b"\0")  # an empty file cannot be mapped
         file.flush()
         memory = np.memmap(file, mode="r")
-    return [tuple(np.ndarray(shape, dtype, memory, at) for shape, dtype, at in group) for group in places]
+    return [
+        tuple(np.ndarray(x[0], x[1], memory, x[2]) if isinstance(x, tuple) else x for x in group)
+        for group in places
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +167,9 @@ def _digest(parts: Iterable[NDArray[Any]]) -> str:
         form = part.dtype.str, part.shape[1:]
         if not forms or forms[-1][1] != form:
             forms.append((count, form))
-        values.update(part.data)
+        if part.dtype == object:
+            values.update("".join(map(fingerprint, part)).encode())
+        else:
+            values.update(np.ascontiguousarray(part).data)
         count += len(part)
     return hashlib.sha256(repr((forms, count, values.hexdigest())).encode()).hexdigest()

@@ -117,6 +117,7 @@ def sweep(
             for name, setting in rows
         ],
         in_order,
+        scorer,
     )
 
 

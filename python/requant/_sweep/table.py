@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from requant._sweep.result import Result
+from requant.metrics import Metric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,10 +38,15 @@ class SweepTable(pd.DataFrame):
         return _Plotter(self)
 
 
-def make_table(settings: Sequence[Mapping[str, Any]], results: Sequence[Result]) -> SweepTable:
-    """Return a row for each setting: its options, then what was measured."""
+def make_table(
+    settings: Sequence[Mapping[str, Any]], results: Sequence[Result], metric: Metric | None = None
+) -> SweepTable:
+    """Return a row for each setting: its options, then what was measured. `attrs` describes the metric."""
     rows = [{**row, **asdict(result)} for row, result in zip(settings, results, strict=True)]
-    return SweepTable({name: _column(name, [row[name] for row in rows]) for name in rows[0]})
+    table = SweepTable({name: _column(name, [row[name] for row in rows]) for name in rows[0]})
+    if metric is not None:
+        table.attrs.update(metric=metric.name, higher_is_better=metric.higher_is_better)
+    return table
 
 
 def _column(name: str, values: list[Any]) -> "pd.Series[Any]":
@@ -56,6 +62,8 @@ def _plot_against_size(table: pd.DataFrame, axes: "Axes | None") -> "Axes":
     import matplotlib.pyplot as plt
 
     score = "accuracy" if table["accuracy"].notna().any() else "sqnr_db"
+    lower_is_better = score == "accuracy" and not table.attrs.get("higher_is_better", True)
+    metric = table.attrs.get("metric", "top1")
     rows = table.dropna(subset=["size_bytes", score])
     if rows.empty:
         raise ValueError("there is nothing to plot: every setting failed")
@@ -67,8 +75,9 @@ def _plot_against_size(table: pd.DataFrame, axes: "Axes | None") -> "Axes":
     rows = rows.assign(kib=rows["size_bytes"].astype(float) / 1024)
     for name, group in rows.groupby("model", sort=False) if "model" in rows else [("quantized", rows)]:
         (dots,) = axes.plot(group["kib"], group[score], "o", alpha=0.6, label=str(name))
-        ordered = group.sort_values(["kib", score], ascending=[True, False])
-        front = ordered[~(ordered[score].cummax().shift() >= ordered[score]).to_numpy()]
+        ordered = group.sort_values(["kib", score], ascending=[True, lower_is_better])
+        merit = -ordered[score] if lower_is_better else ordered[score]
+        front = ordered[~(merit.cummax().shift() >= merit).to_numpy()]
         axes.step(front["kib"], front[score], where="post", color=dots.get_color(), linewidth=1)
         if score == "accuracy" and "float_accuracy" in group:
             level = group["float_accuracy"].iloc[0]
@@ -84,7 +93,9 @@ def _plot_against_size(table: pd.DataFrame, axes: "Axes | None") -> "Axes":
                 fontsize="x-small",
                 parse_math=False,
             )
-    axes.set(xlabel="file size (KiB)", ylabel="accuracy" if score == "accuracy" else "output SQNR (dB)")
+    title = "output SQNR (dB)" if score == "sqnr_db" else "accuracy" if metric == "top1" else metric
+    axes.set_xlabel("file size (KiB)")
+    axes.set_ylabel(title, parse_math=False)
     axes.margins(0.15)
     for text in axes.legend().get_texts():
         text.set_parse_math(False)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from requant._model import Model, load
+from requant._model.tflite_metadata import usage_of
 from requant._quantize.calibration import Calibration
 from requant._runtime.entry import Entry
 from requant._sweep.samples import Reading, Samples, read_samples
@@ -47,7 +48,7 @@ def open_workloads(
     workloads, read = {}, dict[Hashable, Samples]()
     for name, model in models.items():
         own = [given[name] if _is_by_model(given, named) else given for given in (data, labels, preprocess)]
-        way = _way_of_reading(Entry(model, reading.signature)), *map(id, own)
+        way = _way_of_reading(Entry(model, reading.signature)), usage_of(model), *map(id, own)
         if way not in read:
             if read and isinstance(data, Iterator):
                 raise ValueError("the models read the data differently, but an iterator runs only once")

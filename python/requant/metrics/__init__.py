@@ -4,7 +4,10 @@ Each has a `name`, a `version` and a direction, `higher_is_better`. `output` is 
 output to score, by default the first.
 """
 
+from requant._data.boxes import Boxes
 from requant.metrics._classification import AUC, F1, TopK
+from requant.metrics._decoders import YOLO, suppress
+from requant.metrics._detection import MeanAP
 from requant.metrics._functions import PerSample, WholeSet
 from requant.metrics._metric import Metric
 from requant.metrics._perplexity import Perplexity
@@ -18,6 +21,10 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "MSE",
     "MAE",
     "MeanIoU",
+    "MeanAP",
+    "YOLO",
+    "suppress",
+    "Boxes",
     "Perplexity",
     "PerSample",
     "WholeSet",

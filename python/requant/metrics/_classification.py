@@ -12,6 +12,7 @@ from requant.metrics._metric import (
     Metric,
     Records,
     Resampler,
+    UndefinedScoreError,
     as_records,
     mean_of_defined,
     ratio,
@@ -161,7 +162,7 @@ class AUC(Metric):
     def score(self, records: Records) -> float:
         score = float(self._resampler(records)(np.ones((1, len(records)), np.int64))[0])
         if np.isnan(score):
-            raise ValueError("auc needs samples of two classes or more, but all have the same label")
+            raise UndefinedScoreError("auc needs samples of two classes or more, but all have the same label")
         return score
 
     def chance(self, records: Records) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from requant._base.errors import warn
-from requant.metrics._metric import Array, MeanMetric, Metric, Records, as_records
+from requant.metrics._metric import Array, MeanMetric, Metric, Records, UndefinedScoreError, as_records
 from requant.metrics._outputs import Output
 
 _LOSS = re.compile(r"(^|_)(error|loss|deviance|distance|r?mse|mae|mape|brier)($|_)")
@@ -101,7 +101,7 @@ class WholeSet(_Function):
     def score(self, records: Records) -> float:
         score = self._call(records["label"], records)
         if not math.isfinite(score):
-            raise ValueError(f"metric {self.name} is {score} for the whole set")
+            raise UndefinedScoreError(f"metric {self.name} is {score} for the whole set")
         return score
 
     def chance(self, records: Records) -> float | None:

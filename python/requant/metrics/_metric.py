@@ -19,6 +19,10 @@ Records: TypeAlias = NDArray[Any]
 Resampler: TypeAlias = Callable[[NDArray[np.int64]], NDArray[np.float64]]
 
 
+class UndefinedScoreError(ValueError):
+    """These samples have no score, though others might: an AUC needs two classes, for one."""
+
+
 class Metric(ABC):
     """A way to score a model. To write one, set `name` and define `collect` and `score`.
 
@@ -142,6 +146,11 @@ def as_records(**columns: Array) -> Records:
     for name, column in columns.items():
         records[name] = column
     return records
+
+
+def joined(parts: list[Array]) -> tuple[Array, NDArray[np.int64]]:
+    """Return the rows of all the samples' tables, and the sample of each row."""
+    return np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
 
 
 def ratio(top: Array, bottom: Array) -> NDArray[np.float64]:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._model import Graph, Model
+from requant._model import Model, Node
 from requant._model.operators import traits_of
 from requant._runtime.entry import Entry
 
@@ -55,26 +55,42 @@ def find_head(model: Model, signature: str | None, output: Output) -> Head:
     entry = Entry(model, signature)
     if not entry.outputs:
         return Head()
-    names = output_names(model, signature)
+    names = entry.output_names
     position = names.get(output, -1) if isinstance(output, str) else output or 0
     if not 0 <= position < len(entry.outputs):
         raise ValueError(
             f"there is no output {output!r} to score: the model has {len(entry.outputs)}, named {list(names)}"
         )
-    graph = Graph(entry.subgraph)
+    node, _ = _origin(entry, position)
+    return Head(position, None if node is None else node.op)
+
+
+def find_postprocess(entry: Entry) -> tuple[tuple[int, ...], int | None] | None:
+    """Return the positions of a detector's boxes, classes, scores and count, and its number of classes."""
+    origins = [_origin(entry, position) for position in range(len(entry.outputs))]
+    positions = {index: position for position, (_, index) in enumerate(origins)}
+    for node, _ in origins:
+        if node and node.op == POSTPROCESS and len(node.outputs) == 4 and positions.keys() >= {*node.outputs}:
+            return tuple(positions[index] for index in node.outputs), node.options.get("num_classes")
+    return None
+
+
+def _origin(entry: Entry, position: int) -> tuple[Node | None, int]:
+    """Return the node that makes an output and the tensor that it writes, past reshapes and conversions."""
     index = entry.subgraph.outputs[position]
-    for node in reversed(graph.nodes):
+    for node in reversed(entry.subgraph.nodes):
         if index in node.outputs:
             traits = traits_of(node)
             if not (traits.is_conversion or traits.is_reshape or node.op == "CAST") or not node.inputs:
-                return Head(position, node.op)
+                return node, index
             index = node.inputs[0]
-    return Head(position)
+    return None, index
 
 
-def output_names(model: Model, signature: str | None) -> dict[str, int]:
-    """Return the position of each of an entry point's outputs, by tensor and by signature name."""
-    return Entry(model, signature).output_names
+def class_count(entry: Entry) -> int | None:
+    """Return how many classes an entry point scores, if its only output is one row of several values."""
+    sizes = [size for size in entry.outputs[0].shape if size != 1] if len(entry.outputs) == 1 else []
+    return sizes[0] if len(sizes) == 1 else None
 
 
 def score_rows(values: NDArray[Any]) -> NDArray[Any] | None:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Model
-from requant.metrics._metric import Array, Metric, Records, Resampler, as_records, ratio
-from requant.metrics._outputs import find_head, output_names
+from requant._runtime.entry import Entry
+from requant.metrics._metric import Array, Metric, Records, Resampler, UndefinedScoreError, as_records, ratio
+from requant.metrics._outputs import find_head
 from requant.metrics._segmentation import require_classes
 
 _LEAST_PROBABILITY = 1e-30  # a quantized softmax gives exact zeros
@@ -29,7 +30,7 @@ class Perplexity(Metric):
 
     def for_model(self, model: Model, signature: str | None = None) -> Self:
         bound = super().for_model(model, signature)
-        if self.output is None and "logits" in output_names(model, signature):
+        if self.output is None and "logits" in Entry(model, signature).output_names:
             bound._head = find_head(model, signature, "logits")
         return bound
 
@@ -54,7 +55,7 @@ class Perplexity(Metric):
 
     def score(self, records: Records) -> float:
         if not records["tokens"].any():
-            raise ValueError("perplexity needs a labelled token, but all labels are negative")
+            raise UndefinedScoreError("perplexity needs a labelled token, but all labels are negative")
         return float(_perplexity(records["surprise"].sum(), records["tokens"].sum()))
 
     def chance(self, records: Records) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._data.labels import VOID, ragged
-from requant.metrics._metric import Array, Metric, Records, Resampler, mean_of_defined, ratio
+from requant.metrics._metric import Array, Metric, Records, Resampler, joined, mean_of_defined, ratio
 from requant.metrics._outputs import Head, Output
 
 _OVERLAP = np.dtype([(name, np.int64) for name in ("class", "hits", "guessed", "true")])
@@ -43,7 +43,7 @@ class MeanIoU(Metric):
         return float(self._resampler(records)(np.ones((1, len(records)), np.int64))[0])
 
     def chance(self, records: Records) -> float:
-        _, guessed, true = _totals(*_joined(records), np.ones(len(records)))
+        _, guessed, true = _totals(*joined(list(records)), np.ones(len(records)))
         return float(_mean_iou(guessed * true / max(true.sum(), 1), guessed, true))
 
     def sample_scores(self, records: Records) -> NDArray[np.float64]:
@@ -55,7 +55,7 @@ class MeanIoU(Metric):
         return _own_maps(self._scored_head, values, None) if values.ndim > 1 else None
 
     def _resampler(self, records: Records) -> Resampler:
-        table, samples = _joined(records)
+        table, samples = joined(list(records))
         return lambda counts: np.array([_mean_iou(*_totals(table, samples, row)) for row in counts])
 
 
@@ -133,11 +133,6 @@ def _own_maps(head: Head, values: Array, shape: tuple[int, ...] | None) -> Array
     if _holds_numbers(head, values, shape):
         return values.astype(np.int64)
     return np.asarray((values > head.threshold).astype(np.int64) if axis is None else values.argmax(axis))
-
-
-def _joined(records: Records) -> tuple[Records, NDArray[np.int64]]:
-    """Return all the samples' rows, and the sample of each."""
-    return np.concatenate(list(records)), np.repeat(np.arange(len(records)), list(map(len, records)))
 
 
 def _totals(table: Records, samples: Array, counts: Array) -> list[Array]:
