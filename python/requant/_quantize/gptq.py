@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from requant._base.errors import TargetWarning, warn
 from requant._base.progress import with_progress
-from requant._base.wording import listing
+from requant._base.wording import counted, listing
 from requant._quantize.calls import independent_calls
 from requant._quantize.emit import emit
 from requant._quantize.kept import KeptSamples
@@ -24,6 +24,7 @@ from requant._quantize.unfold import can_unfold
 
 # The weights of one output channel. Memory grows with their square, and time with their cube.
 MAX_COLUMNS = 8192
+_FEWEST_CALLS = 8
 _LISTED_NODES = 8
 
 # The layers that have the same weights. They must get the same codes, for those to be stored once.
@@ -43,6 +44,10 @@ def round_by_gptq(plan: Plan, nearest: Mapping[Place, RoundedLayer]) -> dict[Pla
     if not has_helped:
         warn("rounding='gptq' rounds all weights to nearest, which does better on the kept samples")
         return dict(nearest)
+    if (count := sum(group.samples.size for group in plan.calibration._kept)) < _FEWEST_CALLS:
+        warn(
+            f"rounding='gptq' has only {counted(count, 'kept sample')}, and may do worse than nearest on others"
+        )
     for reason, places in rounding.skipped.items():
         nodes = listing([_node_name(plan, place) for place in places], _LISTED_NODES)
         warn(f"rounding='gptq' rounds the weights of {nodes} to nearest: {reason}")
