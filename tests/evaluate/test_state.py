@@ -3,6 +3,7 @@
 import json
 import pickle
 import tracemalloc
+import wave
 
 import numpy as np
 import pytest
@@ -78,6 +79,21 @@ def test_sequences_come_from_an_archive_a_folder_or_one_array(clips, tmp_path):
     assert_all_close(
         net.predict(rq.Sequences(clips[2].reshape(4, 10, 2))), clips[2].reshape(4, 10, 2).cumsum(1)
     )
+
+
+def test_recordings_become_sequences_through_preprocess(tmp_path):
+    for label, pcm in enumerate(([8192, 0, 4096, 0], [0, 8192])):
+        (tmp_path / str(label)).mkdir()
+        with wave.open(str(tmp_path / str(label) / "clip.wav"), "wb") as file:
+            file.setparams((1, 2, 16000, 0, "NONE", ""))
+            file.writeframes(np.array(pcm, "<i2").tobytes())
+    model, data, options = accumulator(), rq.Sequences(tmp_path), {"preprocess": lambda x: x.reshape(-1, 2)}
+    assert_all_close(rq.Interpreter(model).predict(data, **options), [[[0.25, 0], [0.375, 0]], [[0, 0.25]]])
+    assert rq.compare(model, model, data, **options).samples.label.tolist() == [0, 1]
+    named = rq.Labels(["on", "off"], classes=["off", "on"])
+    assert rq.compare(model, model, data, named, **options).samples.label.tolist() == [1, 0]
+    with pytest.raises(ValueError, match="preprocess must turn"):
+        rq.Interpreter(model).predict(data)
 
 
 @pytest.mark.parametrize(
@@ -220,6 +236,8 @@ def test_the_commands_take_sequences_and_signatures(clips, tmp_path, monkeypatch
     layers = run(f"compare cell.tflite slow.tflite one.npy --stream {step}")["layers"]
     expected = sqnr_db([decayed(clips[2])], [decayed(clips[2], 0.75)])
     assert layers[-1]["sqnr_db"] == pytest.approx(expected, abs=1e-3)
+    (tmp_path / "labels.txt").write_text("".join(f"{clip.sum(axis=0).argmax()}\n" for clip in clips))
+    assert run("run sum.tflite clips.npz --sequences --labels labels.txt")["top1"] == 1
     cell_alone().save("alone.tflite")
     assert run(f"quantize alone.tflite clips.npz --sequences {step} -o q.tflite")["samples"] == len(clips)
     assert [run(f"inspect {name}.tflite")["state_variables"] for name in ("sum", "cell")] == [1, 0]

@@ -162,7 +162,10 @@ def _input_keys(path: Path, keys: list[str], feeds: Sequence[Feed], names: Mappi
         return numbered
     if len(unnamed) == len(feeds) == 1:
         return unnamed
-    raise ValueError(f"{path} holds {keys}, but the inputs go under {numbered} or their names, {list(names)}")
+    advice = "; if each array is a clip, give it as Sequences (--sequences)" if len(feeds) == 1 else ""
+    raise ValueError(
+        f"{path} holds {keys}, but the inputs go under {numbered} or their names, {list(names)}{advice}"
+    )
 
 
 def _from_raw(data: bytes, feed: Feed, where: str) -> Array:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ import numpy as np
 
 from requant._base.errors import warn
 from requant._data import files
+from requant._data.audio import open_recordings
 from requant._data.dataset import Batch, Dataset, batch_size, is_data_path, open_data
 from requant._data.feed import Array, Feed
-from requant._data.folders import Listing, in_natural_order
-from requant._data.label_text import read_label_text
+from requant._data.folders import AUDIO_SUFFIXES, Listing, files_under, in_natural_order, list_samples
+from requant._data.label_sources import LabelContext, Labels, open_labels
 from requant._data.labels import as_labels
 from requant._data.names import ClassNames
 from requant._data.reader import Reader
@@ -22,6 +24,7 @@ from requant._model import Tensor
 from requant._model.qarray import QArray
 
 POOLINGS = ("last", "max", "mean")
+_OPEN_ARRAYS = 256  # of an archive at once, since each opening reads its whole directory
 
 
 class Sequences:
@@ -29,7 +32,7 @@ class Sequences:
 
     `sequences` is a list or any iterable of them, an .npz file with an array for each, or a folder with a
     file for each. A sequence has its frames along axis 0: it is an array, or a tuple or dict of them, or a
-    path. Lengths may differ.
+    path. Lengths may differ. Of a folder of .wav files, `preprocess` turns each recording into its frames.
 
     `feedback` maps names of outputs to names of inputs, for a model that hands its state to the caller. Such
     an input takes the last frame's output. It starts from zero, unless the sequence gives it a value.
@@ -79,6 +82,9 @@ class SequenceDataset(Dataset):
         self._read = [position for position in range(len(inputs)) if position not in fed]
         if not self._read:
             raise ValueError("feedback fills every input, so no data says how long a sequence is")
+        self._items, listing, own_labels = _listed(data.sequences, input_names)
+        if listing is not None and listing.holds_audio:
+            self._items, preprocess = _recordings(listing, preprocess), None
         self._open: Callable[[object], Dataset] = lambda sequence: open_data(
             sequence,
             [inputs[position] for position in self._read],
@@ -87,11 +93,10 @@ class SequenceDataset(Dataset):
             input_names={name: self._read.index(at) for name, at in input_names.items() if at not in fed},
             masks=[self._read.index(at) for at in masks if at not in fed],
         )
-        self._items, titles, own_labels = _listed(data.sequences, input_names)
         source = DataSource(list, repeatable=not isinstance(self._items, Iterator))
         super().__init__(source, [Feed(tensor) for tensor in inputs], codes, None)
         self.has_separate_labels = labels is not None
-        given = own_labels if labels is None else _read_labels(labels, titles)
+        given = own_labels if labels is None else _read_labels(labels, listing)
         count = len(self._items) if isinstance(self._items, Sized) else None
         self._labeller = None if given is None else _Labeller(given, count)
 
@@ -199,19 +204,20 @@ def _naming(number: int) -> Iterator[None]:
         raise type(error)(f"sequence {number}: {error}") from error
 
 
-def _listed(given: Any, input_names: Collection[str]) -> tuple[Iterable[Any], list[str], Array | None]:
+def _listed(given: Any, input_names: Collection[str]) -> tuple[Iterable[Any], Listing | None, Array | None]:
     """Return the sequences, any names that they have, and any labels that came with them."""
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         if path.is_dir():
             found = [file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")]
             clips = in_natural_order(list(filter(is_data_path, found)))
-            if not clips:
-                raise ValueError(f"{path} has no .npy, .npz or .h5 file: each sequence needs one")
-            return clips, [clip.name for clip in clips], None
+            if not clips and not files_under(path, AUDIO_SUFFIXES):
+                raise ValueError(f"{path} has no .npy, .npz, .h5 or .wav file: each sequence needs one")
+            listing = Listing(path, clips) if clips else list_samples(path)
+            return listing.files, listing, listing.labels
         given = files.NpzArrays(path)
     if not isinstance(given, Mapping):
-        return given, [], None
+        return given, None, None
     label_key = next((key for key in files.LABEL_KEYS if key in given and key not in input_names), None)
     labels = None if label_key is None else given[label_key]
     keys = [key for key in given if key != label_key]
@@ -219,32 +225,47 @@ def _listed(given: Any, input_names: Collection[str]) -> tuple[Iterable[Any], li
         columns = [given[key] for key in keys]
         if len(set(map(len, columns))) > 1:
             raise ValueError(f"the inputs {keys} have different numbers of sequences")
-        rows = zip(*columns, strict=True)
-        return (
-            columns[0] if keys == ["x"] else [dict(zip(keys, row, strict=True)) for row in rows],
-            [],
-            labels,
-        )
-    return _Values(given, keys), list(map(str, keys)), labels
+        rows = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+        return columns[0] if keys == ["x"] else rows, None, labels
+    named = Listing(Path(), [Path(str(key)) for key in keys]) if keys else None
+    return _Lazy(len(keys), lambda: _values(given, keys)), named, labels
 
 
-class _Values:
-    """Some of a mapping's values, each read when its turn comes."""
+@dataclass(frozen=True)
+class _Lazy:
+    """A known number of sequences, each read when its turn comes."""
 
-    def __init__(self, mapping: Mapping[Any, Any], keys: Sequence[Any]) -> None:
-        self._mapping, self._keys = mapping, keys
+    count: int
+    read: Callable[[], Iterator[Any]]
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return self.count
 
     def __iter__(self) -> Iterator[Any]:
-        return (self._mapping[key] for key in self._keys)
+        return self.read()
 
 
-def _read_labels(labels: Any, titles: Sequence[str]) -> Any:
-    if not isinstance(labels, str | os.PathLike):
-        return labels if isinstance(labels, list | tuple) else np.atleast_1d(np.asarray(labels))
-    path = Path(labels).expanduser()
-    if path.suffix.lower() in (".npy", ".npz"):
-        return files.read_label_array(path)
-    return read_label_text(path, Listing(Path(), list(map(Path, titles))) if titles else None, ClassNames(()))
+def _values(mapping: Mapping[Any, Any], keys: Sequence[Any]) -> Iterator[Any]:
+    if not isinstance(mapping, files.NpzArrays):
+        yield from (mapping[key] for key in keys)
+        return
+    for first in range(0, len(keys), _OPEN_ARRAYS):
+        with mapping.opened(keys[first : first + _OPEN_ARRAYS]) as arrays:
+            yield from (array.whole() for array in arrays)
+
+
+def _recordings(listing: Listing, to_frames: Callable[[Any], Any] | None) -> _Lazy:
+    if to_frames is None:
+        raise ValueError(f"{listing.folder} holds recordings, so preprocess must turn each into its frames")
+
+    def read() -> Iterator[Any]:
+        return (to_frames(np.asarray(chunk.columns[0])[0]) for chunk in open_recordings(listing).chunks())
+
+    return _Lazy(len(listing.files), read)
+
+
+def _read_labels(labels: Any, listing: Listing | None) -> Any:
+    if isinstance(labels, str | os.PathLike | Labels):
+        opened = open_labels(labels, LabelContext(ClassNames(()), None, listing))
+        return opened[0 : len(opened)]
+    return labels if isinstance(labels, list | tuple) else np.atleast_1d(np.asarray(labels))
