@@ -156,7 +156,7 @@ class Regression:
         for column, values in fixed.items():
             solution[column] = values
         free = [column for column in range(len(solution)) if column not in fixed]
-        solution[free] = np.linalg.lstsq(self.design[:, free], self.wanted - self.design @ solution)[0]
+        solution[free] = np.linalg.lstsq(self.design[:, free], self.wanted - self.design @ solution, None)[0]
         return solution
 
     def cost(self, rows):

@@ -22,7 +22,8 @@ from requant._quantize.plan import Plan
 from requant._quantize.scale_search import round_for_output
 from requant._quantize.unfold import can_unfold
 
-# The weights of one output channel. Memory grows with their square, and time with their cube.
+# The weights of one output channel. Memory grows with their square, and time with their cube. With no more
+# than this, no codes can overflow the part of an accumulator that `Layer.legal_scales` leaves to rounding.
 MAX_COLUMNS = 8192
 _FEWEST_CALLS = 8
 _LISTED_NODES = 8
@@ -45,9 +46,8 @@ def round_by_gptq(plan: Plan, nearest: Mapping[Place, RoundedLayer]) -> dict[Pla
         warn("rounding='gptq' rounds all weights to nearest, which does better on the kept samples")
         return dict(nearest)
     if (count := sum(group.samples.size for group in plan.calibration._kept)) < _FEWEST_CALLS:
-        warn(
-            f"rounding='gptq' has only {counted(count, 'kept sample')}, and may do worse than nearest on others"
-        )
+        samples = counted(count, "kept sample")
+        warn(f"rounding='gptq' has only {samples}, and may do worse than nearest on others")
     for reason, places in rounding.skipped.items():
         nodes = listing([_node_name(plan, place) for place in places], _LISTED_NODES)
         warn(f"rounding='gptq' rounds the weights of {nodes} to nearest: {reason}")
