@@ -22,9 +22,14 @@ test: install $(VENV)/.test
 	ctest --test-dir $(BUILD) --output-on-failure
 	pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-# Also asks TensorFlow and TFLite Micro live, where `test` replays their recorded answers.
-test-slow: install $(VENV)/.test $(VENV)-slow/.ready
-	REQUANT_SLOW_ORACLE_PYTHON=$(abspath $(VENV))-slow/bin/python pytest -q --slow $(PYTEST_ARGS)
+# Also asks TensorFlow, TFLite Micro and LiteRT for Arm64 live, where `test` replays their recorded answers.
+# The last needs qemu-aarch64 and Debian 12's apt-get.
+test-slow: export REQUANT_SLOW_ORACLE_PYTHON := $(abspath $(VENV))-slow/bin/python
+test-slow: export REQUANT_OLD_TFLM_PYTHON := $(abspath $(VENV))-old-tflm/bin/python
+test-slow: export REQUANT_A76_PYTHON := $(abspath $(VENV))-arm64/cortex-a76/python
+test-slow: export REQUANT_A53_PYTHON := $(abspath $(VENV))-arm64/cortex-a53/python
+test-slow: install $(VENV)/.test $(VENV)-slow/.ready $(VENV)-old-tflm/.ready $(VENV)-arm64/.ready
+	pytest -q --slow $(PYTEST_ARGS)
 
 bench: install $(VENV)/.test
 	python -m benchmarks --chart docs/speed.png
@@ -55,7 +60,7 @@ format: $(VENV)/.lint
 	clang-format -i $(C_FILES)
 
 clean:
-	rm -rf build $(VENV) $(VENV)-slow
+	rm -rf build $(VENV) $(VENV)-slow $(VENV)-old-tflm $(VENV)-arm64
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -66,7 +71,11 @@ $(VENV)/.test $(VENV)/.lint $(VENV)/.package: $(VENV)/.%: $(VENV)/.ready
 	$(PIP) --group $*
 	touch $@
 
-$(VENV)-slow/.ready: $(VENV)/.ready
-	$(PYTHON) -m venv $(VENV)-slow
-	$(BIN)/python -m pip --python $(VENV)-slow/bin/python install --quiet --group slow-oracles
+$(VENV)-slow/.ready $(VENV)-old-tflm/.ready: $(VENV)-%/.ready: $(VENV)/.ready
+	$(PYTHON) -m venv $(@D)
+	$(BIN)/python -m pip --python $(@D)/bin/python install --quiet --group $*-oracles
+	touch $@
+
+$(VENV)-arm64/.ready: $(VENV)/.test tests/install_arm64_oracle
+	tests/install_arm64_oracle $(@D)
 	touch $@

@@ -18,9 +18,9 @@ takes for the main input, and each target's column those that the target has. Wh
 requant computes the node as `litert` does and gives a `rq.TargetWarning`. A type that a runtime accepts but
 turns into garbage counts as lacking.
 
-The columns of `litert`, `tflite`, `tflm` and `xnnpack` are measured: the tests run every operator and type
-on those runtimes. No packaged runtime exists for `luci` or `onert-micro`, so theirs are [read from the
-source](targets.md#one).
+The columns of `litert`, `tflite`, `tflm`, `builtin` and `xnnpack` are measured: the tests run every operator
+and type on those runtimes. No packaged runtime exists for `luci` or `onert-micro`, so theirs are [read from
+the source](targets.md#one).
 
 `f32` is float32, `i8` int8, `u8` uint8, `c64` complex64 and so on. `any` is every type of real number, and
 bool. `=` is the same as `litert`. A runtime may also limit ranks, options and the types of indices and
@@ -28,6 +28,30 @@ results; requant does not warn of those.
 """
 
 VALUES = [name for name in _core.dtypes() if name not in ("int2", "int4", "complex64", "resource")]
+
+
+def has_its_bases_types(target: str) -> bool:
+    base = _core.describe_target(target)[0]
+    rows = [row for forms in coverage.rows().values() for row in forms]
+    return base is not None and all(row.types[target] == row.types[base] for row in rows)
+
+
+COLUMNS = [target for target in _core.targets() if not has_its_bases_types(target)]
+
+
+def without_a_column() -> str:
+    """Return a table of the other targets, by the column that holds for them."""
+    column_of = {target: target for target in COLUMNS}
+    for target in _core.targets():
+        column_of.setdefault(target, column_of.get(_core.describe_target(target)[0] or target, target))
+    others = {
+        column: [f"`{target}`" for target in column_of if column_of[target] == column != target]
+        for column in COLUMNS
+    }
+    return table(
+        ["Column", "Also holds for"],
+        [[f"`{key}`", ", ".join(names)] for key, names in others.items() if names],
+    )
 
 
 def short(types: Sequence[str]) -> str:
@@ -41,7 +65,7 @@ def cells(taken: Sequence[str], row: coverage.Row) -> list[str]:
     """An operator without a typed input is either there or not."""
     columns = [
         short([name for name in types if name in taken]) if taken else "yes" if types else "-"
-        for types in row.types.values()
+        for types in map(row.types.get, COLUMNS)
     ]
     return [columns[0], *("=" if cell == columns[0] != "-" else cell for cell in columns[1:])]
 
@@ -57,7 +81,7 @@ def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def sections() -> Iterator[str]:
     operators, rows = dict(sorted(_core.operators())), coverage.rows()
-    targets = [f"`{target}`" for target in _core.targets()]
+    targets = [f"`{target}`" for target in COLUMNS]
     plain, paired = [], []
     for op, taken in operators.items():
         for position, row in enumerate(rows[op]):
@@ -67,6 +91,7 @@ def sections() -> Iterator[str]:
             else:
                 plain.append([*name, *cells(taken, row)])
     yield INTRODUCTION.format(count=len(operators))
+    yield without_a_column()
     yield "## Operators with a second type\n"
     yield "Float32 activations beside integer weights are the hybrid, or dynamic-range, form.\n"
     yield table(["Operator", "requant", "Weights or result", *targets], paired)

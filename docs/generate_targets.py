@@ -19,11 +19,23 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [heading, ["---"] * len(heading), *rows])
 
 
+def derived_from(base: str) -> set[str]:
+    children = {target for target in _core.targets() if _core.describe_target(target)[0] == base}
+    return children.union(*map(derived_from, children))
+
+
 def targets_with(row: diagnostics.Diagnostic) -> str:
+    """Name each target that has the row. A + stands for all that derive from it."""
     known = {target: diagnostics.evidence(target).get(row.id) for target in _core.targets()}
-    return ", ".join(
-        f"`{target}`" if how == "run" else f"`{target}`†" for target, how in known.items() if how
-    )
+    names, covered = [], set()
+    for target, how in known.items():
+        if not how or target in covered:
+            continue
+        heirs = derived_from(target)
+        is_inherited = bool(heirs) and all(known[heir] == how for heir in heirs)
+        covered |= heirs if is_inherited else set()
+        names.append(f"`{target}`{'+' if is_inherited else ''}{'' if how == 'run' else '†'}")
+    return ", ".join(names)
 
 
 def targets() -> str:

@@ -93,7 +93,7 @@ def test_details_are_equal_key_for_key(name):
     on_both(script, path)
 
 
-@pytest.mark.parametrize("resolver", ["AUTO", "BUILTIN", "BUILTIN_REF"])
+@pytest.mark.parametrize("resolver", ["AUTO", "BUILTIN", "BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES"])
 def test_each_resolver_gives_its_own_numbers(resolver):
     def script(net, rng):
         net.allocate_tensors()
@@ -182,9 +182,5 @@ def test_mistakes_raise_the_exception_that_litert_raises(digits, mistake):
 
 
 def test_what_cannot_be_reproduced_is_said(digits):
-    with pytest.warns(rq.TargetWarning, match="optimized kernels"):
-        ours.Interpreter(
-            digits, experimental_op_resolver_type=theirs.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        )
     with pytest.raises(ValueError, match="loads no delegates"):
         ours.Interpreter(digits, experimental_delegates=[object()])

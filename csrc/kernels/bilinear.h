@@ -8,6 +8,7 @@
 typedef enum {
   RQ_BILINEAR_FLOAT,     /* float32, uint8: each corner times its row's weight, then its column's */
   RQ_BILINEAR_BY_CORNER, /* uint8: each corner times the product of the two */
+  RQ_BILINEAR_FUSED,     /* uint8: the same, summed by fused multiply-adds */
   RQ_BILINEAR_Q10,       /* int8, int16: weights of 10 bits, ties away from zero */
   RQ_BILINEAR_Q11,       /* int8, uint8: weights of 11 bits, ties up */
 } rq_bilinear_method;

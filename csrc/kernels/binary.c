@@ -45,14 +45,16 @@ static bool derive_rescaling(const rq_operand *operand, rq_operand_rescaling *re
   const int drop = 31 - operand->headroom, right = -operand->multiplier.exponent;
   const int low_shift = (int)rq_min(drop, 16), rest = drop - low_shift;
   if (right < 0 || rest + right > 29 || reach_of(operand) * (mantissa >> low_shift) > 1 << 30) return false;
+  const bool rounds_shift = right && operand->rounding != RQ_OPERAND_FLOORED;
+  const bool rounds_product = !right || operand->rounding != RQ_OPERAND_ONCE;
   *rescaling = (rq_operand_rescaling){
       .zero_point = operand->zero_point,
       .high = mantissa >> low_shift,
       .low = mantissa & ((1 << low_shift) - 1),
-      .low_offset = rest ? 0 : 1 << (drop - 1),
+      .low_offset = rounds_product && !rest ? 1 << (drop - 1) : 0,
       .low_shift = low_shift,
-      .offset = ((1 << rest) >> 1) + (right ? 1 << (rest + right - 1) : 0),
-      .away = right ? 1 << rest : 0,
+      .offset = (rounds_product ? (1 << rest) >> 1 : 0) + (rounds_shift ? 1 << (rest + right - 1) : 0),
+      .away = rounds_product && rounds_shift ? 1 << rest : 0,
       .shift = rest + right,
   };
   if (!rescaling->low && rescaling->high % (1 << rescaling->shift) == 0) /* nothing is rounded */
@@ -71,6 +73,7 @@ static bool plan_combination(rq_binary_plan *plan, int64_t *bound) {
   const rq_operand *a = &binary->a, *b = binary->kind == RQ_BINARY_FIRST ? a : &binary->b;
   if (!rq_dtype_in(a->dtype, RQ_CODES) || b->dtype != a->dtype) return false;
   if (a->dtype == RQ_INT16 && (a->zero_point || b->zero_point)) return false;
+  if (a->headroom < 0 || b->headroom < 0) return false;
   plan->rescalings[0].zero_point = a->zero_point;
   plan->rescalings[1].zero_point = b->zero_point;
   switch (binary->kind) {

@@ -34,12 +34,17 @@ typedef enum {
 } rq_binary_kind;
 
 /* A code stands for code - zero_point. Sums, differences and comparisons first bring both operands to one
- * scale: they shift that left by `headroom`, then apply `multiplier`, below 1, with RQ_ROUND_TWICE. */
+ * scale: they shift that left by `headroom`, or right if it is negative, then apply `multiplier`, below 1. */
 typedef struct {
   rq_dtype dtype;
   int32_t zero_point;
   int headroom;
   rq_multiplier multiplier;
+  enum {
+    RQ_OPERAND_TWICE,   /* by RQ_ROUND_TWICE */
+    RQ_OPERAND_ONCE,    /* by RQ_ROUND_ONCE */
+    RQ_OPERAND_FLOORED, /* a high multiply, then a shift that rounds down */
+  } rounding;
 } rq_operand;
 
 /* Floats are clamped to [float_min, float_max]. Plain integers wrap, and are then clamped

@@ -144,3 +144,9 @@ void rq_walk_broadcast(const rq_broadcast *walk, rq_pool *pool, rq_span_fn *appl
   const job j = {walk, apply, params, in, out};
   rq_parallel_for(pool, rq_shape_count(&walk->shape), GRAIN / walk->span * walk->span, walk_range, &j);
 }
+
+void rq_walk_part(const rq_broadcast *walk, size_t begin, size_t end, rq_span_fn *apply, const void *params,
+                  const void *const *in, void *out) {
+  assert(begin <= end && end <= rq_shape_count(&walk->shape));
+  walk_range(&(job){walk, apply, params, in, out}, begin, end, 0);
+}

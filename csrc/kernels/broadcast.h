@@ -43,4 +43,8 @@ void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size);
 void rq_walk_broadcast(const rq_broadcast *walk, rq_pool *pool, rq_span_fn *apply, const void *params,
                        const void *const *in, void *out);
 
+/* The same for the outputs from `begin` up to `end` alone, on the calling thread. */
+void rq_walk_part(const rq_broadcast *walk, size_t begin, size_t end, rq_span_fn *apply, const void *params,
+                  const void *const *in, void *out);
+
 #endif

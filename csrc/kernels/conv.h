@@ -99,6 +99,11 @@ struct rq_conv_plan {
  * results do not depend on `threads` or the batch size. */
 void rq_plan_conv(const rq_conv *conv, rq_cpu cpu, size_t threads, rq_conv_plan *plan);
 
+/* Computes output[at] of an integer convolution alone, slowly, with no plan and from the weights as they
+ * came. It takes the first multiplier, and this bias and zero point, in place of its channel's. */
+void rq_compute_conv_output(const rq_conv *conv, const void *input, size_t at, int64_t bias,
+                            int32_t weight_zero_point, void *output);
+
 static inline size_t rq_conv_weight_count(const rq_conv *conv) {
   return conv->out_channels * conv->rows.kernel * conv->cols.kernel * (conv->in_channels / conv->groups);
 }

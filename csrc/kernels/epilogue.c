@@ -24,7 +24,7 @@ static const uint64_t INT32_BOUND = (uint64_t)1 << 31;
 enum { SPLIT_MAX_SHIFT = 14, SPLIT_LOW_MASK = 0xffffff };
 
 static bool rounds_twice(rq_rounding rounding) {
-  return rounding == RQ_ROUND_TWICE || rounding == RQ_ROUND_TWICE_UP;
+  return rounding == RQ_ROUND_TWICE || rounding == RQ_ROUND_TWICE_UP || rounding == RQ_ROUND_LATE;
 }
 
 static int32_t mantissa_of(rq_multiplier m, rq_rounding rounding) {
@@ -40,9 +40,13 @@ static bool fits_split(rq_multiplier m) {
   return m.mantissa == 0 || (m.mantissa >= 1 << 30 && m.exponent >= -SPLIT_MAX_SHIFT);
 }
 
+/* With a shift of at least 2 bits, adding the half cannot overflow. */
+static bool fits_narrow(rq_multiplier m) { return m.mantissa == 0 || rq_narrow_multiplier(m).exponent < -1; }
+
+/* A tail differs from the channels before it only in its ties, so one method serves both. */
 static rq_scaling choose_scaling(const rq_epilogue *epilogue, const rq_multiplier *multipliers, size_t count,
                                  uint64_t bound, rq_cpu cpu) {
-  const rq_rounding rounding = epilogue->rounding;
+  const rq_rounding rounding = epilogue->roundings[count - 1];
   if (bound > INT32_BOUND || epilogue->min > epilogue->max || epilogue->least == INT32_MAX ||
       epilogue->most == INT32_MIN)
     return RQ_SCALE_ANY;
@@ -53,9 +57,16 @@ static rq_scaling choose_scaling(const rq_epilogue *epilogue, const rq_multiplie
     return rounding == RQ_ROUND_FLOAT32 ? RQ_SCALE_FLOAT32 : RQ_SCALE_FLOAT64;
   }
 
+  if (rounding == RQ_ROUND_NARROW) {
+    for (size_t i = 0; i < count; i++)
+      if (!fits_narrow(multipliers[i])) return RQ_SCALE_ANY;
+    return RQ_SCALE_NARROW;
+  }
+
   bool split = rq_cpu_allows(cpu, RQ_CPU_AVX2) && rq_dtype_size(epilogue->output_type) == 1;
   for (size_t i = 0; i < count; i++) {
     if (!fits_fixed(multipliers[i], bound)) return RQ_SCALE_ANY;
+    if (rounding == RQ_ROUND_LATE && multipliers[i].exponent > 0) return RQ_SCALE_ANY;
     split &= fits_split(multipliers[i]);
   }
   const bool away =
@@ -66,24 +77,35 @@ static rq_scaling choose_scaling(const rq_epilogue *epilogue, const rq_multiplie
 
 static void pack_split(rq_epilogue *epilogue, size_t i, rq_multiplier m) {
   assert(fits_split(m) && m.exponent >= -31 && m.exponent <= 29);
-  const int32_t mantissa = mantissa_of(m, epilogue->rounding);
+  const rq_rounding rounding = epilogue->roundings[i];
+  const int32_t mantissa = mantissa_of(m, rounding);
   const float unit = 1 / (float)((uint64_t)1 << (31 - m.exponent));
-  const float nudge = rounds_twice(epilogue->rounding) && m.exponent < 0 ? unit * 0x1p30F : 0;
+  const float nudge = rounds_twice(rounding) && m.exponent < 0 ? unit * 0x1p30F : 0;
   epilogue->split.high[i] = (float)(mantissa & ~SPLIT_LOW_MASK) * unit;
   epilogue->split.low[i] = (float)(mantissa & SPLIT_LOW_MASK) * unit;
   epilogue->split.offset[i] = mantissa ? 0.5F + nudge : 0;
-  epilogue->split.negative_offset[i] = mantissa ? 0.5F - nudge : 0;
+  epilogue->split.negative_offset[i] =
+      mantissa && rounding == RQ_ROUND_TWICE ? 0.5F - nudge : epilogue->split.offset[i];
 }
 
 static void pack_fixed(rq_epilogue *epilogue, size_t i, rq_multiplier m) {
   assert(m.mantissa >= 0 && m.exponent >= -31 && m.exponent <= 29); /* every shift is below 32 */
-  const bool twice = rounds_twice(epilogue->rounding) && m.exponent < 0;
+  const rq_rounding rounding = epilogue->roundings[i];
+  const bool twice = rounds_twice(rounding) && m.exponent < 0;
   const int32_t right = (int32_t)rq_max(-m.exponent - 1, 0);
-  epilogue->fixed.mantissa[i] = mantissa_of(m, epilogue->rounding);
+  epilogue->fixed.mantissa[i] = mantissa_of(m, rounding);
   epilogue->fixed.left[i] = (int32_t)rq_max(m.exponent + 1, 0);
   epilogue->fixed.right[i] = right;
-  epilogue->fixed.away[i] = twice && epilogue->scaling == RQ_SCALE_TWICE ? INT32_MIN : 0;
+  epilogue->fixed.away[i] =
+      twice && rounding == RQ_ROUND_TWICE && epilogue->scaling == RQ_SCALE_TWICE ? INT32_MIN : 0;
   epilogue->fixed.offset[i % 2][i / 2] = ((int64_t)1 << (31 + right)) + (twice ? 1 << 30 : 0);
+}
+
+static void pack_narrow(rq_epilogue *epilogue, size_t i, rq_multiplier m) {
+  assert(fits_narrow(m));
+  m = rq_narrow_multiplier(m);
+  epilogue->narrow.mantissa[i] = m.mantissa;
+  epilogue->narrow.right[i] = (int32_t)rq_max(-m.exponent - 1, 1);
 }
 
 void rq_pack_epilogue(rq_epilogue *epilogue, const rq_requant *requant, rq_dtype output_type, size_t first,
@@ -96,7 +118,8 @@ void rq_pack_epilogue(rq_epilogue *epilogue, const rq_requant *requant, rq_dtype
   if (!requant->multipliers) return;
 
   const rq_multiplier *multipliers = requant->multipliers + first;
-  epilogue->rounding = requant->rounding;
+  assert(!requant->tail_from || requant->rounding == RQ_ROUND_TWICE_UP);
+  for (size_t i = 0; i < count; i++) epilogue->roundings[i] = (uint8_t)rq_rounding_of(requant, first + i);
   epilogue->zero_point = requant->zero_point;
   epilogue->min = requant->min;
   epilogue->max = requant->max;
@@ -107,6 +130,7 @@ void rq_pack_epilogue(rq_epilogue *epilogue, const rq_requant *requant, rq_dtype
     switch (epilogue->scaling) {
       case RQ_SCALE_SPLIT:
       case RQ_SCALE_SPLIT_AWAY: pack_split(epilogue, i, multipliers[i]); break;
+      case RQ_SCALE_NARROW: pack_narrow(epilogue, i, multipliers[i]); break;
       case RQ_SCALE_FLOAT32: epilogue->factor32[i] = (float)multipliers[i].real; break;
       case RQ_SCALE_FLOAT64: epilogue->twice_factor64[i] = 2 * multipliers[i].real; break;
       case RQ_SCALE_ANY: epilogue->any[i] = multipliers[i]; break;
@@ -118,7 +142,7 @@ void rq_pack_epilogue(rq_epilogue *epilogue, const rq_requant *requant, rq_dtype
 static void finish_one(const rq_epilogue *epilogue, int64_t sum, size_t channel, void *row) {
   assert(epilogue->scaling == RQ_SCALE_NONE || epilogue->scaling == RQ_SCALE_ANY);
   if (epilogue->scaling != RQ_SCALE_NONE) {
-    const int64_t scaled = rq_rescale(sum, epilogue->any[channel], epilogue->rounding);
+    const int64_t scaled = rq_rescale(sum, epilogue->any[channel], epilogue->roundings[channel]);
     sum = rq_clamp(scaled + epilogue->zero_point, epilogue->min, epilogue->max);
   }
   rq_store_int(epilogue->output_type, row, channel, sum);

@@ -26,6 +26,7 @@ typedef enum {
   RQ_SCALE_ONCE,       /* `fixed`, for a target that rounds once */
   RQ_SCALE_TWICE_UP,   /* `fixed`, for one that rounds twice, with ties up */
   RQ_SCALE_TWICE,      /* the same, with `away` to send ties away from zero */
+  RQ_SCALE_NARROW,     /* `narrow` */
   RQ_SCALE_FLOAT32,
   RQ_SCALE_FLOAT64,
   RQ_SCALE_ANY, /* no vector form: see rq_finish_any */
@@ -33,7 +34,7 @@ typedef enum {
 
 typedef struct {
   rq_scaling scaling;
-  rq_rounding rounding;
+  uint8_t roundings[RQ_CHANNEL_GROUP]; /* the rq_rounding of each channel */
   rq_dtype output_type;
   int32_t zero_point, min, max;
   int32_t least, most; /* the clamp before the zero point is added */
@@ -50,6 +51,10 @@ typedef struct {
           away[RQ_CHANNEL_GROUP];
       int64_t offset[2][RQ_CHANNEL_GROUP / 2];
     } fixed;
+    /* (clamp16(((x >> right) + 1) >> 1) * mantissa + 2^14) >> 15 */
+    struct {
+      int32_t mantissa[RQ_CHANNEL_GROUP], right[RQ_CHANNEL_GROUP];
+    } narrow;
     float factor32[RQ_CHANNEL_GROUP];
     double twice_factor64[RQ_CHANNEL_GROUP];
     rq_multiplier any[RQ_CHANNEL_GROUP];

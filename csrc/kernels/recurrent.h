@@ -13,7 +13,7 @@ typedef struct {
   int16_t at[(1 << 16) + 1];
 } rq_curve16;
 
-/* The constants of an integer LSTM cell. The multipliers are for rq_rescale_twice, and not negative. */
+/* The constants of an integer LSTM cell. The multipliers are not negative. */
 typedef struct {
   const rq_curve16 *logistic, *tanh; /* of a gate's sum */
   const rq_curve16 *cell_tanh;
@@ -23,6 +23,8 @@ typedef struct {
   int32_t cell_min, cell_max;
   rq_dtype hidden_type; /* int8 or int16 */
   int32_t hidden_zero_point, hidden_min, hidden_max;
+  bool rounds_once; /* the multipliers take RQ_ROUND_ONCE, not RQ_ROUND_TWICE; a left shift wraps all the same
+                     */
 } rq_lstm_cell;
 
 /* sums[i] = sums[i] + terms[i], saturated to int16. The addition does not overflow. */

@@ -15,6 +15,11 @@ typedef struct {
   rq_span_fn *apply;
   const void *params;
   rq_data_check_fn *check;
+  struct {
+    size_t row, length; /* no tail if `length` is 0 */
+    rq_span_fn *apply;
+    const void *params;
+  } tail;
 } elementwise_plan;
 
 rq_status rq_start_elementwise(rq_node *node, const rq_shape *shape) {
@@ -53,6 +58,16 @@ rq_status rq_set_span_function(rq_node *node, rq_span_fn *apply, const void *par
   return plan->params ? RQ_OK : RQ_NO_MEMORY;
 }
 
+rq_status rq_set_tail_function(rq_node *node, size_t row, size_t lanes, rq_span_fn *apply, const void *params,
+                               size_t size) {
+  elementwise_plan *plan = node->plan;
+  plan->tail.row = row;
+  plan->tail.length = row % lanes;
+  plan->tail.apply = apply;
+  plan->tail.params = rq_region_copy(&node->memory, params, 1, size);
+  return plan->tail.params ? RQ_OK : RQ_NO_MEMORY;
+}
+
 void rq_set_data_check(const rq_node *node, rq_data_check_fn *check) {
   ((elementwise_plan *)node->plan)->check = check;
 }
@@ -63,7 +78,11 @@ rq_status rq_elementwise_run(const rq_node *node) {
   const void *in[RQ_MAX_OPERANDS];
   for (int i = 0; i < RQ_MAX_OPERANDS; i++)
     in[i] = plan->tensors[i] ? plan->tensors[i]->data : plan->fixed[i];
-  rq_walk_broadcast(&plan->walk, node->host->pool, plan->apply, plan->params, in, rq_output(node, 0)->data);
+  const rq_tensor *output = rq_output(node, 0);
+  rq_walk_broadcast(&plan->walk, node->host->pool, plan->apply, plan->params, in, output->data);
+  for (size_t end = plan->tail.row; plan->tail.length && end <= output->count; end += plan->tail.row)
+    rq_walk_part(&plan->walk, end - plan->tail.length, end, plan->tail.apply, plan->tail.params, in,
+                 output->data);
   return RQ_OK;
 }
 
@@ -129,7 +148,8 @@ rq_status rq_plan_code_map(rq_node *node, const rq_tensor *input, rq_code_fn *co
 
 const uint8_t *rq_lookup_table_of(const rq_node *node, const rq_tensor **input) {
   const elementwise_plan *plan = node->plan;
-  if (node->op->run != rq_elementwise_run || !plan || plan->apply != look_up_bytes || plan->check)
+  if (node->op->run != rq_elementwise_run || !plan || plan->apply != look_up_bytes || plan->check ||
+      plan->tail.length)
     return NULL;
   *input = plan->tensors[0];
   return ((const byte_table *)plan->params)->entries;

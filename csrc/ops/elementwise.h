@@ -24,6 +24,12 @@ rq_shape rq_channel_shape(const rq_shape *shape, int axis);
 /* Keeps a copy of the `size` bytes at `params`. */
 rq_status rq_set_span_function(rq_node *node, rq_span_fn *apply, const void *params, size_t size);
 
+/* Some runtimes compute each row of `row` outputs in vectors of `lanes`, and the rest of the row, its tail,
+ * by other arithmetic. Given that arithmetic, each run ends by computing the tails again. It reads the same
+ * operands as the span function. */
+rq_status rq_set_tail_function(rq_node *node, size_t row, size_t lanes, rq_span_fn *apply, const void *params,
+                               size_t size);
+
 /* For an operator that is undefined for some data: each run starts with this. */
 typedef rq_status rq_data_check_fn(const rq_node *node);
 void rq_set_data_check(const rq_node *node, rq_data_check_fn *check);

@@ -29,6 +29,17 @@ static int32_t multiply_and_shift(int64_t x, int32_t factor, int shift) {
   return rq_wrap32((int64_t)(product + ((uint64_t)1 << (shift - 1))) >> shift);
 }
 
+rq_multiplier rq_narrow_multiplier(rq_multiplier m) {
+  const int32_t mantissa = (int32_t)((m.mantissa + 32768LL) >> 16), carry = mantissa > INT16_MAX;
+  return (rq_multiplier){mantissa >> carry, m.exponent + carry, m.real};
+}
+
+static int32_t rescale_narrow(int32_t x, rq_multiplier m) {
+  const int64_t shifted =
+      m.exponent < 0 ? multiply_and_shift(x, 1, -m.exponent) : x * ((int64_t)1 << rq_min(m.exponent, 16));
+  return multiply_and_shift(rq_clamp(shifted, INT16_MIN, INT16_MAX), m.mantissa, 15);
+}
+
 int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding) {
   const int32_t low = rq_wrap32(x);
   switch (rounding) {
@@ -36,6 +47,10 @@ int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding) {
     case RQ_ROUND_TWICE_UP:
       if (m.exponent >= 0) return rq_rescale_twice(low, m);
       return multiply_and_shift(rq_high_multiply(low, m.mantissa), 1, -m.exponent);
+    case RQ_ROUND_LATE:
+      if (m.exponent > 0) return rq_wrapping_shift(rq_high_multiply(low, m.mantissa), m.exponent);
+      return rq_rescale(low, m, RQ_ROUND_TWICE_UP);
+    case RQ_ROUND_NARROW: return rescale_narrow(low, rq_narrow_multiplier(m));
     case RQ_ROUND_ONCE: return multiply_and_shift(low, m.mantissa, 31 - m.exponent);
     case RQ_ROUND_WIDE:
       return multiply_and_shift(x, (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX), 15 - m.exponent);

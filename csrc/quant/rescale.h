@@ -14,6 +14,12 @@ typedef enum {
   /* The same, but the shift sends ties up.
    * [ruy kernel_avx2_fma.cc Kernel8bitAvx2Impl] */
   RQ_ROUND_TWICE_UP,
+  /* The same again, but a left shift comes after the high multiply, so a factor of 1 or more skips codes.
+   * [LiteRT internal/optimized/integer_ops/depthwise_conv_3x3_filter.h DepthwiseConvWindowPerChannel] */
+  RQ_ROUND_LATE,
+  /* A shift into int16, then a high multiply by the mantissa rounded to 16 bits. Both send ties up.
+   * [XNNPACK xnnpack/requantization.h xnn_qu8_requantize_rndnu16] */
+  RQ_ROUND_NARROW,
   /* One shift of the 64-bit product, ties up.
    * [ruy apply_multiplier.cc MultiplyByQuantizedMultiplier] */
   RQ_ROUND_ONCE,
@@ -46,7 +52,14 @@ typedef struct {
   rq_rounding rounding;
   const rq_multiplier *multipliers; /* one per output channel, none negative */
   int32_t zero_point, min, max;
+  /* If not 0, the channels from this one on take RQ_ROUND_TWICE, as in the scalar tail of a runtime's vector
+   * loop. The others then take RQ_ROUND_TWICE_UP. */
+  size_t tail_from;
 } rq_requant;
+
+static inline rq_rounding rq_rounding_of(const rq_requant *requant, size_t channel) {
+  return requant->tail_from && channel >= requant->tail_from ? RQ_ROUND_TWICE : requant->rounding;
+}
 
 double rq_scale_ratio(float a, float b, float c, rq_recipe recipe);
 
@@ -80,11 +93,15 @@ static inline int32_t rq_rescale_twice(int32_t x, rq_multiplier m) {
   return rq_rounding_shift(rq_high_multiply(x, m.mantissa), -m.exponent);
 }
 
+/* `m` with the 16-bit mantissa of RQ_ROUND_NARROW: real is about mantissa * 2^(exponent - 15). */
+rq_multiplier rq_narrow_multiplier(rq_multiplier m);
+
 /* RQ_ROUND_WIDE and RQ_ROUND_FLOAT64 take all of `x`; the others its low 32 bits. */
 int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding);
 
 static inline int32_t rq_requantize(int64_t accumulator, const rq_requant *requant, size_t channel) {
-  const int64_t scaled = rq_rescale(accumulator, requant->multipliers[channel], requant->rounding);
+  const int64_t scaled =
+      rq_rescale(accumulator, requant->multipliers[channel], rq_rounding_of(requant, channel));
   return rq_clamp(scaled + requant->zero_point, requant->min, requant->max);
 }
 

@@ -18,6 +18,12 @@ void rq_fill_float_weights(float step, float weights[RQ_DISTANCES]) {
     weights[distance] = expf(-step * (float)distance);
 }
 
+void rq_fill_integer_weights(float step, uint16_t weights[RQ_DISTANCES]) {
+  weights[0] = UINT16_MAX; /* even if the step is infinite */
+  for (int distance = 1; distance < RQ_DISTANCES; distance++)
+    weights[distance] = (uint16_t)roundf(expf(-step * (float)distance) * UINT16_MAX);
+}
+
 static double exponential(double x, const void *in_float) {
   return *(const bool *)in_float ? expf((float)x) : exp(x);
 }
@@ -26,7 +32,8 @@ static double one_over_one_plus(double x, const void *in_float) {
   return *(const bool *)in_float ? 1 / (1 + (float)x) : 1 / (1 + x);
 }
 
-void rq_derive_softmax16(double step, bool float_tables, rq_softmax16 *softmax) {
+void rq_derive_softmax16(double step, bool float_tables, bool rounds_once, rq_softmax16 *softmax) {
+  softmax->rounds_once = rounds_once;
   rq_table16_spec spec = {.input_scale = 10.0 / UINT16_MAX,
                           .output_scale = 2.0 / UINT16_MAX,
                           .input_zero_point = INT16_MAX,

@@ -28,16 +28,20 @@ void rq_derive_softmax8(double step, rq_softmax8 *softmax);
  * [LiteRT internal/optimized/optimized_ops.h PopulateSoftmaxLookupTable] */
 void rq_fill_float_weights(float step, float weights[RQ_DISTANCES]);
 
+/* And in 65535ths. */
+void rq_fill_integer_weights(float step, uint16_t weights[RQ_DISTANCES]);
+
 /* For int16 inputs. */
 typedef struct {
   rq_multiplier to_table; /* from a difference of codes to steps of the first table */
   rq_table16 exp;         /* over [-10, 0] */
   rq_table16 reciprocal;  /* 1 / (1 + x) over [0, 1] */
+  bool rounds_once;       /* when it applies `to_table`; else twice */
 } rq_softmax16;
 
 /* [LiteRT activations.cc SoftmaxPrepare]
  * [TFLM softmax_common.cc InitializeLutForInt16] */
-void rq_derive_softmax16(double step, bool float_tables, rq_softmax16 *softmax);
+void rq_derive_softmax16(double step, bool float_tables, bool rounds_once, rq_softmax16 *softmax);
 
 /* A factor in fixed point: x becomes (x * factor + offset) >> shift, in 64 bits without sign. */
 typedef struct {

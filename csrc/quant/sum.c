@@ -38,7 +38,7 @@ void rq_derive_sum_scaling(rq_sum_scaling *scaling) {
   }
 }
 
-static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
+static int64_t scale_sum(const rq_sum_scaling *scaling, size_t position, int64_t sum) {
   const int64_t length = scaling->length, zero_point = scaling->output_zero_point;
   switch (scaling->method) {
     case RQ_SUM_AFFINE: return rq_saturate32(rintf((float)sum * scaling->factor + scaling->offset));
@@ -46,9 +46,12 @@ static int64_t scale_sum(const rq_sum_scaling *scaling, int64_t sum) {
       const float value = scaling->is_mean ? (float)sum / (float)length : (float)sum;
       return rq_saturate32(roundf(value * scaling->factor + scaling->offset)) + zero_point;
     }
-    case RQ_SUM_BIASED:
-      return zero_point + rq_rescale(sum, scaling->multiplier, RQ_ROUND_TWICE_UP) +
+    case RQ_SUM_BIASED: {
+      const bool in_vector = position % scaling->channels < scaling->channels - scaling->channels % 16;
+      return zero_point +
+             rq_rescale(sum, scaling->multiplier, in_vector ? RQ_ROUND_TWICE_UP : RQ_ROUND_TWICE) +
              rq_saturate32(scaling->offset);
+    }
     case RQ_SUM_TRUNCATED: return sum / length;
     case RQ_SUM_THEN_DIVIDED: {
       const int64_t scaled =
@@ -74,7 +77,8 @@ static void scale_to_bytes(const rq_sum_scaling *scaling, size_t count, const in
   }
 }
 
-void rq_scale_sums(const rq_sum_scaling *scaling, size_t count, const int64_t *sums, void *codes) {
+void rq_scale_sums(const rq_sum_scaling *scaling, size_t first, size_t count, const int64_t *sums,
+                   void *codes) {
   const rq_dtype dtype = scaling->dtype;
   const int32_t min = rq_dtype_min(dtype), max = rq_dtype_max(dtype);
   if (scaling->method == RQ_SUM_FIXED && scaling->rounding == RQ_ROUND_TWICE && dtype != RQ_INT16 &&
@@ -82,7 +86,7 @@ void rq_scale_sums(const rq_sum_scaling *scaling, size_t count, const int64_t *s
     scale_to_bytes(scaling, count, sums, codes);
   else
     for (size_t i = 0; i < count; i++)
-      rq_store_int(dtype, codes, i, rq_clamp(scale_sum(scaling, sums[i]), min, max));
+      rq_store_int(dtype, codes, i, rq_clamp(scale_sum(scaling, first + i, sums[i]), min, max));
 }
 
 int32_t rq_sum_dequantized(const rq_sum_scaling *scaling, const void *codes, size_t stride) {

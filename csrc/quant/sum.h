@@ -15,7 +15,8 @@ typedef enum {
   RQ_SUM_AFFINE,
   RQ_SUM_FLOAT,       /* away(S r - z r n), or for a mean away(S / n * r - z r), in float32 */
   RQ_SUM_DEQUANTIZED, /* add up real values in float32, then quantize */
-  /* Means only: rescale S by r / n with ties up, then subtract away(z r).
+  /* Means only: rescale S by r / n by RQ_ROUND_TWICE_UP in whole vectors of 16 channels and by
+   * RQ_ROUND_TWICE in the rest, then subtract away(z r).
    * [LiteRT internal/optimized/integer_ops/mean.h Mean] */
   RQ_SUM_BIASED,
   RQ_SUM_TRUNCATED, /* means only: S / n toward zero, where the quantization does not change */
@@ -36,6 +37,7 @@ typedef struct {
   rq_dtype dtype;
   bool is_mean;
   int64_t length;
+  size_t channels; /* the output's last extent */
   float input_scale, output_scale;
   int32_t input_zero_point, output_zero_point;
 
@@ -46,8 +48,10 @@ typedef struct {
 
 void rq_derive_sum_scaling(rq_sum_scaling *scaling);
 
-/* For every method but RQ_SUM_DEQUANTIZED, which needs the codes themselves. */
-void rq_scale_sums(const rq_sum_scaling *scaling, size_t count, const int64_t *sums, void *codes);
+/* For every method but RQ_SUM_DEQUANTIZED, which needs the codes themselves. `first` is the position in the
+ * output of codes[0]. */
+void rq_scale_sums(const rq_sum_scaling *scaling, size_t first, size_t count, const int64_t *sums,
+                   void *codes);
 
 /* RQ_SUM_DEQUANTIZED of one group, whose codes are `stride` apart. */
 int32_t rq_sum_dequantized(const rq_sum_scaling *scaling, const void *codes, size_t stride);

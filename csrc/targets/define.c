@@ -28,7 +28,6 @@ void rq_set_rounding(rq_target *target, rq_rounding rounding) {
     replace_rounding(&rules->per_tensor.rounding, target->rounding, rounding);
     replace_rounding(&rules->per_channel.rounding, target->rounding, rounding);
   }
-  replace_rounding(&target->unary.byte_rounding, target->rounding, rounding);
   target->rounding = rounding;
 }
 

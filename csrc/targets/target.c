@@ -10,13 +10,21 @@
 
 /* A target comes after those that it refers to. */
 /* clang-format off */
-#define EACH_TARGET(X)     \
-  X(rq_define_litert)      \
-  X(rq_define_tflite)      \
-  X(rq_define_tflm)        \
-  X(rq_define_xnnpack)     \
-  X(rq_define_luci)        \
-  X(rq_define_onert_micro) \
+#define EACH_TARGET(X)         \
+  X(rq_define_litert)          \
+  X(rq_define_tflite)          \
+  X(rq_define_tflm)            \
+  X(rq_define_builtin)         \
+  X(rq_define_xnnpack)         \
+  X(rq_define_luci)            \
+  X(rq_define_onert_micro)     \
+  X(rq_define_builtin_arm64)   \
+  X(rq_define_xnnpack_arm64)   \
+  X(rq_define_xnnpack_a53)     \
+  X(rq_define_tflm_20261012)   \
+  X(rq_define_cmsis_nn)        \
+  X(rq_define_cmsis_nn_single) \
+  X(rq_define_esp_nn)          \
   /* end of the list */
 /* clang-format on */
 

@@ -1,5 +1,7 @@
 /* LiteRT's default engine: the XNNPACK delegate, and LiteRT's optimized kernels for the nodes that it leaves.
  */
+#include <string.h>
+
 #include "targets/define.h"
 
 /* clang-format off */
@@ -35,15 +37,11 @@ static const rq_coverage coverage[] = {
 static const rq_known_diagnostic diagnostics[] = {
   {"bidirectional-rnn",             RQ_ABSENT},
   {"broadcast-scales",              RQ_ABSENT},
-  {"flat-softmax",                  RQ_ABSENT},
   {"huge-floats",                   RQ_ABSENT},
   {"least-weight",                  RQ_ABSENT},
   {"logistic-output",               RQ_ABSENT},
   {"lstm-variants",                 RQ_ABSENT},
   {"resize-overshoot",              RQ_ABSENT},
-  {"short-window",                  RQ_ABSENT},
-  {"wide-softmax",                  RQ_ABSENT},
-  {"depth-multiplier",              RQ_RUN},
   {"hybrid-variable-weights",       RQ_RUN},
   {"int4-vnni-overflow",            RQ_RUN},
   {"undelegated-ratio",             RQ_RUN},
@@ -52,38 +50,24 @@ static const rq_known_diagnostic diagnostics[] = {
 /* clang-format on */
 
 void rq_define_xnnpack(rq_target *target) {
-  rq_derive_target(target, "xnnpack", "litert");
+  rq_derive_target(target, "xnnpack", "builtin");
   target->runtime = "ai-edge-litert 2.4.1, default engine, on x86-64 with AVX2 or AVX-512";
   target->checked = "That runtime: every operator and type, the MLPerf Tiny models and MobileNetV2";
-  target->undelegated = rq_earlier_target("litert");
+  target->undelegated = target->base;
   target->activation = (rq_activation_rules){.ties_to_even = true, .keeps_infinity = true};
 
-  const rq_rescaling usual = {RQ_ROUND_TWICE, RQ_RECIPE_FLOAT64};
-  const rq_rescaling up = {RQ_ROUND_TWICE_UP, RQ_RECIPE_FLOAT64};
-  rq_rescaling_rules *layers = target->linear.ops;
-  layers[RQ_LINEAR_CONV] = (rq_rescaling_rules){up, up, up};
-  layers[RQ_LINEAR_DEPTHWISE] = (rq_rescaling_rules){usual, up, up, .vector_channels = 8};
-  layers[RQ_LINEAR_TRANSPOSED] = (rq_rescaling_rules){up, up, up, .vector_channels = 8};
-  layers[RQ_LINEAR_FULLY_CONNECTED] =
-      (rq_rescaling_rules){up, up, up, .wide_in_float64 = true, .narrow_without_bias = true};
+  target->linear.delegated_uint8 = target->linear.delegated_uint8_depthwise = RQ_ROUND_FLOAT32;
+  target->binary.delegated_mul = RQ_ROUND_FLOAT32;
 
   rq_unary_rules *unary = &target->unary;
   unary->int8_logistic = unary->int8_tanh = unary->uint8_sigmoids = unary->elu = RQ_CURVE_OFFSET;
-  unary->has_short_sigmoids = true;
-  unary->quantizes_by_reciprocal = true;
   unary->multiplies_in_256ths = true;
-  unary->byte_rounding = RQ_ROUND_TWICE_UP;
 
-  /* The delegate takes only the first of these. */
-  target->reduce.sums[0] = (rq_sum_rule){I8 | U8, RQ_IF_STATIC, RQ_SUM_AFFINE};
-  target->reduce.sums[1] = (rq_sum_rule){I8 | U8, RQ_IF_MEAN | RQ_IF_SPATIAL, RQ_SUM_BIASED};
-  target->reduce.sums[2] = (rq_sum_rule){Q, RQ_IF_SUM, RQ_SUM_FLOAT};
-  target->reduce.softmax = RQ_SOFTMAX_FLOAT_TABLE;
-  target->reduce.float_log_softmax = I8 | U8;
+  rq_sum_rule *sums = target->reduce.sums;
+  memmove(sums + 1, sums, (RQ_MAX_SUM_RULES - 1) * sizeof *sums);
+  sums[0] = (rq_sum_rule){I8 | U8, RQ_IF_STATIC, RQ_SUM_AFFINE};
 
   target->image.bilinear_q11 = true;
-  target->image.bilinear_by_corner = true;
-  target->image.nearest_in_q16 = I8 | U8;
 
   rq_amend_coverage(target, coverage);
   rq_amend_diagnostics(target, diagnostics);

@@ -93,7 +93,8 @@ def test_a_partial_dump_says_what_stood_in(dump):
 def test_the_default_engines_dump_is_recognised(resnet):
     dump = litert_dump(*resnet, "xnnpack")
     result = rq.diff(*resnet, dump)
-    assert (result.first.cause, result.explained_by) == ("target-rounding", ("xnnpack",))
+    assert (result.first.cause, result.explained_by[0]) == ("target-rounding", "xnnpack")
+    assert not {"tflite", "tflm", "builtin", "cmsis-nn"} & set(result.explained_by)
     assert result.first.explained_by[0] == "xnnpack"
     assert "target='xnnpack'" in result.first.remedy
     assert rq.diff(*resnet, dump, target="xnnpack").first is None
@@ -112,7 +113,7 @@ def test_weights_that_the_default_engine_folds_away_are_ignored(rng):
 def test_outputs_alone_can_tell_the_target(resnet):
     model, x = resnet
     (outputs,) = oracle.run(model.to_bytes(), [[x]], "xnnpack")
-    assert rq.diff(model, x, {model.outputs[0].name: outputs[0]}).explained_by == ("xnnpack",)
+    assert rq.diff(model, x, {model.outputs[0].name: outputs[0]}).explained_by[0] == "xnnpack"
 
 
 def test_another_targets_rounding_does_not_hide_a_bug(resnet):
@@ -136,7 +137,23 @@ def test_a_hexagon_dump_is_recognised_and_replayed(resnet):
 def test_a_tflm_dump_is_recognised(rng):
     model = unary("RSQRT", (1e-3, 0), (1e-3, 0), "int16")
     x = rng.integers(1, 32768, (1, 64), np.int16)
-    assert rq.diff(model, x, rq.Interpreter(model, "tflm").trace(x)).explained_by == ("tflm",)
+    family = "tflm", "tflm-20261012", "cmsis-nn", "cmsis-nn-single", "esp-nn"
+    assert rq.diff(model, x, rq.Interpreter(model, "tflm").trace(x)).explained_by == family
+
+
+@pytest.mark.parametrize(
+    ("case", "runtime", "targets"),
+    [
+        ("conv_uint8_typical", "arm64_xnnpack_a53", ("xnnpack-a53",)),
+        ("depthwise_int8_gain", "arm64_builtin", ("builtin-arm64",)),
+    ],
+)
+def test_a_devices_recorded_output_names_its_target(case, runtime, targets):
+    recorded = np.load(shared(f"devices/{case}.npz"))
+    model = rq.load(recorded["model"].tobytes())
+    x = tuple(recorded[f"input_{position}"] for position in range(len(model.inputs)))
+    result = rq.diff(model, x, {model.outputs[0].index: recorded[f"{runtime}_output_0"]})
+    assert tuple(name for name in result.explained_by if name not in ("luci", "onert-micro")) == targets
 
 
 def test_another_input_or_constant_comes_first(dump):

@@ -168,7 +168,7 @@ OTHERS = {
     "fused activation": (
         "luci",
         "target-bug",
-        layer(TRANSPOSED, dtype="uint8", weight_type="uint8", fused_activation_function="RELU"),
+        layer(TRANSPOSED, dtype="uint8", weight_type="uint8", fused_activation_function="RELU_N1_TO_1"),
         layer(TRANSPOSED, dtype="uint8", weight_type="uint8"),
     ),
     "dilations": (

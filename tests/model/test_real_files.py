@@ -92,7 +92,7 @@ def test_saved_file_has_the_same_content_and_results_in_litert(name, rng):
     saved = model.to_bytes()
     assert content(saved) == content(original)
     inputs = [random_values(rng, t) % 2 if t.type == "int32" else random_values(rng, t) for t in model.inputs]
-    (expected,), (actual,) = (oracle.run(file, [inputs], "litert-builtin") for file in (original, saved))
+    (expected,), (actual,) = (oracle.run(file, [inputs], "builtin") for file in (original, saved))
     for ours, theirs in zip(actual, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
 
@@ -131,7 +131,7 @@ def test_zip_trailer_is_still_a_zip_at_its_new_place():
 def test_sparse_weights_equal_what_litert_densifies(rng):
     path = shared("corpus/models/face_detection_sparse_f16.tflite")
     model = load(path)
-    (result,) = oracle.run(path.read_bytes(), [[random_values(rng, model.inputs[0])]], "litert-builtin", True)
+    (result,) = oracle.run(path.read_bytes(), [[random_values(rng, model.inputs[0])]], "builtin", True)
     nodes = [node for node in model.nodes if node.op == "DENSIFY"]
     assert nodes
     for node in nodes:

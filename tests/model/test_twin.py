@@ -14,7 +14,7 @@ from support.shared import shared, shared_files
 
 
 def run(model, *inputs):
-    return oracle.run(model.to_bytes("tflite"), [list(inputs)], "litert-builtin")[0]
+    return oracle.run(model.to_bytes("tflite"), [list(inputs)], "builtin")[0]
 
 
 def real(tensor, values):
@@ -53,7 +53,7 @@ def test_a_twin_classifies_as_well_as_its_model(name, data, divisor):
     if any(tensor.is_variable for tensor in twin.tensors):
         results = [run(twin, sample) for sample in samples]
     else:
-        results = oracle.run(twin.to_bytes(), [[sample] for sample in samples], "litert-builtin")
+        results = oracle.run(twin.to_bytes(), [[sample] for sample in samples], "builtin")
     assert np.mean([result[0].argmax() for result in results] == y) >= 0.8  # the models score 88 to 98%
 
 

@@ -133,7 +133,7 @@ def test_sparse_blocks_are_saved_sparse_until_the_data_changes():
     model = load(bindings.pack(bindings.sparse_model()))
     expected = [[1, 2, 5, 6], [3, 4, 7, 8], [0, 0, 9, 10], [0, 0, 11, 12]]
     assert model.tensors[0].data.tolist() == expected
-    assert oracle.run(model.to_bytes(), [[]], "litert-builtin")[0][0].tolist() == expected
+    assert oracle.run(model.to_bytes(), [[]], "builtin")[0][0].tolist() == expected
     assert replace(model.tensors[0], name="renamed").storage is not None
     assert replace(model.tensors[0], data=np.ones((4, 4), np.float32)).storage is None
 

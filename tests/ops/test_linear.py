@@ -244,7 +244,7 @@ def test_matrix_weights_with_a_zero_point(rng, target, op):
     )
 
 
-@pytest.mark.parametrize(("target", "runtime"), [("litert", "litert-builtin"), ("xnnpack", "xnnpack")])
+@pytest.mark.parametrize(("target", "runtime"), [("litert", "builtin"), ("xnnpack", "xnnpack")])
 def test_weights_quantized_in_blocks(rng, target, runtime):
     """LiteRT's reference kernels refuse them."""
     blocks = rq.Quantization(rng.uniform(0.01, 0.02, 24).astype(np.float16), axis=1, block_size=32)

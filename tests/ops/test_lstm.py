@@ -6,18 +6,25 @@ import pytest
 import requant as rq
 from support.check import assert_matches, assert_same, sqnr_db
 from support.graphs import const, one_op, random_values, var
-from support.recurrent import assert_equals_model, calls, codes, matrix, operands, reals, showing_state, state
+from support.recurrent import (
+    SEQUENCE,
+    assert_equals_model,
+    batch_of,
+    calls,
+    gates,
+    integer_lstm,
+    matrix,
+    operands,
+    reals,
+    showing_state,
+    state,
+)
 from support.seeded import Random
 from support.shared import shared
 
-SEQUENCE = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 FORMS = ["plain", "coupled", "peephole", "projection", "norm", "coupled peephole projection norm"]
 KINDS = ["float", "symmetric", "asymmetric"]
 STATE, CELLS = 18, 19
-
-
-def gates(form, make, count=4):
-    return [None if gate == 0 and "coupled" in form else make() for gate in range(count)]
 
 
 def real_parameters(rng, kind, form, features, cells, outputs):
@@ -28,10 +35,6 @@ def real_parameters(rng, kind, form, features, cells, outputs):
         *gates(form, lambda: reals(rng, cells)),
         *([matrix(rng, kind, outputs, cells), reals(rng, outputs)] if "projection" in form else [None] * 2),
     ]
-
-
-def batch_of(shape, options):
-    return shape[-2] if len(shape) == 2 or options.get("time_major") else shape[0]
 
 
 def real_lstm(rng, kind="float", form="plain", op=SEQUENCE, shape=(2, 5, 7), replace=None, **options):
@@ -50,30 +53,6 @@ def real_lstm(rng, kind="float", form="plain", op=SEQUENCE, shape=(2, 5, 7), rep
         "asymmetric_quantize_inputs": kind == "asymmetric",
     } | options
     return one_op(op, inputs, [var("float32", (*shape[:-1], outputs))], **options)
-
-
-def integer_lstm(rng, form="plain", op=SEQUENCE, shape=(3, 20, 13), exponent=-11, dtype="int8", **options):
-    """Some gates saturate. LiteRT's peepholes need as many outputs as cells."""
-    batch, cells = batch_of(shape, options), 45
-    outputs = 10 if "projection" in form and "peephole" not in form else cells
-    wide = dtype == "int16"
-    q_in, q_out = ((0.02 / 256, 0), (3.1e-5, 0)) if wide else ((0.0213, -9), (0.0071, 5))
-    inputs = [
-        var(dtype, shape, q_in),
-        *gates(form, lambda: codes(rng, "int8", (cells, shape[-1]), 0.009)),
-        *gates(form, lambda: codes(rng, "int8", (cells, outputs), 0.007)),
-        *gates(form, lambda: codes(rng, "int16", cells, 2e-5, 32767) if "peephole" in form else None, 3),
-        *gates(form, lambda: const(rng.integers(-5000, 5000, cells).astype("int64" if wide else "int32"))),
-        codes(rng, "int8", (outputs, cells), 0.003) if "projection" in form else None,
-        const(rng.integers(-5000, 5000, outputs).astype("int32")) if "projection" in form else None,
-        state(dtype, (batch, outputs), q_out),
-        state("int16", (batch, cells), (2.0**exponent, 0)),
-        *gates(form, lambda: codes(rng, "int16", cells, 5e-5, 32767) if "norm" in form else None),
-    ]
-    inner = [var("int16", (0,), (rng.uniform(3e-4, 6e-4), 0)) for _ in range(4)]
-    inner.append(var(dtype, (0,), (0.0083, -7) if "projection" in form else q_out))
-    output = var(dtype, (*shape[:-1], outputs), q_out)
-    return one_op(op, inputs, [output], intermediates=inner, fused_activation_function="TANH", **options)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -39,7 +39,7 @@ def test_local_response_has_the_whole_window_that_the_reference_cuts_short(rng, 
     model = one_op("LOCAL_RESPONSE_NORMALIZATION", [x], [x], radius=radius, bias=2, alpha=0.3, beta=beta)
     values = random_values(rng, x)
     warns = "last channel" if radius < x.shape[-1] else None
-    (expected,) = assert_matches(model, values, oracle="litert-builtin", warns=warns)
+    (expected,) = assert_matches(model, values, oracle="builtin", warns=warns)
     with target_warns(warns):
         assert_same(
             rq.ops.local_response_normalization(values, radius=radius, bias=2, alpha=0.3, beta=beta), expected

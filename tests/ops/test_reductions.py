@@ -195,7 +195,7 @@ def test_segment_sum(rng, dtype):
     x = var(dtype, (5, 2, 3))
     model = one_op("SEGMENT_SUM", [x, var("int32", (5,))], [var(dtype, ())])
     calls = [[random_values(rng, x), np.int32(ids)] for ids in ([0, 0, 1, 2, 2], [0, 0, 0, 0, 0])]
-    assert_matches(model, calls, oracle="litert-builtin")
+    assert_matches(model, calls, oracle="builtin")
 
 
 def test_functions(rng):

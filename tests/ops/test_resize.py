@@ -55,7 +55,7 @@ def test_size_given_at_run_time(rng, op, dtype, target):
 def test_luci_calls_the_optimized_kernels(rng, op):
     for shape, size in SIZES:
         model = resize(op, "uint8", shape, size, {})
-        assert_matches(model, random_values(rng, model.inputs[0]), "luci", oracle="litert-builtin")
+        assert_matches(model, random_values(rng, model.inputs[0]), "luci", oracle="builtin")
 
 
 def test_nearest_with_both_options(rng):

@@ -94,7 +94,7 @@ def test_luci_calls_the_optimized_kernels(rng, op):
     x = logits("uint8", (200, 30), 0.04)
     y = var("uint8", x.shape, (PROBABILITY if op == "SOFTMAX" else LOGARITHM)["uint8"])
     model = one_op(op, [x], [y], **({"beta": 1} if op == "SOFTMAX" else {}))
-    assert_matches(model, random_values(rng, x), "luci", oracle="litert-builtin")
+    assert_matches(model, random_values(rng, x), "luci", oracle="builtin")
 
 
 def test_onert_micro_computes_in_float(rng):

@@ -5,8 +5,17 @@ import pytest
 
 import requant as rq
 from support.check import assert_matches, assert_same
-from support.graphs import const, one_op, random_values, var
-from support.recurrent import assert_equals_model, calls, codes, matrix, operands, reals, showing_state, state
+from support.graphs import one_op, random_values, var
+from support.recurrent import (
+    assert_equals_model,
+    calls,
+    integer_svdf,
+    matrix,
+    operands,
+    reals,
+    showing_state,
+    state,
+)
 
 
 def real_svdf(rng, kind="float", rank=2, bias=True, activation="RELU"):
@@ -23,22 +32,6 @@ def real_svdf(rng, kind="float", rank=2, bias=True, activation="RELU"):
         fused_activation_function=activation,
         asymmetric_quantize_inputs=kind == "asymmetric",
     )
-
-
-def integer_svdf(rng, rank=2, memory=5, units=19, bias=True, dtype="int16", batch=40):
-    filters, narrow = units * rank, dtype == "int8"
-    q_state = (0.11, -4) if narrow else (3.7e-4, 0)
-    time = codes(rng, dtype, (filters, memory), 0.004 if narrow else 3e-4, 127 if narrow else 2000)
-    q_bias = (q_state[0] * time.quantization.scale, 0)
-    inputs = [
-        var("int8", (batch, 9), (0.031, 11)),
-        codes(rng, "int8", (filters, 9), 0.01),
-        time,
-        const(rng.integers(-9000, 9000, units).astype("int32"), q_bias) if bias else None,
-        state(dtype, (batch, filters * memory), q_state),
-    ]
-    output = var("int8", (batch, units), (0.13, -20))
-    return one_op("SVDF", inputs, [output], rank=rank, fused_activation_function="RELU")
 
 
 @pytest.mark.parametrize("kind", ["float", "symmetric", "asymmetric"])

@@ -33,7 +33,7 @@ CODES = {
 
 
 def oracle_for(op, target="litert"):
-    return "litert-builtin" if target == "litert" and op in NOT_IN_REFERENCE_RESOLVER else None
+    return "builtin" if target == "litert" and op in NOT_IN_REFERENCE_RESOLVER else None
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,16 @@ from support.check import assert_same
 
 def run_and_listen(model, inputs, target):
     """Return the outputs of one call, and the text of each TargetWarning."""
+    (outputs,), said = run_calls_and_listen(model, [inputs], target)
+    return outputs, said
+
+
+def run_calls_and_listen(model, calls, target):
+    """The same for several calls of one interpreter."""
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always", rq.TargetWarning)
-        outputs = rq.Interpreter(model, target).invoke(*inputs)
+        net = rq.Interpreter(model, target)
+        outputs = [net.invoke(*inputs) for inputs in calls]
     return outputs, [str(warning.message) for warning in heard if warning.category is rq.TargetWarning]
 
 

@@ -4,11 +4,13 @@
 |---|---|
 | litert | ai-edge-litert's reference kernels |
 | xnnpack | ai-edge-litert's default engine |
-| litert-builtin | its optimized kernels without XNNPACK, for operators that the reference resolver lacks |
+| builtin | its optimized kernels without XNNPACK; also for operators that the reference resolver lacks |
 | tflite | TensorFlow 2.19's reference kernels |
-| tflm | the tflite-micro package |
+| tflm, tflm-20261012 | two releases of the tflite-micro package |
+| builtin-arm64, xnnpack-arm64, xnnpack-a53 | ai-edge-litert under QEMU, from tests/install_arm64_oracle |
 
-The last two run only with `--record` or `--slow`. Otherwise `support.recordings` replays their answers.
+All but the first three run only with `--record` or `--slow`. Otherwise `support.recordings` replays their
+answers.
 
 To add a runtime, give it a row in `RUNTIMES`, and in `oracle_server.import_runtime`.
 """
@@ -33,19 +35,24 @@ class Runtime(NamedTuple):
     """How a runtime is asked.
 
     `python` names the environment variable with the command that starts its Python, which may begin with an
-    emulator. Unset, it is the tests' own Python.
+    emulator. Unset, it is the tests' own Python, unless the runtime `is_apart`: it cannot be installed there.
     """
 
     python: str
     is_recorded: bool = False
+    is_apart: bool = False
 
 
 RUNTIMES = {
     "litert": Runtime("REQUANT_ORACLE_PYTHON"),
     "xnnpack": Runtime("REQUANT_ORACLE_PYTHON"),
-    "litert-builtin": Runtime("REQUANT_ORACLE_PYTHON"),
+    "builtin": Runtime("REQUANT_ORACLE_PYTHON"),
     "tflite": Runtime("REQUANT_SLOW_ORACLE_PYTHON", is_recorded=True),
     "tflm": Runtime("REQUANT_SLOW_ORACLE_PYTHON", is_recorded=True),
+    "tflm-20261012": Runtime("REQUANT_OLD_TFLM_PYTHON", is_recorded=True, is_apart=True),
+    "builtin-arm64": Runtime("REQUANT_A76_PYTHON", is_recorded=True, is_apart=True),
+    "xnnpack-arm64": Runtime("REQUANT_A76_PYTHON", is_recorded=True, is_apart=True),
+    "xnnpack-a53": Runtime("REQUANT_A53_PYTHON", is_recorded=True, is_apart=True),
 }
 SLOW_RUNTIMES = [name for name, runtime in RUNTIMES.items() if runtime.is_recorded]
 
@@ -79,7 +86,12 @@ def run(model, calls, runtime="litert", keep_tensors=False, *, digests=False, ti
 class _Server:
     def __init__(self, runtime):
         self.runtime = runtime
-        python = shlex.split(os.environ.get(RUNTIMES[runtime].python, "")) or [sys.executable]
+        variable = RUNTIMES[runtime].python
+        if RUNTIMES[runtime].is_apart and not os.environ.get(variable):
+            raise RuntimeError(
+                f"{runtime} needs a Python of its own: set {variable}, as `make test-slow` does"
+            )
+        python = shlex.split(os.environ.get(variable, "")) or [sys.executable]
         # A sanitizer preloaded for our extension would report the runtime's errors as ours.
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         self.log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115 (closed in stop)

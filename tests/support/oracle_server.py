@@ -88,6 +88,7 @@ def run_tflm(runtime, schema, model, calls, keep_tensors):
 
 def import_runtime(name):
     """Return the generator function that runs a model on the named runtime."""
+    name = name.partition("-")[0]  # the rest says which Python this is
     if name == "tflm":
         from tflite_micro.python.tflite_micro import runtime
         from tflite_micro.tensorflow.lite.micro.python import schema_py_generated
@@ -101,7 +102,7 @@ def import_runtime(name):
         "litert": OpResolverType.BUILTIN_REF,
         "tflite": OpResolverType.BUILTIN_REF,
         "xnnpack": OpResolverType.AUTO,
-        "litert-builtin": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        "builtin": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
     }[name]
     return functools.partial(run_litert, Interpreter, resolver)
 

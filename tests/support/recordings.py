@@ -110,7 +110,7 @@ def _fingerprint(data):
 
 def _encode(array, digests):
     dtype, shape, data = pack(array)
-    if digests and array.dtype.kind != "f":
+    if digests and array.dtype.kind not in "fc":
         return dtype, shape, "#" + _fingerprint(data)
     return dtype, shape, base64.b64encode(zlib.compress(data, 9)).decode()
 

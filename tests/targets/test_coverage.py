@@ -17,6 +17,21 @@ OPERATORS = [name for name, _ in _core.operators()]
 UNCHECKED = dict.fromkeys(["FAKE_QUANT", "MATRIX_DIAG", "MATRIX_SET_DIAG"], TYPES)
 UNCHECKED |= {"SUM": ["bool"], "REDUCE_PROD": ["bool"]}
 
+OWN_OPERATORS = {
+    "xnnpack-a53": ["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"],
+    "tflm-20261012": [
+        "ABS",
+        "BATCH_MATMUL",
+        "DIV",
+        "FULLY_CONNECTED",
+        "LEAKY_RELU",
+        "RELU",
+        "RSQRT",
+        "SUB",
+        "SVDF",
+    ],
+}
+
 
 def runs(op):
     """Yield each form of `op` that requant takes, with its model and inputs."""
@@ -29,15 +44,24 @@ def runs(op):
         yield form, model, inputs
 
 
-@pytest.mark.parametrize("op", OPERATORS)
-@pytest.mark.parametrize("target", ["litert", "xnnpack", "tflite", "tflm"])
+def targets_and_operators():
+    """The quick suite asks those in OWN_OPERATORS only where they differ from their base."""
+    for target in ["litert", "builtin", "xnnpack", "tflite", "tflm", "builtin-arm64", "xnnpack-arm64"]:
+        yield from ((target, op) for op in OPERATORS)
+    for target, own in OWN_OPERATORS.items():
+        yield from (pytest.param(target, op, marks=() if op in own else pytest.mark.slow) for op in OPERATORS)
+
+
+@pytest.mark.parametrize(("target", "op"), list(targets_and_operators()))
 def test_requant_equals_the_runtime_or_warns_but_never_both(target, op):
     tried = list(runs(op))
     assert tried
     # XNNPACK takes DENSIFY only as the source of weights, and leaves the rest to the optimized kernels.
-    runtime = "litert-builtin" if (target, op) == ("xnnpack", "DENSIFY") else target
+    runtime = target
+    if op == "DENSIFY" and target.startswith("xnnpack"):
+        runtime = "builtin" if target == "xnnpack" else "builtin-arm64"
     for form, model, inputs in tried:
-        if (target, form.type) == ("tflm", "uint16"):  # its Python package cannot feed this type
+        if target.startswith("tflm") and form.type == "uint16":  # its Python package cannot feed this type
             continue
         outputs, said = run_and_listen(model, inputs, target)
         problem = complaint(runtime, model, inputs, outputs)
@@ -83,7 +107,7 @@ def test_a_gap_is_named_once_however_many_nodes_have_it():
     ]
 
 
-@pytest.mark.parametrize("target", ["litert", "xnnpack", "tflite", "tflm"])
+@pytest.mark.parametrize("target", [name for name in _core.targets() if name not in ("luci", "onert-micro")])
 @pytest.mark.parametrize("name", ["resnet8", "vww_mobilenet", "kws_dscnn", "anomaly_autoencoder"])
 def test_the_mlperf_tiny_models_raise_no_warning(name, target):
     model = rq.load(shared(f"corpus/models/{name}_int8.tflite"))

@@ -8,6 +8,7 @@
 
 #include "kernels/avx2/lanes.h"
 #include "kernels/contract.h"
+#include "kernels/ref/bilinear.h"
 
 /* Floats keep the rows apart, one after the other, because the order of their sum is fixed. */
 RQ_INLINE void weigh_rows(rq_bilinear_method method, rq_dtype dtype, size_t count, rq_tap row,
@@ -92,7 +93,9 @@ void rq_bilinear_avx2(const rq_bilinear *bilinear, rq_tap row, const void *top, 
   else if (bilinear->method == RQ_BILINEAR_FLOAT)
     resize_row(RQ_BILINEAR_FLOAT, RQ_UINT8, *bilinear, row, top, bottom, out, scratch);
   else if (bilinear->method == RQ_BILINEAR_BY_CORNER)
-    rq_bilinear_ref(bilinear, row, top, bottom, out, scratch);
+    rq_interpolate_row(RQ_BILINEAR_BY_CORNER, RQ_UINT8, bilinear, row, top, bottom, out);
+  else if (bilinear->method == RQ_BILINEAR_FUSED)
+    rq_interpolate_row(RQ_BILINEAR_FUSED, RQ_UINT8, bilinear, row, top, bottom, out);
   else if (bilinear->dtype == RQ_INT8)
     resize_row(RQ_BILINEAR_Q11, RQ_INT8, *bilinear, row, top, bottom, out, scratch);
   else

@@ -121,6 +121,7 @@ __attribute__((noinline)) static void finish_rows(const rq_epilogue *restrict ep
     case RQ_SCALE_ONCE:
     case RQ_SCALE_TWICE_UP: finish(epilogue, &j, RQ_SCALE_ONCE); break;
     case RQ_SCALE_TWICE: finish(epilogue, &j, RQ_SCALE_TWICE); break;
+    case RQ_SCALE_NARROW: finish(epilogue, &j, RQ_SCALE_NARROW); break;
     case RQ_SCALE_FLOAT32: finish(epilogue, &j, RQ_SCALE_FLOAT32); break;
     case RQ_SCALE_FLOAT64: finish(epilogue, &j, RQ_SCALE_FLOAT64); break;
     case RQ_SCALE_ANY: rq_finish_any(epilogue, sums, rows, cols, out, out_stride); break;

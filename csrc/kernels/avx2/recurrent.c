@@ -26,16 +26,18 @@ static __m256i curve_at(const rq_curve16 *curve, __m256i codes) {
   return _mm256_blend_epi16(pairs, _mm256_setzero_si256(), 0xaa);
 }
 
-/* rq_rescale_twice of the products of the lanes' low halves. The high halves of `gate` are 0. */
-static inline __m256i rescale_product(__m256i gate, __m256i value, rq_multiplier m) {
+/* Rescales the products of the lanes' low halves. The high halves of `gate` are 0. */
+static inline __m256i rescale_product(__m256i gate, __m256i value, rq_multiplier m, bool once) {
   const int left = m.exponent > 0 ? m.exponent % 32 : 0, right = m.exponent > 0 ? 0 : -m.exponent;
   const __m256i x = _mm256_sllv_epi32(_mm256_madd_epi16(gate, value), _mm256_set1_epi32(left));
-  const __m256i mantissa = _mm256_set1_epi32(m.mantissa), half = _mm256_set1_epi64x(1 << 30);
+  const __m256i mantissa = _mm256_set1_epi32(m.mantissa),
+                half = _mm256_set1_epi64x(once && right ? 0 : 1 << 30);
   const __m256i even = _mm256_add_epi64(_mm256_mul_epi32(x, mantissa), half);
   const __m256i odd = _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64(x, 32), mantissa), half);
   const __m256i high = _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xaa);
-  const __m256i size =
-      _mm256_add_epi32(_mm256_abs_epi32(high), _mm256_set1_epi32((int32_t)((1ULL << right) / 2)));
+  const __m256i tie = _mm256_set1_epi32((int32_t)((1ULL << right) / 2));
+  if (once) return _mm256_srav_epi32(_mm256_add_epi32(high, tie), _mm256_set1_epi32(right));
+  const __m256i size = _mm256_add_epi32(_mm256_abs_epi32(high), tie);
   return _mm256_sign_epi32(_mm256_srlv_epi32(size, _mm256_set1_epi32(right)), high);
 }
 
@@ -57,8 +59,10 @@ void rq_update_cells_avx2(const rq_lstm_cell *cell, size_t count, const int32_t 
     const __m256i forget_gate = curve_at(c.logistic, load_sums(forget + i));
     const __m256i input_gate = input ? curve_at(c.logistic, load_sums(input + i))
                                      : _mm256_sub_epi32(_mm256_set1_epi32(INT16_MAX), forget_gate);
-    const __m256i kept = rescale_product(forget_gate, _mm256_cvtepi16_epi32(load_codes(cells + i)), c.keep);
-    const __m256i admitted = rescale_product(input_gate, curve_at(c.tanh, load_sums(candidate + i)), c.admit);
+    const __m256i kept =
+        rescale_product(forget_gate, _mm256_cvtepi16_epi32(load_codes(cells + i)), c.keep, c.rounds_once);
+    const __m256i admitted =
+        rescale_product(input_gate, curve_at(c.tanh, load_sums(candidate + i)), c.admit, c.rounds_once);
     const __m128i sum = _mm_adds_epi16(narrow(kept), narrow(admitted));
     _mm_storeu_si128((__m128i *)(cells + i), _mm_min_epi16(_mm_max_epi16(sum, min), max));
   }
@@ -74,7 +78,8 @@ void rq_emit_hidden_avx2(const rq_lstm_cell *cell, size_t count, const int32_t *
   size_t i = 0;
   for (; i + LANES <= count; i += LANES, to += LANES * size) {
     const __m256i squashed = curve_at(c.cell_tanh, _mm256_cvtepi16_epi32(load_codes(cells + i)));
-    const __m256i scaled = rescale_product(curve_at(c.logistic, load_sums(output + i)), squashed, c.emit);
+    const __m256i scaled =
+        rescale_product(curve_at(c.logistic, load_sums(output + i)), squashed, c.emit, c.rounds_once);
     const __m256i centred = clamp(scaled, c.hidden_min - zero_point, c.hidden_max - zero_point);
     const __m128i codes = narrow(_mm256_add_epi32(centred, _mm256_set1_epi32(zero_point)));
     if (size == 1)

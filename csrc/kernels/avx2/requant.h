@@ -49,6 +49,15 @@ RQ_INLINE __m256i rq_avx2_scale_fixed(const rq_epilogue *epilogue, size_t lane, 
   return _mm256_srav_epi32(high, rq_avx2_load(epilogue->fixed.right + lane));
 }
 
+/* The high halves of the mantissas are 0, so one multiply-add of pairs gives each product. */
+RQ_INLINE __m256i rq_avx2_scale_narrow(const rq_epilogue *epilogue, size_t lane, __m256i sums) {
+  const __m256i halves = _mm256_srav_epi32(sums, rq_avx2_load(epilogue->narrow.right + lane));
+  __m256i x = _mm256_srai_epi32(_mm256_add_epi32(halves, _mm256_set1_epi32(1)), 1);
+  x = _mm256_min_epi32(_mm256_max_epi32(x, _mm256_set1_epi32(INT16_MIN)), _mm256_set1_epi32(INT16_MAX));
+  const __m256i product = _mm256_madd_epi16(x, rq_avx2_load(epilogue->narrow.mantissa + lane));
+  return _mm256_srai_epi32(_mm256_add_epi32(product, _mm256_set1_epi32(1 << 14)), 15);
+}
+
 /* Counts whole halves toward zero; an odd count then rounds away from it. */
 RQ_INLINE __m256i rq_avx2_scale_float64(const rq_epilogue *epilogue, size_t lane, __m256i sums) {
   const double *factors = epilogue->twice_factor64 + lane;
@@ -67,6 +76,7 @@ RQ_INLINE __m256i rq_avx2_scale(const rq_epilogue *epilogue, size_t lane, __m256
     case RQ_SCALE_SPLIT:
     case RQ_SCALE_SPLIT_AWAY:
       return rq_avx2_scale_split(epilogue, lane, sums, scaling == RQ_SCALE_SPLIT_AWAY);
+    case RQ_SCALE_NARROW: return rq_avx2_scale_narrow(epilogue, lane, sums);
     case RQ_SCALE_FLOAT32:
       return _mm256_cvtps_epi32(
           _mm256_mul_ps(_mm256_cvtepi32_ps(sums), _mm256_load_ps(epilogue->factor32 + lane)));

@@ -82,12 +82,12 @@ void rq_softmax8_avx2(const rq_softmax8 *softmax, size_t length, rq_dtype input_
   }
 }
 
-/* -rq_rescale_twice(-x, m) as one multiply and shift, for an exponent of at most 15. Its ties go toward
- * zero. */
-static rq_fraction negated_rescale(rq_multiplier m) {
+/* The negated rescale of -x, rounding once or twice, as one multiply and shift, for an exponent of at
+ * most 15. Its ties go toward zero. */
+static rq_fraction negated_rescale(rq_multiplier m, bool once) {
   const uint64_t half = (uint64_t)1 << 30;
   if (m.exponent >= 0) return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent, (half - 1) >> m.exponent};
-  return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent, half + (half << -m.exponent) - 1};
+  return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent, (once ? 0 : half) + (half << -m.exponent) - 1};
 }
 
 /* rq_look_up16 of codes counted up from the least. One 32-bit load fetches both ends of a span. */
@@ -108,7 +108,7 @@ void rq_softmax16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t
   }
   const __m256i top = _mm256_set1_epi32(greatest_code(RQ_INT16, length, in)),
                 last = _mm256_set1_epi32(UINT16_MAX);
-  const rq_fraction to_table = negated_rescale(softmax->to_table);
+  const rq_fraction to_table = negated_rescale(softmax->to_table, softmax->rounds_once);
   for (size_t next = 0; next < length; next += 8) {
     const size_t i = rq_min_size(next, length - 8);
     const __m256i steps = apply_fraction(to_table, _mm256_sub_epi32(top, rq_avx2_widen(RQ_INT16, in + i)));

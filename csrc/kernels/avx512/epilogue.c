@@ -89,6 +89,7 @@ void rq_finish_avx512(const rq_epilogue *restrict epilogue, const int32_t *sums,
     case RQ_SCALE_ONCE:
     case RQ_SCALE_TWICE_UP: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_ONCE); break;
     case RQ_SCALE_TWICE: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_TWICE); break;
+    case RQ_SCALE_NARROW: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_NARROW); break;
     case RQ_SCALE_FLOAT32: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_FLOAT32); break;
     case RQ_SCALE_FLOAT64: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_FLOAT64); break;
     case RQ_SCALE_ANY: rq_finish_any(epilogue, sums, rows, cols, out, out_stride); break;

@@ -36,6 +36,15 @@ RQ_INLINE __m512i rq_avx512_scale_fixed(const rq_epilogue *epilogue, __m512i sum
   return _mm512_srav_epi32(high, _mm512_load_si512(epilogue->fixed.right));
 }
 
+/* The high halves of the mantissas are 0, so one multiply-add of pairs gives each product. */
+RQ_INLINE __m512i rq_avx512_scale_narrow(const rq_epilogue *epilogue, __m512i sums) {
+  const __m512i halves = _mm512_srav_epi32(sums, _mm512_load_si512(epilogue->narrow.right));
+  __m512i x = _mm512_srai_epi32(_mm512_add_epi32(halves, _mm512_set1_epi32(1)), 1);
+  x = _mm512_min_epi32(_mm512_max_epi32(x, _mm512_set1_epi32(INT16_MIN)), _mm512_set1_epi32(INT16_MAX));
+  const __m512i product = _mm512_madd_epi16(x, _mm512_load_si512(epilogue->narrow.mantissa));
+  return _mm512_srai_epi32(_mm512_add_epi32(product, _mm512_set1_epi32(1 << 14)), 15);
+}
+
 RQ_INLINE __m256i rq_avx512_count_halves(__m256i sums, const double *twice_factors) {
   return _mm512_cvttpd_epi32(_mm512_mul_pd(_mm512_cvtepi32_pd(sums), _mm512_load_pd(twice_factors)));
 }
@@ -56,6 +65,7 @@ RQ_INLINE __m512i rq_avx512_scale(const rq_epilogue *epilogue, __m512i sums, rq_
     case RQ_SCALE_NONE: return sums;
     case RQ_SCALE_SPLIT:
     case RQ_SCALE_SPLIT_AWAY: return rq_avx512_scale_split(epilogue, sums, scaling == RQ_SCALE_SPLIT_AWAY);
+    case RQ_SCALE_NARROW: return rq_avx512_scale_narrow(epilogue, sums);
     case RQ_SCALE_FLOAT32:
       return _mm512_cvtps_epi32(_mm512_mul_ps(_mm512_cvtepi32_ps(sums), _mm512_load_ps(epilogue->factor32)));
     case RQ_SCALE_FLOAT64: return rq_avx512_scale_float64(epilogue, sums);

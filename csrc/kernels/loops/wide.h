@@ -30,7 +30,7 @@ typedef struct {
 } wide_constants;
 
 static bool derive_wide_constants(const rq_epilogue *epilogue, wide_constants *constants) {
-  if (epilogue->rounding != RQ_ROUND_WIDE || epilogue->output_type != RQ_INT16 ||
+  if (epilogue->roundings[0] != RQ_ROUND_WIDE || epilogue->output_type != RQ_INT16 ||
       epilogue->min > epilogue->max)
     return false;
 #pragma GCC unroll 1

@@ -46,6 +46,7 @@ void rq_finish_neon(const rq_epilogue *restrict epilogue, const int32_t *sums, s
     case RQ_SCALE_ONCE: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_ONCE); break;
     case RQ_SCALE_TWICE_UP: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_TWICE_UP); break;
     case RQ_SCALE_TWICE: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_TWICE); break;
+    case RQ_SCALE_NARROW: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_NARROW); break;
     case RQ_SCALE_FLOAT32: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_FLOAT32); break;
     case RQ_SCALE_FLOAT64: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_FLOAT64); break;
     default: rq_finish_any(epilogue, sums, rows, cols, out, out_stride); break;

@@ -24,6 +24,12 @@ RQ_INLINE int32x4_t rq_neon_scale_fixed(const rq_epilogue *epilogue, size_t lane
   return vrshlq_s32(high, vsubq_s32(shift, rounds_once));
 }
 
+RQ_INLINE int32x4_t rq_neon_scale_narrow(const rq_epilogue *epilogue, size_t lane, int32x4_t sums) {
+  const int32x4_t shift = vmvnq_s32(vld1q_s32(epilogue->narrow.right + lane)); /* -(right + 1) */
+  const int16x4_t mantissa = vmovn_s32(vld1q_s32(epilogue->narrow.mantissa + lane));
+  return vmovl_s16(vqrdmulh_s16(vqmovn_s32(vrshlq_s32(sums, shift)), mantissa));
+}
+
 RQ_INLINE int32x2_t rq_neon_scale_float64(int32x2_t sums, const double *twice_factors) {
   const float64x2_t factors = vmulq_n_f64(vld1q_f64(twice_factors), 0.5);
   return vmovn_s64(vcvtaq_s64_f64(vmulq_f64(vcvtq_f64_s64(vmovl_s32(sums)), factors)));
@@ -34,6 +40,7 @@ RQ_INLINE int32x4_t rq_neon_scale(const rq_epilogue *epilogue, size_t lane, int3
                                   rq_scaling scaling) {
   switch (scaling) {
     case RQ_SCALE_NONE: return sums;
+    case RQ_SCALE_NARROW: return rq_neon_scale_narrow(epilogue, lane, sums);
     case RQ_SCALE_FLOAT32:
       return vcvtnq_s32_f32(vmulq_f32(vcvtq_f32_s32(sums), vld1q_f32(epilogue->factor32 + lane)));
     case RQ_SCALE_FLOAT64:

@@ -6,6 +6,8 @@
 #ifndef RQ_KERNELS_REF_BILINEAR_H
 #define RQ_KERNELS_REF_BILINEAR_H
 
+#include <math.h>
+
 #include "kernels/bilinear.h"
 #include "kernels/inline.h"
 #include "kernels/values.h"
@@ -16,6 +18,8 @@ RQ_INLINE float rq_interpolate_float(rq_bilinear_method method, rq_dtype dtype, 
   const float a = rq_load_value(dtype, top, left), b = rq_load_value(dtype, top, right);
   const float c = rq_load_value(dtype, bottom, left), d = rq_load_value(dtype, bottom, right);
   const float y = row.fraction, x = col.fraction;
+  if (method == RQ_BILINEAR_FUSED)
+    return fmaf(d, y * x, fmaf(c, y * (1 - x), fmaf(a, (1 - y) * (1 - x), b * ((1 - y) * x)))) + 0.5F;
   const float sum = method == RQ_BILINEAR_FLOAT
                         ? a * (1 - y) * (1 - x) + c * y * (1 - x) + b * (1 - y) * x + d * y * x
                         : a * ((1 - y) * (1 - x)) + b * ((1 - y) * x) + c * (y * (1 - x)) + d * (y * x);

@@ -81,7 +81,11 @@ static int64_t integer_at(rq_binary_kind kind, int bits, int64_t a, int64_t b) {
 }
 
 static int32_t on_common_scale(const rq_operand *operand, int32_t x) {
-  return rq_rescale_twice(rq_wrapping_shift(x, operand->headroom), operand->multiplier);
+  const int32_t shifted =
+      operand->headroom < 0 ? x >> -operand->headroom : rq_wrapping_shift(x, operand->headroom);
+  const rq_multiplier m = operand->multiplier;
+  if (operand->rounding == RQ_OPERAND_FLOORED) return rq_high_multiply(shifted, m.mantissa) >> -m.exponent;
+  return rq_rescale(shifted, m, operand->rounding == RQ_OPERAND_ONCE ? RQ_ROUND_ONCE : RQ_ROUND_TWICE);
 }
 
 /* Multiplies by the divisor's reciprocal in fixed point, with both shifted up as far as they go. */

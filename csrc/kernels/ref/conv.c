@@ -48,9 +48,8 @@ static size_t weight_index(const rq_conv *conv, size_t c, size_t tap, size_t i) 
   return (c * conv->rows.kernel * conv->cols.kernel + tap) * (conv->in_channels / conv->groups) + i;
 }
 
-static void compute_output(const rq_conv *conv, const rq_conv_buffers *buffers, size_t pixel, size_t c) {
-  const channel *own = (const channel *)buffers->packed + c;
-  const void *weights = (const channel *)buffers->packed + conv->out_channels;
+static void compute_output(const rq_conv *conv, const void *weights, const channel *own,
+                           const rq_conv_buffers *buffers, size_t pixel, size_t c) {
   const size_t depth = conv->in_channels / conv->groups, group = c / (conv->out_channels / conv->groups);
   const size_t col = pixel % conv->cols.out, row = pixel / conv->cols.out % conv->rows.out;
   const size_t image = pixel / conv->cols.out / conv->rows.out;
@@ -84,8 +83,16 @@ static void compute_output(const rq_conv *conv, const rq_conv_buffers *buffers, 
   if (!conv->wide_accumulator) sum = rq_wrap32(sum);
   rq_requant requant = conv->requant;
   requant.multipliers = &own->multiplier;
+  requant.rounding = rq_rounding_of(&conv->requant, c);
   rq_store_int(conv->output_type, buffers->output, at,
                conv->requant.multipliers ? rq_requantize(sum, &requant, 0) : sum);
+}
+
+void rq_compute_conv_output(const rq_conv *conv, const void *input, size_t at, int64_t bias,
+                            int32_t weight_zero_point, void *output) {
+  const channel own = {conv->requant.multipliers[0], bias, .weight_zero_point = weight_zero_point};
+  compute_output(conv, conv->weights, &own, &(rq_conv_buffers){.input = input, .output = output},
+                 at / conv->out_channels, at % conv->out_channels);
 }
 
 typedef struct {
@@ -96,8 +103,11 @@ typedef struct {
 static void compute_pixels(const void *context, size_t begin, size_t end, size_t thread) {
   (void)thread;
   const job *j = context;
+  const channel *channels = j->buffers->packed;
+  const void *weights = channels + j->conv->out_channels;
   for (size_t pixel = begin; pixel < end; pixel++)
-    for (size_t c = 0; c < j->conv->out_channels; c++) compute_output(j->conv, j->buffers, pixel, c);
+    for (size_t c = 0; c < j->conv->out_channels; c++)
+      compute_output(j->conv, weights, channels + c, j->buffers, pixel, c);
 }
 
 static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {

@@ -33,9 +33,9 @@ void rq_softmax8_ref(const rq_softmax8 *softmax, size_t length, rq_dtype input_t
 }
 
 /* Where the targets' left shift would wrap, the result is far off the table anyway. */
-static int32_t steps_below(rq_multiplier to_table, int32_t distance) {
-  if (to_table.exponent > 15 && distance > INT16_MAX) return UINT16_MAX;
-  return -rq_rescale_twice(-distance, to_table);
+static int32_t steps_below(const rq_softmax16 *softmax, int32_t distance) {
+  if (softmax->to_table.exponent > 15 && distance > INT16_MAX) return UINT16_MAX;
+  return -rq_rescale(-distance, softmax->to_table, softmax->rounds_once ? RQ_ROUND_ONCE : RQ_ROUND_TWICE);
 }
 
 void rq_softmax16_ref(const rq_softmax16 *softmax, size_t length, const int16_t *in, int16_t *out,
@@ -43,7 +43,7 @@ void rq_softmax16_ref(const rq_softmax16 *softmax, size_t length, const int16_t 
   const int32_t top = rq_greatest_code(RQ_INT16, length, in);
   uint64_t sum = 0;
   for (size_t i = 0; i < length; i++) {
-    const int32_t code = INT16_MAX - steps_below(softmax->to_table, top - in[i]);
+    const int32_t code = INT16_MAX - steps_below(softmax, top - in[i]);
     weights[i] = rq_look_up16(&softmax->exp, (int16_t)rq_max(code, INT16_MIN));
     sum += (uint64_t)weights[i];
   }

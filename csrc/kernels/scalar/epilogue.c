@@ -9,6 +9,10 @@
 static inline int32_t scale(const rq_epilogue *epilogue, size_t i, int32_t x, rq_scaling scaling) {
   switch (scaling) {
     case RQ_SCALE_NONE: return x;
+    case RQ_SCALE_NARROW: {
+      const int32_t narrowed = rq_clamp(((x >> epilogue->narrow.right[i]) + 1) >> 1, INT16_MIN, INT16_MAX);
+      return (narrowed * epilogue->narrow.mantissa[i] + (1 << 14)) >> 15;
+    }
     case RQ_SCALE_FLOAT32: return (int32_t)lrintf((float)x * epilogue->factor32[i]);
     case RQ_SCALE_FLOAT64: {
       const int32_t halves = (int32_t)(x * epilogue->twice_factor64[i]);
@@ -38,6 +42,7 @@ void rq_finish_scalar(const rq_epilogue *epilogue, const int32_t *sums, size_t r
   assert(cols >= 1 && cols <= RQ_CHANNEL_GROUP && rq_is_aligned(epilogue) && rq_is_aligned(sums));
   switch (epilogue->scaling) {
     case RQ_SCALE_NONE: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_NONE); break;
+    case RQ_SCALE_NARROW: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_NARROW); break;
     case RQ_SCALE_FLOAT32: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_FLOAT32); break;
     case RQ_SCALE_FLOAT64: finish(epilogue, sums, rows, cols, out, out_stride, RQ_SCALE_FLOAT64); break;
     case RQ_SCALE_ANY: rq_finish_any(epilogue, sums, rows, cols, out, out_stride); break;

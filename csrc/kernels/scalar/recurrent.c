@@ -9,6 +9,10 @@
 static int32_t saturate16(int32_t x) { return x < INT16_MIN ? INT16_MIN : x > INT16_MAX ? INT16_MAX : x; }
 static int32_t curve_at(const rq_curve16 *curve, int32_t code) { return curve->at[code - INT16_MIN]; }
 
+static int32_t rescale(const rq_lstm_cell *cell, int32_t x, rq_multiplier m) {
+  return cell->rounds_once && m.exponent < 0 ? rq_rescale(x, m, RQ_ROUND_ONCE) : rq_rescale_twice(x, m);
+}
+
 void rq_add_gate_scalar(size_t count, const int32_t *terms, int32_t *sums) {
   for (size_t i = 0; i < count; i++) sums[i] = saturate16(sums[i] + terms[i]);
 }
@@ -18,8 +22,8 @@ void rq_update_cells_scalar(const rq_lstm_cell *cell, size_t count, const int32_
   for (size_t i = 0; i < count; i++) {
     const int32_t forget_gate = curve_at(cell->logistic, forget[i]);
     const int32_t input_gate = input ? curve_at(cell->logistic, input[i]) : INT16_MAX - forget_gate;
-    const int32_t kept = rq_rescale_twice(forget_gate * cells[i], cell->keep);
-    const int32_t admitted = rq_rescale_twice(input_gate * curve_at(cell->tanh, candidate[i]), cell->admit);
+    const int32_t kept = rescale(cell, forget_gate * cells[i], cell->keep);
+    const int32_t admitted = rescale(cell, input_gate * curve_at(cell->tanh, candidate[i]), cell->admit);
     cells[i] = (int16_t)rq_clamp(saturate16(kept) + saturate16(admitted), cell->cell_min, cell->cell_max);
   }
 }
@@ -28,7 +32,7 @@ void rq_emit_hidden_scalar(const rq_lstm_cell *cell, size_t count, const int32_t
                            const int16_t *cells, void *hidden) {
   for (size_t i = 0; i < count; i++) {
     const int32_t product = curve_at(cell->logistic, output[i]) * curve_at(cell->cell_tanh, cells[i]);
-    const int64_t code = (int64_t)rq_rescale_twice(product, cell->emit) + cell->hidden_zero_point;
+    const int64_t code = (int64_t)rescale(cell, product, cell->emit) + cell->hidden_zero_point;
     rq_store_int(cell->hidden_type, hidden, i, rq_clamp(code, cell->hidden_min, cell->hidden_max));
   }
 }

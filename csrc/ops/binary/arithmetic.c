@@ -20,11 +20,11 @@ typedef struct {
 static bool is_sum(rq_binary_kind kind) { return kind == RQ_BINARY_ADD || kind == RQ_BINARY_SUB; }
 
 /* Brings both operands to twice the larger scale over 2^headroom, and returns that scale. */
-static double align_operands(rq_binary *binary, scales s, int headroom) {
-  const double larger = fmaxf(s.a, s.b);
+static double align_operands(rq_binary *binary, scales s, int headroom, rq_recipe recipe) {
+  const float larger = fmaxf(s.a, s.b);
   binary->a.headroom = binary->b.headroom = headroom;
-  binary->a.multiplier = rq_make_multiplier(s.a / larger / 2);
-  binary->b.multiplier = rq_make_multiplier(s.b / larger / 2);
+  binary->a.multiplier = rq_make_multiplier(rq_scale_ratio(s.a, 1, larger, recipe) / 2);
+  binary->b.multiplier = rq_make_multiplier(rq_scale_ratio(s.b, 1, larger, recipe) / 2);
   return ldexp(larger, 1 - headroom);
 }
 
@@ -36,7 +36,9 @@ static void scale_result(rq_binary *binary, double real) {
 
 static void derive_sum(rq_binary *binary, scales s, const rq_binary_rules *rules) {
   const int headroom = rq_sum_headroom(rules, binary->a.dtype, binary->kind == RQ_BINARY_SUB);
-  scale_result(binary, align_operands(binary, s, headroom) / s.output);
+  const rq_recipe recipe = binary->kind == RQ_BINARY_SUB ? rules->sub_recipe : RQ_RECIPE_FLOAT64;
+  const double ratio = align_operands(binary, s, headroom, recipe) / s.output;
+  scale_result(binary, recipe == RQ_RECIPE_FLOAT32 ? (float)ratio : ratio);
 }
 
 /* Where all three int16 scales are powers of two, one operand may simply be shifted right to the output's
@@ -68,13 +70,13 @@ static bool derive_delegated_sum(rq_binary *binary, scales s) {
   return true;
 }
 
-static bool derive_delegated(rq_binary *binary, scales s) {
+static bool derive_delegated(rq_binary *binary, scales s, const rq_binary_rules *rules) {
   if (binary->a.dtype == RQ_INT16) return false;
   if (is_sum(binary->kind)) return derive_delegated_sum(binary, s);
   const float ratio = s.a * s.b / s.output;
   if (binary->kind != RQ_BINARY_MUL || !rq_delegates_product(ratio)) return false;
   binary->multiplier = rq_make_multiplier(ratio);
-  binary->rounding = RQ_ROUND_FLOAT32;
+  binary->rounding = rules->delegated_mul;
   return true;
 }
 
@@ -92,59 +94,68 @@ static double quotient_scale(scales s, rq_recipe recipe) {
 }
 
 static void derive_squared_difference(rq_binary *binary, scales s) {
-  const double scale = align_operands(binary, s, rq_square_headroom(binary->a.dtype));
+  const double scale = align_operands(binary, s, rq_square_headroom(binary->a.dtype), RQ_RECIPE_FLOAT64);
   scale_result(binary, scale * scale / s.output);
 }
 
-/* Shifts left by less instead of shifting right afterwards, and so rounds once. */
-static void merge_shifts(rq_operand *operand) {
-  const int shift = (int)rq_min(-operand->multiplier.exponent, operand->headroom);
-  operand->headroom -= shift;
-  operand->multiplier.exponent += shift;
+static bool derive_shifted_sum_if_asked(const rq_node *node, rq_binary *binary, scales s,
+                                        const rq_binary_rules *rules) {
+  return is_sum(binary->kind) && binary->a.dtype == RQ_INT16 && rules->shifts_powers_of_two &&
+         rq_option_flag(node, "pot_scale_int16") && derive_shifted_sum(binary, s);
 }
 
-/* LiteRT's optimized int16 ADD, which merges shifts, takes what XNNPACK leaves unless it broadcasts. */
-static bool adds_in_vectors(const rq_node *node) {
-  const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1);
-  return node->target->undelegated && node->op->variant == RQ_BINARY_ADD && a->dtype == RQ_INT16 &&
-         a->count == b->count && a->count == rq_output(node, 0)->count;
-}
-
-static void derive(const rq_node *node, rq_binary *binary, scales s, const rq_binary_rules *rules) {
+static void derive(rq_binary *binary, scales s, const rq_binary_rules *rules) {
   switch (binary->kind) {
     case RQ_BINARY_MUL: derive_product(binary, s, rules); break;
     case RQ_BINARY_DIV: binary->multiplier = rq_make_multiplier(quotient_scale(s, rules->div_recipe)); break;
     case RQ_BINARY_SQUARED_DIFFERENCE: derive_squared_difference(binary, s); break;
-    default: {
-      const bool may_shift = binary->a.dtype == RQ_INT16 && rules->shifts_powers_of_two &&
-                             rq_option_flag(node, "pot_scale_int16");
-      if (may_shift && derive_shifted_sum(binary, s)) break;
+    default:
       derive_sum(binary, s, rules);
-      if (binary->rounding == RQ_ROUND_ONCE || adds_in_vectors(node)) {
-        merge_shifts(&binary->a);
-        merge_shifts(&binary->b);
-      }
-    }
+      if (binary->rounding == RQ_ROUND_ONCE) binary->a.rounding = binary->b.rounding = RQ_OPERAND_ONCE;
   }
 }
 
-static rq_status describe_codes(const rq_node *node, rq_bounds bounds, rq_binary *binary) {
-  const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1), *output = rq_output(node, 0);
-  RQ_TRY(rq_quantize_operand(node, a, &binary->a));
-  RQ_TRY(rq_quantize_operand(node, b, &binary->b));
-  RQ_TRY(rq_quantize_result(node, binary));
-  const scales s = {a->scale, b->scale, output->scale};
-  const rq_target *target = node->target;
-  if (!target->undelegated || !derive_delegated(binary, s)) {
-    target = rq_undelegated(target);
-    binary->rounding = target->rounding;
-    derive(node, binary, s, &target->binary);
+static rq_rounding rounding_of(const rq_node *node, const rq_target *target, rq_binary_kind kind) {
+  const size_t count = rq_output(node, 0)->count;
+  const bool broadcasts = rq_input(node, 0)->count != count || rq_input(node, 1)->count != count;
+  const bool once = target->binary.rounds_equal_shapes_once && !broadcasts &&
+                    (kind == RQ_BINARY_ADD || kind == RQ_BINARY_MUL);
+  return once ? RQ_ROUND_ONCE : target->rounding;
+}
+
+static rq_operand in_vector(rq_operand operand, rq_vectors vectors) {
+  if (vectors.floors) {
+    operand.rounding = RQ_OPERAND_FLOORED;
+  } else {
+    operand.headroom += operand.multiplier.exponent;
+    operand.multiplier.exponent = 0;
   }
+  return operand;
+}
+
+static rq_status finish_sum_in_vectors(rq_node *node, const rq_binary *tail) {
+  const rq_vectors vectors = rq_vectors_of_sum(node);
+  rq_binary body = *tail;
+  body.a = in_vector(tail->a, vectors);
+  body.b = in_vector(tail->b, vectors);
+  return rq_finish_binary_in_vectors(node, vectors, &body, tail);
+}
+
+static rq_status plan_codes(rq_node *node, rq_bounds bounds, rq_binary *binary) {
+  const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1), *output = rq_output(node, 0);
+  const scales s = {a->scale, b->scale, output->scale};
+  const bool delegated = node->target->undelegated && derive_delegated(binary, s, &node->target->binary);
+  const rq_target *target = delegated ? node->target : rq_undelegated(node->target);
   const rq_code_range range =
       rq_activation_range(bounds, output->dtype, s.output, output->zero_point, &target->activation);
   binary->min = range.min;
   binary->max = range.max;
-  return RQ_OK;
+  if (delegated || derive_shifted_sum_if_asked(node, binary, s, &target->binary))
+    return rq_finish_binary(node, binary);
+  binary->rounding = rounding_of(node, target, binary->kind);
+  derive(binary, s, &target->binary);
+  const bool in_vectors = binary->kind == RQ_BINARY_ADD && target->binary.adds_in_vectors;
+  return in_vectors ? finish_sum_in_vectors(node, binary) : rq_finish_binary(node, binary);
 }
 
 typedef struct {
@@ -186,9 +197,12 @@ rq_status rq_arithmetic_prepare(rq_node *node) {
   binary.float_max = bounds.max;
   const bool is_plain_int16 =
       output->dtype == RQ_INT16 && !rq_has_scale(output) && binary.kind != RQ_BINARY_DIV;
-  if (rq_dtype_in(a->dtype, RQ_CODES) && !is_plain_int16) RQ_TRY(describe_codes(node, bounds, &binary));
+  if (!rq_dtype_in(a->dtype, RQ_CODES) || is_plain_int16) return rq_finish_binary(node, &binary);
+  RQ_TRY(rq_quantize_operand(node, a, &binary.a));
+  RQ_TRY(rq_quantize_operand(node, rq_input(node, 1), &binary.b));
+  RQ_TRY(rq_quantize_result(node, &binary));
   if (binary.kind == RQ_BINARY_SQUARED_DIFFERENCE && a->dtype == RQ_INT8 &&
       node->target->binary.squares_in_float)
     return plan_float_square(node);
-  return rq_finish_binary(node, &binary);
+  return plan_codes(node, bounds, &binary);
 }

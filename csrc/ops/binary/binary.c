@@ -103,6 +103,14 @@ static int32_t partial_at(const void *params, int32_t code) {
   return result;
 }
 
+static rq_status plan_spans(rq_node *node, const rq_binary *binary) {
+  for (size_t i = 0; i < 2; i++) rq_add_tensor_operand(node, rq_input(node, i), &rq_input(node, i)->shape);
+  rq_binary_plan plan;
+  rq_plan_binary(binary, node->host->cpu, &plan);
+  node->kernel = plan.kernel;
+  return rq_set_span_function(node, plan.apply, &plan, sizeof plan);
+}
+
 rq_status rq_finish_binary(rq_node *node, const rq_binary *binary) {
   rq_set_data_check(node, data_check_of(binary));
   const bool maps_bytes =
@@ -113,11 +121,15 @@ rq_status rq_finish_binary(rq_node *node, const rq_binary *binary) {
     const partial_binary partial = {*binary, i, known->data};
     return rq_plan_code_map(node, rq_input(node, 1 - i), partial_at, &partial, sizeof partial);
   }
-  for (size_t i = 0; i < 2; i++) rq_add_tensor_operand(node, rq_input(node, i), &rq_input(node, i)->shape);
-  rq_binary_plan plan;
-  rq_plan_binary(binary, node->host->cpu, &plan);
-  node->kernel = plan.kernel;
-  return rq_set_span_function(node, plan.apply, &plan, sizeof plan);
+  return plan_spans(node, binary);
+}
+
+rq_status rq_finish_binary_in_vectors(rq_node *node, rq_vectors vectors, const rq_binary *body,
+                                      const rq_binary *tail) {
+  if (vectors.row < vectors.lanes) return rq_finish_binary(node, tail);
+  if (vectors.row % vectors.lanes == 0) return rq_finish_binary(node, body);
+  RQ_TRY(plan_spans(node, body));
+  return rq_set_tail_function(node, vectors.row, vectors.lanes, rq_binary_ref, tail, sizeof *tail);
 }
 
 rq_status rq_plain_binary_prepare(rq_node *node) {

@@ -3,6 +3,7 @@
 #define RQ_OPS_BINARY_BINARY_H
 
 #include "kernels/binary.h"
+#include "ops/binary/vectors.h"
 #include "ops/elementwise.h"
 
 rq_status rq_arithmetic_prepare(rq_node *node);   /* rescales codes */
@@ -27,6 +28,10 @@ rq_status rq_quantize_result(const rq_node *node, rq_binary *binary);
 
 /* Completes the plan with the fastest kernel. */
 rq_status rq_finish_binary(rq_node *node, const rq_binary *binary);
+
+/* The same, where the outputs that fill `vectors` have other arithmetic than the tails. */
+rq_status rq_finish_binary_in_vectors(rq_node *node, rq_vectors vectors, const rq_binary *body,
+                                      const rq_binary *tail);
 
 static inline bool rq_has_scale(const rq_tensor *tensor) { return tensor->scale != 0; }
 

@@ -71,6 +71,12 @@ static const rq_tensor *narrow_bias(const rq_node *node) {
                        layer.bias);
 }
 
+/* A call of rq.ops, whose input is constant, is no file for a runtime to load. */
+static const rq_tensor *no_bias(const rq_node *node) {
+  const rq_operands layer = operands_of(node);
+  return rq_culprit_if(!layer.bias && layer.input->origin != RQ_CONSTANT, layer.weights);
+}
+
 static const rq_tensor *undeclared_bias(const rq_node *node) {
   return rq_culprit_if(strcmp(rq_option_text(node, "quantized_bias_type", ""), "int32") != 0,
                        narrow_bias(node));
@@ -88,8 +94,17 @@ static const rq_tensor *unequal_dilations(const rq_node *node) {
   return rq_culprit_if(differ, weights);
 }
 
+/* Converters usually fit the output's range to the activation, which then clamps nothing. */
 static const rq_tensor *integer_activation(const rq_node *node) {
-  return rq_culprit_if(integer_weights(node) && rq_has_fused_activation(node), rq_output(node, 0));
+  const rq_tensor *output = rq_output(node, 0);
+  rq_bounds bounds;
+  if (!integer_weights(node) || !rq_holds_codes(output, RQ_CODES) ||
+      !rq_find_activation(rq_option_text(node, "fused_activation_function", "NONE"), &bounds))
+    return NULL;
+  const rq_code_range range = rq_activation_range(bounds, output->dtype, output->scale, output->zero_point,
+                                                  &(rq_activation_rules){0});
+  return rq_culprit_if(range.min > rq_dtype_min(output->dtype) || range.max < rq_dtype_max(output->dtype),
+                       output);
 }
 
 /* XNNPACK's qc4w kernels for AVX-VNNI and AVX-512 VNNI keep each weight in the high half of a byte. So they
@@ -165,6 +180,9 @@ const rq_diagnostic rq_layer_diagnostics[] = {
    "reads an int32 bias as int64", "beside int16 activations", "Use an int64 bias."},
   {"narrow-depthwise-bias", RQ_REFUSAL, "DEPTHWISE_CONV_2D", narrow_bias,
    "refuses an int32 bias", "beside int16 activations", "Use an int64 bias."},
+  {"conv-no-bias", RQ_REFUSAL, "CONV_2D", no_bias, "refuses the node", "without a bias", "Give it a bias of zeros."},
+  {"depthwise-no-bias", RQ_REFUSAL, "DEPTHWISE_CONV_2D", no_bias,
+   "can crash", "without a bias", "Give it a bias of zeros."},
   {"undeclared-bias", RQ_BUG, "CONV_2D FULLY_CONNECTED TRANSPOSE_CONV", undeclared_bias,
    "reads an int32 bias as int64", "beside int16 activations, unless the option quantized_bias_type says int32",
    "Set the option quantized_bias_type to int32."},

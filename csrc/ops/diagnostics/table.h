@@ -39,6 +39,7 @@ typedef struct {
 
 /* Each is ended by a row without an id. */
 extern const rq_diagnostic rq_layer_diagnostics[], rq_elementwise_diagnostics[], rq_other_diagnostics[];
+extern const rq_diagnostic rq_vendor_diagnostics[];
 
 /* Stands for every form that a target's coverage leaves out. It is not a row of the table. */
 extern const rq_diagnostic rq_gap_diagnostic;

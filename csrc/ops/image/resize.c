@@ -52,12 +52,19 @@ static rq_tap nearest_q16_tap(const axis *along, int32_t output) {
   return (rq_tap){.low = cell(along, (double)(output * spacing >> 16))};
 }
 
-static rq_tap float_tap(const axis *along, int32_t output) {
-  const float spacing = float_spacing(along);
-  const float position =
-      along->half_pixel_centers ? ((float)output + 0.5F) * spacing - 0.5F : (float)output * spacing;
+static rq_tap tap_at(const axis *along, float position) {
   const int32_t low = cell(along, floorf(position));
   return (rq_tap){low, cell(along, ceilf(position)), .fraction = fminf(position - (float)low, 1)};
+}
+
+static rq_tap float_tap(const axis *along, int32_t output) {
+  const float half = along->half_pixel_centers ? 0.5F : 0;
+  return tap_at(along, ((float)output + half) * float_spacing(along) - half);
+}
+
+static rq_tap fused_tap(const axis *along, int32_t output) {
+  const float half = along->half_pixel_centers ? 0.5F : 0;
+  return tap_at(along, fmaf((float)output + half, float_spacing(along), -half));
 }
 
 static rq_tap q10_tap(const axis *along, int32_t output) {
@@ -119,7 +126,8 @@ static rq_bilinear_method choose_method(const rq_node *node) {
   if (rules->bilinear_q11 && rq_dtype_in(dtype, RQ_I8 | RQ_U8) && rq_input(node, SIZE)->origin == RQ_CONSTANT)
     return RQ_BILINEAR_Q11;
   if (rq_dtype_in(dtype, RQ_I8 | RQ_I16)) return RQ_BILINEAR_Q10;
-  return dtype == RQ_UINT8 && rules->bilinear_by_corner ? RQ_BILINEAR_BY_CORNER : RQ_BILINEAR_FLOAT;
+  if (dtype != RQ_UINT8 || !rules->bilinear_by_corner) return RQ_BILINEAR_FLOAT;
+  return rules->fuses_bilinear ? RQ_BILINEAR_FUSED : RQ_BILINEAR_BY_CORNER;
 }
 
 rq_status rq_resize_bilinear_prepare(rq_node *node) {
@@ -127,9 +135,13 @@ rq_status rq_resize_bilinear_prepare(rq_node *node) {
   if (rq_option_flag(node, "align_corners") && rq_option_flag(node, "half_pixel_centers"))
     return rq_invalid(node, NULL, "align_corners and half_pixel_centers cannot both be set");
   const rq_bilinear_method method = choose_method(node);
-  tap_fn *tap = method == RQ_BILINEAR_Q10 ? q10_tap : method == RQ_BILINEAR_Q11 ? q11_tap : float_tap;
+  static tap_fn *const taps[] = {[RQ_BILINEAR_FLOAT] = float_tap,
+                                 [RQ_BILINEAR_BY_CORNER] = float_tap,
+                                 [RQ_BILINEAR_FUSED] = fused_tap,
+                                 [RQ_BILINEAR_Q10] = q10_tap,
+                                 [RQ_BILINEAR_Q11] = q11_tap};
   resize_plan plan = {.kernel = rq_choose_bilinear(node->host->cpu)};
-  RQ_TRY(prepare_resize(node, tap, &plan));
+  RQ_TRY(prepare_resize(node, taps[method], &plan));
   plan.bilinear = (rq_bilinear){.method = method,
                                 .dtype = image->dtype,
                                 .channels = (size_t)image->shape.dims[3],

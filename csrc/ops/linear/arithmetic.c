@@ -80,20 +80,6 @@ static bool has_wide_accumulator(const rq_node *node, const rq_operands *operand
                             rq_option_text(node, "quantized_bias_type", ""));
 }
 
-static rq_rescaling target_rescaling(const rq_node *node, const rq_operands *operands, bool wide,
-                                     size_t channels) {
-  const rq_rescaling_rules *rules = &node->target->linear.ops[operands->op];
-  const rq_tensor *weights = operands->weights;
-  rq_rescaling rescaling = rq_is_per_channel(weights)   ? rules->per_channel
-                           : weights->dtype == RQ_UINT8 ? rules->uint8
-                                                        : rules->per_tensor;
-  if (channels < rules->vector_channels) rescaling.rounding = node->target->rounding;
-  if (wide)
-    rescaling.rounding =
-        rules->wide_in_float64 && weights->dtype != RQ_INT16 ? RQ_ROUND_FLOAT64 : RQ_ROUND_WIDE;
-  return rescaling;
-}
-
 static rq_status choose_integer(const rq_node *node, const rq_operands *operands, rq_bounds bounds,
                                 rq_layer_spec *spec) {
   const rq_tensor *input = operands->input, *output = rq_output(node, 0);
@@ -105,18 +91,15 @@ static rq_status choose_integer(const rq_node *node, const rq_operands *operands
   RQ_TRY(rq_expect_quantized(node, output));
   RQ_TRY(expect_weight_scales(node, operands, spec->conv.out_channels));
   RQ_TRY(choose_weight_zero_points(node, operands, spec));
-  const bool delegated = rq_is_delegated(node, operands), wide = has_wide_accumulator(node, operands);
-  const rq_rescaling rescaling = delegated ? (rq_rescaling){RQ_ROUND_FLOAT32, RQ_RECIPE_FLOAT32}
-                                           : target_rescaling(node, operands, wide, spec->conv.out_channels);
-  const rq_target *target = delegated ? node->target : rq_undelegated(node->target);
+  const rq_target *target = rq_is_delegated(node, operands) ? node->target : rq_undelegated(node->target);
   const rq_code_range range =
       rq_activation_range(bounds, output->dtype, output->scale, output->zero_point, &target->activation);
   spec->input_scale = input->scale;
   spec->output_scale = output->scale;
-  spec->recipe = rescaling.recipe;
   spec->conv.input_zero_point = input->zero_point;
-  spec->conv.wide_accumulator = wide;
-  spec->conv.requant = (rq_requant){rescaling.rounding, NULL, output->zero_point, range.min, range.max};
+  spec->conv.wide_accumulator = has_wide_accumulator(node, operands);
+  spec->conv.requant = (rq_requant){.zero_point = output->zero_point, .min = range.min, .max = range.max};
+  rq_choose_rounding(node, operands, spec);
   return RQ_OK;
 }
 

@@ -37,8 +37,12 @@ static rq_status place_within_margins(const rq_node *node, int32_t before, int32
 
 rq_status rq_conv_prepare_padded(rq_node *node, rq_margins margins) {
   const rq_linear_op op = node->op->variant;
-  const rq_operands operands = {op, node->inputs[INPUT], node->inputs[WEIGHTS], rq_input(node, BIAS),
-                                .channel_axis = op == RQ_LINEAR_DEPTHWISE ? 3 : 0};
+  const rq_operands operands = {op,
+                                node->inputs[INPUT],
+                                node->inputs[WEIGHTS],
+                                rq_input(node, BIAS),
+                                .channel_axis = op == RQ_LINEAR_DEPTHWISE ? 3 : 0,
+                                margins};
   RQ_TRY(rq_expect_rank(node, operands.input, 4, 4));
   RQ_TRY(rq_expect_rank(node, operands.weights, 4, 4));
   const int32_t *in = operands.input->shape.dims, *kernel = operands.weights->shape.dims;

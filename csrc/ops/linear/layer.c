@@ -84,13 +84,13 @@ typedef struct {
   void *unpacked;
 } packing;
 
-/* All that tells one node's packed weights apart. The groups follow from the input's channels, so they may
- * change from one call to the next. */
+/* All that tells one node's packed weights apart. The groups follow from the input's channels, and an
+ * optimized runtime's rounding from the shapes, so both may change from one call to the next. */
 typedef struct {
   rq_conv_layout layout;
-  uint32_t slot, groups;
+  uint32_t slot, groups, rounding;
 } packed_key;
-static_assert(sizeof(packed_key) == sizeof(rq_conv_layout) + 2 * sizeof(uint32_t), "a key has no padding");
+static_assert(sizeof(packed_key) == sizeof(rq_conv_layout) + 3 * sizeof(uint32_t), "a key has no padding");
 
 static rq_status pack_all(const void *context, void *packed) {
   const packing *job = context;
@@ -114,7 +114,7 @@ static rq_status plan_and_pack(rq_node *node, rq_region *memory, rq_layer *layer
   rq_plan_conv(&conv, node->host->cpu, spec->serial ? 1 : rq_pool_threads(node->host->pool), &layer->plan);
   if (!constant) return RQ_OK;
 
-  const packed_key key = {layer->plan.layout, spec->slot, (uint32_t)conv.groups};
+  const packed_key key = {layer->plan.layout, spec->slot, (uint32_t)conv.groups, conv.requant.rounding};
   const void *packed;
   RQ_TRY(rq_shared_buffer(node, (rq_shared_key){&key, sizeof key},
                           rq_size_product(spec->matrices, packed_stride(layer)), pack_all, &job, &packed));
@@ -167,6 +167,21 @@ rq_status rq_plan_layer(rq_node *node, const rq_layer_spec *spec, rq_layer *laye
   return is_hybrid(spec) ? find_channel_scales(node, layer) : RQ_OK;
 }
 
+static void compute_tail(const rq_layer_spec *spec, const void *input, void *output) {
+  const rq_tensor *weights = spec->weights, *bias = spec->bias;
+  const rq_multiplier multiplier =
+      rq_make_multiplier(rq_scale_ratio(spec->input_scale, weights->scale, spec->output_scale, spec->recipe));
+  rq_conv conv = kernel_problem(spec);
+  conv.weights = weights->data;
+  conv.requant.multipliers = &multiplier;
+  conv.requant.rounding = RQ_ROUND_TWICE;
+  const size_t count = conv.batch * conv.rows.out * conv.cols.out * conv.out_channels;
+  for (size_t at = count - spec->tail_outputs; at < count; at++)
+    rq_compute_conv_output(&conv, input, at,
+                           bias ? rq_load_int(bias->dtype, bias->data, at % conv.out_channels) : 0,
+                           weights->zero_point, output);
+}
+
 void rq_run_layer(const rq_layer *layer, size_t matrix, const void *input, void *output, void *scratch,
                   rq_pool *pool) {
   char *const room = scratch;
@@ -182,6 +197,7 @@ void rq_run_layer(const rq_layer *layer, size_t matrix, const void *input, void 
   }
   if (layer->spec.dynamic) buffers.input = rq_quantize_items(layer, input, room, pool);
   plan->run(plan, &buffers);
+  if (layer->spec.tail_outputs) compute_tail(&layer->spec, input, output);
   if (is_hybrid(&layer->spec)) rq_scale_items(layer, output, room, pool);
 }
 

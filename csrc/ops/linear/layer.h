@@ -26,6 +26,8 @@ struct rq_layer_spec {
   float input_scale, output_scale;
   rq_recipe recipe;
   bool subtract_weight_zero_points;
+  size_t
+      tail_outputs; /* this many of the last outputs take RQ_ROUND_TWICE; the weights then have one scale */
 
   /* For float32 activations and quantized weights, whose bytes are read as int8. Each item of conv.batch is
    * quantized on its own. */

@@ -4,10 +4,18 @@
 
 #include "ops/linear/layer.h"
 
+/* Rows and columns of real zeros that surround a convolution's input without being stored. */
+typedef struct {
+  int32_t top, bottom, left, right;
+} rq_margins;
+
 typedef struct {
   rq_linear_op op;
   const rq_tensor *input, *weights, *bias;
   int channel_axis; /* of the weights */
+  /* Of a convolution that has been joined to the PAD before it. The runtime sees them as part of the input.
+   */
+  rq_margins margins;
 } rq_operands;
 
 static inline bool rq_is_per_channel(const rq_tensor *weights) {
@@ -44,6 +52,9 @@ bool rq_find_linear_op(const char *name, rq_linear_op *op);
 /* Whether the target hands this node, whose weights are quantized, to XNNPACK. */
 bool rq_is_delegated(const rq_node *node, const rq_operands *operands);
 
+/* Sets the recipe and the roundings of an integer layer whose `spec` is otherwise complete. */
+void rq_choose_rounding(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec);
+
 /* Checks the types and quantization of the operands and of output 0, and adds the target's arithmetic to
  * `spec`, which has the geometry. */
 rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands, rq_layer_spec *spec);
@@ -52,11 +63,6 @@ rq_status rq_choose_arithmetic(const rq_node *node, const rq_operands *operands,
 rq_status rq_plan_linear(rq_node *node, const rq_operands *operands, const rq_conv *geometry,
                          const rq_shape *output_shape);
 rq_status rq_linear_run(const rq_node *node);
-
-/* Rows and columns of real zeros that surround a convolution's input without being stored. */
-typedef struct {
-  int32_t top, bottom, left, right;
-} rq_margins;
 
 /* For CONV_2D and DEPTHWISE_CONV_2D. With margins this stands for a PAD and the convolution after it; then
  * no margin may be negative, nor the input empty. */

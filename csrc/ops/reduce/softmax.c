@@ -21,6 +21,7 @@ typedef struct {
     rq_softmax8 fixed8;
     rq_softmax16 fixed16;
     float weights[RQ_DISTANCES];
+    uint16_t integer_weights[RQ_DISTANCES];
   };
 } softmax_plan;
 
@@ -77,6 +78,23 @@ static void float_table_row(const rq_node *node, size_t length, const void *in, 
   }
 }
 
+/* Whole vectors of 16 send ties up. Nothing here is negative, so their tail's ties go up too. */
+static void integer_table_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+  const softmax_plan *plan = node->plan;
+  const rq_tensor *output = rq_output(node, 0);
+  const rq_dtype dtype = output->dtype;
+  const int32_t top = rq_greatest_code(dtype, length, in);
+  int32_t *weights = scratch;
+  int64_t sum = 0;
+  for (size_t i = 0; i < length; i++) {
+    weights[i] = plan->integer_weights[top - rq_load_int(dtype, in, i)];
+    sum += weights[i];
+  }
+  const rq_multiplier to_steps = rq_make_multiplier(1 / ((float)sum * output->scale));
+  for (size_t i = 0; i < length; i++)
+    store_code(dtype, out, i, (double)rq_rescale_twice(weights[i], to_steps) + output->zero_point);
+}
+
 static void dequantized_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
   const softmax_plan *plan = node->plan;
   const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
@@ -95,7 +113,12 @@ static rq_status plan_bytes(rq_node *node, softmax_plan *plan) {
   const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
   const rq_softmax_method method = node->target->reduce.softmax;
   RQ_TRY(rq_expect_dtype(node, output, 1U << input->dtype | RQ_I16));
-  if (method == RQ_SOFTMAX_FLOAT_TABLE) {
+  if (method == RQ_SOFTMAX_INTEGER_TABLE && output->dtype != RQ_INT16) {
+    plan->row = integer_table_row;
+    rq_fill_integer_weights(input->scale * plan->beta, plan->integer_weights);
+    return rq_expect_quantized(node, output);
+  }
+  if (method == RQ_SOFTMAX_FLOAT_TABLE || method == RQ_SOFTMAX_INTEGER_TABLE) {
     plan->row = float_table_row;
     rq_fill_float_weights(input->scale * plan->beta, plan->weights);
     return rq_expect_quantized(node, output);
@@ -117,7 +140,8 @@ static rq_status plan_int16(rq_node *node, softmax_plan *plan) {
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), input));
   RQ_TRY(rq_expect_fixed_output(node, 32768, 0));
   const double step = (double)input->scale * plan->beta;
-  rq_derive_softmax16(float_tables ? step : (float)step, float_tables, &plan->fixed16);
+  rq_derive_softmax16(float_tables ? step : (float)step, float_tables,
+                      node->target->reduce.softmax16_rounds_once, &plan->fixed16);
   plan->row = fixed16_row;
   node->kernel = plan->kernel->name;
   return RQ_OK;

@@ -53,6 +53,7 @@ rq_status rq_sum_prepare(rq_node *node) {
                                   .dtype = input->dtype,
                                   .is_mean = node->op->variant == RQ_REDUCE_MEAN,
                                   .length = (int64_t)plan.groups.length,
+                                  .channels = (size_t)rq_extent_from_end(&output->shape, 0),
                                   .input_scale = input->scale,
                                   .output_scale = output->scale,
                                   .input_zero_point = input->zero_point,
@@ -110,7 +111,7 @@ static size_t add_bundles(const sum_plan *plan, const void *first, size_t channe
   return bundles * BUNDLE;
 }
 
-static void sum_codes(const sum_plan *plan, const void *first, size_t count, void *out) {
+static void sum_codes(const sum_plan *plan, const void *first, size_t position, size_t count, void *out) {
   const rq_groups *groups = &plan->groups;
   int64_t sums[TILE] = {0};
   for (size_t done = add_bundles(plan, first, count, sums); done < groups->length; done += SAFE_RUN) {
@@ -119,7 +120,7 @@ static void sum_codes(const sum_plan *plan, const void *first, size_t count, voi
            rq_min_size(SAFE_RUN, groups->length - done), run);
     for (size_t i = 0; i < count; i++) sums[i] += run[i];
   }
-  rq_scale_sums(&plan->scaling, count, sums, out);
+  rq_scale_sums(&plan->scaling, position, count, sums, out);
 }
 
 static int64_t sum_integers(const sum_plan *plan, const void *first) {
@@ -154,7 +155,7 @@ static void sum_groups(const void *context, size_t begin, size_t end, size_t thr
       count = 1;
       rq_store_int(dtype, out, 0, rq_sum_dequantized(&plan->scaling, first, inner));
     } else {
-      sum_codes(plan, first, count, out);
+      sum_codes(plan, first, i, count, out);
     }
   }
 }

@@ -125,6 +125,7 @@ static rq_status plan_cells(const rq_node *node, const rq_tensor *cells, integer
     return rq_unsupported(node, cells, "its scale is %g, outside [2^-30, 1]", cells->scale);
 
   rq_lstm_cell *cell = &plan->cell;
+  cell->rounds_once = node->target->sequence.rounds_once;
   cell->keep = from_operators ? rq_make_multiplier(0x1p-15) : shift_by(15);
   cell->admit =
       from_operators ? rq_make_multiplier(0x1p-30 / cells->scale) : shift_by(30 + plan->cell_exponent);
@@ -161,7 +162,7 @@ static rq_status plan_gate(rq_claims *claims, integer_lstm *plan, size_t g, rq_p
   }
 
   const rq_rounding rounding =
-      pass->input->dtype == RQ_INT16 ? RQ_ROUND_WIDE : claims->node->target->rounding;
+      pass->input->dtype == RQ_INT16 ? RQ_ROUND_WIDE : rq_sequence_rounding(claims->node);
   const rq_product from_input = {.weights = gate->weights,
                                  .bias = gate->norm ? NULL : gate->bias,
                                  .input_scale = pass->input->scale,
@@ -175,8 +176,9 @@ static rq_status plan_gate(rq_claims *claims, integer_lstm *plan, size_t g, rq_p
   from_state.bias = NULL;
   from_state.input_scale = pass->state.tensor->scale;
   from_state.input_zero_point = pass->state.tensor->zero_point;
-  /* LiteRT adds this term unsaturated. Past these limits it saturates the sum, whatever the other term. */
-  if (!plan->from_operators)
+  /* Most runtimes add this term unsaturated. Past these limits it saturates the sum, whatever the other term.
+   */
+  if (!plan->from_operators || node->target->sequence.adds_gates_unsaturated)
     from_state.requant = (rq_requant){rounding, .min = -UINT16_MAX, .max = UINT16_MAX};
   return rq_plan_gate(claims, pass, g, from_input, from_state, NULL);
 }
@@ -200,7 +202,7 @@ static rq_status plan_projection(rq_claims *claims, integer_lstm *plan, const rq
                               .output_scale = state->scale,
                               .recipe = plan->recipes.gate_recipe,
                               .output_type = RQ_INT8,
-                              .requant = {claims->node->target->rounding, NULL, state->zero_point,
+                              .requant = {rq_sequence_rounding(claims->node), NULL, state->zero_point,
                                           clip ? -clip : INT8_MIN, clip ? clip : INT8_MAX}};
   return rq_plan_product(claims, &product, &pass->projection);
 }

@@ -81,8 +81,11 @@ rq_status rq_plan_state(rq_claims *claims, const rq_tensor *tensor, size_t batch
   if (tensor->count != rq_size_product(batch, width))
     return rq_invalid(node, tensor, "a batch of %zu needs %zu values of state for each item", batch, width);
   *state = (rq_state){tensor, RQ_STATE_KEPT};
-  if (initial || node->target->sequence.forgets_state) {
-    state->kind = initial ? RQ_STATE_COPIED : RQ_STATE_ZEROED;
+  const rq_sequence_rules *rules = &node->target->sequence;
+  const bool restarts = rules->restarts_integer_lstm && tensor->dtype != RQ_FLOAT32 &&
+                        strcmp(node->op->name, "UNIDIRECTIONAL_SEQUENCE_LSTM") == 0;
+  if (initial || restarts || rules->forgets_state) {
+    state->kind = initial ? RQ_STATE_COPIED : restarts ? RQ_STATE_RESTARTED : RQ_STATE_ZEROED;
     state->at = rq_claim_buffer(claims, rq_bytes(tensor), 1);
   } else if (tensor->origin != RQ_VARIABLE && tensor->count) {
     return rq_invalid(node, tensor, "it holds state, so it must be a variable");
@@ -94,7 +97,9 @@ void *rq_open_state(const rq_node *node, const rq_state *state) {
   if (state->kind == RQ_STATE_KEPT) return state->tensor->data;
   char *room = (char *)rq_scratch(node) + state->at;
   const size_t bytes = rq_bytes(state->tensor);
-  return state->kind == RQ_STATE_COPIED ? memcpy(room, state->tensor->data, bytes) : memset(room, 0, bytes);
+  if (state->kind == RQ_STATE_COPIED) return memcpy(room, state->tensor->data, bytes);
+  const bool has_zero_point = state->kind == RQ_STATE_RESTARTED && state->tensor->dtype == RQ_INT8;
+  return memset(room, has_zero_point ? state->tensor->zero_point : 0, bytes);
 }
 
 rq_status rq_read_activation(const rq_node *node, rq_math *activation) {

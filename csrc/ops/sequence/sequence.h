@@ -48,10 +48,16 @@ static inline size_t rq_settle_claims(const rq_claims *claims) {
   return claims->buffer_bytes;
 }
 
-/* State is updated in its variable. Where it does not outlast the call, it is kept in scratch instead. */
+/* Of the 32-bit sums of a recurrent operator. */
+static inline rq_rounding rq_sequence_rounding(const rq_node *node) {
+  return node->target->sequence.rounds_once ? RQ_ROUND_ONCE : node->target->rounding;
+}
+
+/* State is updated in its variable. Where it does not outlast the call, it is kept in scratch instead, and
+ * starts as a copy, as zero bytes, or restarted from real zeros. */
 typedef struct {
   const rq_tensor *tensor;
-  enum { RQ_STATE_KEPT, RQ_STATE_COPIED, RQ_STATE_ZEROED } kind;
+  enum { RQ_STATE_KEPT, RQ_STATE_COPIED, RQ_STATE_ZEROED, RQ_STATE_RESTARTED } kind;
   size_t at;
 } rq_state;
 

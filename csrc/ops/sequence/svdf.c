@@ -65,14 +65,15 @@ static rq_status plan_integer(const rq_node *node, svdf_plan *plan, rq_product *
   features->output_scale = state->scale;
   features->output_type = state->dtype;
   features->recipe = recipe;
-  features->requant = (rq_requant){node->target->rounding, .min = rq_dtype_min(state->dtype),
+  features->requant = (rq_requant){rq_sequence_rounding(node), .min = rq_dtype_min(state->dtype),
                                    .max = rq_dtype_max(state->dtype)};
 
   const double real = rq_scale_ratio(state->scale, time->scale, output->scale, recipe);
   if (isinf(real)) return rq_invalid(node, output, "its scale gives an infinite multiplier");
   rq_multiplier multipliers[RQ_CHANNEL_GROUP];
   for (size_t i = 0; i < RQ_CHANNEL_GROUP; i++) multipliers[i] = rq_make_multiplier(real);
-  const rq_requant requant = {node->target->rounding, multipliers, output->zero_point, INT8_MIN, INT8_MAX};
+  const rq_requant requant = {rq_sequence_rounding(node), multipliers, output->zero_point, INT8_MIN,
+                              INT8_MAX};
   rq_pack_epilogue(&plan->epilogue, &requant, RQ_INT8, 0, RQ_CHANNEL_GROUP, 1U << 31, node->host->cpu);
   plan->finish = rq_choose_epilogue(node->host->cpu);
   plan->dot_rows = rq_choose_recurrent_kernels(node->host->cpu)->dot_rows;

@@ -3,6 +3,8 @@
  *
  * [LiteRT internal/reference/quantize.h AffineQuantize]
  * [LiteRT internal/reference/requantize.h Requantize] */
+#include <math.h>
+
 #include "kernels/convert.h"
 #include "kernels/loops.h"
 #include "ops/diagnostics/diagnose.h"
@@ -10,7 +12,7 @@
 #include "ops/unary/unary.h"
 
 enum { VALUES, SCALES, ZERO_POINTS };
-enum { VECTOR_BYTES = 16 }; /* below this, LiteRT's optimized QUANTIZE is all scalar tail */
+enum { FLOAT_LANES = 8, BYTE_LANES = 16 }; /* of LiteRT's optimized kernels */
 
 static void quantize_each(const void *params, size_t count, const void *const *in, void *out) {
   rq_conversion conversion = *(const rq_conversion *)params;
@@ -103,16 +105,31 @@ static rq_status note_huge_floats(const rq_node *node) {
   return rq_has_huge_floats(node) ? rq_warn_of(node, "huge-floats") : RQ_OK;
 }
 
+/* Unlike the reference, it divides in float64. */
+static void quantize_tail(const void *params, size_t count, const void *const *in, void *out) {
+  const rq_conversion *conversion = params;
+  const rq_dtype dtype = conversion->dtype;
+  const float *values = in[VALUES];
+  for (size_t i = 0; i < count; i++) {
+    const int64_t steps = rq_saturate32(round(values[i] / (double)conversion->scale));
+    rq_store_int(dtype, out, i,
+                 rq_clamp(steps + conversion->zero_point, rq_dtype_min(dtype), rq_dtype_max(dtype)));
+  }
+}
+
 static rq_status plan_from_floats(rq_node *node) {
   const rq_tensor *output = rq_output(node, 0);
   if (output->spec->quantization.count > 1) return plan_several_scales(node, output, quantize_each);
   RQ_TRY(rq_expect_quantized(node, output));
   const bool by_reciprocal =
-      rq_unary_rules_for(node)->quantizes_by_reciprocal && rq_dtype_in(output->dtype, RQ_CODES);
+      rq_unary_rules_for(node)->quantizes_in_vectors && rq_dtype_in(output->dtype, RQ_CODES);
   const rq_conversion conversion = {output->dtype, output->scale, output->zero_point, by_reciprocal};
   RQ_TRY(plan_one_scale(node, &conversion, true));
   if (rq_evidence_of(node->target, "huge-floats")) rq_set_data_check(node, note_huge_floats);
-  return RQ_OK;
+  const bool delegated = node->target->undelegated && output->dtype != RQ_INT16;
+  if (!by_reciprocal || delegated) return RQ_OK;
+  return rq_set_tail_function(node, output->count, FLOAT_LANES, quantize_tail, &conversion,
+                              sizeof conversion);
 }
 
 rq_status rq_quantize_prepare(rq_node *node) {
@@ -126,12 +143,13 @@ rq_status rq_quantize_prepare(rq_node *node) {
   const rq_code_range range = {rq_dtype_min(output->dtype), rq_dtype_max(output->dtype)};
   rq_multiplier multiplier = rq_make_multiplier((double)input->scale / output->scale);
   const rq_unary_rules *rules = rq_unary_rules_for(node);
-  rq_rounding rounding = node->target->rounding;
-  if (rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1) {
-    const bool in_256ths = rules->multiplies_in_256ths && input->dtype == output->dtype &&
-                           rq_coarse_multiplier(input->scale / output->scale, &multiplier);
-    if (input->count >= VECTOR_BYTES) rounding = rules->byte_rounding;
-    if (in_256ths) rounding = RQ_ROUND_ONCE;
-  }
-  return rq_plan_rescaling(node, multiplier, rounding, output->zero_point, range);
+  const bool of_bytes = rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1;
+  if (of_bytes && rules->multiplies_in_256ths && input->dtype == output->dtype &&
+      rq_coarse_multiplier(input->scale / output->scale, &multiplier))
+    return rq_plan_rescaling(node, multiplier, RQ_ROUND_ONCE, output->zero_point, range);
+  if (!of_bytes || !rules->quantizes_in_vectors)
+    return rq_plan_rescaling(node, multiplier, node->target->rounding, output->zero_point, range);
+  RQ_TRY(rq_plan_rescaling(node, multiplier, RQ_ROUND_TWICE_UP, output->zero_point, range));
+  const rq_binary tail = rq_describe_rescaling(node, multiplier, RQ_ROUND_TWICE, output->zero_point, range);
+  return rq_set_tail_function(node, input->count, BYTE_LANES, rq_binary_ref, &tail, sizeof tail);
 }

@@ -56,10 +56,10 @@ rq_status rq_start_unary_codes(rq_node *node, rq_unary_codes *codes) {
 
 static int32_t rescaled_code(const void *binary, int32_t code) { return rq_binary_code_at(binary, code, 0); }
 
-rq_status rq_plan_rescaling(rq_node *node, rq_multiplier multiplier, rq_rounding rounding, int32_t zero_point,
-                            rq_code_range range) {
+rq_binary rq_describe_rescaling(const rq_node *node, rq_multiplier multiplier, rq_rounding rounding,
+                                int32_t zero_point, rq_code_range range) {
   const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
-  const rq_binary binary = {
+  return (rq_binary){
       .kind = RQ_BINARY_FIRST,
       .a = {input->dtype, input->zero_point},
       .output_type = output->dtype,
@@ -70,6 +70,12 @@ rq_status rq_plan_rescaling(rq_node *node, rq_multiplier multiplier, rq_rounding
       .min = range.min,
       .max = range.max,
   };
+}
+
+rq_status rq_plan_rescaling(rq_node *node, rq_multiplier multiplier, rq_rounding rounding, int32_t zero_point,
+                            rq_code_range range) {
+  const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
+  const rq_binary binary = rq_describe_rescaling(node, multiplier, rounding, zero_point, range);
   if (rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1)
     return rq_plan_code_map(node, input, rescaled_code, &binary, sizeof binary);
   rq_binary_plan plan;

@@ -62,7 +62,11 @@ rq_status rq_plan_curve(rq_node *node, rq_math_kind kind, rq_curve_method method
 /* Starts the plan, and checks that both tensors are quantized and of one type. rq_plan_code_map follows. */
 rq_status rq_start_unary_codes(rq_node *node, rq_unary_codes *codes);
 
-/* Completes a started plan that only rescales the input's codes, adds `zero_point` and clamps. */
+/* The arithmetic that only rescales the input's codes, adds `zero_point` and clamps. */
+rq_binary rq_describe_rescaling(const rq_node *node, rq_multiplier multiplier, rq_rounding rounding,
+                                int32_t zero_point, rq_code_range range);
+
+/* Completes a started plan with it. */
 rq_status rq_plan_rescaling(rq_node *node, rq_multiplier multiplier, rq_rounding rounding, int32_t zero_point,
                             rq_code_range range);
 

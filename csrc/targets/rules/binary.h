@@ -23,6 +23,16 @@ typedef struct {
   /* EQUAL ignores their scales.
    * [LiteRT comparisons.cc EqualEval] */
   bool equates_int16_codes;
+  /* ADD works in vectors, which round their operands otherwise. See ops/binary/vectors.h. */
+  bool adds_in_vectors;
+  /* ADD and MUL take RQ_ROUND_ONCE unless they broadcast.
+   * [TFLM cmsis_nn/add.cc EvalAddQuantizedInt8]
+   * [TFLM cmsis_nn/mul.cc EvalQuantized] */
+  bool rounds_equal_shapes_once;
+  rq_recipe sub_recipe; /* [TFLM sub_common.cc CalculateOpDataSub] */
+  /* Of an 8-bit MUL that XNNPACK takes.
+   * [XNNPACK configs/binary-elementwise-config.c init_qs8_vmul_config] */
+  rq_rounding delegated_mul;
 } rq_binary_rules;
 
 static inline int rq_sum_headroom(const rq_binary_rules *rules, rq_dtype dtype, bool subtracts) {

@@ -11,6 +11,7 @@ typedef struct {
   /* Otherwise uint8 takes RQ_BILINEAR_BY_CORNER.
    * [LiteRT internal/optimized/resize_bilinear.h ResizeBilinearGenericSmallChannel] */
   bool bilinear_by_corner;
+  bool fuses_bilinear; /* that kernel is compiled with fused multiply-adds, so it is RQ_BILINEAR_FUSED */
   /* Without either option, these types move through the input in fixed point.
    * [LiteRT internal/optimized/optimized_ops.h ResizeNearestNeighbor] */
   rq_dtypes nearest_in_q16;

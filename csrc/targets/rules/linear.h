@@ -35,8 +35,9 @@ typedef struct {
   /* Without a bias, they take 32 bits unless the options ask for 64.
    * [LiteRT fully_connected.cc EvalQuantized] */
   bool narrow_without_bias;
-  size_t vector_channels; /* with fewer, only the scalar tail of a kernel runs, which takes the target's usual
-                             rounding */
+  /* Then not even if they do.
+   * [TFLM cmsis_nn/conv.cc Eval] */
+  bool ignores_bias_option;
 } rq_rescaling_rules;
 
 /* Whether a layer on int16 activations sums in 64 bits. `bias` is NULL if it has none, and `option` is its
@@ -46,6 +47,7 @@ static inline bool rq_sums_in_64_bits(const rq_rescaling_rules *rules, rq_dtype 
   if (weights == RQ_INT16) return true;
   if (bias) return *bias == RQ_INT64;
   if (rules->wide_without_bias) return true;
+  if (rules->narrow_without_bias && rules->ignores_bias_option) return false;
   return rules->narrow_without_bias ? strcmp(option, "int64") == 0 : strcmp(option, "int32") != 0;
 }
 
@@ -59,6 +61,13 @@ typedef struct {
   /* Refuses an output shape that does not convolve back to the input's.
    * [LiteRT transpose_conv.cc Eval] */
   bool checks_transposed_size;
+  /* Whether these are LiteRT's optimized kernels, which take other roundings for some shapes and for the
+   * tails of their loops, and whether those for Arm64. ops/linear/rounding.c has the cases. */
+  bool is_optimized, is_arm64;
+  /* Of the uint8 layers that XNNPACK takes: those that it runs as matrix products, and the depthwise ones.
+   * [XNNPACK configs/gemm-config.c init_qu8_gemm_config]
+   * [XNNPACK configs/dwconv-config.c init_qu8_dwconv_config] */
+  rq_rounding delegated_uint8, delegated_uint8_depthwise;
 } rq_linear_rules;
 
 #endif

@@ -28,6 +28,10 @@ typedef enum {
   /* A float32 table of exponentials, times their reciprocal sum.
    * [LiteRT internal/optimized/optimized_ops.h PopulateSoftmaxLookupTable] */
   RQ_SOFTMAX_FLOAT_TABLE,
+  /* A uint16 table of exponentials, rescaled by their reciprocal sum. Only to 8 bits; to int16 it is the
+   * float32 table.
+   * [LiteRT internal/optimized/optimized_ops.h SoftmaxInt8LUT] */
+  RQ_SOFTMAX_INTEGER_TABLE,
   RQ_SOFTMAX_DEQUANTIZED, /* the float operator between a dequantize and a quantize; int8 SOFTMAX only */
 } rq_softmax_method;
 
@@ -41,6 +45,9 @@ typedef struct {
   rq_dtypes float_log_softmax;
   bool softmax16_float_tables; /* int16: tables built in float32 and beta times the scale in double, where
                                   LiteRT does the opposite */
+  /* int16: the distances below the row's greatest code are rescaled by RQ_ROUND_ONCE.
+   * [CMSIS-NN arm_softmax_s16.c arm_softmax_s16] */
+  bool softmax16_rounds_once;
 } rq_reduce_rules;
 
 #endif

@@ -37,14 +37,15 @@ typedef struct {
   /* RELU6 clamps by the input's quantization and ignores the output's.
    * [TFLM activations_common.cc Relu6Prepare] */
   bool relu6_keeps_codes;
-  /* QUANTIZE multiplies by the scale's reciprocal, as rq_conversion describes.
-   * [LiteRT internal/optimized/optimized_ops.h AffineQuantize] */
-  bool quantizes_by_reciprocal;
+  /* QUANTIZE works in vectors. From floats those multiply by the reciprocal (see rq_conversion), and from 8
+   * bits to 8 bits they take RQ_ROUND_TWICE_UP. The tails do neither.
+   * [LiteRT internal/optimized/optimized_ops.h AffineQuantize]
+   * [LiteRT internal/optimized/optimized_ops.h Requantize] */
+  bool quantizes_in_vectors;
   /* 8-bit QUANTIZE and LEAKY_RELU round their factor to 8 fractional bits, where it is in range.
    * [XNNPACK microparams-init.c xnn_init_qs8_cvt_scalar_params]
    * [XNNPACK microparams-init.c xnn_init_qs8_lrelu_scalar_params] */
   bool multiplies_in_256ths;
-  rq_rounding byte_rounding; /* of any other QUANTIZE from 8 bits to 8 bits */
 } rq_unary_rules;
 
 #endif

@@ -113,8 +113,11 @@ def _node_gap(replayed: ReplayedNode, device: Values, tolerance: float) -> Gap |
 def _other_targets(
     model: Model, inputs: Sequence[NDArray[Any]], device: Values, name: str, tolerance: float
 ) -> Iterator[tuple[str, set[int]]]:
-    """Yield other targets, each with the nodes at which it gives the device's values."""
-    for other in TARGETS:
+    """Yield other targets, each with the nodes at which it gives the device's values.
+
+    LiteRT's default engine comes first, since of several that fit it is the likeliest.
+    """
+    for other in sorted(TARGETS, key=lambda other: not other.startswith("xnnpack")):
         if other == name:
             continue
         # A target that cannot run the model did not make the dump.
@@ -193,7 +196,8 @@ def _different_result(
     message = f"Node {node.index} ({node.op}), {_describe(model.tensors[gap.tensor], gap, target)}"
     if whole:
         message += f" The arithmetic of {_either(whole)} gives the whole dump."
-        remedy = f"Use target={whole[0]!r} for this device."
+        choice = ", or whichever of the others it runs" if len(whole) > 1 else ""
+        remedy = f"Use target={whole[0]!r} for this device{choice}."
     elif explained_by:
         message += f" The arithmetic of {_either(explained_by)} gives this node, but not the whole dump."
         remedy = f"Diff again with target={explained_by[0]!r}, to see what still differs."

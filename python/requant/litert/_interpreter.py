@@ -2,14 +2,12 @@
 
 import enum
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from requant._base.errors import TargetWarning
 from requant._model import Signature, load
 from requant._runtime.engine import Engine
 from requant.litert._details import node_details
@@ -30,10 +28,7 @@ def _target_for(resolver: Any) -> str:
     name = getattr(resolver, "name", None)
     if name not in OpResolverType.__members__:
         raise ValueError(f"{resolver!r} is not an OpResolverType")
-    if name == "BUILTIN_WITHOUT_DEFAULT_DELEGATES":
-        message = "LiteRT's optimized kernels round differently from CPU to CPU; using its reference kernels"
-        warnings.warn(message, TargetWarning, stacklevel=3)
-    return "xnnpack" if name in ("AUTO", "BUILTIN") else "litert"
+    return {"BUILTIN_REF": "litert", "BUILTIN_WITHOUT_DEFAULT_DELEGATES": "builtin"}.get(str(name), "xnnpack")
 
 
 class SignatureRunner:

@@ -18,7 +18,7 @@ CHECK(bilinear_row) {
   static const rq_bilinear forms[] = {
       {RQ_BILINEAR_FLOAT, RQ_FLOAT32}, {RQ_BILINEAR_FLOAT, RQ_UINT8}, {RQ_BILINEAR_BY_CORNER, RQ_UINT8},
       {RQ_BILINEAR_Q10, RQ_INT8},      {RQ_BILINEAR_Q10, RQ_INT16},   {RQ_BILINEAR_Q11, RQ_INT8},
-      {RQ_BILINEAR_Q11, RQ_UINT8},
+      {RQ_BILINEAR_Q11, RQ_UINT8},     {RQ_BILINEAR_FUSED, RQ_UINT8},
   };
   rq_bilinear bilinear = forms[check_int(0, RQ_COUNT_OF(forms) - 1)];
   bilinear.channels = check_size(35);

@@ -95,7 +95,13 @@ static double random_ratio(void) {
 
 static rq_operand random_operand(rq_dtype dtype, int headroom, double ratio) {
   const int64_t zero_point = dtype == RQ_INT16 ? 0 : check_int(rq_dtype_min(dtype), rq_dtype_max(dtype));
-  return (rq_operand){dtype, (int32_t)zero_point, headroom, rq_make_multiplier(ratio / 2)};
+  rq_operand operand = {dtype, (int32_t)zero_point, headroom, rq_make_multiplier(ratio / 2),
+                        check_one_in(2) ? RQ_OPERAND_TWICE : check_int(0, RQ_OPERAND_FLOORED)};
+  if (headroom > 7 && check_one_in(4)) { /* both shifts before the multiply */
+    operand.headroom += operand.multiplier.exponent;
+    operand.multiplier.exponent = 0;
+  }
+  return operand;
 }
 
 /* `unit` is the multiplier at which the results about fill the output's range. */

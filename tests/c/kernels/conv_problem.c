@@ -63,6 +63,7 @@ rq_requant check_requant(rq_dtype output_type, size_t channels, double typical_s
                         .zero_point = check_one_in(2) ? any_code(range) : 0,
                         .min = rq_dtype_min(output_type),
                         .max = rq_dtype_max(output_type)};
+  if (requant.rounding == RQ_ROUND_TWICE_UP && check_one_in(2)) requant.tail_from = check_size(channels);
   if (check_one_in(4)) requant.zero_point = rq_dtype_min(range); /* as after a ReLU */
   if (check_one_in(2)) requant.min = check_one_in(4) ? any_code(range) : requant.zero_point;
   if (check_one_in(3)) requant.max = (int32_t)check_int(requant.min, requant.max);

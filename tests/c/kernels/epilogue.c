@@ -51,7 +51,7 @@ CHECK(epilogue_wide) {
   const size_t rows = check_size(40),
                cols = check_one_in(2) ? RQ_CHANNEL_GROUP : check_size(RQ_CHANNEL_GROUP);
   rq_requant requant = check_requant(RQ_INT16, cols, exp2(check_real(10, 44)));
-  if (!check_one_in(4)) requant.rounding = RQ_ROUND_WIDE;
+  if (!check_one_in(4)) requant.rounding = RQ_ROUND_WIDE, requant.tail_from = 0;
   check_describe("%zux%zu, rounding %d", rows, cols, requant.rounding);
   rq_epilogue *epilogue = check_aligned_buffer(sizeof *epilogue);
   rq_pack_epilogue(epilogue, &requant, RQ_INT16, 0, cols, UINT64_MAX, cpu);

@@ -44,7 +44,8 @@ CHECK(lstm_cells) {
                              type,
                              (int32_t)check_int(-128, 128),
                              rq_dtype_min(type),
-                             rq_dtype_max(type)};
+                             rq_dtype_max(type),
+                             check_one_in(2)};
   check_describe("%zu cells to %s", count, rq_dtype_name(type));
 
   const int32_t *terms = sums_within(count, INT16_MAX), *candidate = sums_within(count, INT16_MAX);

@@ -32,7 +32,7 @@ CHECK(softmax16) {
   const double step = 10.0 / UINT16_MAX * exp2(13 + (check_one_in(2) ? round(exponent) : exponent));
   check_describe("%zu values, step %g", length, step);
   rq_softmax16 softmax;
-  rq_derive_softmax16(step, check_one_in(2), &softmax);
+  rq_derive_softmax16(step, check_one_in(2), check_one_in(2), &softmax);
   const int16_t *in = check_values(RQ_INT16, length);
   int16_t *expected = check_buffer(length * sizeof *in), *actual = check_buffer(length * sizeof *in);
   rq_softmax16_ref(&softmax, length, in, expected, weights_for(length));

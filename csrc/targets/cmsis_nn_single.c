@@ -1,0 +1,17 @@
+/* CMSIS-NN built to round once. The operators that it leaves to TFLite Micro still round twice.
+ *
+ * [CMSIS-NN arm_nnsupportfunctions.h arm_nn_requantize] */
+#include "targets/define.h"
+
+void rq_define_cmsis_nn_single(rq_target *target) {
+  rq_derive_target(target, "cmsis-nn-single", "cmsis-nn");
+  target->runtime = "The same, built with CMSIS_NN_USE_SINGLE_ROUNDING";
+  target->checked =
+      "Outputs recorded from that runtime: single operators, the MLPerf Tiny models and MobileNetV2";
+
+  for (size_t op = 0; op < RQ_LINEAR_OP_COUNT; op++)
+    target->linear.ops[op].per_tensor.rounding = target->linear.ops[op].per_channel.rounding = RQ_ROUND_ONCE;
+  target->binary.rounds_equal_shapes_once = true;
+  target->reduce.softmax16_rounds_once = true;
+  target->sequence.rounds_once = true;
+}
