@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import requant as rq
+from requant._cli import main
 from requant._compare.runners import run_both
 from requant._compare.statistics import Tally
 from requant._evaluate.runner import Runner
@@ -39,6 +40,20 @@ def test_two_models_are_compared_on_a_second_signature():
     expected, actual = run_both(reference, candidate, batch, (tally.pair,))
     np.testing.assert_array_equal(actual[0] - expected[0], [[1, 3]] * 6)
     assert tally.statistics().noise.tolist() == [6 * 1**2, 6 * 3**2]
+
+
+def test_diff_takes_a_signature(tmp_path):
+    model, right = two_signatures(), np.float32([10, 21])
+    assert rq.diff(model, X[0], {"y": right}, signature="add").first is None
+    first = rq.diff(model, X[0], {2: right + 1}, signature="add").first
+    assert (first.cause, first.subgraph, first.node, first.tensor) == ("different-result", 1, 0, 2)
+
+    paths = [str(tmp_path / name) for name in ("model.tflite", "x.npy", "dump.npz")]
+    model.save(paths[0])
+    np.save(paths[1], X)
+    np.savez(paths[2], y=right)
+    statuses = [main(["diff", *paths, "--signature", "add", "--sample", n]) for n in "01"]
+    assert statuses == [0, 1]
 
 
 def test_a_missing_subgraph_is_refused():

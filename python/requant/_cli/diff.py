@@ -14,6 +14,7 @@ from requant._cli import options
 from requant._cli.terminal import Outcome, Paragraph, wrote
 from requant._data import open_data
 from requant._model import Model
+from requant._model.entry_points import with_first
 from requant._model.tflite_metadata import usage_of
 from requant._report.documents import Document, records
 from requant._report.tables import differences
@@ -32,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("dump", metavar="DUMP", help="an .npz file, or a folder of raw or .npy files")
     parser.add_argument("--sample", type=int, metavar="N", help="which sample of INPUT, if it has several")
+    options.add_signature(parser)
     options.add_target(parser)
     parser.add_argument(
         "--tolerance",
@@ -53,10 +55,10 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     model = requant.load(arguments.model)
     result = requant.diff(
         model,
-        _inputs(model, arguments),
+        _inputs(with_first(model, Entry(model, arguments.signature).index), arguments),
         arguments.dump,
         target=options.target(arguments),
-        **options.given(arguments, "tolerance"),
+        **options.given(arguments, "tolerance", "signature"),
     )
     nodes = records(result.nodes)
     has_case = any(node["status"] == "differs" for node in nodes)

@@ -155,10 +155,15 @@ def add_data(parser: argparse.ArgumentParser, *, labels: bool = True, codes: boo
         )
 
 
+def add_signature(parser: argparse._ActionsContainer) -> None:
+    """Declare --signature."""
+    parser.add_argument("--signature", metavar="KEY", help="the entry point (default: the first subgraph)")
+
+
 def add_state(parser: argparse.ArgumentParser, *, labels: bool = True) -> None:
     """Declare the entry point, and how long the model's state lasts."""
     group = parser.add_argument_group("state and signatures")
-    group.add_argument("--signature", metavar="KEY", help="the entry point (default: the first subgraph)")
+    add_signature(group)
     group.add_argument(
         "--stream",
         action=argparse.BooleanOptionalAction,

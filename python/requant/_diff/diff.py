@@ -5,6 +5,7 @@ import numbers
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from requant._diff.replayer import ReplayedNode, Replayer
 from requant._diff.result import Diff, Difference, NodeRow
 from requant._model import Model, ModelSource, Node, Tensor, load
 from requant._model.codes import per_tensor, to_codes
+from requant._model.entry_points import with_first
 from requant._runtime.entry import Entry
 from requant._targets.backend import Backend
 from requant._targets.registry import TARGETS, Target, resolve_target, target_name
@@ -27,7 +29,13 @@ _DEQUANTIZE_TOLERANCE = 1e-6  # it is one multiplication, and one int16 code mus
 
 
 def diff(
-    model: ModelSource, x: Any, dump: DumpSource, *, target: Target | None = None, tolerance: float = 1e-4
+    model: ModelSource,
+    x: Any,
+    dump: DumpSource,
+    *,
+    target: Target | None = None,
+    tolerance: float = 1e-4,
+    signature: str | None = None,
 ) -> Diff:
     """Replay each node on the inputs that it had on a device, and report the first whose output differs.
 
@@ -36,12 +44,15 @@ def diff(
     is a mapping from index or name to an array, a `QArray` or bytes; an .npz file; or a folder of raw or .npy
     files named by index or name. Where it lacks a tensor, the target's own value stands in.
 
-    Integers must be equal. Floats may differ by `tolerance` times the tensor's greatest magnitude.
+    Integers must be equal. Floats may differ by `tolerance` times the tensor's greatest magnitude. With a
+    `signature`, the call was to that entry point, and nodes and tensors are those of its subgraph.
 
     Raises `ValueError` or `TypeError` for an entry that is ambiguous or does not fit its tensor, and for a
     dump that lets no node be compared.
     """
     model = load(model)
+    subgraph = Entry(model, signature).index
+    model = with_first(model, subgraph)
     target = resolve_target(target, model)
     name = target_name(target)
     if not isinstance(tolerance, numbers.Real):
@@ -80,6 +91,7 @@ def diff(
         first = first_scale_only(model, replay[node.index], device, target, first) or first
     if first:
         first = reused_memory(model, gaps, replayer.whole, device, tolerance, first) or first
+        first = replace(first, subgraph=subgraph)
     return Diff(model, name, Dump(device, ignored), replay, rows, first, whole)
 
 
