@@ -11,7 +11,7 @@ static const rq_known_diagnostic diagnostics[] = {
 
 void rq_define_builtin_arm64(rq_target *target) {
   rq_derive_target(target, "builtin-arm64", "builtin");
-  target->runtime = "The same engine in ai-edge-litert 2.4.1 for Linux on Arm64";
+  target->runtime = "ai-edge-litert 2.4.1, optimized kernels, one thread, for Linux on Arm64";
   target->checked =
       "That runtime under QEMU: every operator and type, the MLPerf Tiny models and MobileNetV2";
 

@@ -24,8 +24,7 @@ static const rq_known_diagnostic diagnostics[] = {
 void rq_define_cmsis_nn(rq_target *target) {
   rq_derive_target(target, "cmsis-nn", "tflm-20261012");
   target->runtime = "tflite-micro 90b983c2b3f1 with CMSIS-NN 4ab83cc3cc98: plain C, Cortex-M4 and Cortex-M55";
-  target->checked =
-      "Outputs recorded from that runtime: single operators, the MLPerf Tiny models and MobileNetV2";
+  target->checked = "Its recorded outputs for single operators, the MLPerf Tiny models and MobileNetV2";
 
   rq_rescaling_rules *layers = target->linear.ops;
   layers[RQ_LINEAR_CONV].narrow_without_bias = layers[RQ_LINEAR_CONV].ignores_bias_option = true;

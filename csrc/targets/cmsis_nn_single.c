@@ -5,9 +5,8 @@
 
 void rq_define_cmsis_nn_single(rq_target *target) {
   rq_derive_target(target, "cmsis-nn-single", "cmsis-nn");
-  target->runtime = "The same, built with CMSIS_NN_USE_SINGLE_ROUNDING";
-  target->checked =
-      "Outputs recorded from that runtime: single operators, the MLPerf Tiny models and MobileNetV2";
+  target->runtime = "The runtime of cmsis-nn, built with CMSIS_NN_USE_SINGLE_ROUNDING";
+  target->checked = "Its recorded outputs for single operators, the MLPerf Tiny models and MobileNetV2";
 
   for (size_t op = 0; op < RQ_LINEAR_OP_COUNT; op++)
     target->linear.ops[op].per_tensor.rounding = target->linear.ops[op].per_channel.rounding = RQ_ROUND_ONCE;

@@ -17,8 +17,7 @@ void rq_define_esp_nn(rq_target *target) {
   rq_derive_target(target, "esp-nn", "tflm-20261012");
   target->runtime =
       "esp-tflite-micro 1.4.0 (99f49e1498b0) with ESP-NN d45b843ca5f8, in C; its assembly was not run";
-  target->checked =
-      "Outputs recorded from that runtime: single operators, the MLPerf Tiny models and MobileNetV2";
+  target->checked = "Its recorded outputs for single operators, the MLPerf Tiny models and MobileNetV2";
 
   rq_rescaling_rules *layers = target->linear.ops;
   layers[RQ_LINEAR_CONV].narrow_without_bias = layers[RQ_LINEAR_CONV].ignores_bias_option = true;

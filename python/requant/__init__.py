@@ -31,6 +31,7 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "Hexagon",
     "HexagonGraph",
     "targets",
+    "compare_targets",
     "info",
     "compare",
     "Report",
@@ -74,6 +75,7 @@ if TYPE_CHECKING:
     from requant._quantize.calibrate import calibrate
     from requant._quantize.calibration import Calibration
     from requant._quantize.quantize import quantize
+    from requant._sweep.compare_targets import compare_targets
     from requant._sweep.sensitivity import sensitivity
     from requant._sweep.sweep import sweep
     from requant._sweep.tune import Tuned, tune
@@ -94,6 +96,7 @@ else:
         "calibrate": "_quantize.calibrate",
         "Calibration": "_quantize.calibration",
         "quantize": "_quantize.quantize",
+        "compare_targets": "_sweep.compare_targets",
         "sensitivity": "_sweep.sensitivity",
         "sweep": "_sweep.sweep",
         "tune": "_sweep.tune",

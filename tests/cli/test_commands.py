@@ -163,3 +163,12 @@ def test_bench_accounts_for_every_node(cli, digits):
     assert sum(row["nodes"] for row in document["operators"]) == len(digits.int8_model.nodes)
     assert sum(row["share"] for row in document["operators"]) == pytest.approx(1)
     assert "kernel" in cli("bench", digits.float_path, "--runs", 1, "--nodes").out
+
+
+def test_targets_lists_them_or_holds_them_against_each_other(cli, digits, top1):
+    assert re.findall(r"^(\S+)  ", cli("targets")[1], re.MULTILINE) == list(rq.targets().name)
+    status, out, err = cli("targets", digits.int8_path, digits.test_path, "--targets", "litert,tflm,esp-nn")
+    assert (status, err) == (0, "")
+    assert re.search(rf"^litert .* {top1:.2%}$", out, re.MULTILINE)
+    assert re.search(r"^esp-nn +(litert|tflm) ", out, re.MULTILINE)
+    assert "random inputs" in cli("targets", digits.int8_path, "--targets", "tflm")[1]

@@ -12,8 +12,7 @@ import requant
 from requant._base.wording import counted
 from requant._cli import options
 from requant._cli.terminal import Outcome, Paragraph
-from requant._model import Tensor
-from requant._model.dtypes import code_range
+from requant._data.random import random_input
 from requant._report.documents import Document, records
 from requant._report.tables import Fact, tabulate
 
@@ -32,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> Outcome:
     net = requant.Interpreter(arguments.model, options.target(arguments), arguments.threads)
     generator = np.random.default_rng(0)
-    inputs = tuple(_random_input(tensor, generator) for tensor in net.model.inputs)
+    inputs = tuple(random_input(tensor, generator) for tensor in net.model.inputs)
     _time(net, inputs)  # the first call also touches the memory and starts the threads
     runs = arguments.runs or int(np.clip(_SECONDS / max(_time(net, inputs), 1e-9), _MIN_RUNS, _MAX_RUNS))
     milliseconds = 1e3 * np.array([_time(net, inputs) for _ in range(runs)])
@@ -55,16 +54,6 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         "nodes": records(nodes),
     }
     return Outcome(document, _text(document, arguments.nodes))
-
-
-def _random_input(tensor: Tensor, generator: np.random.Generator) -> NDArray[Any]:
-    """Plain integers may be indices, and floats may go into a logarithm, so both stay where that is safe."""
-    shape = [1 if size < 0 else size for size in tensor.shape]
-    if tensor.dtype.kind == "f":
-        return np.asarray(generator.random(shape, np.float32), tensor.dtype)
-    if tensor.dtype.kind in "iu" and (tensor.quantization is not None or tensor.dtype.itemsize <= 2):
-        return np.asarray(generator.integers(*code_range(tensor.type), shape, endpoint=True), tensor.dtype)
-    return np.zeros(shape, tensor.dtype)
 
 
 def _time(net: requant.Interpreter, inputs: Sequence[NDArray[Any]]) -> float:

@@ -123,14 +123,17 @@ class Reading:
     metric: Metric
     signature: str | None = None
     stream: bool | None = None
+    codes: bool | None = None
 
 
 def read_samples(
     model: Model, data: object, labels: object, preprocess: Callable[[Any], Any] | None, reading: Reading
 ) -> Samples:
-    """Read `data` as the float `model` does."""
+    """Read `data` as `model` does, into real values."""
     entry = Entry(model, reading.signature)
-    dataset = open_for_entry(model, entry, data, stream=reading.stream, labels=labels, preprocess=preprocess)
+    dataset = open_for_entry(
+        model, entry, data, stream=reading.stream, codes=reading.codes, labels=labels, preprocess=preprocess
+    )
     batches = read_batches(dataset, "read", reading.metric, real=True)
     return Samples(_stored(batches), reading.signature, feedback_for(entry, data))
 
