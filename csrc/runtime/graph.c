@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "ops/table.h"
+
 enum { MAX_NAME_BYTES = 200 }; /* tensor names serve only in messages */
 
 rq_status rq_graph_create(rq_graph **graph) {
@@ -147,8 +149,12 @@ static rq_status check_flow(walk *at, const rq_subgraph *subgraph) {
   for (size_t i = 0; i < subgraph->inputs.count; i++) RQ_TRY(note_write(at, "input", subgraph->inputs.at[i]));
   for (at->node_index = 0; at->node_index < subgraph->node_count; at->node_index++) {
     const rq_node_spec *node = at->node = &subgraph->nodes[at->node_index];
-    for (size_t i = 0; i < node->inputs.count; i++)
-      if (node->inputs.at[i] != -1) RQ_TRY(note_read(at, "input", node->inputs.at[i]));
+    /* A vendor's operator never runs here, and may take its scratch memory as an input, as ethos-u does. */
+    const bool is_foreign = node->is_custom && !rq_find_op(node->op);
+    for (size_t i = 0; i < node->inputs.count; i++) {
+      const int32_t input = node->inputs.at[i];
+      if (input != -1) RQ_TRY(is_foreign ? check_range(at, "input", input) : note_read(at, "input", input));
+    }
     for (size_t i = 0; i < node->outputs.count; i++) RQ_TRY(note_write(at, "output", node->outputs.at[i]));
     for (size_t i = 0; i < node->intermediates.count; i++)
       RQ_TRY(check_range(at, "intermediate", node->intermediates.at[i]));

@@ -44,6 +44,15 @@ def test_a_malformed_graph_is_refused(model, cause):
         rq.Interpreter(model)
 
 
+def test_a_vendors_operator_may_take_scratch_memory_as_an_input():
+    compiled = graph(("ethos-u", [0, 2], [1]))
+    with pytest.raises(rq.UnsupportedError, match="ethos-u, at node 0"):
+        rq.Interpreter(compiled)
+    assert "cyclic" not in repr(rq.lint(compiled))
+    with pytest.raises(rq.ModelError, match=r"node 1 \(ADD\): input tensor 2 .* has no data"):
+        rq.Interpreter(graph(("ethos-u", [0, 2], [3]), ("ADD", [2, 3], [1])))
+
+
 def test_everything_unsupported_is_listed_at_once():
     builder = Builder()
     x = builder.input("bool", (2,))
