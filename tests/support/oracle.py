@@ -84,7 +84,7 @@ def run(model, calls, runtime="litert", keep_tensors=False, *, digests=False, ti
 
 
 class _Server:
-    def __init__(self, runtime):
+    def __init__(self, runtime, *flags):
         self.runtime = runtime
         variable = RUNTIMES[runtime].python
         if RUNTIMES[runtime].is_apart and not os.environ.get(variable):
@@ -96,7 +96,7 @@ class _Server:
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         self.log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115 (closed in stop)
         self.process = subprocess.Popen(
-            [*python, "-P", "-W", "ignore", oracle_server.__file__, runtime],
+            [*python, "-P", "-W", "ignore", oracle_server.__file__, runtime, *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
@@ -133,3 +133,12 @@ class _Server:
 
 
 _servers = {}
+
+
+def run_quickly(model, calls, runtime):
+    """Like `run`, but always live, and without a fork for each request. So an earlier model that corrupted
+    memory can spoil the answer: ask `run` again before believing a difference."""
+    key = runtime, oracle_server.REUSE_CHILD
+    if key not in _servers or _servers[key].process.poll() is not None:
+        _servers[key] = _Server(*key)
+    return _servers[key].ask((bytes(model), [list(map(pack, inputs)) for inputs in calls], False, 300))

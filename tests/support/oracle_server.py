@@ -15,6 +15,7 @@ import sys
 
 import numpy as np
 
+REUSE_CHILD = "--reuse-child"  # a child answers requests until it dies
 TFLM_ARENA_BYTES = 64 << 20
 
 
@@ -131,6 +132,8 @@ def main():
         request = pickle.load(sys.stdin.buffer)
         if os.fork() == 0:
             reply(answer(run, *request))
+            while REUSE_CHILD in sys.argv and sys.stdin.buffer.peek(1):
+                reply(answer(run, *pickle.load(sys.stdin.buffer)))
             os._exit(0)
         code = os.waitstatus_to_exitcode(os.wait()[1])
         if code < 0 and code != -signal.SIGALRM:
