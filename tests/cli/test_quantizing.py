@@ -110,3 +110,11 @@ def test_sweep_on_a_cluster_gives_the_local_table(cli, files):
         remote = cli(*arguments, "--scheduler", cluster.scheduler_address)
         assert cluster.scheduler.n_tasks >= 2
     assert remote.json == cli(*arguments).json
+
+
+def test_weights_are_quantized_without_data_and_by_layer(cli, digits):
+    options = "--activations", "dynamic", "--weight-bits", "4", "--override", "CONV_2D=8bit,per_tensor"
+    assert cli("quantize", digits.float_path, "-o", "q.tflite", *options, "--json").json["samples"] == 0
+    overrides = {"CONV_2D": {"weight_bits": 8, "weights": "per_tensor"}}
+    expected = rq.quantize(digits.float_path, activations="dynamic", weight_bits=4, overrides=overrides)
+    assert Path("q.tflite").read_bytes() == expected.to_bytes()

@@ -9,6 +9,7 @@ from requant._base.wording import counted
 from requant._cli import options, settings
 from requant._cli.terminal import Outcome, Paragraph, wrote
 from requant._model.formats import IDENTIFIERS
+from requant._quantize.settings import CODE_TYPES, DEFAULTS
 from requant._report.documents import Document, constant_counts, tensor_record
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
 
@@ -46,14 +47,18 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         raise ValueError(f"{path} is the float model itself: choose another name for the output")
     chosen = options.given(arguments, *(setting.name for setting in _SETTINGS))
     chosen |= settings.overrides(arguments) | {"format": path.suffix[1:].lower()}
-    calibration, outliers = settings.calibrate(source, options.data_path(arguments), arguments)
+    calibration: requant.Calibration | None = None
+    outliers: list[int] = []
+    is_static = chosen.get("activations", DEFAULTS["activations"]) in CODE_TYPES
+    if is_static or arguments.save_calibration or options.given(arguments, "data", "data_option"):
+        calibration, outliers = settings.calibrate(source, options.data_path(arguments), arguments)
     model = requant.quantize(source, calibration, **chosen)
     model.save(path)
-    if arguments.save_calibration:
+    if calibration and arguments.save_calibration:
         calibration.save(arguments.save_calibration)
     document = {
         "settings": chosen,
-        "samples": calibration.count,
+        "samples": calibration.count if calibration else 0,
         "outliers": outliers,
         "size_bytes": path.stat().st_size,
         "float_size_bytes": Path(arguments.model).stat().st_size,
@@ -68,7 +73,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
 def _text(document: Document, dropped_outliers: bool) -> Iterator[Paragraph]:
     dropped = f"{counted(len(document['outliers']), 'outlier')} dropped" if dropped_outliers else ""
     yield [
-        Fact("Calibration", counted(document["samples"], "sample"), dropped),
+        Fact("Calibration", counted(document["samples"], "sample") if document["samples"] else "none", dropped),
         Fact("Size", counted(document["size_bytes"], "byte"), f"from {document['float_size_bytes']:,}"),
         Fact("Constants", tally(document["constants"])),
     ]

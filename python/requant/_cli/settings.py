@@ -11,7 +11,7 @@ import requant
 from requant._base.wording import listing
 from requant._cli import options
 from requant._model import Model
-from requant._quantize.settings import OPTIONS, Option
+from requant._quantize.settings import OPTIONS, Option, Override
 
 if TYPE_CHECKING:
     from requant._quantize.calibration import Calibration
@@ -64,14 +64,20 @@ def _reader(name: str, option: Option) -> Callable[[str], Any]:
     return read
 
 
-def _override(text: str) -> tuple[int | str, str]:
-    selector, _, type = text.rpartition("=")
+def _override(text: str) -> tuple[int | str, Override]:
+    selector, _, values = text.rpartition("=")
     if not selector:
         raise argparse.ArgumentTypeError(f"{text!r} is not SELECTOR=TYPE, such as SOFTMAX=float or 12=int16")
-    return int(selector) if selector.isdecimal() else selector, _TYPE(type)
+    changes = dict(_OVERRIDES[one_of(*_OVERRIDES)(value.strip())] for value in values.split(","))
+    override = changes["activations"] if changes.keys() == {"activations"} else changes
+    return int(selector) if selector.isdecimal() else selector, override
 
 
-_TYPE = one_of("float", "int16", "int8", "uint8")
+_OVERRIDES: dict[str, tuple[str, Any]] = {
+    **{type: ("activations", type) for type in OPTIONS["activations"].choices},
+    **{f"{bits}bit": ("weight_bits", bits) for bits in OPTIONS["weight_bits"].choices},
+    **{grouping: ("weights", grouping) for grouping in ("per_channel", "per_tensor")},
+}
 
 SETTINGS = tuple(Setting(name, _reader(name, option), option.help) for name, option in OPTIONS.items())
 
@@ -83,7 +89,8 @@ def add_shared(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=_override,
         metavar="SELECTOR=TYPE",
-        help="keep a tensor (index, name or glob), operator or node:N in float or int16; may be repeated",
+        help="give a tensor (index, name or glob), operator or node:N a type such as float or int16, or its"
+        " weights 4bit, 8bit, per_channel or per_tensor; may be repeated",
     )
     parser.add_argument(
         "--drop-outliers", action="store_true", help="calibrate without samples that stretch the ranges"
