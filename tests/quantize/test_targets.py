@@ -157,3 +157,14 @@ def test_a_feature_keeps_its_version_through_quantizing_and_back(rng):
     assert [
         [n.version for n in one.nodes if n.op == "CONV_2D"][-1] for one in (unet, unet.dequantized())
     ] == [6, 6]
+
+
+def test_a_node_that_is_given_up_leaves_the_output_its_type(rng):
+    net = Network(rng, (1, 1000))
+    model, data = net.model([net.op("SOFTMAX", [net.dense(net.x, 1000)], beta=1.0)]), net.samples()
+    calibration = rq.calibrate(model, data)
+    with pytest.warns(rq.TargetWarning, match="SOFTMAX .*aborts"):
+        result = rq.quantize(model, calibration)
+    whole = rq.quantize(model, calibration, target="xnnpack")
+    assert [node.op for node in result.nodes] == ["FULLY_CONNECTED", "DEQUANTIZE", "SOFTMAX", "QUANTIZE"]
+    assert result.outputs == whole.outputs

@@ -73,7 +73,9 @@ def execute(arguments: argparse.Namespace) -> Outcome:
 def _text(document: Document, dropped_outliers: bool) -> Iterator[Paragraph]:
     dropped = f"{counted(len(document['outliers']), 'outlier')} dropped" if dropped_outliers else ""
     yield [
-        Fact("Calibration", counted(document["samples"], "sample") if document["samples"] else "none", dropped),
+        Fact(
+            "Calibration", counted(document["samples"], "sample") if document["samples"] else "none", dropped
+        ),
         Fact("Size", counted(document["size_bytes"], "byte"), f"from {document['float_size_bytes']:,}"),
         Fact("Constants", tally(document["constants"])),
     ]

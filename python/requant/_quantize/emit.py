@@ -43,11 +43,7 @@ class _Emitter:
 
     def __init__(self, plan: Plan, number: int, layers: Mapping[Place, RoundedLayer]) -> None:
         self._plan, self._number, self._layers = plan.graphs[number], number, layers
-        self._precision, self._scales, self._io = (
-            self._plan.precision,
-            self._plan.scales,
-            self._plan.precision.io,
-        )
+        self._precision, self._scales = self._plan.precision, self._plan.scales
         self._source, self._draft = self._plan.values.source, Draft(self._plan.values, plan.settings.runtime)
         self.nodes: dict[Place, int] = {}
         # For each tensor of the float model, those that stand for it. Of an activation, the first is exact.
@@ -190,13 +186,14 @@ class _Emitter:
 
     def _result(self, index: int, type: str) -> int:
         """Return the tensor for a node to write. If the model's output has another type, it is a new one."""
-        if self._io and self._io != type and index in self._source.outputs:
+        end = self._precision.output_type(index) if index in self._source.outputs else type
+        if end != type:
             own = None if type == FLOAT else self._scales.of(index, type)
-            if own and {type, self._io} == {"int8", "uint8"}:
+            if own and {type, end} == {"int8", "uint8"}:
                 shift = 128 if type == "int8" else -128
-                self._draft.retype(index, self._io, Quantization(own.scale, own.zero_point + shift))
+                self._draft.retype(index, end, Quantization(own.scale, own.zero_point + shift))
             else:
-                self._retype(index, self._io)
+                self._retype(index, end)
             self._forms[index] = [self._draft.add(index, type, type, own)]
         else:
             self._retype(index, type)

@@ -80,6 +80,18 @@ class Precision:
         type = self.tensor_type(index)
         return type if index in self._source.masked else self.io or type
 
+    def output_type(self, index: int) -> str:
+        """Return the type of one of the subgraph's outputs.
+
+        Whether a node is vetoed can depend on its scales, and the model's interface should not.
+        """
+        producer, type = self._source.producers.get(index), self.tensor_type(index)
+        if self.io or type != FLOAT or producer is None:
+            return self.io or type
+        place, asked = (self._source.number, producer.index), self._request(producer).activations
+        is_vetoed = any(vetoed == place and choice.type == asked != FLOAT for vetoed, choice in self._vetoes)
+        return asked if is_vetoed and has_kernel(self.runtime, "QUANTIZE", FLOAT, asked) else FLOAT
+
     def rounds_as_weights(self, node: Node, index: int) -> bool:
         """Whether a tensor is the weights of a node that has a form for them."""
         layout = weight_layout(self._source, node) if node.index in self.forms else None

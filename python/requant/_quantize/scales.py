@@ -46,6 +46,10 @@ class Scales:
                 self._chosen[node.outputs[0], type] = traits.fixed_output[type]
             elif traits.passes_codes:
                 self._tie(node, type)
+        for index in filter(self._source.is_float, self._source.outputs):
+            producer, type = self._source.producers.get(index), precision.output_type(index)
+            if producer and precision.io is None and type in traits_of(producer).fixed_output:
+                self._chosen[self._groups[index, type][0]] = traits_of(producer).fixed_output[type]
         for node, type in nodes:
             self._respect_multiplier(node, type)
 
