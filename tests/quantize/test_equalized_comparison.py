@@ -45,3 +45,10 @@ def test_another_model_is_left_alone():
 def test_a_damaged_or_newer_entry_is_refused(entry):
     with pytest.raises(rq.ModelError, match="damaged"):
         equalized_like(LAYER, replace(LAYER, metadata={KEY: entry}))
+
+
+def test_dead_channels_do_not_set_the_size_of_the_live_ones():
+    model = rq.load(shared("corpus/models/vww_mobilenet_f32.tflite"))
+    photos = np.load(shared("corpus/data/photos.npz"))["x"][:, :192:2, :192:2] / np.float32(255)
+    result = rq.quantize(model, rq.calibrate(model, photos), equalize=True)
+    assert all(1e-5 < result.tensors[node.outputs[0]].quantization.scale < 10 for node in result.nodes)

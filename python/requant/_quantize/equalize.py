@@ -26,6 +26,7 @@ _ROUNDS = 4
 # A channel that was nearly zero during calibration may be larger on other data, and would then clip if it had
 # been scaled up. So its magnitude counts as at least this fraction of the median channel's.
 _LEAST_RELATIVE_MAGNITUDE = 1 / 16
+_LEAST_LIVE_GAIN = 1e-3  # of the greatest
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,8 @@ def _factors(values: Values, path: _Path, settings: Settings) -> NDArray[np.floa
         return np.ones(path.channels)
     magnitudes = np.maximum(magnitudes, _LEAST_RELATIVE_MAGNITUDE * np.median(magnitudes[magnitudes > 0]))
     factors = np.sqrt(magnitudes / np.maximum(gain, 1e-12))
-    return np.asarray(factors / np.median(factors))
+    # Channels that hardly reach the next layer may be most of them, and must not set the overall size.
+    return np.asarray(factors / np.median(factors[gain >= _LEAST_LIVE_GAIN]))
 
 
 def _rescale(values: Values, path: _Path, factors: NDArray[np.float64]) -> None:
