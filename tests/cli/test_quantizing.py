@@ -112,7 +112,7 @@ def test_sweep_on_a_cluster_gives_the_local_table(cli, files):
     assert remote.json == cli(*arguments).json
 
 
-@pytest.mark.filterwarnings("default:these layers get the nearest weights")
+@pytest.mark.filterwarnings("ignore:these layers get the nearest weights")
 def test_weights_are_quantized_without_data_and_by_layer(cli, digits):
     options = "--activations", "dynamic", "--weight-bits", "4", "--override", "CONV_2D=8bit,per_tensor"
     assert cli("quantize", digits.float_path, "-o", "q.tflite", *options, "--json").json["samples"] == 0
