@@ -113,7 +113,7 @@ def test_most_of_a_tensor_clipped():
     first = report.findings[0]
     assert clipped > 0.9
     assert (first.cause, first.severity, first.tensor) == ("clipping", "error", logits.index)
-    assert f"{clipped:.1%} of it is clipped" in first.message
+    assert f"{clipped:.2%} of it is clipped" in first.message
 
 
 def test_an_unknown_cause_is_traced_to_its_node():
@@ -173,7 +173,7 @@ def test_a_large_model_is_run_again_on_fewer_samples(monkeypatch):
     monkeypatch.setattr(trials, "_PRODUCTS", 1)
     float_model, model, x, y = network("digits")
     first = rq.compare(float_model, damage.dilation(model, Random(0)), x, y).findings[0]
-    assert first.message.endswith("on 22 samples.")  # every seventh of 150, to stay within 24
+    assert first.message.endswith("on 22 of the 150 samples.")  # every seventh of 150, to stay within 24
 
 
 def test_without_layers_it_says_that_it_cannot_tell():

@@ -18,9 +18,19 @@ def test_layers(report):
 
 def test_layers_without_error_are_marked(digits):
     figure = rq.compare(digits.int8_model, digits.int8_model, digits.x[:4]).plot()
-    (marks,) = [line for line in figure.axes[0].lines if line.get_label() == "identical"]
+    (marks,) = [line for line in figure.axes[0].lines if line.get_label() == "cumulative"]
+    assert marks.get_marker() == "^"
     assert len(marks.get_xdata()) == len(digits.int8_model.nodes)
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_nearly_exact_layer_does_not_flatten_the_others(digits):
+    report = rq.compare(digits.float_model, digits.int8_model, digits.x[:20])
+    report.layers.loc[1, "local_sqnr_db"], report.layers.loc[2, "local_sqnr_db"] = 150, -700
+    axes = report.plot().axes[0]
+    assert 0 < axes.get_ylim()[0] < axes.get_ylim()[1] < 70
+    edges = {line.get_marker(): list(line.get_xdata()) for line in axes.lines if len(line.get_xdata())}
+    assert 1 in edges["^"] and edges["v"] == [2]
 
 
 def test_channels_show_ranges_against_the_types_limits(report):
@@ -45,6 +55,7 @@ def test_histograms_draw_whatever_the_tensors_name(report):
         (("pie",), ValueError, "pie"),
         (("channels",), TypeError, "needs a tensor"),
         (("layers", 0), TypeError, "takes no tensor"),
+        (("samples", 0), TypeError, "takes no tensor"),
         (("histogram", "absent"), KeyError, "absent"),
     ],
 )

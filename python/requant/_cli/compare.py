@@ -117,11 +117,14 @@ def _unmet(report: "Report", arguments: argparse.Namespace) -> str | None:
 def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterator[Paragraph]:
     accuracy = report.accuracy
     yield [
+        Fact("Candidate", report.candidate_name),
+        Fact("Reference", report.reference_name),
         Fact("Target", report.target, f"reference on {report.reference_target}"),
         Fact("Samples", f"{accuracy.samples:,}", "no labels" if accuracy.drop is None else ""),
         *accuracy_facts(accuracy),
     ]
-    yield tabulate(document["layers"], (*LAYER_COLUMNS, "name"))
+    inputs = [{"op": "(input)", **row} for row in document["inputs"]]
+    yield tabulate(inputs + document["layers"], (*LAYER_COLUMNS, "name"))
     yield "SQNR is signal over the error so far; local counts only what the node adds."
     if unpaired := document["unpaired"]:
         yield Heading(f"{counted(len(unpaired), 'tensor')} that only one model has")

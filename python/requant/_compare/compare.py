@@ -10,12 +10,13 @@ import numpy as np
 
 from requant._base.errors import ModelError
 from requant._compare.function import stand_in
+from requant._compare.gallery import Gallery
 from requant._compare.pairing import Pairing, pair, pair_with_twin
-from requant._compare.report import Report
+from requant._compare.report import Report, name_of
 from requant._compare.runners import aligned, open_for_both, run_both, with_feedback
 from requant._compare.statistics import Tally
 from requant._compare.subset import Subset
-from requant._data import Dataset, Sequences, is_data_path
+from requant._data import Dataset, Preprocess, Sequences, is_data_path
 from requant._data.dataset import batch_size
 from requant._data.sequences import SequenceDataset
 from requant._evaluate.batches import read_batches
@@ -34,6 +35,7 @@ from requant._runtime.engine import Engine
 from requant._targets.registry import Target
 
 _SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nearly the same time
+_TWIN = "the candidate's dequantized twin, which shares any error in its weights"
 
 
 def compare(
@@ -73,6 +75,7 @@ def compare(
     if target is not None and isinstance(candidate, Interpreter):
         raise ValueError("the candidate is an Interpreter, which has its own target; leave out target=")
     ours = _engine(candidate, target, threads)
+    name = name_of(ours.model)
     subgraph, is_sequential = ours.entry(signature).index, bool(stream) or isinstance(data, Sequences)
     if callable(reference):
         if is_sequential:
@@ -81,20 +84,32 @@ def compare(
             )
         ours = _for_entry(ours, signature, private=False)
         runner, pairing = stand_in(reference, ours)
+        origin = f"the function {runner.name}"
         runners = aligned(runner, Runner(ours), pairing)
     else:
-        theirs = _reference_engine(reference, ours)
+        given = reference if reference is None or isinstance(reference, Interpreter) else load(reference)
+        origin = _TWIN if given is None else name_of(given.model if isinstance(given, Interpreter) else given)
+        theirs = _reference_engine(given, ours)
         theirs, ours = (_for_entry(engine, signature, private=is_sequential) for engine in (theirs, ours))
         same_graph = reference is None or theirs.model == ours.model
         pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
         runners = aligned(*with_feedback(Runner(theirs), Runner(ours), pairing, data), pairing)
     scorer = runners[1 if callable(reference) else 0].bound(scorer)
     dataset = open_for_both(*runners, data, stream=stream, labels=labels, codes=codes, preprocess=preprocess)
-    return _measure(*runners, pairing, dataset, scorer, subgraph)
+    is_bgr = isinstance(preprocess, Preprocess) and preprocess.bgr
+    report = _measure(*runners, pairing, dataset, scorer, subgraph, is_bgr)
+    report.reference_name, report.candidate_name = origin, name
+    return report
 
 
 def _measure(
-    reference: Runner, candidate: Runner, pairing: Pairing, dataset: Dataset, metric: Metric, subgraph: int
+    reference: Runner,
+    candidate: Runner,
+    pairing: Pairing,
+    dataset: Dataset,
+    metric: Metric,
+    subgraph: int,
+    is_bgr: bool,
 ) -> Report:
     threads = candidate.engine.threads
     masked = masked_tensors(Graph(reference.entry.subgraph))
@@ -110,13 +125,14 @@ def _measure(
     pairs = tuple(tally.pair for tally in tallies.values())
     ragged = _is_ragged(reference) or _is_ragged(candidate)
     theirs, ours = (Evaluation(metric, has_classes=not ragged) for _ in range(2))
-    subset, labels, positions = Subset(), [], []
+    subset, gallery, labels, positions = Subset(), Gallery(theirs, ours, is_bgr), [], []
     size = 1 if ragged else _batch_size(candidate, dataset)
     for batch in read_batches(dataset, "compare", metric, max_samples=size, real=True):
         expected, actual = run_both(reference, candidate, batch, pairs, ragged=ragged)
         theirs.add(expected, batch)
         ours.add(actual, batch, expected)
         subset.offer(batch)
+        gallery.offer(batch, expected, actual)
         if batch.labels is not None and batch.labels.ndim == 1 and batch.labels.dtype != object:
             labels.append(batch.labels[batch.ends] if batch.pooling else batch.labels.copy())
         if batch.ends is not None and batch.positions is not None and not batch.pooling:
@@ -143,6 +159,7 @@ def _measure(
         metric=metric,
         accuracy=paired_accuracy(theirs, ours),
         subgraph=subgraph,
+        pictures=gallery.pictures,
     )
 
 

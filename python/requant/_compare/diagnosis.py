@@ -292,7 +292,7 @@ class _Diagnosis:
         if proof.before.score is not None:
             form = self._accuracy.format
             effect += f", and takes the score from {proof.before.score:{form}} to {proof.after.score:{form}}"
-        return f"{effect}, on {counted(len(proof.before.errors), 'sample')}."
+        return f"{effect}, on {self._trials.extent}."
 
     def _severity(self, cause: str) -> Severity:
         """A cause is as grave as the harm. Reruns weigh channels alike, and may see what totals hide."""

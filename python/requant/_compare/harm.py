@@ -95,10 +95,8 @@ def _disagreement(
     if accuracy.agreement is None:
         return None
     differing = 1 - accuracy.agreement
-    if (
-        differing <= _DISAGREEMENT[1 if is_scored else 0]
-        or differing * accuracy.samples < _FEWEST_FLIPS - 0.5
-    ):
+    are_few = not accuracy.is_of_maps and differing * accuracy.samples < _FEWEST_FLIPS - 0.5
+    if differing <= _DISAGREEMENT[1 if is_scored else 0] or are_few:
         return None
     if all(_sqnr(totals) > _CLEAN_DB for totals in outputs.values()) and _flips_are_ties(trials):
         return None

@@ -96,7 +96,7 @@ class Remedies:
         self._earlier = _merged(self._earlier, chosen.change)
         call = ", ".join(["float_model", "calibration", *_spelled(chosen.settings)])
         text = (
-            f"{_ADVICE[cause]} Calibrated on {len(whole.errors)} of these samples, rq.quantize({call}) gains "
+            f"{_ADVICE[cause]} Calibrated on {self._trials.extent}, rq.quantize({call}) gains "
             f"{self._gain(chosen)}{self._score(chosen)}."
         )
         for other in (result for result in helpful if result is not chosen and result.change):

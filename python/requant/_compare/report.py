@@ -5,7 +5,8 @@ docs/compare.md defines every column.
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
@@ -18,6 +19,7 @@ from requant._base.findings import Findings, worst_first
 from requant._base.presentation import ShownAsHtml
 from requant._base.wording import printable
 from requant._compare.function import FunctionRunner
+from requant._compare.gallery import Picture
 from requant._compare.notes import pairing_notes
 from requant._compare.pairing import Pairing
 from requant._compare.statistics import Floats, Statistics, decibels
@@ -27,7 +29,7 @@ from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.chance import guessing, is_guessing
 from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Runner
-from requant._model import Node, Tensor
+from requant._model import Model, Node, Tensor
 from requant._model.codes import per_tensor, real_range
 from requant._model.entry_points import swapped_with_first
 from requant._targets.registry import target_name
@@ -47,8 +49,9 @@ class Report(ShownAsHtml):
     """How a candidate model departs from a reference. Tensor and node numbers are the candidate's.
 
     `reference` and `candidate` are the models, and `reference_target` and `target` say how each was run.
-    `subgraph` is the candidate's that was compared; in `reference` and `candidate`, it comes first.
-    Everything but `accuracy` is worked out when first asked for.
+    `reference_name` and `candidate_name` are their files, or else say what they are. `subgraph` is the
+    candidate's that was compared; in `reference` and `candidate`, it comes first. Everything but `accuracy`
+    is worked out when first asked for.
     """
 
     def __init__(
@@ -61,6 +64,7 @@ class Report(ShownAsHtml):
         metric: Metric | None,
         accuracy: Accuracy,
         subgraph: int = 0,
+        pictures: Sequence[Picture] = (),
     ) -> None:
         self._runners, self._pairing, self._statistics = runners, pairing, statistics
         self._samples, self._subset, self._metric = samples, subset, metric
@@ -68,7 +72,8 @@ class Report(ShownAsHtml):
         self.reference_target, self.target = (target_name(runner.engine.target) for runner in runners)
         if isinstance(runners[0], FunctionRunner):
             self.reference_target = f"Python ({printable(runners[0].name)})"
-        self.accuracy, self.subgraph = accuracy, subgraph
+        self.reference_name, self.candidate_name = name_of(self.reference), name_of(self.candidate)
+        self.accuracy, self.subgraph, self._pictures = accuracy, subgraph, pictures
 
     @cached_property
     def layers(self) -> "pd.DataFrame":
@@ -173,7 +178,7 @@ class Report(ShownAsHtml):
             raise AssertionError("\n".join([*failures, *map(str, self.findings)]))
 
     def plot(self, kind: str = "layers", tensor: str | SupportsIndex | None = None) -> "Figure":
-        """Draw the error by layer, or the "channels" or "histogram" of one tensor, given by index or name."""
+        """Draw the error by layer, the worst "samples", or the "channels" or "histogram" of one tensor."""
         return presentation.presenter().plot(self, kind, tensor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -192,7 +197,8 @@ class Report(ShownAsHtml):
         )
         title = f"Report on {self.target} against {self.reference_target}: {self.accuracy}"
         unpaired = [f"{len(self.unpaired)} tensors are unpaired."] if len(self.unpaired) else []
-        return "\n".join([title, layers, *unpaired, repr(self.findings)])
+        names = f"Candidate: {printable(self.candidate_name)}", f"Reference: {printable(self.reference_name)}"
+        return "\n".join([title, *names, layers, *unpaired, repr(self.findings)])
 
     def __getstate__(self) -> dict[str, Any]:
         # The user's metric may not pickle, and only the findings need it.
@@ -273,6 +279,12 @@ class Report(ShownAsHtml):
         table = pd.DataFrame(content, columns=None if columns is None else list(columns))
         table.attrs.update(target=self.target, reference_target=self.reference_target)
         return table
+
+
+def name_of(model: Model) -> str:
+    """Return the file that a model was loaded from, or else the type in which it mostly computes."""
+    types = Counter(model.tensors[index].type for node in model.nodes for index in node.outputs if index >= 0)
+    return model._path or f"an unnamed {max(types, key=types.__getitem__, default='empty')} model"
 
 
 def _sqnr(signal: Any, noise: Any, measured: Any) -> Floats:

@@ -48,7 +48,7 @@ def check_reference(accuracy: Accuracy, trials: Trials) -> Finding | None:
         cause, words, found = max(attempts, key=lambda attempt: attempt.accuracy.drop or 0)
         message = (
             f"{verdict} With {words}, it goes from {found.candidate:{found.format}} to "
-            f"{found.reference:{found.format}}, on {found.samples} samples."
+            f"{found.reference:{found.format}}, on {trials.extent}."
         )
         remedy = f"Compare again with {words}."
         if cause == "wrong-preprocessing":

@@ -16,14 +16,17 @@ _BYTES = 8 << 20
 class Subset:
     """Samples or whole sequences spread evenly over the data, since that is often sorted by class.
 
-    Of a stream, or of a sequence that alone is too long, it has the beginning.
+    Of a stream, or of a sequence that alone is too long, it has the beginning. `offered` counts all the data.
     """
+
+    offered = 0
 
     def __init__(self) -> None:
         self._spread = Spread()
 
     def offer(self, batch: Batch) -> None:
         """Keep those samples of the next `batch` that have the highest priority so far."""
+        self.offered += len(batch)
         fitting = max(FEWEST, _BYTES // max(sum(x[0].nbytes for x in batch.inputs), 1))
         if batch.positions is None:
             self._spread.offer(batch, min(MOST, fitting))

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.errors import TargetWarning
+from requant._base.wording import counted
 from requant._compare.counterparts import ACTIVATION, activation, counterparts
 from requant._compare.lifting import lifted
 from requant._compare.outline import Outline
@@ -65,6 +66,13 @@ class Trials:
         """The kept samples, or as many of them as a rerun can afford."""
         affordable = max(_FEWEST_SAMPLES, int(_PRODUCTS / _products(self.pairing.candidate)))
         return list(_thinned(list(self._subset.batches()), affordable))
+
+    @property
+    def extent(self) -> str:
+        """What the reruns take, in words. Unless that is all the data, their scores are not the report's."""
+        count, noun = sum(map(len, self.batches)), "sample" if self.batches[0].positions is None else "frame"
+        whole = counted(self._subset.offered, noun)
+        return whole if count == self._subset.offered else f"{count:,} of the {whole}"
 
     @cached_property
     def expected(self) -> Arrays:

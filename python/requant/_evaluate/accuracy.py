@@ -11,8 +11,8 @@ class Accuracy:
     """Two models' scores under `metric` on the same `samples`. Without labels, the scores are None.
 
     `drop` is by how much the candidate is worse, and `interval` its paired 95% confidence interval.
-    `agreement` is the fraction of samples or pixels given the same class by both, or None if the scored
-    output gives no classes. `chance` is what a guess would score, where the metric can tell.
+    `agreement` is the fraction of samples given the same class by both, or None if the scored output gives no
+    classes. With `is_of_maps`, it counts pixels or tokens. `chance` is what a guess would score, if known.
     `title` is the metric's name in a heading, and `format` the format specification of its scores.
     """
 
@@ -25,6 +25,7 @@ class Accuracy:
     interval: tuple[float, float] | None = None
     chance: float | None = field(default=None, kw_only=True, repr=False, compare=False)
     higher_is_better: bool = field(default=True, kw_only=True, repr=False, compare=False)
+    is_of_maps: bool = field(default=False, kw_only=True, repr=False, compare=False)
     title: str = field(default=Metric.title, kw_only=True, repr=False, compare=False)
     format: str = field(default=Metric.format, kw_only=True, repr=False, compare=False)
 

@@ -80,6 +80,11 @@ class Evaluation:
         return None if (records := self.records) is None else self.metric.sample_scores(records)
 
     @property
+    def latest_scores(self) -> NDArray[np.float64] | None:
+        """The `sample_scores` of the labelled batch that has just been added."""
+        return self.metric.sample_scores(self._records[-1])
+
+    @property
     def score(self) -> float | None:
         """The score of the whole set, or None without labels or if these samples have none."""
         try:
@@ -129,6 +134,7 @@ def paired_accuracy(reference: Evaluation, candidate: Evaluation) -> Accuracy:
         title=metric.title,
         format=metric.format,
         higher_is_better=metric.higher_is_better,
+        is_of_maps=bool(candidate._same_pixels),
     )
 
 

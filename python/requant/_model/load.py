@@ -27,6 +27,8 @@ def load(source: ModelSource) -> Model:
             if file.seekable():  # spares reading all of a large file that is not a model
                 identify(file.read(64))
                 file.seek(0)
-            return Model(**read_parts(file.readall()))
+            model = Model(**read_parts(file.readall()))
     except ModelError as error:
         raise type(error)(f"{os.fspath(source)}: {error}") from None
+    vars(model)["_path"] = os.fspath(source)
+    return model

@@ -31,6 +31,8 @@ class Model(Value, ShownAsHtml):
     trailer: bytes = b""
     extra: Mapping[str, Any] = field(default_factory=dict)
 
+    _path = ""  # of the file that `load` read. It is no field, so a changed copy does not claim it
+
     def __post_init__(self) -> None:
         get_format(self.format)
         vars(self).update(

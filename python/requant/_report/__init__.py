@@ -15,6 +15,10 @@ __all__ = ["html_view", "plot", "save"]
 
 def plot(report: "Report", kind: str, tensor: str | SupportsIndex | None) -> "Figure":
     """Draw one figure of a report. Only this imports matplotlib, which takes long."""
-    from requant._report import plots
+    from requant._report import pictures, plots
 
+    if kind == "samples":
+        if tensor is not None:
+            raise TypeError('the plot of samples takes no tensor; "channels" and "histogram" do')
+        return pictures.worst_samples(report._pictures, report.accuracy)
     return plots.plot(report, kind, tensor)

@@ -135,6 +135,8 @@ def model_document(model: Model) -> Document:
 def report_document(report: "Report") -> Document:
     """Describe a comparison."""
     return {
+        "candidate_name": report.candidate_name,
+        "reference_name": report.reference_name,
         "target": report.target,
         "reference_target": report.reference_target,
         "accuracy": {name: getattr(report.accuracy, name) for name in _ACCURACY_KEYS},

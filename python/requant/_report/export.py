@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from requant._compare.report import Report
 
+_EXACT_DB = 999  # stands for infinity
+
 
 def to_csv(table: "pd.DataFrame") -> str:
     """Return `table` as CSV in which no text is a formula to a spreadsheet, or an escape to a terminal."""
@@ -32,10 +34,10 @@ def _inert(value: Any) -> Any:
 
 
 def _node_data(report: "Report") -> str:
-    """Model Explorer finds a node by the name of any of its outputs."""
+    """Model Explorer finds a node by the name of any of its outputs, and colours only numbers."""
     layers = report.layers
     results = {
-        name: {"value": round(sqnr, 2) if math.isfinite(sqnr) else str(sqnr)}
+        name: {"value": round(min(max(sqnr, -_EXACT_DB), _EXACT_DB), 2)}
         for name, sqnr in zip(layers.name, layers.sqnr_db, strict=True)
         if not math.isnan(sqnr)
     }

@@ -4,7 +4,7 @@ import base64
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from requant._report.tables import LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
 if TYPE_CHECKING:
     import jinja2
 
+    from requant._report.plots import Plot
 
 # The highest SQNR in dB that gets each colour. No finite figure reaches the last.
 SQNR_GRADES = ((10, "#e5534b"), (20, "#e8a33d"), (10_000, "#57ab7a"))
@@ -59,6 +60,7 @@ def page(report: "Report") -> str:
         "page.html",
         **_summary(report, len(report.layers)),
         max_findings=len(report.findings),
+        worst_samples=_image(report, "samples") if report._pictures else None,
         error_plot=_image(report),
         close_ups=[
             (index, reason, _image(report, "channels", index), _image(report, "histogram", index))
@@ -118,7 +120,7 @@ def _summary(report: "Report", max_rows: int) -> Document:
     layers = report.layers
     worst = layers.sort_values(["local_sqnr_db", "sqnr_db"], kind="stable")[:max_rows].sort_index()
     shown = records(worst)
-    suspects = {finding.tensor for finding in report.findings if finding.subgraph == report.subgraph}
+    suspects = _suspects(report)
     return {
         "report": report,
         "facts": tables.accuracy_facts(report.accuracy),
@@ -128,25 +130,30 @@ def _summary(report: "Report", max_rows: int) -> Document:
     }
 
 
+def _suspects(report: "Report") -> dict[int, str]:
+    """Return the tensors of the tables that findings name, with the cause. Weights show in their node's."""
+    paired, suspects = {*report.layers.tensor, *report.inputs.tensor}, dict[int, str]()
+    by_node = dict(zip(report.layers.node, report.layers.tensor, strict=True))
+    for finding in (one for one in report.findings if one.subgraph == report.subgraph):
+        if (index := finding.tensor if finding.tensor in paired else by_node.get(finding.node)) is not None:
+            suspects.setdefault(index, finding.cause)
+    return suspects
+
+
 def _telling_tensors(report: "Report") -> dict[int, str]:
     """Choose the tensors that the page plots, each with the reason: those of findings, or else the worst."""
     layers = report.layers
-    paired = {*layers.tensor, *report.inputs.tensor}
-    chosen: dict[int, str] = {}
-    for finding in (one for one in report.findings if one.subgraph == report.subgraph):
-        if finding.tensor is not None and finding.tensor in paired and len(chosen) < _PAGE_TENSORS:
-            chosen.setdefault(finding.tensor, finding.cause)
+    chosen = dict(islice(_suspects(report).items(), _PAGE_TENSORS))
     measured = layers[np.isfinite(layers.local_sqnr_db.to_numpy(float))]
     if not chosen and len(measured):
         chosen[measured.tensor[measured.local_sqnr_db.idxmin()]] = "its node adds the most error"
     return chosen
 
 
-def _image(report: "Report", *arguments: Any) -> str:
-    from requant._report.plots import plot
-
-    png = plot(report, *arguments).to_bytes("png", 160)
-    return "data:image/png;base64," + base64.b64encode(png).decode()
+def _image(report: "Report", kind: str = "layers", tensor: int | None = None) -> str:
+    format = "jpeg" if kind == "samples" else "png"
+    file = cast("Plot", report.plot(kind, tensor)).to_bytes(format, 160)
+    return f"data:image/{format};base64,{base64.b64encode(file).decode()}"
 
 
 def _meter(cell: str) -> tuple[int, str] | None:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from requant._base.wording import printable
+from requant._compare.statistics import Floats
 from requant._model import Tensor
 from requant._model.dtypes import code_range
 from requant._report.tables import shorten
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2a6fbb", "#e08a1e", "#2f9e77", "#c9413a", "#8a8f98"
 _MAX_NAMED_TICKS = 32
+_FLOOR_DB, _LEAST_CEILING_DB = -30, 60
+_FLOAT_DB = 110  # above this, the error is only float32's own rounding
 
 
 class Plot(Figure):
@@ -45,7 +48,9 @@ def plot(report: "Report", kind: str = "layers", tensor: str | SupportsIndex | N
             raise TypeError('the plot of layers takes no tensor; "channels" and "histogram" do')
         return _layers(report)
     if kind not in of_tensor:
-        raise ValueError(f'unknown plot {kind!r}; the plots are "layers", "channels" and "histogram"')
+        raise ValueError(
+            f'unknown plot {kind!r}; the plots are "layers", "samples", "channels" and "histogram"'
+        )
     if tensor is None:
         raise TypeError(f"this plot needs a tensor: plot({kind!r}, index or name)")
     return of_tensor[kind](report, report.candidate.tensor(tensor))
@@ -57,17 +62,15 @@ def _layers(report: "Report") -> Plot:
     figure = Plot(4.8)
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(4, 1))
     size = 5 if len(layers) <= _MAX_NAMED_TICKS else 2.5
+    limits = _decibel_limits(layers[["sqnr_db", "local_sqnr_db", "weight_sqnr_db"]].to_numpy(float))
     for column, style, color, label in (
         ("sqnr_db", "o-", BLUE, "cumulative"),
         ("local_sqnr_db", "s", ORANGE, "this node alone"),
         ("weight_sqnr_db", "x", GREEN, "weights"),
     ):
-        if np.isfinite(values := layers[column].to_numpy(float)).any():
-            top.plot(places, values, style, color=color, markersize=size, label=label)
-    if (exact := layers.sqnr_db.to_numpy(float) == np.inf).any():
-        ceiling = np.ones(exact.sum())
-        where = {"transform": top.get_xaxis_transform(), "clip_on": False}
-        top.plot(places[exact], ceiling, "^", color=BLUE, markersize=size, label="identical", **where)
+        values = layers[column].to_numpy(float)
+        _draw_decibels(top, values, limits, style, color=color, markersize=size, label=label)
+    _explain_edges(top, limits)
     _finish(top, "SQNR (dB), higher is better", "Error by layer")
 
     clipped = np.nan_to_num(layers.clipped.to_numpy(float))
@@ -94,7 +97,9 @@ def _channels(report: "Report", tensor: Tensor) -> Plot:
     _finish(top, "range of values", f"Channels of {_title(tensor)}")
 
     sqnr = channels.sqnr_db.to_numpy(float)
-    bottom.plot(places, sqnr, "o", color=BLUE, markersize=max(width * 0.7, 2))
+    limits = _decibel_limits(sqnr)
+    _draw_decibels(bottom, sqnr, limits, "o", color=BLUE, markersize=max(width * 0.7, 2))
+    _explain_edges(bottom, limits)
     bottom.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     bottom.set_xlabel("channel")
     _finish(bottom, "SQNR (dB)")
@@ -114,6 +119,32 @@ def _histogram(report: "Report", tensor: Tensor) -> Plot:
     axes.set_xlabel("value")
     _finish(axes, "count", f"Values of {_title(tensor)}")
     return figure
+
+
+def _decibel_limits(values: Floats) -> tuple[float, float]:
+    """Return the span of SQNRs to draw to scale. One that is nearly exact would flatten all the others."""
+    usual = values[(values > _FLOOR_DB) & (values < _FLOAT_DB)]
+    return _FLOOR_DB, max(_LEAST_CEILING_DB, round(np.median(usual) + 25, -1)) if usual.size else 200
+
+
+def _draw_decibels(axes: Axes, values: Floats, limits: tuple[float, float], style: str, **look: Any) -> None:
+    """Values beyond the `limits` become triangles on the edge."""
+    above, below = values > limits[1], values < limits[0]
+    if np.isfinite(inside := np.where(above | below, np.nan, values)).any():
+        axes.plot(inside, style, **look)
+        look["label"] = None
+    for beyond, edge, marker in ((above, 1, "^"), (below, 0, "v")):
+        if len(places := np.flatnonzero(beyond)):
+            where: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            axes.plot(places, np.full(len(places), edge), marker, **look, **where)
+            look["label"] = None
+
+
+def _explain_edges(axes: Axes, limits: tuple[float, float]) -> None:
+    drawn = {line.get_marker() for line in axes.lines}
+    for marker, label in (("^", f"over {limits[1]:g} dB, or exact"), ("v", f"under {limits[0]:g} dB")):
+        if marker in drawn:
+            axes.plot([], [], marker, color=GREY, label=label)
 
 
 def _mark_limits(draw_line: Callable[..., Any], tensor: Tensor) -> None:

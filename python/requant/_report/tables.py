@@ -133,7 +133,8 @@ def accuracy_facts(accuracy: "Accuracy") -> list[Fact]:
         ]
     if accuracy.agreement is not None:
         flips = round((1 - accuracy.agreement) * accuracy.samples)
-        facts.append(Fact("Same class", f"{accuracy.agreement:.2%}", f"{counted(flips, 'sample')} flipped"))
+        note = "of the pixels or tokens" if accuracy.is_of_maps else f"{counted(flips, 'sample')} flipped"
+        facts.append(Fact("Same class", f"{accuracy.agreement:.2%}", note))
     return facts
 
 

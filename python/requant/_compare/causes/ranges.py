@@ -147,7 +147,7 @@ class _Ranges:
             totals, tensor = self._statistics[index], self._model.tensors[index]
             count, lost = totals.count.sum(), totals.clip_noise.sum()
             if lost > count * self._scale(index) ** 2 / 12:  # more than rounding costs
-                evidence = f"{_misfit(tensor, totals)}: {totals.clipped.sum() / count:.1%} of it is clipped."
+                evidence = f"{_misfit(tensor, totals)}: {totals.clipped.sum() / count:.2%} of it is clipped."
                 extent = math.sqrt(np.mean(totals.clip_noise / totals.signal, where=totals.signal > 0))
                 yield self._suspect(CLIPPING, index, group, evidence, extent=extent)
 
