@@ -62,6 +62,7 @@ def test_ragged_labels_are_cached_journaled_and_diagnosed(monkeypatch, tmp_path)
     assert "clipping" in [finding.cause for finding in report.findings]
 
 
+@pytest.mark.filterwarnings("ignore:the reference is no better than chance")  # as the score is a constant
 def test_a_journal_knows_a_metric_by_name_and_version(tmp_path):
     def score(value, version):
         metric = WholeSet(lambda labels, outputs: value, name="mine", version=version)

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from requant._model import load
-from requant._model.formats import get_format
-from requant._model.writer import file_size
+from requant._model.sizes import Sizes
 from support import bindings, oracle
 from support.graphs import random_values
 from support.shared import shared, shared_files
@@ -41,7 +40,8 @@ def test_load_save_load_gives_an_equal_model(name):
     assert model.format == name.rpartition(".")[2]
     written = model.to_bytes()
     assert load(written) == model
-    assert file_size(model, get_format(model.format)) == len(written)
+    sizes = Sizes(model)
+    assert [sizes.of(model) for _ in range(3)] == [len(written)] * 3  # counted, then remembered
     assert all(
         t.data.flags.aligned and not t.data.flags.writeable for t in model.tensors if t.data is not None
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from requant._quantize.probe import round_only
+from requant._quantize.probe import Probes
 from requant._quantize.quantizer import Quantizer
 from requant._quantize.settings import DEFAULTS
 from support.check import sqnr_db, target_warns
@@ -247,13 +247,13 @@ def test_a_probe_rounds_one_tensor_as_quantize_does(chain):
     index, weights = model.tensor("second").index, whole.tensors[1]
     quantizer = Quantizer(model, calibration)
     plan = quantizer.plan()
-    layers = quantizer.round_weights(plan)
-    trace = rq.Interpreter(round_only(plan, layers, [index])).trace(data[0])
+    probes = Probes(plan, quantizer.round_weights(plan))
+    trace = rq.Interpreter(probes.rounding([index])).trace(data[0])
     np.testing.assert_array_equal(trace["pooled"], exact["pooled"])
     np.testing.assert_array_equal(
         trace[index], rq.ops.quantize(exact[index], whole.tensors[index].quantization).dequantize()
     )
-    rounded = round_only(plan, layers, [1]).tensors[1]
+    rounded = probes.rounding([1]).tensors[1]
     np.testing.assert_array_equal(rounded.data, weights.quantization.dequantize(weights.data))
 
 

@@ -8,6 +8,7 @@ from support.searching import digits, hits
 from support.shared import shared
 
 OUTLIER_TENSOR = 11
+PLAIN = {"ranges": "minmax", "bias_correction": False, "rounding": "nearest"}
 
 
 def faulty(name, spoil_sample=False):
@@ -18,6 +19,12 @@ def faulty(name, spoil_sample=False):
     if spoil_sample:
         samples[57] *= 255
     return model, rq.calibrate(model, samples), test["x"][:1000] / 255, test["y"][:1000]
+
+
+def resnet(name, count=1000):
+    model = rq.load(shared(f"corpus/models/{name}_f32.tflite"))
+    seen, test = (np.load(shared(f"corpus/data/cifar10_{part}.npz")) for part in ("calibration", "test"))
+    return model, rq.calibrate(model, seen["x"]), test["x"][:count], test["y"][:count]
 
 
 def top1(model, x, y):
@@ -61,7 +68,7 @@ def test_only_the_input_rounded_is_the_float_model_on_rounded_samples():
 def test_tune_recovers_in_eight_bits(name, spoil_sample):
     model, calibration, x, y = faulty(name, spoil_sample)
     assert top1(rq.quantize(model, calibration), x, y) < 0.5
-    tuned = rq.tune(model, calibration, x, y, max_drop=0.005)
+    tuned = rq.tune(model, calibration, x, y, max_drop=0.005, weight_bits=8)
     assert tuned.met and top1(tuned.model, x, y) >= top1(model, x, y) - 0.01
     assert activation_types(tuned.model) == {"int8"}
     assert {tensor.type for tensor in tuned.model.tensors} == {"int8", "int32"}
@@ -72,7 +79,9 @@ def test_tune_recovers_in_eight_bits(name, spoil_sample):
 
 def test_tune_lifts_little_when_it_may_not_equalize():
     model, calibration, x, y = faulty("outlier")
-    tuned = rq.tune(model, calibration, x, y, max_drop=0.005, equalize=False)
+    tuned = rq.tune(
+        model, calibration, x, y, max_drop=0.005, equalize=False, rounding="nearest", weight_bits=8
+    )
     assert tuned.met and not tuned.trials["equalize"].any()
     assert OUTLIER_TENSOR in tuned.settings["overrides"] and len(tuned.settings["overrides"]) <= 2
     assert tuned.model.inputs[0].type == tuned.model.outputs[0].type == "int8"
@@ -80,8 +89,112 @@ def test_tune_lifts_little_when_it_may_not_equalize():
 
 def test_tune_prefers_int16_to_float():
     model, calibration, x, y = faulty("healthy")
-    tuned = rq.tune(model, calibration, x, y, max_drop=0, ranges="minmax", bias_correction=False)
+    tuned = rq.tune(model, calibration, x, y, max_drop=0, **PLAIN)
     assert set(tuned.settings["overrides"].values()) == {"int16"}
+
+
+def bits_of(model):
+    return {model.tensors[node.inputs[1]].type for node in model.nodes if len(node.inputs) == 3}
+
+
+def reproduces(tuned, model):
+    return rq.quantize(model, tuned.calibration, **tuned.settings).to_bytes() == tuned.model.to_bytes()
+
+
+def test_a_loose_budget_gets_4_bits_throughout(tmp_path):
+    model, calibration, x, y = digits()
+    tuned = rq.tune(model, calibration, x, y, max_drop=0.03)
+    assert tuned.met and bits_of(tuned.model) == {"int4"} and tuned.settings["rounding"] == "gptq"
+    assert tuned.size_bytes == len(tuned.model.to_bytes())
+    assert f"size: {tuned.size_bytes:,} bytes" in str(tuned)
+    tuned.calibration.save(tmp_path / "kept.npz")
+    assert rq.quantize(model, rq.Calibration.load(tmp_path / "kept.npz"), **tuned.settings) == tuned.model
+
+
+def test_resnet_large_loses_a_third_of_its_size():
+    model, calibration, x, y = resnet("resnet_large")
+    tuned = rq.tune(model, calibration, x, y, max_drop=0.015, ranges="moving_average", equalize=False)
+    assert tuned.met and top1(tuned.model, x, y) >= top1(model, x, y) - 0.015
+    assert tuned.size_bytes <= 0.7 * len(rq.quantize(model, calibration).to_bytes())
+
+
+def test_an_sqnr_between_the_rungs_gets_both():
+    model, calibration, x, _ = faulty("healthy")
+    ends = rq.sweep(model, calibration, x, grid={"weight_bits": [4, 8]})
+    least = ends["sqnr_db"].mean()
+    tuned = rq.tune(model, calibration, x, max_drop=None, min_sqnr_db=least, equalize=False, **PLAIN)
+    assert tuned.met and tuned.sqnr_db >= least and bits_of(tuned.model) == {"int4", "int8"}
+    assert ends["size_bytes"][0] < tuned.size_bytes < ends["size_bytes"][1] and reproduces(tuned, model)
+
+
+def test_a_size_alone_gets_no_more_4_bit_layers_than_it_takes():
+    model, calibration, x, y = resnet("resnet8", 200)
+    limit = len(rq.quantize(model, calibration).to_bytes()) - 10_000
+    tuned = rq.tune(model, calibration, x, y, max_drop=None, max_size=limit, **PLAIN)
+    assert tuned.met and len(tuned.model.to_bytes()) <= limit and bits_of(tuned.model) == {"int4", "int8"}
+
+
+@pytest.mark.parametrize("limit", [{"max_size": 1000}, {"min_sqnr_db": 200}])
+def test_any_missed_limit_is_named(limit):
+    with pytest.warns(UserWarning, match=f"budget of {next(iter(limit))}=[0-9]+ is not met"):
+        tuned = rq.tune(*digits(), max_drop=0.5, **limit)
+    assert not tuned.met and tuned.missed == tuple(limit)
+
+
+def test_asked_for_4_bits_it_climbs_to_8_before_float():
+    model, calibration, x, y = resnet("resnet8", 600)
+    tuned = rq.tune(model, calibration, x, y, max_drop=0.03, weight_bits=4, **PLAIN)
+    assert tuned.size_bytes <= 1.01 * len(rq.quantize(model, calibration, equalize=True).to_bytes())
+    assert "int8" in bits_of(tuned.model) and (tuned.trials["weight_bits"] == 4).any()
+    chosen, plain = tuned.trials.query("chosen").iloc[0], tuned.trials.iloc[0]
+    assert plain["size_bytes"] >= chosen["size_bytes"] or plain["drop"] >= chosen["drop"]
+
+
+@pytest.mark.parametrize("target", ["tflm", "luci", "onert-micro"])
+@pytest.mark.filterwarnings("ignore:.*(stay in float|nearest weights):requant.TargetWarning")
+def test_the_model_is_for_its_target(target):
+    model, calibration, x, y = digits()
+    tuned = rq.tune(model, calibration, x, y, max_drop=0.05, target=target)
+    assert tuned.met and tuned.target == tuned.settings["target"] == target and reproduces(tuned, model)
+    assert all(finding.severity == "note" for finding in rq.lint(tuned.model, target))
+    assert bits_of(tuned.model) == bits_of(rq.quantize(model, calibration, target=target, weight_bits=4))
+
+
+def test_dynamic_activations_need_no_calibration():
+    model, _, x, y = digits()
+    tuned = rq.tune(model, None, x, y, max_drop=0.1, activations="dynamic")
+    assert (
+        tuned.met and "int4" in {tensor.type for tensor in tuned.model.tensors} and reproduces(tuned, model)
+    )
+
+
+def test_a_model_without_classes_takes_an_sqnr():
+    model = rq.load(shared("corpus/models/anomaly_autoencoder_f32.tflite"))
+    x = next(iter(np.load(shared("corpus/data/anomaly_normal_clip.npz")).values()))[:60]
+    calibration = rq.calibrate(model, x)
+    tuned = rq.tune(model, calibration, x, min_sqnr_db=20, metric="mse", rounding="nearest")
+    assert tuned.met and tuned.max_drop is None and tuned.sqnr_db >= 20
+    with pytest.raises(ValueError, match="max_drop needs labels"):
+        rq.tune(model, calibration, x, max_drop=0.02, min_sqnr_db=20, metric="mse")
+
+
+def test_a_journal_takes_up_where_the_time_ran_out(tmp_path):
+    given, journal = faulty("healthy"), tmp_path / "tune.jsonl"
+    options = {"max_drop": None, "min_sqnr_db": 27, "rounding": "nearest"}
+    hurried = rq.tune(*given, time_limit=0, journal=journal, **options)
+    assert hurried.timed_out and len(hurried.trials) == 1 and "time limit" in str(hurried)
+    whole = rq.tune(*given, journal=journal, **options)
+    written = journal.read_bytes()
+    assert b'"only"' in written and not whole.timed_out
+    for again in rq.tune(*given, time_limit=0, journal=journal, **options), rq.tune(*given, **options):
+        assert again.model == whole.model and again.trials.equals(whole.trials) and not again.timed_out
+    assert journal.read_bytes() == written
+
+
+def test_a_sweep_warns_of_labels_that_the_float_model_only_guesses():
+    model, calibration, x, y = digits()
+    with pytest.warns(UserWarning, match="no better than chance"):
+        rq.sweep(model, calibration, x, (y + 1) % 10, grid={})
 
 
 def test_the_held_out_samples_only_judge():
@@ -93,11 +206,12 @@ def test_the_held_out_samples_only_judge():
     assert tuned.accuracy.reference == top1(model, x[held], y[held])
     x, y = x.copy(), y.copy()
     x[held], y[held] = 0.5, 0
-    again = rq.tune(model, calibration, x, y, holdout=0.3)
+    with pytest.warns(UserWarning, match="no better than chance"):
+        again = rq.tune(model, calibration, x, y, holdout=0.3)
     assert again.model == tuned.model and again.trials.equals(tuned.trials)
 
 
-@pytest.mark.parametrize("options", [{"max_drop": -0.5}, {"equalize": False, "lift_to": ()}])
+@pytest.mark.parametrize("options", [{"max_drop": -0.5}, {"equalize": False, "lift_to": (), **PLAIN}])
 def test_tune_says_when_the_budget_cannot_be_met(options):
     with pytest.warns(UserWarning, match="not met: no quantized model") as caught:
         tuned = rq.tune(*faulty("outlier"), **options)
@@ -117,6 +231,11 @@ def test_without_labels_the_budget_is_for_changed_classes():
     [
         ("tune", {"max_drop": float("nan")}, ValueError, "NaN"),
         ("tune", {"max_drop": "1%"}, TypeError, "max_drop must be a number"),
+        ("tune", {"max_drop": None}, ValueError, "needs a budget"),
+        ("tune", {"max_size": "300k"}, TypeError, "max_size must be a number"),
+        ("tune", {"max_size": 0}, ValueError, "positive"),
+        ("tune", {"min_sqnr_db": float("nan")}, ValueError, "NaN"),
+        ("tune", {"time_limit": -1}, ValueError, "time_limit"),
         ("tune", {"holdout": 1}, ValueError, "holdout"),
         ("tune", {"lift_to": ["int32"]}, ValueError, "int32"),
         ("tune", {"weights": "per_row"}, ValueError, "per_row"),

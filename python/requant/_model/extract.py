@@ -1,6 +1,6 @@
-"""Makes a model of one node of another, so that the node can be prepared or run alone."""
+"""Makes a model of some nodes of another, so that they can be prepared or run alone."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,3 +49,25 @@ def single_node(
     subgraph = Subgraph(tuple(tensors), (alone,), renumber(fed), alone.outputs)
     callees = model.subgraphs[1:] if called_subgraphs(node) else ()
     return Model((subgraph, *callees), format=model.format), fed
+
+
+def between(model: Model, number: int, given: Mapping[int, tuple[int, ...]], wanted: Sequence[int]) -> Model:
+    """Return a model of the nodes of subgraph `number` that compute `wanted` from the tensors `given`.
+
+    `given` has the shapes of those, and the ones that are needed become the inputs. The result is only for
+    running: it keeps all the tensors, and its nodes are not renumbered.
+    """
+    graph = model.subgraphs[number]
+    needed, nodes = set(wanted), []
+    for node in reversed(graph.nodes):
+        if any(index in needed and index not in given for index in node.outputs):
+            nodes.append(node)
+            needed.difference_update(node.outputs)
+            needed.update(node.inputs)
+    inputs, tensors = tuple(index for index in given if index in needed), list(graph.tensors)
+    for index in inputs:
+        if tensors[index].shape != given[index]:
+            tensors[index] = replace(tensors[index], shape=given[index], shape_signature=None)
+    part = Subgraph(tuple(tensors), tuple(reversed(nodes)), inputs, tuple(wanted))
+    callees = model.subgraphs[1:] if any(map(called_subgraphs, nodes)) else ()
+    return Model((part, *callees), format=model.format)

@@ -6,7 +6,7 @@ equal vtables written once. It checks nothing, so a record that cannot be encode
 
 import struct
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from requant._model.flatbuffer import Field, FieldKind, TableSchema
 
@@ -14,6 +14,22 @@ _WIDTHS = {code: struct.calcsize(code) for code in "?bBhHiIqQf"}
 _OFFSET, _IDENTIFIER, _BYTES_ALIGNMENT = 4, 4, 16
 _SCALAR, _STRING, _ARRAY = FieldKind.SCALAR, FieldKind.STRING, FieldKind.ARRAY
 _TABLE, _TABLES, _UNION = FieldKind.TABLE, FieldKind.TABLES, FieldKind.UNION
+
+
+# A table's own size, and the slot and place of each field.
+_Shape: TypeAlias = tuple[int, frozenset[tuple[int, int]]]
+
+
+class Recurring(dict[str, Any]):
+    """A record that is in many buffers, in a vector of tables, and so is worth counting only once.
+
+    `counts` has, by the position at which it starts: the bytes that it takes if its vtables are there
+    already, the alignment that it needs, and those vtables.
+    """
+
+    def __init__(self, record: Mapping[str, Any]) -> None:
+        super().__init__(record)
+        self.counts: dict[int, tuple[int, int, set[_Shape]]] = {}
 
 
 def encoded_size(table: TableSchema, record: Mapping[str, Any]) -> int:
@@ -27,7 +43,8 @@ def encoded_size(table: TableSchema, record: Mapping[str, Any]) -> int:
 class _Counter:
     def __init__(self) -> None:
         self.size, self.alignment = 0, _OFFSET
-        self._vtables: set[tuple[int, frozenset[tuple[int, int]]]] = set()
+        self._vtables: set[_Shape] = set()
+        self._used: set[_Shape] = set()
 
     def put(self, size: int, alignment: int) -> None:
         self.size += size + -(self.size + size) % alignment
@@ -60,12 +77,25 @@ class _Counter:
             self.put(len(value.encode() if isinstance(value, str) else value) + 1, _OFFSET)
         elif kind is _TABLES:
             for record in value:
-                self.table(field.tables[0], record)
+                (self._recurring if isinstance(record, Recurring) else self.table)(field.tables[0], record)
             self.put(_OFFSET * len(value), _OFFSET)
         else:
             width, is_bytes = _WIDTHS[field.code], kind is _ARRAY and field.code == "B"
             self.put(width * len(value), _BYTES_ALIGNMENT if is_bytes else max(width, _OFFSET))
         self.size += _OFFSET  # the count
+
+    def _recurring(self, table: TableSchema, record: Any) -> None:
+        position = self.size % _BYTES_ALIGNMENT
+        if (known := record.counts.get(position)) and known[2] <= self._vtables:
+            self.size += known[0]
+            self.alignment = max(self.alignment, known[1])
+            return
+        start, vtables, alignment = self.size, len(self._vtables), self.alignment
+        self.alignment, self._used = _OFFSET, set()
+        self.table(table, record)
+        if len(self._vtables) == vtables:
+            record.counts[position] = self.size - start, self.alignment, self._used
+        self.alignment, self._used = max(self.alignment, alignment), set()
 
     def _inline(self, widths: list[tuple[int, int]]) -> None:
         """Count a table's own fields, given by slot and width, and its vtable if that is new."""
@@ -77,6 +107,7 @@ class _Counter:
                 self.alignment = width
         size += _OFFSET + -size % _OFFSET
         vtable = size - self.size, frozenset([(slot, size - place) for slot, place in places])
+        self._used.add(vtable)
         if vtable not in self._vtables:
             self._vtables.add(vtable)
             size += 2 * (2 + max((slot + 1 for slot, _ in places), default=0))

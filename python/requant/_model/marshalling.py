@@ -17,22 +17,36 @@ _TYPES = frozenset(_core.dtypes())
 _NOT_QUANTIZED = (b"", b"", 0, 0)
 
 
-def describe(model: Model) -> tuple[Any, ...]:
+class Descriptions:
+    """Those of the tensors and nodes of `model`, for use with other models that hold the same objects."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model  # which keeps the identities from being reused
+        self.by_identity = {
+            id(part): description
+            for graph, (tensors, nodes, *_) in zip(model.subgraphs, describe(model), strict=True)
+            for part, description in zip(graph.tensors + graph.nodes, tensors + nodes, strict=True)
+        }
+
+
+def describe(model: Model, descriptions: Descriptions | None = None) -> tuple[Any, ...]:
     """Return the `subgraphs` argument of `_core.Interpreter`."""
-    unfit = {reason: None for subgraph in model.subgraphs for reason in _unfit_tensors(subgraph)}
+    known = descriptions.by_identity if descriptions else {}
+    new = ([tensor for tensor in graph.tensors if id(tensor) not in known] for graph in model.subgraphs)
+    unfit = {reason: None for tensors in new for reason in _unfit_tensors(tensors)}
     if unfit:
-        known = dict(_core.operators())
+        operators = dict(_core.operators())
         unfit |= {
             printable(node.op): None
             for graph in model.subgraphs
             for node in graph.nodes
-            if node.op not in known
+            if node.op not in operators
         }
         raise UnsupportedError("\n  ".join(["the model needs what requant cannot run:", *unfit]))
     return tuple(
         (
-            tuple(map(_describe_tensor, subgraph.tensors)),
-            tuple(map(_describe_node, subgraph.nodes)),
+            tuple([known.get(id(tensor)) or _describe_tensor(tensor) for tensor in subgraph.tensors]),
+            tuple([known.get(id(node)) or _describe_node(node) for node in subgraph.nodes]),
             _packed(subgraph.inputs),
             _packed(subgraph.outputs),
         )
@@ -82,10 +96,10 @@ def _why_unfit(tensor: Tensor) -> str | None:
     return None
 
 
-def _unfit_tensors(subgraph: Subgraph) -> Iterator[str]:
+def _unfit_tensors(tensors: Iterable[Tensor]) -> Iterator[str]:
     """Yield, once for each kind, the tensors that the core could not even be told about."""
     seen = set()
-    for tensor in subgraph.tensors:
+    for tensor in tensors:
         if (kind := _why_unfit(tensor)) and kind not in seen:
             seen.add(kind)
             yield f"{kind}, in tensor {tensor.index} {tensor.name!r}"

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from requant._base.errors import ModelError
 from requant._model.dtypes import encode_values
 from requant._model.flatbuffer import Record, encode
-from requant._model.flatbuffer_size import encoded_size
 from requant._model.formats import IDENTIFIERS, Format
 from requant._model.frozen import frozen_array, same
 from requant._model.graph import Node, Signature, Subgraph, Tensor
@@ -52,15 +51,12 @@ class ModelParts(Protocol):
 
 def write_model(model: ModelParts, format: Format) -> bytes:
     """Return the file that holds `model`."""
-    return _Writer(format).write(model)
+    return Writer(format).write(model)
 
 
-def file_size(model: ModelParts, format: Format) -> int:
-    """Return the length of that file, mostly without making it."""
-    return _Writer(format).size(model)
+class Writer:
+    """Turns one model into the records of the schema, and those into a file."""
 
-
-class _Writer:
     def __init__(self, format: Format) -> None:
         self._format = format
         self._buffers: list[NDArray[np.uint8]] = [np.empty(0, np.uint8)]  # the first stands for no data
@@ -70,19 +66,12 @@ class _Writer:
 
     def write(self, model: ModelParts) -> bytes:
         root = self._root(model)
-        if buffers := self._inside(model):
+        if self._fits_inside(model):
+            buffers: list[Record] = [{"data": raw} if raw.size else {} for raw in self._buffers]
             content = self._encode(root, buffers, self._padded_bytes)
         else:
             content = self._with_buffers_outside(root)
         return content + (find_trailer(model.trailer, len(content)) or model.trailer)
-
-    def size(self, model: ModelParts) -> int:
-        root = self._root(model)
-        if buffers := self._inside(model):
-            return encoded_size(self._format.tables["Model"], {"buffers": buffers, **root}) + len(
-                model.trailer
-            )
-        return len(self._with_buffers_outside(root)) + len(model.trailer)
 
     def _root(self, model: ModelParts) -> Record:
         return {
@@ -103,11 +92,8 @@ class _Writer:
             "signature_defs": [_signature(signature) for signature in model.signatures],
         }
 
-    def _inside(self, model: ModelParts) -> list[Record] | None:
-        """Return the buffers' records, unless their data has to follow the FlatBuffer."""
-        if model.extra.get("buffers_outside") or self._padded_bytes > _MAX_BYTES_INSIDE:
-            return None
-        return [{"data": raw} if raw.size else {} for raw in self._buffers]
+    def _fits_inside(self, model: ModelParts) -> bool:
+        return not model.extra.get("buffers_outside") and self._padded_bytes <= _MAX_BYTES_INSIDE
 
     @property
     def _padded_bytes(self) -> int:
@@ -136,19 +122,16 @@ class _Writer:
 
     def _buffer(self, tensor: Tensor) -> int:
         """Return the number of a tensor's buffer. Tensors that share memory share a buffer."""
-        held = tensor.storage.raw if tensor.storage else tensor.data
-        if held is None or not held.size:
-            return 0
-        key = (held.ctypes.data, held.nbytes, tensor.type)
-        if key not in self._buffer_numbers:
-            self._buffer_numbers[key] = self._add(
-                held if tensor.storage else encode_values(held, tensor.type)
+        if (memory := memory_of(tensor)) and memory not in self._buffer_numbers:
+            raw = (
+                tensor.storage.raw if tensor.storage else encode_values(np.asarray(tensor.data), tensor.type)
             )
-        return self._buffer_numbers[key]
+            self._buffer_numbers[memory] = self._add(raw)
+        return self._buffer_numbers[memory] if memory else 0
 
     def _subgraph(self, subgraph: Subgraph) -> Record:
         tensors, nodes = [], []
-        holders = _Holders(subgraph.tensors, self._block_parameters)
+        holders = Holders(subgraph.tensors, self._block_parameters)
         for tensor in holders.tensors:  # grows while blockwise scales are given tensors
             try:
                 tensors.append(self._tensor(tensor, holders))
@@ -162,7 +145,7 @@ class _Writer:
         ends = {"inputs": subgraph.inputs, "outputs": subgraph.outputs}
         return {"tensors": tensors, "operators": nodes, "name": subgraph.name, **ends, **subgraph.extra}
 
-    def _tensor(self, tensor: Tensor, holders: _Holders) -> Record:
+    def _tensor(self, tensor: Tensor, holders: Holders) -> Record:
         if tensor.type not in self._format.tables["Tensor"].fields["type"].numbers:
             raise ModelError(f"the {self._format.name} format has no type {tensor.type}")
         parameters = dict(tensor.extra.get("quantization", {}))
@@ -183,16 +166,19 @@ class _Writer:
             "buffer": self._buffer(tensor),
         }
 
-    def _node(self, node: Node, version: int) -> Record:
+    def _operator_number(self, node: Node, version: int) -> int:
         if node.custom_options is None and node.op.startswith("BUILTIN_"):
             raise ModelError("the operator is newer than requant, so its options would be lost")
         code = self._format.operator_codes.get("CUSTOM" if node.is_custom else node.op)
         if code is None:
             raise ModelError(f"the {self._format.name} format has no such operator")
         operator = (code, node.op if node.is_custom else None, version)
+        return self._operators.setdefault(operator, len(self._operators))
+
+    def _node(self, node: Node, version: int) -> Record:
         return {
             **node.extra,
-            "opcode_index": self._operators.setdefault(operator, len(self._operators)),
+            "opcode_index": self._operator_number(node, version),
             "inputs": node.inputs,
             "outputs": node.outputs,
             "intermediates": node.intermediates or None,
@@ -214,7 +200,13 @@ class _Writer:
         return {"builtin_options" if in_first_union else "builtin_options_2": (table.name, options)}
 
 
-class _Holders:
+def memory_of(tensor: Tensor) -> tuple[int, int, str] | None:
+    """Return what tensors that share a buffer have in common, or None for one that needs no buffer."""
+    held = tensor.storage.raw if tensor.storage else tensor.data
+    return (held.ctypes.data, held.nbytes, tensor.type) if held is not None and held.size else None
+
+
+class Holders:
     """A subgraph's tensors, and the constants among them that can hold blockwise scales and zero points."""
 
     def __init__(self, tensors: tuple[Tensor, ...], known: dict[bytes, NDArray[Any]]) -> None:

@@ -193,6 +193,10 @@ class Calibration:
     def _kept(self) -> tuple[KeptSamples, ...]:
         return self._record.kept
 
+    def _keeping(self, kept: tuple[KeptSamples, ...]) -> "Calibration":
+        """Return the same statistics beside other kept samples."""
+        return Calibration(replace(self._record, kept=kept), self._last_source)
+
     def _sample_ranges(self, tensor: int) -> NDArray[np.float32]:
         return self._ranges_of_samples(self._row(tensor))
 

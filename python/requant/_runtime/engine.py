@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from requant._base.resources import DEFAULT_MAX_MEMORY, MAX_THREADS, usable_cores
 from requant._model import Model
-from requant._model.marshalling import describe, has_placeholder_shapes
+from requant._model.marshalling import Descriptions, describe, has_placeholder_shapes
 from requant._native import _core
 from requant._runtime.entry import Entry
 from requant._runtime.trace import Trace
@@ -40,6 +40,7 @@ class Engine:
 
     `attachment` is the backend's part if the target offloads nodes. A copy or a pickle starts from the
     model's initial state. Without `prepare`, nothing is planned for `invoke` until that is called.
+    `descriptions` of a model that has parts in common with this one save describing those again.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Engine:
         max_memory: int | None = None,
         *,
         prepare: bool = True,
+        descriptions: Descriptions | None = None,
     ) -> None:
         self.model = model
         self.target = resolve_target(target, model)
@@ -65,7 +67,8 @@ class Engine:
             cpu_target, backend = self.target._cpu_target, self.attachment.capsule
         else:
             cpu_target, backend = self.target, None
-        self.core = _core.Interpreter(describe(model), cpu_target, self.threads, self.max_memory, backend)
+        described = describe(model, descriptions)
+        self.core = _core.Interpreter(described, cpu_target, self.threads, self.max_memory, backend)
         if prepare and not has_placeholder_shapes(model.subgraphs[0]):
             self.core.prepare(0, tuple((tensor.type, tensor.shape) for tensor in model.inputs))
         _LIVE.add(self)

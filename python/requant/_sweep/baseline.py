@@ -1,6 +1,6 @@
 """The baseline of a sweep: a float model with its data and results, to measure quantized versions against."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from requant._base.progress import with_progress
 from requant._compare.statistics import decibels
+from requant._evaluate.accuracy import Accuracy
+from requant._evaluate.chance import warn_if_guessing
 from requant._evaluate.evaluation import Evaluation, paired_accuracy
 from requant._evaluate.metrics import Metric
+from requant._evaluate.runner import Arrays
 from requant._model import Model
+from requant._model.sizes import file_size
 from requant._runtime.engine import Engine
 from requant._sweep.result import Measurement, Result, failure
 from requant._sweep.samples import Samples, store
@@ -35,33 +39,46 @@ class Baseline:
         self._outputs = store(map(tuple, self._evaluation.run(runner.run, batches)))
         self._signal = sum(np.array(list(map(_energy, outputs))) for outputs in self._outputs)
 
-    def measure(self, candidate: Model, target: Target | None, threads: int | None) -> Measurement:
-        """Run `candidate` on the samples, and hold its outputs against the float model's."""
-        runner, evaluation = self.samples.runner(Engine(candidate, target, threads)), Evaluation(self.metric)
-        noise = np.zeros(len(self._outputs[0]))
-        for batch, expected in zip(self.samples.batches, self._outputs, strict=True):
-            actual = runner.run(batch)
-            noise += [_energy(_difference(*pair)) for pair in zip(actual, expected, strict=True)]
-            evaluation.add(actual, batch, expected)
-        return Measurement(
-            accuracy=paired_accuracy(self._evaluation, evaluation),
-            sqnr_db=self._worst(decibels(self._signal, noise)),
-            size_bytes=len(candidate.to_bytes()),
+    def warn_if_guessing(self) -> None:
+        """Warn if the float model scores no better than chance, as it does with wrong labels or inputs."""
+        metric, evaluation = self.metric, self._evaluation
+        details: dict[str, Any] = {"higher_is_better": metric.higher_is_better, "format": metric.format}
+        warn_if_guessing(
+            Accuracy(
+                metric.name, evaluation.count, None, evaluation.score, chance=evaluation.chance, **details
+            )
         )
 
-    def attempt(self, make: Callable[[], Model], target: Target | None, threads: int | None) -> Result:
-        """Measure the model that `make` returns. Warnings and lasting errors become part of the result."""
-        with collected_warnings() as messages:
-            try:
-                result = self.measure(make(), target, threads).result()
-            except LASTING_ERRORS as error:
-                result = failure(error)
-        return replace(result, warnings="\n".join(messages) or None)
+    def measure(self, candidate: Model, target: Target | None, threads: int | None) -> Measurement:
+        """Run `candidate` on the samples, and hold its outputs against the float model's."""
+        runner = self.samples.runner(Engine(candidate, target, threads))
+        return self.judge(map(runner.run, self.samples.batches), file_size(candidate))
+
+    def judge(self, outputs: Iterable[Arrays], size_bytes: int | None = None) -> Measurement:
+        """Hold another model's outputs for each batch against the float model's."""
+        evaluation, noise = Evaluation(self.metric), np.zeros(len(self._outputs[0]))
+        for batch, actual, expected in zip(self.samples.batches, outputs, self._outputs, strict=True):
+            noise += [_energy(_difference(*pair)) for pair in zip(actual, expected, strict=True)]
+            evaluation.add(actual, batch, expected)
+        sqnr_db = self._worst(decibels(self._signal, noise))
+        return Measurement(paired_accuracy(self._evaluation, evaluation), sqnr_db, size_bytes)
 
     def _worst(self, by_output: NDArray[np.float64]) -> float:
         """Outputs such as class numbers count only if the model has no others."""
         real = self._is_real
         return float((by_output[real] if any(real) else by_output).min())
+
+
+def attempt(
+    measure: Callable[[], Measurement], errors: tuple[type[Exception], ...] = LASTING_ERRORS
+) -> Result:
+    """Return a measurement as a row, of which its warnings and any of these `errors` become part."""
+    with collected_warnings() as messages:
+        try:
+            result = measure().result()
+        except errors as error:
+            result = failure(error)
+    return replace(result, warnings="\n".join(messages) or None)
 
 
 def _difference(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ from requant._quantize import settings
 Setting: TypeAlias = dict[str, Any]
 Grid: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
-DEFAULTS = QUANTIZE_DEFAULTS = settings.DEFAULTS
+DEFAULTS = settings.DEFAULTS
 # The options that 0.1.0's journals have in every key.
 _FIRST_OPTIONS = frozenset(
     [

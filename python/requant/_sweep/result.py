@@ -28,7 +28,7 @@ class Measurement(NamedTuple):
 
     accuracy: Accuracy
     sqnr_db: float
-    size_bytes: int
+    size_bytes: int | None
 
     def result(self) -> Result:
         """Return the same as a row."""

@@ -89,17 +89,24 @@ class Samples:
         labels = [batch.labels for batch in self.batches if batch.labels is not None]
         return inputs, _digest(labels) if labels else None
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Samples":
-        """Return the samples or sequences for which `chosen` is true.
+    def separable(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Return `chosen` or, as a stream cannot be thinned out, as many consecutive frames of one.
 
-        A stream cannot be thinned out, so it gives as many consecutive frames: its first if `chosen` has the
-        very first, and otherwise its last, which then start from the initial state.
+        Those are its first if `chosen` has the very first, and otherwise its last.
         """
-        first = self.batches[0]
-        is_stream = first.positions is not None and first.ends is None
-        skipped = np.count_nonzero(~chosen) if is_stream and not chosen[0] else 0
-        if is_stream:
-            chosen = np.roll(np.arange(len(chosen)) < np.count_nonzero(chosen), skipped)
+        if not self._is_stream:
+            return chosen
+        head = np.arange(len(chosen)) < np.count_nonzero(chosen)
+        return head if chosen[0] else head[::-1]
+
+    @property
+    def _is_stream(self) -> bool:
+        return self.batches[0].positions is not None and self.batches[0].ends is None
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Samples":
+        """Return the `separable` samples or sequences of `chosen`. They start from the initial state."""
+        chosen = self.separable(chosen)
+        skipped = int(chosen.argmax()) if self._is_stream else 0
 
         def parts() -> Iterator[Batch]:
             done = 0

@@ -1,203 +1,239 @@
-"""The search behind `tune`: options that cost nothing at run time, then int16, then float.
+"""The search behind `tune`: how far up the ladder of 4 bits, 8 bits, int16 and float each layer must go.
+
+It starts on the 8-bit rung, with the options that cost nothing at run time. If that misses the budget, it
+lifts the most harmful tensors. If there is room, it gives 4 bits to the layers that do least harm for each
+byte that they save.
 
 On a few hundred samples, accuracy moves by chance as much as by merit. So it only says whether a model is
 within the budget, and the output's SQNR, which is steady, ranks models and tensors.
 """
 
+import bisect
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence, Set
+from dataclasses import replace
+from typing import Any
 
-from requant._base.progress import with_progress
-from requant._model import Model
-from requant._quantize.calibration import Calibration
-from requant._quantize.quantizer import Quantizer
-from requant._sweep.baseline import Baseline
-from requant._sweep.grid import QUANTIZE_DEFAULTS
-from requant._sweep.result import Result
-from requant._sweep.samples import spread
-from requant._sweep.sensitivity import TensorProbe, overriding, rounded_tensors
-from requant._sweep.thread_warnings import collected_warnings
-from requant._targets.registry import Target
+from requant._sweep.budget import Budget, loss
+from requant._sweep.candidates import Candidate, Candidates
+from requant._sweep.tensors import first_use, rounded_tensors
+from requant._sweep.trials import Trial, Trials, sqnr_or_worst, with_bar
 
 _RANGES = ("mse", "percentile:99.99", "percentile:99.9", "kl", "moving_average")
-_RANKING_SAMPLES = 128
-# Of the samples whose class changes, some become right and some wrong. A drop below this fraction of those
-# samples is put down to luck, and would not hold on other data.
-_LEAST_NET_LOSS = 0.2
 _NEGLIGIBLE_DB = 0.2
-_ROUNDING = 1e-12
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """Calibration samples to drop, three options of `quantize`, and tensors to lift to a wider type."""
-
-    dropped: tuple[int, ...] = ()
-    equalize: bool = QUANTIZE_DEFAULTS["equalize"]
-    ranges: str = QUANTIZE_DEFAULTS["ranges"]
-    bias_correction: bool = QUANTIZE_DEFAULTS["bias_correction"]
-    int16s: tuple[int, ...] = ()
-    floats: tuple[int, ...] = ()
-
-
-class Trial(NamedTuple):
-    """A candidate, and how it did on the samples searched."""
-
-    candidate: Candidate
-    result: Result
-
-
-def loss(result: Result) -> float:
-    """Return the drop or, without labels, the fraction of samples whose class changed. NaN for a failure."""
-    return 1 - result.agreement if math.isnan(result.drop) else result.drop
+_NEGLIGIBLE_SIZE, _NEGLIGIBLE_BYTES = 0.01, 256  # a fraction of a file, and a line of its metadata
+_MOST_GROUPS = 96  # a larger model's tensors are ranked and lifted in runs of neighbours
 
 
 class Search:
-    """One search. `fixed` holds the user's options, which no candidate changes."""
+    """One search, on `samples` samples. If it `wants_int4`, 4 bits throughout need no safety margin."""
 
     def __init__(
         self,
-        baseline: Baseline,
-        calibration: Calibration,
-        fixed: Mapping[str, Any],
-        max_drop: float,
-        target: Target | None,
-        threads: int | None,
+        candidates: Candidates,
+        trials: Trials,
+        budget: Budget,
+        samples: int,
+        *,
+        follows_top_class: bool,
+        wants_int4: bool,
     ) -> None:
-        self._baseline, self._fixed, self._max_drop = baseline, fixed, max_drop
-        self._target, self._threads = target, threads
-        self._calibrations: dict[tuple[int, ...], Calibration] = {(): calibration}
-        self.trials: dict[Candidate, Trial] = {}
+        self._candidates, self._trials, self._budget = candidates, trials, budget
+        self._narrowable: tuple[int, ...] = ()
+        self._evidence, self._wants_int4 = (samples, follows_top_class), wants_int4
 
-    def run(self, types: Set[str]) -> Trial:
-        """Return the cheapest trial that is within the budget or, failing that, the most faithful."""
-        best = self._best_without_lifting()
-        if self.passes(best) or not types:
-            return best
-        start = best.candidate
-        ranked, activations = self._rank(start)
-        if "int16" not in types or self._fixed.get("activations") == "int16":
-            activations = ()
-        widest = self._try(replace(start, int16s=activations))
-        if not self.passes(widest) and "float" in types:
-            base = widest.candidate if widest.result.error is None else start
-            widest = self._fewest_lifts(lambda floats: replace(base, floats=floats), ranked, 1) or widest
-        if self.passes(widest):
-            base = widest.candidate
-            return self._fewest_lifts(lambda int16s: replace(base, int16s=int16s), base.int16s, 0) or widest
-        return self._best(self.passes)
-
-    def allows(self, drop: float) -> bool:
-        """Whether `drop` is within the budget."""
-        return drop <= self._max_drop + _ROUNDING
+    def run(self, first: Trial, types: Set[str]) -> None:
+        """Make the trials that follow the `first`. Tensors may be lifted to `types`."""
+        if not (self._budget.limits_quality and self.passes(first) and self._budget.is_certain(first.result)):
+            self._try_free_options(first)
+        start = plain = self._most_faithful(self._trials.done.values(), self.passes)
+        if not self.passes(plain) and types:
+            start = self._lift(plain, types) or plain
+        has_room = self._budget.limits_quality and self._is_safe(start)
+        if has_room or self._wants_int4 or not self._budget.affords(start.result):
+            self._narrow(start)
 
     def passes(self, trial: Trial) -> bool:
-        """Whether a trial is within the budget, and not by luck alone."""
-        changed = 1 - trial.result.agreement if self._baseline.metric.follows_top_class else 0
-        is_lucky = _LEAST_NET_LOSS * changed > max(self._max_drop, 0) + 1 / len(self._baseline.samples)
-        return self.allows(loss(trial.result)) and not is_lucky
+        """Whether a trial's quality is within the budget, and not by luck alone."""
+        return trial.result.error is None and self._budget.passes(trial.result, *self._evidence)
 
-    def calibration_of(self, candidate: Candidate) -> Calibration:
-        """Return the calibration without the samples that `candidate` drops."""
-        if candidate.dropped not in self._calibrations:
-            self._calibrations[candidate.dropped] = self._calibrations[()].without(candidate.dropped)
-        return self._calibrations[candidate.dropped]
+    def choice(self) -> Trial:
+        """Return the smallest trial that is within the budget or, failing that, the most faithful."""
+        trials = [trial for trial in self._trials.done.values() if trial.result.error is None]
+        affordable = [trial for trial in trials if self._budget.affords(trial.result)] or trials
+        sound = list(filter(self._is_sound, affordable)) if self._budget.limits_quality else []
+        if sound:
+            least = min(map(_size, sound))
+            limit = least + max(least * _NEGLIGIBLE_SIZE, _NEGLIGIBLE_BYTES)
+            smallest = [trial for trial in sound if _size(trial) <= limit]
+            chosen = self._most_faithful(smallest, lambda t: _lifts(t) == min(map(_lifts, smallest)))
+        else:
+            chosen = self._most_faithful(affordable, self.passes)
+        while better := [trial for trial in trials if self._is_plain(trial) and self._beats(trial, chosen)]:
+            chosen = self._most_faithful(better, self.passes)
+        return chosen
 
-    def settings_of(self, candidate: Candidate) -> dict[str, Any]:
-        """Return the arguments of `quantize` that were given, or differ from its defaults."""
-        free = {name: getattr(candidate, name) for name in ("equalize", "ranges", "bias_correction")}
-        settings = {name: value for name, value in free.items() if value != QUANTIZE_DEFAULTS[name]}
-        settings |= self._fixed
-        if candidate.int16s or candidate.floats:
-            lifts = dict.fromkeys(candidate.int16s, "int16"), dict.fromkeys(candidate.floats, "float")
-            settings["overrides"] = overriding(*lifts, self._fixed.get("overrides"))
-        return settings
+    def _try_free_options(self, first: Trial) -> None:
+        calibration, best = self._candidates.quantizer(first.candidate).calibration, first.candidate
+        if calibration and self._candidates.has_static_activations:
+            outliers = tuple(calibration.outliers())
+            # Outlying samples and uneven channels can each ruin a model alone, so try both cures at once too.
+            best = self._improved(
+                best,
+                [{"dropped": outliers}, {"equalize": True}, {"dropped": outliers, "equalize": True}],
+                [{"ranges": ranges} for ranges in _RANGES],
+                [{"equalize": False}, {"equalize": True}],
+                [{"bias_correction": True}],
+            )
+        if not self.passes(self._trials.run(best)):
+            self._trials.run(self._improved(best, [{"rounding": "gptq"}]))
 
-    def _best_without_lifting(self) -> Trial:
-        first = Candidate()
-        with collected_warnings():  # but not errors, which here are the user's to mend
-            result = self._baseline.measure(self._build(first), self._target, self._threads).result()
-        if math.isnan(result.agreement) and not self._baseline.samples.labelled:
-            raise ValueError("the first output is not class scores, so tune needs labels and a metric")
-        best = self.trials[first] = Trial(first, result)
-        if self.passes(best) and self.allows(result.drop_high):
-            return best
-        outliers = tuple(self._calibrations[()].outliers())
-        # Outlying samples and uneven channels can each ruin a model alone, so try both cures at once too.
-        rounds: list[list[dict[str, Any]]] = [
-            [{"dropped": outliers}, {"equalize": True}, {"dropped": outliers, "equalize": True}],
-            [{"ranges": ranges} for ranges in _RANGES],
-            [{"equalize": False}, {"equalize": True}],
-            [{"bias_correction": True}],
-        ]
-        for changes in rounds:
-            base = self._best(lambda _: True).candidate
-            for change in _with_bar([c for c in changes if self._fixed.keys().isdisjoint(c)], "tune"):
-                self._try(replace(base, **change))
-        return self._best(self.passes)
+    def _improved(self, best: Candidate, *rounds: list[dict[str, Any]]) -> Candidate:
+        """Return the candidate that greedy ascent reaches, taking at most one change from each round."""
+        for changes in map(self._candidates.free, rounds):
+            rivals = [best, *(replace(best, **change) for change in changes)]
+            if len(set(rivals)) > 1:
+                scores = {rival: self._trials.screen(rival) for rival in with_bar(rivals, "tune")}
+                best = next(
+                    rival for rival in rivals if scores[rival] >= max(scores.values()) - _NEGLIGIBLE_DB
+                )
+        return best
 
-    def _rank(self, candidate: Candidate) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """Return the rounded tensors, the most harmful first, and the activations among them."""
-        baseline, quantized = self._baseline, self._build(candidate)
-        if (count := len(baseline.samples)) > _RANKING_SAMPLES:
-            few = baseline.samples.where(spread(count, _RANKING_SAMPLES / count))
-            baseline = Baseline(baseline.model, few, baseline.metric, self._threads)
-        probe = TensorProbe(
-            baseline, self.calibration_of(candidate), self.settings_of(candidate), None, self._threads
+    def _lift(self, start: Trial, types: Set[str]) -> Trial | None:
+        """Return the passing trial with the fewest tensors in float, and then the fewest in int16."""
+        source, base = self._candidates.source, start.candidate
+        rounded = rounded_tensors(source, self._candidates.convert(base).model)
+        rounded.sort(key=lambda index: first_use(source, index))
+        length = max(math.ceil(len(rounded) / _MOST_GROUPS), 1)
+        noises = self._trials.noises(
+            base, (tuple(rounded[i : i + length]) for i in range(0, len(rounded), length))
         )
-        indices = _with_bar(rounded_tensors(baseline.model, quantized), "sensitivity")
-        alone = {index: _sqnr_or_worst(probe.run(("only", index))) for index in indices}
-        ranked = tuple(sorted(alone, key=alone.__getitem__))
-        return ranked, tuple(index for index in ranked if quantized.tensors[index].data is None)
+        ranked = sorted(noises, key=lambda group: -noises[group])
+        activations = [
+            own for group in ranked if (own := tuple(itertools.filterfalse(source.is_constant, group)))
+        ]
+        if "int16" not in types or self._candidates.fixed.get("activations") == "int16":
+            activations = []
+        widest = self._trials.run(replace(base, int16s=_joined(activations)))
+        if not self.passes(widest) and "float" in types:
+            # An int16 layer has the same weights, but a float one has four times their bytes.
+            price = {
+                group: _size(start) * _NEGLIGIBLE_SIZE + 3 * self._weights_near(group) for group in ranked
+            }
+            ranked.sort(key=lambda group: -noises[group] / price[group])
+            wide = widest.candidate if sqnr_or_worst(widest.result) >= sqnr_or_worst(start.result) else base
+            widest = self._fewest_lifts(lambda floats: replace(wide, floats=floats), ranked, 1) or widest
+        if not self.passes(widest):
+            return None
+        passing = widest.candidate
+        if passing.int16s:
+            return (
+                self._fewest_lifts(lambda int16s: replace(passing, int16s=int16s), activations, 0) or widest
+            )
+        return widest
+
+    def _weights_near(self, group: tuple[int, ...]) -> int:
+        """Count the constant values that are read by the nodes which lifting these tensors lifts."""
+        source = self._candidates.source
+        read = {index for node in source.holders(list(group)) for index in source.float_operands(node)}
+        return sum(source.constant(index).size for index in filter(source.is_constant, read))
 
     def _fewest_lifts(
-        self, lifting: Callable[[tuple[int, ...]], Candidate], ranked: tuple[int, ...], least: int
+        self, lifting: Callable[[tuple[int, ...]], Candidate], ranked: Sequence[tuple[int, ...]], least: int
     ) -> Trial | None:
         """Return the passing trial that lifts the shortest prefix of `ranked`, by exponential search."""
         low, high, found = least, len(ranked) + 1, None  # the answer lies in [low, high)
         while low < high:
             doubled = max(2 * (low - 1), low)  # twice the last count that failed
             count = min(doubled, (low + high) // 2)
-            candidate = lifting(ranked[:count])
-            if self._is_all_float(candidate):
+            candidate = lifting(_joined(ranked[:count]))
+            if self._candidates.is_all_float(candidate):
                 high = count
-            elif self.passes(trial := self._try(candidate)):
+            elif self.passes(trial := self._trials.run(candidate)):
                 high, found = count, trial
             else:
                 low = count + 1
         return found
 
-    def _is_all_float(self, candidate: Candidate) -> bool:
-        """Whether no layer is left that computes on codes. That would meet any budget, and help nobody."""
-        if not candidate.floats:
-            return False
-        lifted, whole = self._build(candidate), self._build(replace(candidate, int16s=(), floats=()))
-        rounded = rounded_tensors(self._baseline.model, whole)
-        weights = [index for index in rounded if whole.tensors[index].data is not None]
-        return set(weights or rounded).isdisjoint(rounded_tensors(self._baseline.model, lifted))
+    def _narrow(self, start: Trial) -> None:
+        """Try 4 bits throughout, and then bisect for the most bytes that can safely be saved."""
+        savings = self._candidates.narrowable(start.candidate)
+        if not savings:
+            return
+        self._narrowable = tuple(savings)
+        whole = replace(start.candidate, int4s=self._narrowable, rounding="nearest")
+        nearest = self._improved(
+            whole, [{"ranges": "mse"}], [{"bias_correction": True}], [{"equalize": True}]
+        )
+        # GPTQ clips weights and corrects biases itself.
+        fitted = self._improved(replace(whole, equalize=nearest.equalize), [{"rounding": "gptq"}])
+        narrowest = self._trials.run(max(nearest, fitted, key=self._trials.screen))
+        if self._budget.limits_quality and self._is_sound(narrowest):
+            for change in self._candidates.free([{"equalize": False}]):  # whose factors the file records
+                self._trials.run(replace(narrowest.candidate, **change))
+            return
+        if narrowest.result.error:
+            return
+        noises = self._trials.noises(nearest, [(index,) for index in savings])
+        order = sorted(savings, key=lambda index: noises[index,] / max(savings[index], 1))
+        saved = [0, *itertools.accumulate(savings[index] for index in order)]
 
-    def _try(self, candidate: Candidate) -> Trial:
-        if candidate not in self.trials:
-            result = self._baseline.attempt(lambda: self._build(candidate), self._target, self._threads)
-            self.trials[candidate] = Trial(candidate, result)
-        return self.trials[candidate]
+        def narrowing(count: int) -> Trial:
+            int4s = set(order[:count])
+            return self._trials.run(
+                replace(narrowest.candidate, int4s=tuple(i for i in savings if i in int4s))
+            )
 
-    def _build(self, candidate: Candidate) -> Model:
-        quantizer = Quantizer(self._baseline.model, self.calibration_of(candidate))
-        return quantizer.convert(**self.settings_of(candidate)).model
+        low, high = 0, len(order)  # as far as is known, `low` layers are safe to narrow and `high` are not
+        if (limit := self._budget.max_size) is not None and _size(narrowest) <= limit < _size(start):
+            low = bisect.bisect_left(saved, _size(narrowest) + saved[-1] - limit)
+            while not self._budget.affords(narrowing(low).result) and low < high:  # short by some padding
+                low += 1
+            start = narrowing(low)
+        if not (self._budget.limits_quality and self._is_safe(start)):
+            return
+        while saved[max(high - 1, low)] - saved[low] > _NEGLIGIBLE_SIZE * _size(narrowest):
+            middle = min(range(low + 1, high), key=lambda n: abs(2 * saved[n] - saved[low] - saved[high]))
+            low, high = (middle, high) if self._is_safe(narrowing(middle)) else (low, middle)
 
-    def _best(self, preferred: Callable[[Trial], bool]) -> Trial:
-        """Return the most faithful trial. Of near equals that is the earliest, which changes least."""
-        trials = list(filter(preferred, self.trials.values())) or list(self.trials.values())
-        top = max(_sqnr_or_worst(trial.result) for trial in trials)
-        return next(trial for trial in trials if _sqnr_or_worst(trial.result) >= top - _NEGLIGIBLE_DB)
+    def _is_safe(self, trial: Trial) -> bool:
+        return self.passes(trial) and self._budget.is_safe(trial.result, *self._evidence)
+
+    def _is_sound(self, trial: Trial) -> bool:
+        """Whether a trial passes. One that gives up quality only to be smaller must do so with a margin."""
+        is_as_asked = self._wants_int4 and trial.candidate.int4s == self._narrowable
+        return self.passes(trial) if is_as_asked or not trial.candidate.int4s else self._is_safe(trial)
+
+    def _is_plain(self, trial: Trial) -> bool:
+        """Whether one type serves all the layers of a trial, or nothing but int16 sets some apart."""
+        if trial.candidate.int4s:
+            return trial.candidate.int4s == self._narrowable and self.passes(trial) and not any(_lifts(trial))
+        return not trial.candidate.floats
+
+    def _beats(self, trial: Trial, other: Trial) -> bool:
+        """Whether `trial` is smaller and scores better, and misses no limit that `other` keeps."""
+        ours, theirs = trial.result, other.result
+        is_better = ours.sqnr_db > theirs.sqnr_db if math.isnan(loss(ours)) else loss(ours) < loss(theirs)
+        is_within = set(self._budget.missed(ours)) <= set(self._budget.missed(theirs))
+        return _size(trial) < _size(other) and is_better and is_within
+
+    @staticmethod
+    def _most_faithful(trials: Iterable[Trial], preferred: Callable[[Trial], bool]) -> Trial:
+        """Return the trial of the highest SQNR. Of near equals that is the earliest, which changes least."""
+        trials = list(trials)
+        trials = list(filter(preferred, trials)) or trials
+        top = max(sqnr_or_worst(trial.result) for trial in trials)
+        return next(trial for trial in trials if sqnr_or_worst(trial.result) >= top - _NEGLIGIBLE_DB)
 
 
-def _sqnr_or_worst(result: Result) -> float:
-    return -math.inf if math.isnan(result.sqnr_db) else result.sqnr_db
+def _size(trial: Trial) -> float:
+    return math.inf if trial.result.size_bytes is None else trial.result.size_bytes
 
 
-def _with_bar(items: Sequence[Any], title: str) -> Iterable[Any]:
-    return with_progress(items, len(items), title, "model", lambda _: 1)
+def _lifts(trial: Trial) -> tuple[int, int]:
+    return len(trial.candidate.floats), len(trial.candidate.int16s)
+
+
+def _joined(groups: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
+    return tuple(itertools.chain.from_iterable(groups))

@@ -1,23 +1,29 @@
 """`sensitivity`: what the rounding of each tensor costs, alone and among the others."""
 
-import functools
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from requant._base.errors import TargetWarning
 from requant._base.progress import with_progress
 from requant._evaluate.metrics import MetricLike, as_metric
-from requant._model import Graph, Model, ModelSource
-from requant._quantize.calibration import Calibration
-from requant._quantize.probe import round_only
-from requant._quantize.quantize import quantize
+from requant._model import Graph, ModelSource, Subgraph
+from requant._model.sizes import Sizes
+from requant._quantize.probe import Probes
 from requant._quantize.quantizer import Quantizer
 from requant._quantize.selectors import select
-from requant._sweep.baseline import Baseline
-from requant._sweep.grid import QUANTIZE_DEFAULTS, require_known
-from requant._sweep.result import Result, failure
+from requant._quantize.source import SourceGraph
+from requant._runtime.entry import Entry
+from requant._sweep.baseline import Baseline, attempt
+from requant._sweep.checkpoints import Checkpoints
+from requant._sweep.grid import DEFAULTS, require_known
+from requant._sweep.lifts import Lifts
+from requant._sweep.result import Measurement, Result, failure
 from requant._sweep.samples import Reading
+from requant._sweep.tensors import first_use, rounded_tensors
 from requant._sweep.workers import workers_of
 from requant._sweep.workloads import open_workload
 from requant._targets.registry import Target, resolve_target, target_name
@@ -26,7 +32,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FIGURES = ("sqnr_db", "accuracy", "drop", "agreement")
-_BIAS_TYPES = ("int32", "int64")
 
 
 def sensitivity(
@@ -53,29 +58,34 @@ def sensitivity(
     - ``except_...`` for the model that ``overrides={tensor: "float"}`` gives, which shows what cures it.
       That lifts the tensor's producer and readers together; except_size_bytes is the price.
 
-    ``attrs["quantized"]`` has the figures with nothing lifted. The data is run twice for each tensor, so for
-    a large model pass few samples, or choose `tensors` by index, name or glob. `options` go to `quantize`,
-    and the other arguments are as for `sweep`.
+    ``attrs["quantized"]`` has the figures with nothing lifted. Each tensor costs two runs from its
+    node on, so for a large model pass few samples, or choose `tensors` by index, name or glob. `target` and
+    `options` go to `quantize`, and the other arguments are as for `sweep`.
     """
     import pandas as pd
 
-    require_known(options, QUANTIZE_DEFAULTS, TypeError)
+    require_known(options, DEFAULTS, TypeError)
     workers = workers_of(executor)
     scorer = as_metric(metric)
     workload = open_workload(
         float_model, calibration, data, labels, preprocess, Reading(scorer, signature, stream)
     )
-    quantized = quantize(workload.model, workload.calibration, **options)
-    chosen = rounded_tensors(workload.model, quantized)
+    quantizer, options = Quantizer(workload.model, workload.calibration), options | {"target": target}
+    quantized, warning = quantizer.convert(**options)
+    if warning:
+        warnings.warn(warning, TargetWarning, stacklevel=2)
+    source = quantizer.source.graphs[Entry(workload.model, signature).index]
+    chosen = rounded_tensors(source, quantized)
     if tensors is not None:
-        chosen = _selected(workload.model, chosen, tensors)
+        chosen = _selected(source.given, chosen, tensors)
     baseline = Baseline(workload.model, workload.samples, scorer, threads)
     whole = baseline.measure(quantized, target, threads).result()
 
-    probe = TensorProbe(baseline, workload.calibration, options, target, workers.threads(threads))
-    items = [(direction, index) for index in chosen for direction in ("only", "except")]
+    job = _Variants(baseline, quantizer, options, source.number, chosen, workers.threads(threads))
+    in_running_order = sorted(chosen, key=lambda index: first_use(source, index))
+    items = [(direction, index) for direction in ("only", "except") for index in in_running_order]
     results = {}
-    with closing(workers.run(TensorProbe.run, probe, items)) as finished:
+    with closing(workers.run(_Variants.run, job, items)) as finished:
         for position, outcome in with_progress(finished, len(items), "sensitivity", "model", lambda _: 1):
             results[items[position]] = failure(outcome) if isinstance(outcome, BaseException) else outcome
 
@@ -83,7 +93,7 @@ def sensitivity(
     table = pd.DataFrame(
         [
             (*place, *_figures(results["only", place[0]], results["except", place[0]]))
-            for place in _places(workload.model, quantized, chosen)
+            for place in _places(source, chosen)
         ],
         columns=["tensor", "name", "kind", "node", "op", *figures, "except_size_bytes", "error"],
     ).astype({"node": "Int64", "except_size_bytes": "Int64"})
@@ -93,69 +103,65 @@ def sensitivity(
     return table
 
 
-@dataclass(frozen=True, eq=False)
-class TensorProbe:
-    """Measures variants of one quantized model that differ in a single tensor."""
+@dataclass(eq=False)
+class _Variants:
+    """Measures the models that differ from the float or the quantized one in one tensor of a subgraph."""
 
     baseline: Baseline
-    calibration: Calibration
+    quantizer: Quantizer
     options: Mapping[str, Any]
-    target: Target | None
+    number: int
+    tensors: list[int]
     threads: int | None
 
     def run(self, item: tuple[str, int]) -> Result:
         """Measure the model with "only" this tensor rounded, or with all "except" it."""
         direction, index = item
-        given = self.baseline.model, self.calibration
-        if direction == "only":
-            quantizer = Quantizer(*given)
-            plan = quantizer.plan(**self.options)
-            make = functools.partial(round_only, plan, quantizer.round_weights(plan), [index])
-            return self.baseline.attempt(make, None, self.threads)
-        options = {**self.options, "overrides": overriding(self.options.get("overrides"), {index: "float"})}
-        return self.baseline.attempt(
-            functools.partial(quantize, *given, **options), self.target, self.threads
-        )
+        return attempt(lambda: self._only(index) if direction == "only" else self._except(index))
+
+    def _only(self, index: int) -> Measurement:
+        probes, checkpoints = self._float
+        return self.baseline.judge(checkpoints.outputs(probes.rounding([index])))
+
+    def _except(self, index: int) -> Measurement:
+        lifts, sizes, checkpoints = self._quantized
+        model = lifts.lifting(index)
+        return self.baseline.judge(checkpoints.outputs(model), sizes.of(model))
+
+    @cached_property
+    def _float(self) -> tuple[Probes, Checkpoints]:
+        plan = self.quantizer.plan(**self.options)
+        probes = Probes(plan, self.quantizer.round_weights(plan), self.number)
+        return probes, Checkpoints(probes.exact, self.baseline.samples, None, self.threads)
+
+    @cached_property
+    def _quantized(self) -> tuple[Lifts, Sizes, Checkpoints]:
+        lifts = Lifts(self.quantizer, self.options, self.number, self.tensors)
+        checkpoints = Checkpoints(lifts.base, self.baseline.samples, self.options["target"], self.threads)
+        return lifts, Sizes(lifts.base), checkpoints
 
 
-def overriding(*layers: Mapping[Any, str] | None) -> dict[Any, str]:
-    """Join overrides so that later ones win, which takes moving a repeated key to the end."""
-    joined: dict[Any, str] = {}
-    for layer in filter(None, layers):
-        joined = {key: value for key, value in joined.items() if key not in layer} | dict(layer)
-    return joined
-
-
-def rounded_tensors(float_model: Model, quantized: Model) -> list[int]:
-    """Return the float tensors that `quantized` holds as codes. A bias follows its layer, and is left out."""
-    return [
-        before.index
-        for before, after in zip(float_model.dequantized().tensors, quantized.tensors, strict=False)
-        if before.dtype.kind == "f" and after.dtype.kind in "iu" and after.type not in _BIAS_TYPES
-    ]
-
-
-def _selected(model: Model, rounded: list[int], selectors: Any) -> list[int]:
+def _selected(graph: Subgraph, rounded: list[int], selectors: Any) -> list[int]:
     chosen = set()
     for selector in (
         selectors if isinstance(selectors, Iterable) and not isinstance(selectors, str) else [selectors]
     ):
-        indices, nodes = select(model, selector)
-        found = {*indices, *(index for node in nodes for index in model.nodes[node].outputs)}
+        indices, nodes = select(graph, selector)
+        found = {*indices, *(index for node in nodes for index in graph.nodes[node].outputs)}
         if found.isdisjoint(rounded):
             raise ValueError(f"{selector!r} matches no activation or weights that would be quantized")
         chosen |= found
     return [index for index in rounded if index in chosen]
 
 
-def _places(model: Model, quantized: Model, indices: list[int]) -> Iterable[tuple[Any, ...]]:
+def _places(source: SourceGraph, indices: list[int]) -> Iterable[tuple[Any, ...]]:
     """Yield each tensor's index, name and kind, and the node that computes it or first reads the weights."""
-    graph = Graph(model.subgraphs[0])
+    graph = Graph(source.given)
     for index in indices:
-        is_constant = quantized.tensors[index].data is not None
+        is_constant = source.is_constant(index)
         node = next(iter(graph.readers(index)), None) if is_constant else graph.producers.get(index)
         kind = "weights" if is_constant else "activation"
-        yield index, model.tensors[index].name, kind, node and node.index, node and node.op
+        yield index, graph.tensors[index].name, kind, node and node.index, node and node.op
 
 
 def _figures(only: Result, lifted: Result) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """`sweep`: quantizes and measures every setting of a grid that the journal does not already hold."""
 
 import functools
-import hashlib
+import itertools
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -12,19 +12,18 @@ from requant._base import version
 from requant._base.errors import warn
 from requant._base.progress import with_progress
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
-from requant._model import Model, ModelSource
+from requant._model import ModelSource
 from requant._quantize.calibration import Calibration
 from requant._quantize.quantize import quantize
 from requant._runtime.info import isa_in_use
-from requant._sweep.baseline import Baseline
-from requant._sweep.grid import Grid, Setting, expand, journaled
-from requant._sweep.identity import IndescribableError, describe
+from requant._sweep.baseline import Baseline, attempt
+from requant._sweep.grid import Grid, Setting, expand
 from requant._sweep.journal import Journal, Key
-from requant._sweep.result import Result, failure
+from requant._sweep.keys import Keys, target_of
+from requant._sweep.result import Measurement, Result, failure
 from requant._sweep.samples import Reading
 from requant._sweep.workers import Workers, workers_of
 from requant._sweep.workloads import Workload, open_workload, open_workloads
-from requant._targets.registry import resolve_target
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,6 +92,8 @@ def sweep(
             workers.threads(threads),
             version.__version__,
         )
+        for baseline, _ in job.baselines.values():
+            baseline.warn_if_guessing()
         with closing(workers.run(_try_setting, job, [rows[index] for index in missing])) as finished:
             for position, outcome in with_progress(finished, len(missing), "sweep", "setting", lambda _: 1):
                 index = missing[position]
@@ -113,7 +114,7 @@ def sweep(
         [
             ({"model": name} if several else {})
             | setting
-            | {"target": _target(workloads[name].model, setting)}
+            | {"target": target_of(workloads[name].model, setting)}
             for name, setting in rows
         ],
         in_order,
@@ -125,7 +126,7 @@ def sweep(
 class _Job:
     """All that a worker needs, apart from the setting."""
 
-    baselines: Mapping[Hashable, tuple[Baseline, Calibration]]
+    baselines: Mapping[Hashable, tuple[Baseline, Calibration | None]]
     threads: int | None
     version: str
 
@@ -135,50 +136,21 @@ def _try_setting(job: _Job, row: tuple[Hashable, Setting]) -> tuple[str, Result]
     if job.version != version.__version__:
         raise RuntimeError(f"a worker has requant {version.__version__}, but the sweep needs {job.version}")
     baseline, calibration = job.baselines[row[0]]
-    options = dict(row[1])
-    make = functools.partial(quantize, baseline.model, calibration, **options)
-    return isa_in_use(), baseline.attempt(make, options.get("target"), job.threads)
+    setting = row[1]
 
+    def measure() -> Measurement:
+        model = quantize(baseline.model, calibration, **setting)
+        return baseline.measure(model, setting.get("target"), job.threads)
 
-def _target(model: Model, setting: Setting) -> Any:
-    """Return the setting's target, or else the default of the format that it quantizes to."""
-    if (target := setting.get("target")) is not None:
-        return target
-    try:
-        return resolve_target(None, Model(model.subgraphs, format=setting.get("format") or model.format))
-    except (TypeError, ValueError):  # an unknown format, as the row's error says
-        return None
+    return isa_in_use(), attempt(measure)
 
 
 def _keys(
     workloads: Mapping[Hashable, Workload], settings: Sequence[Setting], metric: Metric
 ) -> Iterator[Key | None]:
-    """Yield all that each row's result depends on, apart from its worker; None if that cannot be known."""
-    digests = {
-        samples: samples.digests() for samples in {workload.samples for workload in workloads.values()}
-    }
-    problem = None
-    for workload in workloads.values():
-        data, labels = digests[workload.samples]
-        common = {
-            "model": hashlib.sha256(workload.model.to_bytes()).hexdigest(),
-            "calibration": workload.calibration.digest,
-            "data": data,
-            "labels": labels,
-            "requant": version.__version__,
-            "float_isa": isa_in_use(),
-        }
-        for setting in settings:
-            whole = journaled(setting | {"target": _target(workload.model, setting)})
-            try:
-                if "metric" not in common:
-                    common["metric"] = describe(metric.identity)
-                yield common | {"settings": {name: describe(value) for name, value in whole.items()}}
-            except IndescribableError as error:
-                problem = error
-                yield None
-    if problem is not None:
-        warn(f"{problem}, so the rows that depend on it are not journaled")
+    keys = Keys(metric)
+    for workload, setting in itertools.product(workloads.values(), settings):
+        yield keys.of(workload.model, workload.calibration, workload.samples, setting)
 
 
 def _journaled_results(

@@ -1,62 +1,95 @@
-"""`tune`: searches on one part of the data for a cheap model within a budget, and judges it on the rest."""
+"""`tune`: seeks the smallest model within a budget on one part of the data, and judges it on the rest."""
 
 import math
 import numbers
+import os
+import time
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._base.errors import warn
+from requant._base.errors import TargetWarning, warn
+from requant._base.wording import counted
 from requant._evaluate.accuracy import Accuracy
-from requant._evaluate.metrics import MetricLike, as_metric
+from requant._evaluate.metrics import Metric, MetricLike, as_metric
 from requant._model import Model, ModelSource
+from requant._model.sizes import file_size
 from requant._quantize.calibration import Calibration
-from requant._quantize.quantize import quantize
 from requant._sweep.baseline import Baseline
-from requant._sweep.grid import QUANTIZE_DEFAULTS, require_known
+from requant._sweep.budget import Budget, loss
+from requant._sweep.candidates import FREE_OPTIONS, Candidates
+from requant._sweep.grid import DEFAULTS, require_known
+from requant._sweep.journal import Journal
 from requant._sweep.samples import Reading, spread
-from requant._sweep.search import Search, Trial, loss
+from requant._sweep.search import Search
+from requant._sweep.trials import OutOfTimeError, Trial, Trials
 from requant._sweep.workloads import open_workload
 from requant._targets.registry import Target, resolve_target, target_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_USUAL_DROP = 0.01
+_LISTED_OVERRIDES = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
-    """What `tune` found. ``quantize(float_model, calibration, **settings)`` gives `model` again.
+    """What `tune` found. ``quantize(float_model, tuned.calibration, **settings)`` gives `model` again.
 
-    `calibration` is the given one without `dropped_samples`. `accuracy` and `sqnr_db` were measured under
-    `target` on the samples `held_out`, which the search never saw, and `met` says whether the drop there is
-    within `max_drop`. `trials` has a row for each model that was tried, measured on the other samples.
+    `calibration` is the given one without `dropped_samples`, and with any samples that GPTQ took from the
+    data. `accuracy` and `sqnr_db` were measured under `target` on the samples `held_out`, which the search
+    never saw. `met` says whether they and `size_bytes` are within every limit, and `missed` names those that
+    they are not. `trials` has a row for each model that was tried on all the other samples.
     """
 
     model: Model
     settings: Mapping[str, Any]
     met: bool
-    max_drop: float
+    max_drop: float | None
     accuracy: Accuracy
     sqnr_db: float
     target: str
     dropped_samples: tuple[int, ...]
-    calibration: Calibration = field(repr=False)
+    calibration: Calibration | None = field(repr=False)
     held_out: NDArray[np.intp] = field(repr=False)
     trials: "pd.DataFrame" = field(repr=False)
+    min_sqnr_db: float | None = None
+    max_size: int | None = None
+    missed: tuple[str, ...] = ()
+    timed_out: bool = False
+
+    @property
+    def size_bytes(self) -> int:
+        """The size of the model's file."""
+        return file_size(self.model)
 
     def __str__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items()) or "the defaults"
+        limits = Budget(self.max_drop, self.min_sqnr_db, self.max_size).limits
+        budget = _worded(limits, self.missed or limits)
         lines = [
-            f"the budget of {self.max_drop:g} is {'met' if self.met else 'NOT met'} under {self.target}",
-            f"held out: {self.accuracy}",
-            f"settings: {settings}",
+            f"the budget of {budget} is {'met' if self.met else 'NOT met'} under {self.target}",
+            f"size: {counted(self.size_bytes, 'byte')}",
+            f"held out: {self.accuracy}, SQNR {self.sqnr_db:.1f} dB",
+            f"settings: {self._worded_settings()}",
         ]
         if self.dropped_samples:
             lines.append(f"calibration samples dropped: {', '.join(map(str, self.dropped_samples))}")
+        if self.timed_out:
+            lines.append("the time limit cut the search short")
         return "\n".join(lines)
+
+    def _worded_settings(self) -> str:
+        shown = {name: f"{name}={value!r}" for name, value in self.settings.items()}
+        if len(overrides := self.settings.get("overrides", {})) > _LISTED_OVERRIDES:
+            kinds = Counter(map(repr, overrides.values())).items()
+            shown["overrides"] = "overrides of " + " and ".join(f"{n} to {kind}" for kind, n in kinds)
+        return ", ".join(shown.values()) or "the defaults"
 
 
 def tune(
@@ -65,7 +98,11 @@ def tune(
     data: Any,
     labels: Any = None,
     *,
-    max_drop: float = 0.01,
+    max_drop: float | None = 0.01,
+    min_sqnr_db: float | None = None,
+    max_size: int | None = None,
+    time_limit: float | None = None,
+    journal: str | os.PathLike[str] | None = None,
     lift_to: Iterable[str] = ("int16", "float"),
     holdout: float = 0.5,
     metric: MetricLike = "top1",
@@ -76,12 +113,16 @@ def tune(
     stream: bool | None = None,
     **options: Any,
 ) -> Tuned:
-    """Find a cheap quantized model whose accuracy is at most `max_drop` below that of `float_model`.
+    """Find the smallest quantized model for `target` that is within a budget.
 
-    It first tries what costs nothing at run time: dropping the calibration's outliers, equalization, other
-    ranges and bias correction. Only then does it lift the most sensitive tensors to the types in `lift_to`.
-    `options` of `quantize` that are given stay fixed. Without labels, the drop is the fraction of samples
-    whose class changes. The other arguments are as for `sweep`.
+    The budget is a score at most `max_drop` below that of `float_model`, an output SQNR of at least
+    `min_sqnr_db`, and a file of at most `max_size` bytes. None is no limit. Without labels, the drop is the
+    fraction of samples whose class changes.
+
+    Each layer gets 4-bit weights, 8-bit weights or one of the types in `lift_to`, and the options that cost
+    nothing at run time are tried too. `options` of `quantize` that are given stay fixed, except that
+    ``weight_bits=4`` is only where the layers start. After `time_limit` seconds the best model so far is
+    returned, and with a `journal` a rerun goes on from there. The other arguments are as for `sweep`.
 
     The fraction `holdout` of the samples is kept from the search, and decides `Tuned.met`. If the budget is
     not met there is a warning too, and the model is the best that was found.
@@ -89,73 +130,127 @@ def tune(
     >>> import requant as rq
     >>> digits = rq.samples.digits()
     >>> calibration = rq.calibrate(digits.float_model, digits.calibration)
-    >>> tune(digits.float_model, calibration, digits.x, digits.y, max_drop=0.01).met
+    >>> tune(digits.float_model, calibration, digits.x, digits.y, max_drop=0.02).met
     True
     """
-    require_known(options, QUANTIZE_DEFAULTS, TypeError)
-    types = {lift_to} if isinstance(lift_to, str) else set(lift_to)
-    _check(max_drop, types, holdout)
-    scorer = as_metric(metric)
-    workload = open_workload(
-        float_model, calibration, data, labels, preprocess, Reading(scorer, signature, stream)
+    started = time.monotonic()
+    require_known(options, DEFAULTS, TypeError)
+    budget, types = (
+        Budget(max_drop, min_sqnr_db, max_size),
+        {lift_to} if isinstance(lift_to, str) else set(lift_to),
     )
+    _check(types, holdout, time_limit)
+    journal_file, scorer = None if journal is None else Journal(journal), as_metric(metric)
+    reading = Reading(scorer, signature, stream)
+    workload = open_workload(float_model, calibration, data, labels, preprocess, reading)
     if len(workload.samples) < 2:
         raise ValueError("tune needs at least two samples: some to search on, and some to judge the result")
-    held_out = spread(len(workload.samples), holdout)
+    held_out = workload.samples.separable(spread(len(workload.samples), holdout))
+    searched = replace(workload, samples=workload.samples.where(~held_out))
 
-    searched = Baseline(workload.model, workload.samples.where(~held_out), scorer, threads)
-    search = Search(searched, workload.calibration, options, max_drop, target, threads)
-    best = search.run(types)
+    wants_int4 = options.get("weight_bits") == 4
+    fixed = {name: value for name, value in (options | {"target": target}).items() if value is not None}
+    if wants_int4 and types:
+        del fixed["weight_bits"]
+    candidates = Candidates(searched, fixed)
+    judge = Baseline(workload.model, workload.samples.where(held_out), scorer, threads)
+    judge.warn_if_guessing()
+    trials = Trials(searched, candidates, scorer, threads, journal_file)
+    before_first = time.monotonic()
+    first = trials.first()
+    if time_limit is not None:  # the final judging takes no longer than that
+        trials.deadline = started + time_limit - (time.monotonic() - before_first) * holdout / (1 - holdout)
+    if math.isnan(loss(first.result)) and not searched.samples.labelled:
+        budget = _without_drop(budget)
 
-    final = search.calibration_of(best.candidate)
-    settings = search.settings_of(best.candidate)
-    model = quantize(workload.model, final, **settings)
-    judged = Baseline(workload.model, workload.samples.where(held_out), scorer, threads)
-    measured = judged.measure(model, target, threads)
+    follows = scorer.follows_top_class
+    search = Search(
+        candidates, trials, budget, len(searched.samples), follows_top_class=follows, wants_int4=wants_int4
+    )
+    timed_out = False
+    try:
+        search.run(first, types)
+    except OutOfTimeError:
+        timed_out = True
+    best = search.choice()
+
+    model, warning = candidates.convert(best.candidate)
+    if warning:
+        warnings.warn(warning, TargetWarning, stacklevel=2)
+    measured = judge.measure(model, target, threads)
+    missed = budget.missed(measured.result())
     tuned = Tuned(
         model=model,
-        settings=settings,
-        met=search.allows(loss(measured.result())),
-        max_drop=max_drop,
+        settings=candidates.settings(best.candidate),
+        met=not missed,
+        max_drop=budget.max_drop,
         accuracy=measured.accuracy,
         sqnr_db=measured.sqnr_db,
         target=target_name(resolve_target(target, model)),
         dropped_samples=best.candidate.dropped,
-        calibration=final,
+        calibration=candidates.quantizer(best.candidate).calibration,
         held_out=np.flatnonzero(held_out),
-        trials=_trials_table(search, best),
+        trials=_trials_table(candidates, trials.done.values(), best, scorer),
+        min_sqnr_db=min_sqnr_db,
+        max_size=max_size,
+        missed=tuple(missed),
+        timed_out=timed_out,
     )
-    if not tuned.met:
-        cause = (
-            "the model met it on the samples searched, which may be chance, so give more samples"
-            if search.passes(best)
-            else "no quantized model that was tried meets it"
-        )
-        warn(f"the budget of max_drop={max_drop:g} is not met: {cause}. Held out: {tuned.accuracy}")
+    if missed:
+        _warn_of_miss(tuned, budget, was_within=not budget.missed(best.result))
     return tuned
 
 
-def _check(max_drop: float, types: set[str], holdout: float) -> None:
-    for name, value in (("max_drop", max_drop), ("holdout", holdout)):
+def _check(types: set[str], holdout: float, time_limit: float | None) -> None:
+    for name, value in (("holdout", holdout), ("time_limit", 0 if time_limit is None else time_limit)):
         if not isinstance(value, numbers.Real):
             raise TypeError(f"{name} must be a number, not {type(value).__name__}")
-    if math.isnan(max_drop):
-        raise ValueError("max_drop must be a number, such as 0.01 for one point of top-1, not NaN")
     if not 0 < holdout < 1:
         raise ValueError(f"holdout must lie between 0 and 1, not {holdout}")
+    if time_limit is not None and not time_limit >= 0:
+        raise ValueError(f"time_limit must be a number of seconds, not {time_limit}")
     if unknown := types - {"int16", "float"}:
         raise ValueError(f"lift_to may hold 'int16' and 'float', not {unknown.pop()!r}")
 
 
-def _trials_table(search: Search, best: Trial) -> "pd.DataFrame":
+def _without_drop(budget: Budget) -> Budget:
+    """Return the budget for a model that has no score, if the caller has given it some other limit."""
+    if budget.max_drop not in (None, _USUAL_DROP) or list(budget.limits) == ["max_drop"]:
+        raise ValueError(
+            "the first output is not class scores, so max_drop needs labels and a metric;"
+            " without them, give min_sqnr_db in its place"
+        )
+    return replace(budget, max_drop=None)
+
+
+def _worded(limits: Mapping[str, float], names: Iterable[str]) -> str:
+    return " and ".join(f"{name}={limits[name]:.12g}" for name in names)
+
+
+def _warn_of_miss(tuned: Tuned, budget: Budget, *, was_within: bool) -> None:
+    if was_within:
+        cause = "the model met it on the samples searched, which may be chance, so give more samples"
+    else:
+        cause = "no quantized model that was tried meets it"
+        cause += " within max_size" if tuned.max_size and "max_size" not in tuned.missed else ""
+        cause += ", and the time limit cut the search short" if tuned.timed_out else ""
+    if "max_size" in tuned.missed:
+        figures = f"The smallest has {counted(int(tuned.trials['size_bytes'].min()), 'byte')}"
+    else:
+        figures = f"Held out: {tuned.accuracy}, SQNR {tuned.sqnr_db:.1f} dB"
+    warn(f"the budget of {_worded(budget.limits, tuned.missed)} is not met: {cause}. {figures}")
+
+
+def _trials_table(
+    candidates: Candidates, trials: Iterable[Trial], best: Trial, metric: Metric
+) -> "pd.DataFrame":
     from requant._sweep.table import make_table
 
-    trials = list(search.trials.values())
-    rows = []
+    trials, rows = list(trials), []
     for trial in trials:
-        settings = {**QUANTIZE_DEFAULTS, **search.settings_of(trial.candidate)}
-        shown = {name: settings[name] for name in ("equalize", "ranges", "bias_correction", "overrides")}
+        settings = {**DEFAULTS, **candidates.settings(trial.candidate)}
+        shown = {name: settings[name] for name in (*FREE_OPTIONS, "weight_bits", "overrides")}
         rows.append({"dropped_samples": len(trial.candidate.dropped), **shown})
-    table = make_table(rows, [trial.result for trial in trials])
+    table = make_table(rows, [trial.result for trial in trials], metric)
     table["chosen"] = [trial is best for trial in trials]
     return table

@@ -18,7 +18,7 @@ class Workload:
     """A float model, and all that is needed to quantize and judge it."""
 
     model: Model
-    calibration: Calibration
+    calibration: Calibration | None
     samples: Samples
 
 
@@ -74,7 +74,9 @@ def _way_of_reading(entry: Entry) -> Hashable:
     )
 
 
-def _calibration_of(model: Model, given: Any) -> Calibration:
+def _calibration_of(model: Model, given: Any) -> Calibration | None:
+    if given is None:  # which serves where only weights are quantized
+        return None
     calibration = Calibration.load(given) if isinstance(given, str | os.PathLike) else given
     if not isinstance(calibration, Calibration):
         raise TypeError(f"calibration must come from rq.calibrate, not be a {type(given).__name__}")

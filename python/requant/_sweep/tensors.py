@@ -1,0 +1,38 @@
+"""The tensors that `sensitivity` and `tune` vary, and the overrides that name them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from requant._model import Model
+from requant._quantize.settings import Override
+from requant._quantize.source import SourceGraph
+
+_CODE_TYPES = ("int4", "int8", "uint8", "int16", "float16")
+
+
+def rounded_tensors(source: SourceGraph, quantized: Model) -> list[int]:
+    """Return the float tensors that `quantized` holds rounded. A bias follows its layer, and is left out."""
+    given = quantized.subgraphs[source.number].tensors[: len(source.given.tensors)]
+    return [
+        tensor.index
+        for tensor in given
+        if source.is_float(tensor.index) and tensor.type in _CODE_TYPES and 0 not in tensor.shape
+    ]
+
+
+def first_use(source: SourceGraph, index: int) -> int:
+    """Return the position of the node that computes a tensor, or that first reads it."""
+    return next((node.index for node in source.users.get(index, ())), 0)
+
+
+def selector_of(source: SourceGraph, index: int) -> int | str:
+    """Return the key of an override for a tensor. An index would mean one in the first subgraph."""
+    return source.tensors[index].name if source.number else index
+
+
+def overriding(*layers: Mapping[Any, Override] | None) -> dict[Any, Override]:
+    """Join overrides so that later ones win, which takes moving a repeated key to the end."""
+    joined: dict[Any, Override] = {}
+    for layer in filter(None, layers):
+        joined = {key: value for key, value in joined.items() if key not in layer} | dict(layer)
+    return joined
