@@ -75,7 +75,7 @@ def test_bad_input_exits_2_with_one_paragraph_that_names_the_cause(cli, folder, 
 
 
 @pytest.mark.parametrize(
-    "name", ["demo", "inspect", "run", "compare", "lint", "diff", "quantize", "sweep", "bench"]
+    "name", ["demo", "inspect", "run", "compare", "lint", "diff", "quantize", "sweep", "tune", "bench"]
 )
 def test_every_command_has_help(cli, name):
     status, out, _ = cli(name, "--help")

@@ -14,13 +14,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from requant import DeviceError, __version__
-from requant._cli import bench, compare, demo, diff, inspect, lint, quantize, run, sweep, targets
+from requant._cli import bench, compare, demo, diff, inspect, lint, quantize, run, sweep, targets, tune
 from requant._cli.terminal import Outcome, complain, show
 from requant._report.documents import to_json
 
 SUCCESS, FAILED_REQUIREMENT, BAD_INPUT = 0, 1, 2
 
-_COMMANDS = (demo, inspect, run, compare, targets, lint, diff, quantize, sweep, bench)
+_COMMANDS = (demo, inspect, run, compare, targets, lint, diff, quantize, sweep, tune, bench)
 _INPUT_ERRORS = (ValueError, TypeError, LookupError, OSError, MemoryError, ImportError, DeviceError)
 
 
