@@ -8,7 +8,9 @@ import pytest
 
 import requant as rq
 from requant._cli import main
+from requant._data import dataset
 from requant._model import Builder
+from support import stateful
 from support.shared import shared
 from support.stateful import sqnr_db
 
@@ -88,19 +90,18 @@ def test_results_find_their_outputs_by_name_or_number():
 
 
 @pytest.mark.parametrize(
-    ("function", "options", "message"),
+    ("function", "message"),
     [
-        (lambda x: x, {}, r"shape \[\d+, 16\].*has \[1, 8\]"),
-        (lambda x: x[:, :8].T, {}, "order of axes"),
-        (lambda x: (x, x), {}, "gives 2 results"),
-        (lambda x: None, {}, "must give numbers"),
-        (lambda x: x[:, :8], {"stream": True}, "need a model"),
+        (lambda x: x, r"shape \[\d+, 16\].*has \[1, 8\]"),
+        (lambda x: x[:, :8].T, "order of axes"),
+        (lambda x: (x, x), "gives 2 results"),
+        (lambda x: None, "must give numbers"),
     ],
 )
-def test_a_function_that_does_not_fit_is_refused(layer, function, options, message):
+def test_a_function_that_does_not_fit_is_refused(layer, function, message):
     _, x, quantized = layer
     with pytest.raises((ValueError, TypeError), match=message):
-        rq.compare(function, quantized, x, **options)
+        rq.compare(function, quantized, x)
 
 
 def test_graphs_that_do_not_pair_are_compared_on_their_outputs(layer):
@@ -149,3 +150,30 @@ def test_swapped_inputs_are_said_to_be(rng):
     swapped = replace(model, subgraphs=(replace(model.subgraphs[0], inputs=(b, a)),))
     (finding,) = rq.compare(model, swapped, tuple(rng.normal(size=(2, 20, 2)))).findings
     assert (finding.cause, finding.tensors) == ("input-order", (a, b))
+
+
+@pytest.mark.parametrize("as_stream", [False, True])
+def test_a_function_takes_each_sequence_whole(as_stream, rng, monkeypatch):
+    monkeypatch.setattr(dataset, "BATCH_BYTES", 7 * 1024)  # seven frames
+    clips = [np.float32(rng.integers(-9, 9, (length, 2))) for length in ([40] if as_stream else [3, 17, 20])]
+    data, options = (clips[0], {"stream": True}) if as_stream else (rq.Sequences(clips), {})
+    report = rq.compare(lambda frames: frames.cumsum(axis=0), stateful.accumulator(), data, **options)
+    assert (report.layers.sqnr_db.iloc[-1], report.findings) == (np.inf, [])
+    forgetful = rq.compare(lambda frames: frames, stateful.accumulator(), data, **options)
+    expected = stateful.sqnr_db(clips, [clip.cumsum(axis=0) for clip in clips])
+    assert forgetful.layers.sqnr_db.iloc[-1] == pytest.approx(expected, abs=1e-4)
+    assert forgetful.findings[0].severity == "error"
+    assert forgetful.histogram(forgetful.candidate.outputs[0]).reference.sum() == 80
+
+
+def test_a_function_gets_its_own_state_back(rng):
+    def step(state, x):
+        return {"state_out": (total := -0.5 * state + x), "y": 2 * total}
+
+    clips = [np.float32(rng.standard_normal((length, 2))) for length in (5, 9)]
+    data = rq.Sequences(clips, {"state_out": "state_in"})
+    report = rq.compare(step, stateful.cell(0.5), data, signature="step")
+    expected = stateful.sqnr_db(*([stateful.decayed(x, decay) for x in clips] for decay in (-0.5, 0.5)))
+    assert report.layers.sqnr_db.iloc[-1] == pytest.approx(expected, abs=1e-3)
+    assert report.findings[0].cause == "unexplained-error"
+    assert report.histogram(report.candidate.outputs[1]).reference.sum() == 28

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from requant._base.errors import ModelError
-from requant._compare.function import stand_in
+from requant._compare.function import FunctionRunner, stand_in, whole_sequences
 from requant._compare.gallery import Gallery
 from requant._compare.pairing import Pairing, pair, pair_with_twin
 from requant._compare.report import Report, name_of
@@ -78,14 +78,10 @@ def compare(
     name = name_of(ours.model)
     subgraph, is_sequential = ours.entry(signature).index, bool(stream) or isinstance(data, Sequences)
     if callable(reference):
-        if is_sequential:
-            raise ValueError(
-                "a function takes independent samples, so sequences need a model as the reference"
-            )
-        ours = _for_entry(ours, signature, private=False)
-        runner, pairing = stand_in(reference, ours)
+        tested = Runner(_for_entry(ours, signature, private=is_sequential)).taking(data)
+        runner, pairing = stand_in(reference, tested)
         origin = f"the function {runner.name}"
-        runners = aligned(runner, Runner(ours), pairing)
+        runners = aligned(runner, tested, pairing)
     else:
         given = reference if reference is None or isinstance(reference, Interpreter) else load(reference)
         origin = _TWIN if given is None else name_of(given.model if isinstance(given, Interpreter) else given)
@@ -127,7 +123,8 @@ def _measure(
     theirs, ours = (Evaluation(metric, has_classes=not ragged) for _ in range(2))
     subset, gallery, labels, positions = Subset(), Gallery(theirs, ours, is_bgr), [], []
     size = 1 if ragged else _batch_size(candidate, dataset)
-    for batch in read_batches(dataset, "compare", metric, max_samples=size, real=True):
+    batches = read_batches(dataset, "compare", metric, max_samples=size, real=True)
+    for batch in whole_sequences(batches) if isinstance(reference, FunctionRunner) else batches:
         expected, actual = run_both(reference, candidate, batch, pairs, ragged=ragged)
         theirs.add(expected, batch)
         ours.add(actual, batch, expected)

@@ -6,7 +6,7 @@ function's results as further inputs and gives them back as its outputs.
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,43 +17,68 @@ from requant._base.errors import warn
 from requant._compare.outline import Outline
 from requant._compare.pairing import Pairing, pair_ends
 from requant._data import Batch
-from requant._evaluate.runner import Runner
+from requant._data.dataset import concatenate, sequence_slices
+from requant._evaluate.runner import Arrays, Runner
 from requant._model import Builder, Signature, Tensor
 from requant._model.codes import per_tensor
-from requant._runtime.engine import Engine
+from requant._runtime.engine import CoreBatch, Engine
 from requant._runtime.entry import Entry
 
 
 @dataclass(frozen=True)
 class FunctionRunner(Runner):
-    """Runs a stand-in, and feeds it the results of `function`. A pickle is without the function."""
+    """Runs a stand-in, and feeds it the results of `function`. A pickle is without the function.
+
+    A sequence must begin in the batch that holds it. The function gets all its frames in one call or, with
+    `feedback`, one in each.
+    """
 
     function: Callable[..., Any] | None = None
     name: str = ""
 
     def feed(self, batch: Batch) -> tuple[NDArray[Any], ...]:
+        pairs = zip(batch.inputs, self.entry.inputs, strict=False)
+        inputs = [values.astype(tensor.dtype, copy=False) for values, tensor in pairs]
+        if batch.positions is None:
+            return self._with_results(inputs)
+        parts = (part for rows in sequence_slices(batch) for part in self._steps([x[rows] for x in inputs]))
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+    def core_batch(self, batch: Batch) -> CoreBatch:
+        given = super().core_batch(batch)
+        return given._replace(feedback=given.feedback[:0])  # `feed` has seen to it
+
+    def _steps(self, frames: Arrays) -> Iterator[tuple[NDArray[Any], ...]]:
+        if not self.feedback:
+            yield self._with_results(frames)
+            return
+        state: dict[int, NDArray[Any]] = {}
+        for row in range(len(frames[0])):
+            step = self._with_results([state.get(at, x[row : row + 1]) for at, x in enumerate(frames)])
+            results = step[len(frames) :]
+            state = {at: results[output].reshape(step[at].shape) for output, at in self.feedback}
+            yield step
+
+    def _with_results(self, inputs: Arrays) -> tuple[NDArray[Any], ...]:
         if self.function is None:
             raise ValueError(
                 f"the reference was the function {self.name}, which a pickled report does not hold"
             )
-        count = len(batch.inputs)
-        pairs = list(zip(batch.inputs, self.entry.inputs[:count], strict=True))
-        inputs = [values.astype(tensor.dtype, copy=False) for values, tensor in pairs]
         # As from `predict`, a batch axis of 1 gives way to the samples. The function may change its copies.
         arguments = [np.array(x[:, 0] if x.shape[1:2] == (1,) else x) for x in inputs]
-        results = _in_order(_call(self.function, arguments), self.entry)
-        return *inputs, *(_fitted(y, t, len(batch)) for y, t in zip(results, self.entry.outputs, strict=True))
+        results = zip(_in_order(_call(self.function, arguments), self.entry), self.entry.outputs, strict=True)
+        return *inputs, *(_fitted(result, tensor, len(inputs[0])) for result, tensor in results)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "function": None}
 
 
-def stand_in(function: Callable[..., Any], candidate: Engine) -> tuple[FunctionRunner, Pairing]:
+def stand_in(function: Callable[..., Any], candidate: Runner) -> tuple[FunctionRunner, Pairing]:
     """Return a runner of `function` for the candidate's inputs and outputs, and how the two pair."""
     module = _torch_module(function)
     if module is not None and module.training:
         warn("the PyTorch module is in training mode, where dropout and batch norm differ: call its eval()")
-    builder, entry = Builder(), candidate.entry()
+    builder, entry = Builder(), candidate.entry
     inputs, outputs = (
         [
             builder.input(_real_type(t), t.shape, name=t.name, shape_signature=t.shape_signature)
@@ -68,9 +93,26 @@ def stand_in(function: Callable[..., Any], candidate: Engine) -> tuple[FunctionR
     )
     model = builder.model(outputs, signatures=signatures)
     name = getattr(function, "__name__", type(function).__name__)
-    runner = FunctionRunner(Engine(model, None, candidate.threads), function=function, name=name)
+    engine = Engine(model, None, candidate.engine.threads)
+    runner = FunctionRunner(engine, feedback=candidate.feedback, function=function, name=name)
     same = [(position, position) for position in range(len(outputs))]
     return runner, pair_ends(Outline(model), Outline(candidate.model), range(len(inputs)), same)
+
+
+def whole_sequences(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Yield a batch for each sequence, since a function's state cannot be carried from call to call."""
+    pieces: list[Batch] = []
+    for batch in batches:
+        if batch.positions is None:
+            yield batch
+            continue
+        for rows in sequence_slices(batch):
+            if pieces and batch.positions[rows.start] == 0:
+                yield concatenate(pieces)
+                pieces = []
+            pieces.append(batch[rows].copy())
+    if pieces:
+        yield concatenate(pieces)
 
 
 def _real_type(tensor: Tensor) -> str:

@@ -10,6 +10,7 @@ from requant._data import Batch
 from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.metrics import Metric
 from requant._evaluate.pooling import Pooler
+from requant.metrics._intervals import block_bootstrap_interval
 from requant.metrics._metric import Records, UndefinedScoreError
 
 
@@ -26,6 +27,7 @@ class Evaluation:
         self._classes: list[NDArray[np.int64]] | None = [] if has_classes else None
         self._records: list[Records] = []
         self._same_pixels: list[NDArray[np.float64]] = []
+        self._sequence_starts: list[NDArray[np.int64]] = []  # among the records, if they are of frames
         self._has_classes = has_classes
         self._poolers = Pooler(), Pooler()
 
@@ -53,6 +55,8 @@ class Evaluation:
             self._same_pixels.append(same.reshape(len(same), -1).mean(axis=1))
         if batch.labels is not None:
             self._records.append(self.metric.collect(outputs, batch.labels, batch.start))
+            if batch.positions is not None:
+                self._sequence_starts.append(self.count + np.flatnonzero(batch.positions == 0))
         self.count += len(batch)
 
     def run(
@@ -119,11 +123,16 @@ def paired_accuracy(reference: Evaluation, candidate: Evaluation) -> Accuracy:
     metric, theirs, ours = reference.metric, reference.records, candidate.records
     scores: dict[str, Any] = {}
     if theirs is not None and ours is not None:
+        low, high = metric.drop_interval(theirs, ours)
+        if reference._sequence_starts:
+            drops, starts = metric._drop_resampler(theirs, ours), _joined(reference._sequence_starts)
+            by_blocks = block_bootstrap_interval(drops, starts, len(theirs))
+            low, high = min(low, by_blocks[0]), max(high, by_blocks[1])
         scores = {
             "reference": metric.score(theirs),
             "candidate": metric.score(ours),
             "drop": metric.drop(theirs, ours),
-            "interval": metric.drop_interval(theirs, ours),
+            "interval": (low, high),
             "chance": metric.chance(theirs),
         }
     return Accuracy(

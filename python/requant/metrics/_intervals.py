@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 CONFIDENCE = 0.95
 _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 _RESAMPLES = 400
+_FEWEST_SEQUENCES, _RUNS = 8, 20
 _RESAMPLES_AT_ONCE = 20  # bounds the tables that a metric builds, which have a row for each
 
 
@@ -55,6 +56,24 @@ def bootstrap_interval(
         return -math.inf, math.inf
     low, high = np.quantile(finite, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return float(low), float(high)
+
+
+def block_bootstrap_interval(
+    statistic: Callable[[NDArray[np.int64]], NDArray[np.float64]], starts: NDArray[np.int64], count: int
+) -> tuple[float, float]:
+    """Like `bootstrap_interval`, for `count` frames of sequences that begin at `starts`.
+
+    Neighbouring frames err together, so whole sequences are drawn or, if they are few, long runs of frames.
+    """
+    if len(starts) < _FEWEST_SEQUENCES:
+        starts = np.union1d(starts, np.arange(_RUNS) * count // _RUNS)
+    lengths, blocks = np.diff(starts, append=count), len(starts)
+    low, high = bootstrap_interval(lambda counts: statistic(np.repeat(counts, lengths, axis=1)), blocks)
+    if not math.isfinite(high - low):
+        return low, high
+    # From few draws, percentiles are too narrow by the ratio of Student's interval to the normal one.
+    extra = (_student_quantile(blocks - 1) / _Z * math.sqrt(blocks / (blocks - 1)) - 1) * (high - low) / 2
+    return low - extra, high + extra
 
 
 def _student_interval(values: NDArray[np.float64]) -> tuple[float, float]:

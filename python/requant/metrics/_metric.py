@@ -67,8 +67,7 @@ class Metric(ABC):
 
     def drop_interval(self, reference: Records, candidate: Records) -> tuple[float, float]:
         """Return the paired 95% confidence interval of `drop`."""
-        theirs, ours = self._resampler(reference), self._resampler(candidate)
-        return bootstrap_interval(lambda counts: self._sign * (theirs(counts) - ours(counts)), len(reference))
+        return bootstrap_interval(self._drop_resampler(reference, candidate), len(reference))
 
     def score_interval(self, records: Records) -> tuple[float, float]:
         """Return the 95% confidence interval of `score`."""
@@ -111,6 +110,10 @@ class Metric(ABC):
             raise ValueError(f"only a model's outputs have names: give the position of {self.output!r}")
         return self._head or Head(int(self.output or 0))
 
+    def _drop_resampler(self, reference: Records, candidate: Records) -> Resampler:
+        theirs, ours = self._resampler(reference), self._resampler(candidate)
+        return lambda counts: self._sign * (theirs(counts) - ours(counts))
+
     def _resampler(self, records: Records) -> Resampler:
         """Subclasses do better, by weighting the records instead of repeating them."""
         return lambda counts: np.array([self.score(np.repeat(records, row, axis=0)) for row in counts])
@@ -133,6 +136,10 @@ class MeanMetric(Metric):
 
     def score_interval(self, records: Records) -> tuple[float, float]:
         return mean_interval(self.sample_scores(records))
+
+    def _resampler(self, records: Records) -> Resampler:
+        scores = self.sample_scores(records)
+        return lambda counts: counts @ scores / counts.sum(axis=1)
 
     def _better_first(self, reference: Records, candidate: Records) -> tuple[Array, Array]:
         theirs, ours = self.sample_scores(reference), self.sample_scores(candidate)
