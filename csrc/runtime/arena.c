@@ -1,70 +1,26 @@
 /* Plans the arena by simulating a best-fit allocator over the run. A tensor lives from the instruction
- * that writes it to the last that reads it. Each output takes the smallest hole, or free span, that holds
- * it, and grows the arena only if none does; after its last reader its place becomes a hole and merges
- * with its neighbours. A view, such as a reshape's output, has no place of its own and extends its
- * source's life.
+ * that writes it to the last that reads it. A view, such as a reshape's output, has no place of its own
+ * and extends its source's life.
  *
- * Placing the largest tensors first can pack tighter, but compares lifetimes pair by pair. Holes are few,
- * so this is near-linear, and a place that was just given back is still in cache. */
+ * Placing the largest tensors first can pack tighter, but compares lifetimes pair by pair. And here a
+ * place that was just given back is still in cache. */
 #include "runtime/arena.h"
 
-#include <assert.h>
-#include <string.h>
-
+#include "base/spans.h"
 #include "runtime/instruction.h"
-
-typedef struct {
-  size_t offset, bytes;
-} span;
 
 typedef struct slot {
   struct slot *home; /* the slot whose memory this tensor uses: its own unless it is a view; NULL if not in
                         the arena */
   size_t last_instruction; /* counted from 1; 0 once its place is given back */
-  span place;
+  rq_span *place;
+  size_t offset;
 } slot;
 
 typedef struct {
   slot *slots; /* one per tensor */
-  span *holes; /* by offset; no two touch */
-  size_t hole_count, top;
+  rq_spans spans;
 } planner;
-
-static void remove_hole(planner *plan, span *hole) {
-  memmove(hole, hole + 1, (size_t)(plan->holes + --plan->hole_count - hole) * sizeof *hole);
-}
-
-static span take(planner *plan, size_t bytes) {
-  span *best = NULL, *end = plan->holes + plan->hole_count;
-  for (span *hole = plan->holes; hole < end; hole++)
-    if (hole->bytes >= bytes && (!best || hole->bytes < best->bytes)) best = hole;
-  if (best) {
-    const span place = {best->offset, bytes};
-    *best = (span){best->offset + bytes, best->bytes - bytes};
-    if (!best->bytes) remove_hole(plan, best);
-    return place;
-  }
-  if (plan->hole_count && end[-1].offset + end[-1].bytes == plan->top)
-    plan->top = plan->holes[--plan->hole_count].offset;
-  plan->top += bytes;
-  return (span){plan->top - bytes, bytes};
-}
-
-static void give_back(planner *plan, span place) {
-  assert(place.bytes && place.offset + place.bytes <= plan->top);
-  span *hole = plan->holes + plan->hole_count++;
-  for (; hole > plan->holes && hole[-1].offset > place.offset; hole--) *hole = hole[-1];
-  assert(hole == plan->holes || hole[-1].offset + hole[-1].bytes <= place.offset); /* not already free */
-  *hole = place;
-  if (hole + 1 < plan->holes + plan->hole_count && hole->offset + hole->bytes == hole[1].offset) {
-    hole->bytes += hole[1].bytes;
-    remove_hole(plan, hole + 1);
-  }
-  if (hole > plan->holes && hole[-1].offset + hole[-1].bytes == hole->offset) {
-    hole[-1].bytes += hole->bytes;
-    remove_hole(plan, hole);
-  }
-}
 
 static slot *home_of(const planner *plan, const rq_tensor *tensor) {
   return tensor ? plan->slots[tensor->index].home : NULL;
@@ -103,7 +59,9 @@ static void find_lifetimes(planner *plan, rq_frame *frame) {
 static void take_places(planner *plan, rq_tensor *const *tensors, size_t count) {
   for (size_t i = 0; i < count; i++) {
     slot *home = home_of(plan, tensors[i]);
-    if (home) home->place = take(plan, rq_size_aligned(rq_max_size(rq_bytes(tensors[i]), 1)));
+    if (!home) continue;
+    home->place = rq_take_span(&plan->spans, rq_size_aligned(rq_max_size(rq_bytes(tensors[i]), 1)));
+    home->offset = home->place->offset;
   }
 }
 
@@ -111,7 +69,7 @@ static void give_back_places(planner *plan, rq_tensor *const *tensors, size_t co
   for (size_t i = 0; i < count; i++) {
     slot *home = home_of(plan, tensors[i]);
     if (!home || home->last_instruction != instruction) continue;
-    give_back(plan, home->place);
+    rq_give_span_back(&plan->spans, home->place);
     home->last_instruction = 0;
   }
 }
@@ -120,9 +78,9 @@ rq_status rq_place_in_arena(rq_frame *frame) {
   const size_t tensor_count = frame->subgraph->tensor_count;
   planner plan = {
       .slots = rq_region_alloc(&frame->plan_memory, tensor_count, sizeof(slot)),
-      .holes = rq_region_alloc(&frame->plan_memory, tensor_count, sizeof(span)),
+      .spans.store = rq_region_alloc(&frame->plan_memory, tensor_count, sizeof(rq_span)),
   };
-  if (!plan.slots || !plan.holes) return RQ_NO_MEMORY;
+  if (!plan.slots || !plan.spans.store) return RQ_NO_MEMORY;
   find_lifetimes(&plan, frame);
   take_places(&plan, frame->inputs, frame->subgraph->inputs.count);
   for (size_t i = 0; i < frame->instruction_count; i++) {
@@ -131,10 +89,9 @@ rq_status rq_place_in_arena(rq_frame *frame) {
     give_back_places(&plan, instruction->inputs, instruction->input_count, i + 1);
     give_back_places(&plan, instruction->outputs, instruction->output_count, i + 1);
   }
-  RQ_TRY(rq_buffer_reserve(&frame->arena, frame->memory.budget, plan.top));
+  RQ_TRY(rq_buffer_reserve(&frame->arena, frame->memory.budget, plan.spans.top));
   for (size_t i = 0; i < tensor_count; i++)
-    if (plan.slots[i].home)
-      frame->tensors[i].data = (char *)frame->arena.data + plan.slots[i].home->place.offset;
+    if (plan.slots[i].home) frame->tensors[i].data = (char *)frame->arena.data + plan.slots[i].home->offset;
   return RQ_OK;
 }
 

@@ -4,6 +4,10 @@ add_executable(check_kernels ${checks})
 target_link_libraries(check_kernels PRIVATE requant)
 add_test(NAME kernels COMMAND check_kernels)
 
+add_executable(check_spans spans.c)
+target_link_libraries(check_spans PRIVATE requant)
+add_test(NAME spans COMMAND check_spans)
+
 # A program that was written against the released header still builds, and gives what it gave.
 add_executable(released_dense ../released/0.1.0/dense.c)
 target_link_libraries(released_dense PRIVATE requant)

@@ -82,6 +82,26 @@ def test_invoke_trace_and_streams_share_one_state():
     assert net.invoke(x)[0].tolist() == [[101, 201]]
 
 
+def test_each_of_many_variables_is_found_by_its_container_and_name():
+    # Pairs such as ("1", "23") and ("12", "3") have the same hash.
+    names = [{"container": str(i), "shared_name": str(j)} for i in range(30) for j in range(30)]
+    builder = Builder()
+    x, values = builder.input("float32", (1,)), []
+    for number, name in enumerate(names):
+        handle = builder.tensor("resource", ())
+        builder.node("VAR_HANDLE", [], [handle], **name)
+        builder.node("ASSIGN_VARIABLE", [handle, builder.constant(np.float32([number]))], [])
+    for name in reversed(names):
+        handle = builder.tensor("resource", ())
+        values.append(builder.tensor("float32", (1,)))
+        builder.node("VAR_HANDLE", [], [handle], **name)
+        builder.node("READ_VARIABLE", [handle], [values[-1]])
+    joined = builder.tensor("float32", (901,))
+    builder.node("CONCATENATION", [*values, x], [joined])
+    (output,) = rq.Interpreter(rq.Model((builder.subgraph([joined]),))).invoke([-1])
+    assert output.tolist() == list(range(899, -2, -1))
+
+
 def test_reading_an_unassigned_variable_is_an_error():
     with pytest.raises(rq.ModelError, match='variable "total" is read before it has a value'):
         rq.Interpreter(running_total(initialize=False)).invoke([[1, 2]])

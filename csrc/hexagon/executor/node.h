@@ -29,7 +29,7 @@ struct rq_nn_tensor {
 
   rq_nn_tensor *owner; /* the tensor whose memory this one is another name for, or itself */
   size_t offset, last_use;
-  rq_nn_tensor *next_live;
+  struct rq_span *place; /* while the arena is planned and the tensor lives */
 };
 
 /* What an operator takes at one position of its inputs. */

@@ -21,16 +21,27 @@ void rq_free_resources(rq_resources *resources) {
   rq_buffer_free(&resources->variables);
 }
 
+/* FNV-1a. */
+static uint64_t hash_text(uint64_t hash, const char *text) {
+  for (; *text; text++) hash = (hash ^ (uint8_t)*text) * 0x100000001b3U;
+  return hash;
+}
+
+/* The variables form a digital search tree under the first: each bit of a name's hash picks a child. */
 static rq_status find_or_add(const rq_node *node, const char *container, const char *name, int32_t *handle) {
   rq_resources *resources = node->host->resources;
-  const rq_resource *known = resources->variables.data;
-  for (*handle = 0; (size_t)*handle < resources->count; ++*handle)
+  RQ_TRY(rq_buffer_extend(&resources->variables, node->memory.budget,
+                          (resources->count + 1) * sizeof(rq_resource)));
+  rq_resource *known = resources->variables.data;
+  uint64_t path = hash_text(hash_text(0xcbf29ce484222325U, container), name);
+  for (*handle = 0; (size_t)*handle < resources->count; path >>= 1) {
     if (strcmp(known[*handle].name, name) == 0 && strcmp(known[*handle].container, container) == 0)
       return RQ_OK;
-  RQ_TRY(
-      rq_buffer_extend(&resources->variables, node->memory.budget, (resources->count + 1) * sizeof *known));
-  ((rq_resource *)resources->variables.data)[resources->count++] =
-      (rq_resource){.container = container, .name = name};
+    int32_t *child = &known[*handle].children[path & 1];
+    if (!*child) *child = (int32_t)resources->count;
+    *handle = *child;
+  }
+  known[resources->count++] = (rq_resource){.container = container, .name = name};
   return RQ_OK;
 }
 

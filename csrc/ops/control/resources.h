@@ -6,6 +6,7 @@
 
 typedef struct {
   const char *container, *name; /* borrowed from the graph */
+  int32_t children[2];          /* handles, or 0 for none: see find_or_add */
   bool assigned;
   rq_tensor value;
 } rq_resource;

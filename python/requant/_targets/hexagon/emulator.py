@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,7 +38,7 @@ _FLAGS = (
 
 # Relative to the source folder.
 _RUNTIME = ("hexagon/dsp/runtime/*.c", "kernels/hvx/*.c")
-_EXECUTOR = ("base/memory.c", "hexagon/nn.c", "hexagon/executor/*.c")
+_EXECUTOR = ("base/memory.c", "base/spans.c", "hexagon/nn.c", "hexagon/executor/*.c")
 _HEADER_FOLDERS = ("base", "include", "quant", "kernels", "hexagon")
 
 
@@ -110,6 +111,8 @@ def locate() -> tuple[Path, Path]:
     The first call builds the program into ``$XDG_CACHE_HOME/requant`` or ``~/.cache/requant``. Raises
     `RuntimeError` if a tool is missing or the build fails.
     """
+    if sys.platform != "linux":
+        raise RuntimeError("the Hexagon emulator runs only on Linux; device='host' gives the same results")
     if not shutil.which("qemu-hexagon"):
         find_tools(*_PACKAGES)  # names all that is missing at once
     (qemu,) = find_tools("qemu-hexagon")
