@@ -1,4 +1,10 @@
-"""Runs the code in the manual and in docstrings, and follows the manual's links."""
+"""Runs the code in the manual and in docstrings, and follows the manual's links.
+
+A page's `python` and `sh` blocks are run in order, in one folder. A `text` block right after one is what it
+prints, where `...` stands for anything. A page that needs files of the outside data names them in a comment:
+
+    <!-- files: detector.tflite=tasks/detection/model.tflite images=tasks/detection/images -->
+"""
 
 import doctest
 import importlib
@@ -13,9 +19,10 @@ import pytest
 
 import requant as rq
 from requant._cli import main
-from support.shared import REPOSITORY
+from support.shared import REPOSITORY, shared
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 MODULES = [module.name for module in pkgutil.walk_packages(rq.__path__, "requant.")]
 
 
@@ -32,21 +39,33 @@ def workplace(tmp_path, monkeypatch):
     return names | {"np": np, "rq": rq, "x": digits.x, "y": digits.y}
 
 
+def copy_files(text):
+    for name, source in re.findall(r"(\S+)=(\S+)", " ".join(re.findall(r"<!-- files:([^>]*)-->", text))):
+        (shutil.copytree if shared(source).is_dir() else shutil.copyfile)(shared(source), name)
+
+
 def run_commands(block):
+    """A command must succeed, unless a comment says how it ends: `# exits with 1`."""
     for line in block.replace("\\\n", "").splitlines():
         program, *arguments = shlex.split(line, comments=True) or [None]
         if program == "requant":
-            assert main(arguments) == 0, line
+            status = re.search(r"# exits with (\d)", line)
+            assert main(arguments) == (int(status[1]) if status else 0), line
 
 
 @pytest.mark.filterwarnings("ignore:input .* represents 0 to 0.0625")  # the tutorial miscalibrates on purpose
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_code_runs(page, workplace):
-    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+def test_a_pages_code_runs(page, workplace, capsys):
+    copy_files(page.read_text())
+    for language, block, shown in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(compile(block, page.name, "exec"), workplace)
         elif language == "sh":
             run_commands(block)
+        printed = capsys.readouterr().out
+        if shown and language in ("python", "sh"):
+            leeway = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+            assert doctest.OutputChecker().check_output(shown, printed, leeway), f"{block}printed\n{printed}"
 
 
 def anchors(page):
