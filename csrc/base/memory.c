@@ -1,10 +1,10 @@
 /* The allocator: aligned allocations charged to a budget, regions (arenas) and growable buffers. */
 #include "base/memory.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/os.h"
 #include "base/status.h"
 
 /* Sits in the RQ_ALIGNMENT bytes before the caller's memory. */
@@ -43,8 +43,8 @@ static bool charge(rq_budget *budget, size_t bytes) {
 void *rq_alloc(rq_budget *budget, size_t count, size_t size) {
   const size_t bytes = rq_size_product(count, size);
   if (budget && !charge(budget, bytes)) return NULL;
-  void *start = NULL;
-  if (bytes > SIZE_MAX / 2 || told_to_fail() || posix_memalign(&start, RQ_ALIGNMENT, RQ_ALIGNMENT + bytes)) {
+  void *start = bytes > SIZE_MAX / 2 || told_to_fail() ? NULL : rq_os_alloc(RQ_ALIGNMENT + bytes);
+  if (!start) {
     if (budget) budget->used -= bytes;
     rq_set_message("the system refused %zu bytes of memory", bytes);
     return NULL;
@@ -59,7 +59,7 @@ void rq_free(void *memory) {
   rq_allocation *allocation = allocation_of(memory);
   if (allocation->budget) allocation->budget->used -= allocation->bytes;
   live_allocations--;
-  free(allocation);
+  rq_os_free(allocation);
 }
 
 void *rq_region_alloc(rq_region *region, size_t count, size_t size) {

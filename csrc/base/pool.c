@@ -3,15 +3,14 @@
  * for helpers that joined the job: one that the system has descheduled, or never started, delays nobody. */
 #include "base/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "base/cpu.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/os.h"
+#include "base/thread.h"
 
 static const double SPIN_SECONDS = 200e-6, SHORT_PIECE_SECONDS = 2e-3;
 enum { SPINS_PER_CHECK = 128, CLAIMS_PER_TASK = 4 };
@@ -26,15 +25,15 @@ typedef struct {
 typedef struct {
   alignas(RQ_ALIGNMENT) atomic_size_t next; /* the first unclaimed item of this thread's task */
   size_t end;
-  pthread_t thread;
+  rq_thread thread;
   rq_pool *pool;
 } member;
 
 struct rq_pool {
   size_t threads, helpers_started;
   unsigned started_in; /* the value of `process` when the helpers started; 0 before */
-  pthread_mutex_t mutex;
-  pthread_cond_t wake;
+  rq_mutex mutex;
+  rq_condition wake;
   loop loop;
   size_t claim;                          /* items taken at a time */
   alignas(RQ_ALIGNMENT) atomic_uint job; /* odd while a job is open */
@@ -47,13 +46,7 @@ struct rq_pool {
 /* Changes in the child of a fork, where the helpers are gone and their locks may be held for ever. */
 static unsigned process = 1;
 static void note_fork(void) { process++; }
-static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
-
-double rq_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
+static void watch_forks(void) { rq_at_fork(NULL, NULL, note_fork); }
 
 static void relax(void) {
 #if RQ_ARCH_X86_64
@@ -111,15 +104,15 @@ static unsigned await_change(rq_pool *pool, unsigned job) {
       relax();
     }
   } while (rq_now() < deadline);
-  pthread_mutex_lock(&pool->mutex);
+  rq_mutex_lock(&pool->mutex);
   pool->sleepers++;
-  while (pool->job == job) pthread_cond_wait(&pool->wake, &pool->mutex);
+  while (pool->job == job) rq_condition_wait(&pool->wake, &pool->mutex);
   pool->sleepers--;
-  pthread_mutex_unlock(&pool->mutex);
+  rq_mutex_unlock(&pool->mutex);
   return pool->job;
 }
 
-static void *help(void *argument) {
+static void help(void *argument) {
   const member *self = argument;
   rq_pool *pool = self->pool;
   for (unsigned job = pool->job; !pool->stopping; job = await_change(pool, job)) {
@@ -128,29 +121,28 @@ static void *help(void *argument) {
     if (pool->job == job) take_part(pool, (size_t)(self - pool->members));
     pool->joined--;
   }
-  return NULL;
 }
 
 static void announce(rq_pool *pool, unsigned increment) {
   pool->job += increment;
   if (!pool->sleepers) return;
-  pthread_mutex_lock(&pool->mutex);
-  pthread_cond_broadcast(&pool->wake);
-  pthread_mutex_unlock(&pool->mutex);
+  rq_mutex_lock(&pool->mutex);
+  rq_condition_broadcast(&pool->wake);
+  rq_mutex_unlock(&pool->mutex);
 }
 
 /* If the system refuses a thread, the others take its task; results do not depend on who computes them. */
 static void start_helpers(rq_pool *pool) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, watch_forks);
-  pthread_mutex_init(&pool->mutex, NULL);
-  pthread_cond_init(&pool->wake, NULL);
+  static rq_once once = RQ_ONCE_INIT;
+  rq_call_once(&once, watch_forks);
+  rq_mutex_init(&pool->mutex);
+  rq_condition_init(&pool->wake);
   pool->job = pool->sleepers = pool->joined = 0;
   pool->started_in = process;
   for (pool->helpers_started = 0; pool->helpers_started + 1 < pool->threads; pool->helpers_started++) {
     member *helper = &pool->members[pool->helpers_started + 1];
     helper->pool = pool;
-    if (pthread_create(&helper->thread, NULL, help, helper)) break;
+    if (!rq_thread_start(&helper->thread, help, helper)) break;
   }
 }
 
@@ -167,9 +159,9 @@ void rq_pool_destroy(rq_pool *pool) {
   if (pool && pool->started_in == process) {
     pool->stopping = true;
     announce(pool, 2);
-    for (size_t i = 1; i <= pool->helpers_started; i++) pthread_join(pool->members[i].thread, NULL);
-    pthread_cond_destroy(&pool->wake);
-    pthread_mutex_destroy(&pool->mutex);
+    for (size_t i = 1; i <= pool->helpers_started; i++) rq_thread_join(&pool->members[i].thread);
+    rq_condition_destroy(&pool->wake);
+    rq_mutex_destroy(&pool->mutex);
   }
   rq_free(pool);
 }
@@ -199,6 +191,6 @@ void rq_parallel_for(rq_pool *pool, size_t count, size_t grain, rq_range_fn *wor
     relax();
     if (spins % (8 * SPINS_PER_CHECK)) continue;
     if (l.interrupt) has_fired(l.interrupt, 0);
-    sched_yield();
+    rq_thread_yield();
   }
 }

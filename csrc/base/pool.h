@@ -32,7 +32,4 @@ typedef struct {
 /* NULL lets nothing end them, and spares them the clock. Returns the interrupt that was in force before. */
 rq_interrupt *rq_set_interrupt(rq_interrupt *interrupt);
 
-/* Seconds on a monotonic clock. */
-double rq_now(void);
-
 #endif

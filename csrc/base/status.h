@@ -6,7 +6,12 @@
 
 #include "requant/types.h"
 
-#define RQ_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#if defined(__MINGW32__) && !defined(__clang__)
+#define RQ_PRINTF_DIALECT gnu_printf /* there plain printf means Microsoft's, which has no %zu */
+#else
+#define RQ_PRINTF_DIALECT printf
+#endif
+#define RQ_PRINTF(format_at) __attribute__((format(RQ_PRINTF_DIALECT, format_at, (format_at) + 1)))
 
 /* Returns from the enclosing function unless `call` succeeds. */
 #define RQ_TRY(call)                            \

@@ -101,7 +101,7 @@ typedef struct {
   rq_graph *graph;
   rq_interpreter *core;
   PyObject *owners; /* constants, and the backend's capsule */
-  bool busy;
+  atomic_bool busy;
   PyThreadState *caller; /* while the GIL is dropped */
   double next_poll;
   size_t warnings_given;

@@ -1,6 +1,8 @@
 /* requant._native._core.Interpreter. Its Python owner holds a lock around each call; `busy` catches what a
  * lock cannot, such as a signal handler that calls back in. */
-#include "binding/binding.h"
+#include "binding/binding.h" /* Python.h must come first */
+
+#include "base/os.h"
 #include "runtime/profile.h"
 
 static const double SECONDS_BETWEEN_POLLS = 0.05;
@@ -20,10 +22,12 @@ static bool signal_has_raised(void *context) {
 }
 
 bool rq_py_begin(rq_py_interpreter *self, rq_py_interpreter *other) {
-  if (self->busy || (other && other->busy))
-    return PyErr_Format(PyExc_RuntimeError, "the interpreter is already in a call");
-  self->busy = true;
-  if (other) other->busy = true;
+  bool refused = atomic_exchange(&self->busy, true);
+  if (!refused && other && other != self && atomic_exchange(&other->busy, true)) {
+    self->busy = false;
+    refused = true;
+  }
+  if (refused) return PyErr_Format(PyExc_RuntimeError, "the interpreter is already in a call");
   self->next_poll = rq_now() + SECONDS_BETWEEN_POLLS;
   self->caller = PyEval_SaveThread();
   return true;

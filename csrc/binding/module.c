@@ -59,7 +59,13 @@ static int clear(PyObject *module) {
 
 static void free_module(void *module) { clear(module); }
 
-static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)execute}, {0}};
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, (void *)execute},
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED}, /* the core runs without it in every build */
+#endif
+    {0},
+};
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,         .m_name = "requant._native._core",

@@ -23,8 +23,8 @@ rq_status rq_warn(const rq_node *node, const char *format, ...) {
   va_end(arguments);
 
   rq_warnings *warnings = node->host->warnings;
-  pthread_mutex_lock(&warnings->mutex);
+  rq_mutex_lock(&warnings->mutex);
   const rq_status status = remember(warnings, text);
-  pthread_mutex_unlock(&warnings->mutex);
+  rq_mutex_unlock(&warnings->mutex);
   return status;
 }

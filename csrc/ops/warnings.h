@@ -2,14 +2,13 @@
 #ifndef RQ_OPS_WARNINGS_H
 #define RQ_OPS_WARNINGS_H
 
-#include <pthread.h>
-
+#include "base/thread.h"
 #include "ops/op.h"
 
 enum { RQ_MAX_WARNINGS = 256 };
 
 typedef struct rq_warnings {
-  pthread_mutex_t mutex;
+  rq_mutex mutex;
   rq_region memory;
   size_t count;
   const char *texts[RQ_MAX_WARNINGS];

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "kernels/encode.h"
 #include "kernels/statistics.h"
@@ -34,7 +33,7 @@ static void note_failure(job *shared, rq_status status, size_t sample) {
 static void watch_helpers(job *shared, const rq_watch *watch) {
   while (shared->busy_helpers && !shared->stop) {
     if (rq_poll(watch) != RQ_OK) note_failure(shared, RQ_CANCELLED, 0);
-    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+    rq_thread_nap();
   }
 }
 
@@ -216,9 +215,9 @@ static rq_status make_room(rq_outputs *outputs, const rq_frame *frame, size_t sa
 
 rq_status rq_collect_outputs(rq_outputs *outputs, const rq_frame *frame, const rq_batch *batch,
                              size_t sample) {
-  pthread_mutex_lock(&outputs->mutex);
+  rq_mutex_lock(&outputs->mutex);
   const rq_status status = make_room(outputs, frame, batch->count);
-  pthread_mutex_unlock(&outputs->mutex);
+  rq_mutex_unlock(&outputs->mutex);
   RQ_TRY(status);
   for (size_t i = 0; i < outputs->count; i++) {
     const rq_tensor *output = frame->outputs[i];
@@ -234,7 +233,7 @@ rq_status rq_collect_outputs(rq_outputs *outputs, const rq_frame *frame, const r
 
 void rq_free_outputs(rq_outputs *outputs) {
   rq_region_free(&outputs->memory);
-  pthread_mutex_destroy(&outputs->mutex);
+  rq_mutex_destroy(&outputs->mutex);
 }
 
 typedef struct {

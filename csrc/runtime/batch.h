@@ -57,13 +57,13 @@ void rq_suspend_sequence(rq_sample_workers *workers, const rq_batch *batch);
 
 /* The outputs of a whole batch. Start from RQ_NO_OUTPUTS. */
 typedef struct {
-  pthread_mutex_t mutex;
+  rq_mutex mutex;
   rq_region memory;
   size_t count;
   rq_array *arrays; /* each has the shape of one sample and the data of all */
 } rq_outputs;
 #define RQ_NO_OUTPUTS \
-  { .mutex = PTHREAD_MUTEX_INITIALIZER }
+  { .mutex = RQ_MUTEX_INIT }
 
 /* Copies in what `frame` has just computed. Safe from several threads. */
 rq_status rq_collect_outputs(rq_outputs *outputs, const rq_frame *frame, const rq_batch *batch,

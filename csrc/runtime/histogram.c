@@ -1,7 +1,7 @@
 /* Histograms as tables of octaves, which are allocated when they first get a value. */
 #include "runtime/histogram.h"
+#include "base/thread.h"
 
-#include <pthread.h>
 #include <string.h>
 
 enum {
@@ -22,14 +22,14 @@ typedef struct octave {
 } octave;
 
 typedef struct {
-  pthread_mutex_t mutex;
+  rq_mutex mutex;
   octave *octaves[RQ_HISTOGRAM_BINS / BINS_PER_OCTAVE];
 } histogram;
 
 struct rq_histograms {
   size_t count;
   histogram *at;
-  pthread_mutex_t mutex; /* guards the rest */
+  rq_mutex mutex; /* guards the rest */
   rq_region memory;
   octave *unused;
   size_t unused_count;
@@ -44,15 +44,15 @@ rq_status rq_histograms_create(size_t count, rq_histograms **histograms) {
     return RQ_NO_MEMORY;
   }
   *new = (rq_histograms){.count = count, .at = at};
-  pthread_mutex_init(&new->mutex, NULL);
-  for (size_t i = 0; i < count; i++) pthread_mutex_init(&at[i].mutex, NULL);
+  rq_mutex_init(&new->mutex);
+  for (size_t i = 0; i < count; i++) rq_mutex_init(&at[i].mutex);
   *histograms = new;
   return RQ_OK;
 }
 
 void rq_histograms_destroy(rq_histograms *histograms) {
-  for (size_t i = 0; i < histograms->count; i++) pthread_mutex_destroy(&histograms->at[i].mutex);
-  pthread_mutex_destroy(&histograms->mutex);
+  for (size_t i = 0; i < histograms->count; i++) rq_mutex_destroy(&histograms->at[i].mutex);
+  rq_mutex_destroy(&histograms->mutex);
   rq_region_free(&histograms->memory);
   rq_free(histograms->at);
   rq_free(histograms);
@@ -75,13 +75,13 @@ static size_t bin_of(float value) {
 
 static octave *new_octave(rq_histograms *all) {
   octave *new = NULL;
-  pthread_mutex_lock(&all->mutex);
+  rq_mutex_lock(&all->mutex);
   if (!all->unused_count) {
     all->unused = rq_region_alloc(&all->memory, OCTAVES_PER_ALLOCATION, sizeof(octave));
     all->unused_count = all->unused ? OCTAVES_PER_ALLOCATION : 0;
   }
   if (all->unused_count) new = &all->unused[--all->unused_count];
-  pthread_mutex_unlock(&all->mutex);
+  rq_mutex_unlock(&all->mutex);
   return new;
 }
 
@@ -101,10 +101,10 @@ static bool add_to_bin(rq_histograms *all, histogram *one, size_t bin, uint32_t 
 static bool add_few(rq_histograms *all, histogram *one, size_t count, const float *values,
                     rq_mask_limits limits) {
   bool ok = true;
-  pthread_mutex_lock(&one->mutex);
+  rq_mutex_lock(&one->mutex);
   for (size_t i = 0; ok && i < count; i++)
     if (!rq_is_masked(values[i], limits)) ok = add_to_bin(all, one, bin_of(values[i]), 1);
-  pthread_mutex_unlock(&one->mutex);
+  rq_mutex_unlock(&one->mutex);
   return ok;
 }
 
@@ -115,14 +115,14 @@ static bool add_many(rq_histograms *all, histogram *one, size_t count, const flo
   for (size_t i = 0; rq_may_mask(limits) && i < count; i++)
     if (rq_is_masked(values[i], limits)) counts[bin_of(values[i])]--;
   bool ok = true;
-  pthread_mutex_lock(&one->mutex);
+  rq_mutex_lock(&one->mutex);
   for (size_t first = 0; ok && first < RQ_HISTOGRAM_BINS; first += BINS_PER_OCTAVE) {
     uint32_t any = 0;
     for (size_t i = 0; i < BINS_PER_OCTAVE; i++) any |= counts[first + i];
     for (size_t i = 0; any && ok && i < BINS_PER_OCTAVE; i++)
       ok = add_to_bin(all, one, first + i, counts[first + i]);
   }
-  pthread_mutex_unlock(&one->mutex);
+  rq_mutex_unlock(&one->mutex);
   return ok;
 }
 

@@ -1,6 +1,7 @@
 /* Decides whether a node is folded, planned or late, and runs it so that a long run can be interrupted. */
 #include "runtime/instruction.h"
 
+#include "base/os.h"
 #include "ops/diagnostics/diagnose.h"
 #include "runtime/worker.h"
 

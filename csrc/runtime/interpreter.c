@@ -24,7 +24,7 @@ rq_status rq_interpreter_create_unchecked(const rq_graph *graph, const rq_settin
   new->backend = settings->backend;
   new->watch = (rq_watch){.cancelled = settings->cancelled, .context = settings->context};
   new->budget.limit = settings->max_memory ? settings->max_memory : SIZE_MAX;
-  pthread_mutex_init(&new->warnings.mutex, NULL);
+  rq_mutex_init(&new->warnings.mutex);
   const rq_status status = set_up(new, settings);
   if (status != RQ_OK) {
     rq_interpreter_destroy(new);
@@ -52,7 +52,7 @@ void rq_interpreter_destroy(rq_interpreter *interpreter) {
     rq_free_shared_buffers(interpreter->shared[i]);
   rq_free((void *)interpreter->shared);
   rq_region_free(&interpreter->warnings.memory);
-  pthread_mutex_destroy(&interpreter->warnings.mutex);
+  rq_mutex_destroy(&interpreter->warnings.mutex);
   rq_free(interpreter);
 }
 

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/os.h"
 #include "runtime/interpreter.h"
 
 typedef struct {

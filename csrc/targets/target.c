@@ -2,10 +2,10 @@
 #include "targets/target.h"
 
 #include <assert.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/status.h"
+#include "base/thread.h"
 #include "targets/define.h"
 
 /* A target comes after those that it refers to. */
@@ -51,8 +51,8 @@ const rq_target *rq_earlier_target(const char *name) {
 size_t rq_target_count(void) { return RQ_COUNT_OF(targets); }
 
 const rq_target *rq_target_at(size_t position) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, define_all);
+  static rq_once once = RQ_ONCE_INIT;
+  rq_call_once(&once, define_all);
   assert(position < RQ_COUNT_OF(targets));
   return &targets[position];
 }

@@ -20,8 +20,9 @@ CANCELLED = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 
 _SHIM_SOURCES = (
     "base/*.c",
+    "base/os/posix.c",
     "hexagon/nn.c",
-    *(f"hexagon/drivers/{name}.c" for name in ("emulator", "host", "process", "vendor")),
+    *(f"hexagon/drivers/{name}.c" for name in ("emulator/emulator", "emulator/process", "host", "vendor")),
     "hexagon/executor/*.c",
     "kernels/hvx/conv.c",
     "kernels/hvx/scalar.c",

@@ -2,10 +2,10 @@
  *
  * Nothing says that such a library may be entered twice at once, so one lock covers every call. The calls
  * come in the order of HexagonDelegateKernel::Init in the delegate's hexagon_delegate_kernel.cc. */
-#include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 
+#include "base/os.h"
+#include "base/thread.h"
 #include "hexagon/driver.h"
 #include "hexagon/drivers/report.h"
 #include "hexagon/interface.h"
@@ -71,12 +71,12 @@ typedef struct {
   int32_t id;
 } vendor_graph;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static rq_mutex lock = RQ_MUTEX_INIT;
 static vendor *vendors;
 
-static void enter(void) { pthread_mutex_lock(&lock); }
-static void leave(void) { pthread_mutex_unlock(&lock); }
-static void hold_lock_across_forks(void) { pthread_atfork(enter, leave, leave); }
+static void enter(void) { rq_mutex_lock(&lock); }
+static void leave(void) { rq_mutex_unlock(&lock); }
+static void hold_lock_across_forks(void) { rq_at_fork(enter, leave, leave); }
 
 /* Leaves the lock after a call that returned `code`, with the graph's log if that is a failure. */
 static rq_status leave_with(const vendor_graph *graph, const char *action, int code) {
@@ -170,13 +170,13 @@ static void close_driver(rq_nn_driver *driver) {
     rq_free(closed);
   }
   leave();
-  dlclose(library);
+  rq_library_close(library);
 }
 
 static rq_status find_functions(const char *path, void *library, functions *nn) {
   rq_status status = RQ_OK;
   for (size_t i = 0; i < RQ_COUNT_OF(symbols); i++) {
-    void *address = dlsym(library, symbols[i].name);
+    void *address = rq_library_symbol(library, symbols[i].name);
     memcpy((char *)nn + symbols[i].offset, &address, sizeof address);
     if (address) continue;
     if (status == RQ_OK) rq_set_message("%s is not a Hexagon NN library: it lacks the symbol", path);
@@ -227,12 +227,13 @@ static rq_status find_or_start(const char *path, void *library, vendor **found) 
 }
 
 rq_status rq_nn_open_vendor(const char *path, rq_nn_driver **driver) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, hold_lock_across_forks);
+  static rq_once once = RQ_ONCE_INIT;
+  rq_call_once(&once, hold_lock_across_forks);
   *driver = NULL;
   if (!*path) return rq_fail(RQ_INVALID_ARGUMENT, "the path of the Hexagon NN library is empty");
-  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!library) return rq_fail(RQ_DEVICE_FAILED, "cannot load the Hexagon NN library: %s", dlerror());
+  rq_set_message("cannot load the Hexagon NN library: ");
+  void *library = rq_library_open(path);
+  if (!library) return RQ_DEVICE_FAILED;
   vendor *found;
   enter();
   const rq_status status = find_or_start(path, library, &found);
@@ -241,6 +242,6 @@ rq_status rq_nn_open_vendor(const char *path, rq_nn_driver **driver) {
     *driver = &found->driver;
   }
   leave();
-  if (status != RQ_OK) dlclose(library);
+  if (status != RQ_OK) rq_library_close(library);
   return status;
 }

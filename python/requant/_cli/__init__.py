@@ -22,6 +22,7 @@ SUCCESS, FAILED_REQUIREMENT, BAD_INPUT = 0, 1, 2
 
 _COMMANDS = (demo, inspect, run, compare, targets, lint, diff, quantize, sweep, tune, bench)
 _INPUT_ERRORS = (ValueError, TypeError, LookupError, OSError, MemoryError, ImportError, DeviceError)
+_KILLED_BY_SIGPIPE = 141  # as a shell reports it; Windows has no such signal
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         _discard_output()
-        return 128 + signal.SIGPIPE
+        return _KILLED_BY_SIGPIPE
     except _INPUT_ERRORS as error:
         complain("error", _explain(error))
         return BAD_INPUT

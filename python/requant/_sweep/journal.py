@@ -6,6 +6,7 @@ The file is only ever appended to, a whole line in one write, so sweeps may shar
 import json
 import math
 import os
+import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields
@@ -56,8 +57,8 @@ class Journal:
         record = {"format": FORMAT, "version": VERSION, "key": {**key, "isa": isa}, "result": measured}
         line = json.dumps(record | {"crc32": _checksum(record)}, allow_nan=False).encode() + b"\n"
         with self._path.open("a+b") as file:
-            size = file.tell()
-            torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+            file.seek(max(file.tell() - 1, 0))  # a write goes to the end wherever this leaves us
+            torn = file.read(1) not in (b"", b"\n")
             file.write(b"\n" + line if torn else line)
             file.flush()
             os.fsync(file.fileno())
@@ -124,6 +125,8 @@ def _decode(measured: Mapping[str, Any]) -> Result:
 
 
 def _sync_folder(folder: Path) -> None:
+    if sys.platform == "win32":  # which cannot open a folder, and logs changes to one itself
+        return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

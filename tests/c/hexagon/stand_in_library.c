@@ -1,10 +1,10 @@
 /* Our executor behind the interface of Qualcomm's library: a stand-in on which the executor and the vendor
  * driver are tested without a phone. A graph's id is for one thread at a time. */
-#include <pthread.h>
 #include <stdio.h>
 
 #include "base/numbers.h"
 #include "base/status.h"
+#include "base/thread.h"
 #include "hexagon/executor/executor.h"
 #include "hexagon/interface.h"
 #include "requant/requant.h"
@@ -18,17 +18,17 @@ typedef struct session {
   struct session *next;
 } session;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the two below */
+static rq_mutex lock = RQ_MUTEX_INIT; /* guards the two below */
 static session *sessions;
 static uint32_t last_id;
 
 static session *look_up(int32_t id, bool remove) {
-  pthread_mutex_lock(&lock);
+  rq_mutex_lock(&lock);
   session **link = &sessions;
   while (*link && (*link)->id != id) link = &(*link)->next;
   session *found = *link;
   if (found && remove) *link = found->next;
-  pthread_mutex_unlock(&lock);
+  rq_mutex_unlock(&lock);
   return found;
 }
 
@@ -70,11 +70,11 @@ int hexagon_nn_init(int32_t *graph) {
     rq_free(s);
     return FAILED;
   }
-  pthread_mutex_lock(&lock);
+  rq_mutex_lock(&lock);
   *graph = s->id = (int32_t)++last_id;
   s->next = sessions;
   sessions = s;
-  pthread_mutex_unlock(&lock);
+  rq_mutex_unlock(&lock);
   return 0;
 }
 

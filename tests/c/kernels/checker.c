@@ -1,17 +1,15 @@
 /* The kernel checker's random values, guarded buffers, comparisons and main loop. */
 #include "checker.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/dtype.h"
 #include "base/numbers.h"
+#include "pages.h"
 
 enum { MAX_CHECKS = 128, MAX_BUFFERS = 256 };
 
@@ -66,12 +64,10 @@ size_t check_size(size_t max) {
 }
 
 void *check_buffer(size_t bytes) {
-  const size_t page = (size_t)sysconf(_SC_PAGESIZE), usable = rq_round_up(bytes, page);
-  const int zeros = open("/dev/zero", O_RDONLY);
-  char *start = mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE, zeros, 0);
-  close(zeros);
-  require(start != MAP_FAILED && mapping_count < MAX_BUFFERS, "out of buffers");
-  require(!usable || !mprotect(start + page, usable, PROT_READ | PROT_WRITE), "cannot open a buffer");
+  const size_t page = page_bytes(), usable = rq_round_up(bytes, page);
+  char *start = reserve_pages(usable + 2 * page);
+  require(start && mapping_count < MAX_BUFFERS, "out of buffers");
+  require(!usable || open_pages(start + page, usable), "cannot open a buffer");
   mappings[mapping_count].start = start;
   mappings[mapping_count++].bytes = usable + 2 * page;
   return memset(start + page + (guard_in_front ? 0 : usable - bytes), (int)check_int(1, 255), bytes);
@@ -130,7 +126,7 @@ static bool run_check(size_t check, rq_cpu cpu, uint64_t first_seed, uint64_t ro
       printf("FAILED %s on %s, --seed %" PRIu64 ": %s\n", checks[check].name, rq_cpu_name(cpu), seed,
              description);
     for (; mapping_count; mapping_count--)
-      munmap(mappings[mapping_count - 1].start, mappings[mapping_count - 1].bytes);
+      release_pages(mappings[mapping_count - 1].start, mappings[mapping_count - 1].bytes);
   }
   return passed;
 }

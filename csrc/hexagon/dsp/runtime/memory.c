@@ -1,8 +1,9 @@
-/* The C library's memory functions. */
+/* The C library's memory functions, and the allocator under base/memory.c. */
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
+#include "base/os.h"
 #include "hexagon/dsp/runtime/system.h"
 
 typedef uint64_t __attribute__((may_alias)) word;
@@ -50,7 +51,7 @@ size_t strlen(const char *text) {
 /* A mapping takes whole 64 KiB pages, so small allocations are cut from chunks, in powers of two, and are
  * kept for reuse when freed. Each begins with this header. */
 typedef struct allocation {
-  _Alignas(64) size_t bytes;
+  _Alignas(RQ_ALIGNMENT) size_t bytes;
   struct allocation *next_free;
 } allocation;
 
@@ -77,18 +78,17 @@ static allocation *take_small(int bits) {
   return (allocation *)(chunk + left);
 }
 
-int posix_memalign(void **memory, size_t alignment, size_t bytes) {
-  if (alignment > sizeof(allocation) || bytes > SIZE_MAX - sizeof(allocation)) return -1;
+void *rq_os_alloc(size_t bytes) {
+  if (bytes > SIZE_MAX - sizeof(allocation)) return NULL;
   bytes += sizeof(allocation);
   const int bits = size_class(bytes);
   allocation *taken = bits <= LARGEST_SMALL_BITS ? take_small(bits) : rq_dsp_map(bytes, -1);
-  if (!taken) return -1;
+  if (!taken) return NULL;
   taken->bytes = bytes;
-  *memory = taken + 1;
-  return 0;
+  return taken + 1;
 }
 
-void free(void *memory) {
+void rq_os_free(void *memory) {
   if (!memory) return;
   allocation *freed = (allocation *)memory - 1;
   const int bits = size_class(freed->bytes);

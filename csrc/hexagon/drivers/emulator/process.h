@@ -1,6 +1,6 @@
 /* An emulator process and the files that lead to it. It does not outlive this process, however that ends. */
-#ifndef RQ_HEXAGON_DRIVERS_PROCESS_H
-#define RQ_HEXAGON_DRIVERS_PROCESS_H
+#ifndef RQ_HEXAGON_DRIVERS_EMULATOR_PROCESS_H
+#define RQ_HEXAGON_DRIVERS_EMULATOR_PROCESS_H
 
 #include <sys/types.h>
 

@@ -1,5 +1,6 @@
+/* Starts, asks and stops an emulator process, by means that only Linux has. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for memfd_create, pipe2 and F_SETSIG */
-#include "hexagon/drivers/process.h"
+#include "hexagon/drivers/emulator/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/os.h"
 #include "base/status.h"
 
 enum { LIFELINE_FD = RQ_DSP_SHARED_FD + 1, POLL_MILLISECONDS = 20, LOG_BYTES = 2048 };
@@ -21,8 +23,6 @@ static void close_files(const int *files, size_t count) {
   for (size_t i = 0; i < count; i++)
     if (files[i] >= 0) close(files[i]);
 }
-
-#ifdef __linux__
 
 /* Moves a file above the numbers that the child gets, so that handing one over cannot close another. */
 static int lifted(int file) {
@@ -78,15 +78,6 @@ rq_status rq_dsp_start(rq_dsp_process *process, const char *qemu, const char *pr
   rq_dsp_stop(process);
   return rq_fail(RQ_DEVICE_FAILED, "%s did not start: %s", qemu, strerror(error));
 }
-
-#else
-
-rq_status rq_dsp_start(rq_dsp_process *process, const char *qemu, const char *program) {
-  (void)process, (void)program;
-  return rq_fail(RQ_DEVICE_FAILED, "%s runs only on Linux", qemu);
-}
-
-#endif
 
 bool rq_dsp_is_running(const rq_dsp_process *process) { return process->pid && process->parent == getpid(); }
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "hexagon/drivers/process.h"
+#include "hexagon/drivers/emulator/process.h"
 #include "hexagon/drivers/report.h"
 #include "requant/requant.h"
 
