@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import comparing, hexagon, machine, rounding, scale, speed, sweeping, workflows
+from benchmarks import comparing, hexagon, machine, operators, rounding, scale, speed, sweeping, workflows
 
 SECTIONS = {
     "speed": lambda options: speed.run(options.rounds, options.chart),
+    "operators": lambda options: operators.run(options.rounds),
     "workflows": lambda options: workflows.run(options.rounds),
     "comparing": lambda options: comparing.run(options.rounds),
     "sweeping": lambda options: sweeping.run(options.rounds),
