@@ -1,11 +1,13 @@
-/* Chooses the kernel for an element-wise operator of two operands. Floats take a vectorized loop, and most
- * 8-bit sums the one linear form of linear_sum.h. Other codes go in two stages, 1024 at a time: a loop
- * combines the operands into int32, and the convolutions' epilogue requantizes that. The rest is left to
- * the reference. */
+/* Chooses the kernel for an element-wise operator of two operands. Floats and plain integers take a
+ * vectorized loop, and most 8-bit sums the one linear form of linear_sum.h. Other codes go in two stages,
+ * 1024 at a time: a loop combines the operands into int32, and the convolutions' epilogue requantizes that.
+ * The rest is left to the reference. */
 #include "kernels/binary.h"
 
-#include "base/dtype.h"
+#include <math.h>
+
 #include "kernels/loops.h"
+#include "kernels/values.h"
 
 enum { STAGE = 64 * RQ_CHANNEL_GROUP };
 
@@ -14,21 +16,40 @@ static void apply_sum(const void *params, size_t count, const void *const *in, v
   plan->add(&plan->sum, count, in[0], in[1], out);
 }
 
+/* Both stages, for at most STAGE values. */
+static void run_stages(const rq_binary_plan *plan, rq_binary_kind kind, const rq_epilogue *epilogue,
+                       size_t count, const void *a, const void *b, char *out) {
+  const rq_binary *binary = &plan->binary;
+  const size_t size = rq_dtype_size(binary->output_type), rest = count % RQ_CHANNEL_GROUP,
+               whole = count - rest;
+  alignas(RQ_ALIGNMENT) int32_t results[STAGE];
+  plan->combine(kind, binary->a.dtype, binary->b.dtype, plan->rescalings, count, a, b, results);
+  if (whole)
+    plan->finish(epilogue, results, whole / RQ_CHANNEL_GROUP, RQ_CHANNEL_GROUP, out, RQ_CHANNEL_GROUP * size);
+  if (rest) plan->finish(epilogue, results + whole, 1, rest, out + whole * size, 0);
+}
+
+/* PRELU computes both of its branches for every value, and then chooses. */
+static void run_prelu(const rq_binary_plan *plan, size_t count, const void *x, const void *slopes,
+                      char *out) {
+  alignas(RQ_ALIGNMENT) char products[STAGE * sizeof(int16_t)];
+  run_stages(plan, RQ_BINARY_FIRST, &plan->epilogue, count, x, x, out);
+  run_stages(plan, RQ_BINARY_MUL, &plan->negative_epilogue, count, x, slopes, products);
+  plan->replace_negatives(&plan->binary.a, count, x, products, out);
+}
+
 static void apply_stages(const void *params, size_t count, const void *const *in, void *out) {
   const rq_binary_plan *plan = params;
   const rq_binary *binary = &plan->binary;
-  const size_t in_size = rq_dtype_size(binary->a.dtype), out_size = rq_dtype_size(binary->output_type);
-  const char *a = in[0], *b = binary->kind == RQ_BINARY_FIRST ? a : in[1];
-  alignas(RQ_ALIGNMENT) int32_t results[STAGE];
   for (size_t at = 0; at < count; at += STAGE) {
-    const size_t n = rq_min_size(count - at, STAGE), rest = n % RQ_CHANNEL_GROUP, whole = n - rest;
-    char *to = (char *)out + at * out_size;
-    plan->combine(binary->kind, binary->a.dtype, plan->rescalings, n, a + at * in_size, b + at * in_size,
-                  results);
-    if (whole)
-      plan->finish(&plan->epilogue, results, whole / RQ_CHANNEL_GROUP, RQ_CHANNEL_GROUP, to,
-                   RQ_CHANNEL_GROUP * out_size);
-    if (rest) plan->finish(&plan->epilogue, results + whole, 1, rest, to + whole * out_size, 0);
+    const size_t n = rq_min_size(count - at, STAGE);
+    const void *a = rq_value_at(binary->a.dtype, in[0], at);
+    const void *b = binary->kind == RQ_BINARY_FIRST ? a : rq_value_at(binary->b.dtype, in[1], at);
+    char *to = rq_place_at(binary->output_type, out, at);
+    if (binary->kind == RQ_BINARY_PRELU)
+      run_prelu(plan, n, a, b, to);
+    else
+      run_stages(plan, binary->kind, &plan->epilogue, n, a, b, to);
   }
 }
 
@@ -71,12 +92,14 @@ static int64_t scaled_reach_of(const rq_operand *operand) {
 static bool plan_combination(rq_binary_plan *plan, int64_t *bound) {
   const rq_binary *binary = &plan->binary;
   const rq_operand *a = &binary->a, *b = binary->kind == RQ_BINARY_FIRST ? a : &binary->b;
-  if (!rq_dtype_in(a->dtype, RQ_CODES) || b->dtype != a->dtype) return false;
-  if (a->dtype == RQ_INT16 && (a->zero_point || b->zero_point)) return false;
+  const bool has_byte_slopes = binary->kind == RQ_BINARY_PRELU && a->dtype == RQ_INT16 && b->dtype == RQ_INT8;
+  if (!rq_dtype_in(a->dtype, RQ_CODES) || (b->dtype != a->dtype && !has_byte_slopes)) return false;
+  if (a->dtype == RQ_INT16 && (a->zero_point || (b->zero_point && !has_byte_slopes))) return false;
   if (a->headroom < 0 || b->headroom < 0) return false;
   plan->rescalings[0].zero_point = a->zero_point;
   plan->rescalings[1].zero_point = b->zero_point;
   switch (binary->kind) {
+    case RQ_BINARY_PRELU:
     case RQ_BINARY_FIRST: *bound = reach_of(a); return true;
     case RQ_BINARY_MUL: *bound = reach_of(a) * reach_of(b); return true;
     case RQ_BINARY_ADD:
@@ -94,24 +117,51 @@ static bool plan_combination(rq_binary_plan *plan, int64_t *bound) {
   return derive_rescaling(a, &plan->rescalings[0]) && derive_rescaling(b, &plan->rescalings[1]);
 }
 
+static void pack_epilogue(const rq_binary *binary, rq_multiplier multiplier, int64_t bound, rq_cpu cpu,
+                          rq_epilogue *epilogue) {
+  rq_multiplier multipliers[RQ_CHANNEL_GROUP];
+  for (size_t i = 0; i < RQ_CHANNEL_GROUP; i++) multipliers[i] = multiplier;
+  const rq_requant requant = {binary->rounding, multipliers, binary->zero_point, binary->min, binary->max};
+  rq_pack_epilogue(epilogue, &requant, binary->output_type, 0, RQ_CHANNEL_GROUP, (uint64_t)bound, cpu);
+}
+
 static bool plan_stages(rq_binary_plan *plan, rq_cpu cpu) {
   const rq_binary *binary = &plan->binary;
   int64_t bound;
   if (!plan_combination(plan, &bound)) return false;
-  rq_multiplier multipliers[RQ_CHANNEL_GROUP];
-  for (size_t i = 0; i < RQ_CHANNEL_GROUP; i++) multipliers[i] = binary->multiplier;
-  const rq_requant requant = {binary->rounding, multipliers, binary->zero_point, binary->min, binary->max};
-  rq_pack_epilogue(&plan->epilogue, &requant, binary->output_type, 0, RQ_CHANNEL_GROUP, (uint64_t)bound, cpu);
+  pack_epilogue(binary, binary->multiplier, bound, cpu, &plan->epilogue);
+  if (binary->kind == RQ_BINARY_PRELU)
+    pack_epilogue(binary, binary->negative_multiplier, bound * reach_of(&binary->b), cpu,
+                  &plan->negative_epilogue);
   plan->finish = rq_choose_epilogue(cpu);
   return true;
+}
+
+/* The loop for operands that are not rescaled; NULL if there is none. */
+static rq_span_fn *plain_loop_for(const rq_binary *binary, const rq_loops *loops) {
+  const rq_dtype dtype = binary->a.dtype;
+  if (binary->kind >= RQ_BINARY_EQUAL)
+    return rq_dtype_in(dtype, RQ_F32 | RQ_I16 | RQ_INDICES) ? loops->compare : NULL;
+  if (dtype == RQ_FLOAT32) return binary->kind <= RQ_BINARY_MINIMUM ? loops->combine_floats : NULL;
+  static const rq_dtypes takes[RQ_BINARY_EQUAL] = {
+      [RQ_BINARY_ADD] = RQ_I32,
+      [RQ_BINARY_SUB] = RQ_I32,
+      [RQ_BINARY_MUL] = RQ_I32,
+      [RQ_BINARY_MAXIMUM] = RQ_CODES | RQ_I32,
+      [RQ_BINARY_MINIMUM] = RQ_CODES | RQ_I32,
+      [RQ_BINARY_AND] = RQ_B8,
+      [RQ_BINARY_OR] = RQ_B8,
+  };
+  return rq_dtype_in(dtype, takes[binary->kind]) && isinf(binary->float_min) ? loops->combine_integers : NULL;
 }
 
 void rq_plan_binary(const rq_binary *binary, rq_cpu cpu, rq_binary_plan *plan) {
   *plan = (rq_binary_plan){.binary = *binary, .apply = rq_binary_ref, .kernel = "loop ref"};
   if (!cpu) return;
   const rq_loops *loops = rq_choose_loops(cpu);
-  if (binary->a.dtype == RQ_FLOAT32 && binary->kind <= RQ_BINARY_MINIMUM) {
-    plan->apply = loops->combine_floats;
+  rq_span_fn *plain = binary->quantized ? NULL : plain_loop_for(binary, loops);
+  if (plain) {
+    plan->apply = plain;
     plan->kernel = loops->name;
   } else if (rq_fit_linear_sum(binary, &plan->sum)) {
     const rq_linear_sum_kernel *kernel = rq_choose_linear_sum(cpu);
@@ -120,6 +170,7 @@ void rq_plan_binary(const rq_binary *binary, rq_cpu cpu, rq_binary_plan *plan) {
     plan->kernel = kernel->name;
   } else if (binary->quantized && plan_stages(plan, cpu)) {
     plan->combine = loops->combine_codes;
+    plan->replace_negatives = loops->replace_negatives;
     plan->apply = apply_stages;
     plan->kernel = loops->name;
   }

@@ -75,9 +75,14 @@ typedef struct {
 } rq_operand_rescaling;
 
 /* Gives the int32 results that are yet to be rescaled, for ADD, SUB, MUL, SQUARED_DIFFERENCE and FIRST of
- * int8, uint8 or int16 codes. FIRST does not read `b`. */
-typedef void rq_combine_fn(rq_binary_kind kind, rq_dtype dtype, const rq_operand_rescaling rescalings[2],
-                           size_t count, const void *a, const void *b, int32_t *results);
+ * int8, uint8 or int16 codes. FIRST does not read `b`. Only MUL takes two types: int16 by int8. */
+typedef void rq_combine_fn(rq_binary_kind kind, rq_dtype a_type, rq_dtype b_type,
+                           const rq_operand_rescaling rescalings[2], size_t count, const void *a,
+                           const void *b, int32_t *results);
+
+/* out[i] = others[i] wherever codes[i] is below the zero point. All three have the operand's type. */
+typedef void rq_replace_negatives_fn(const rq_operand *operand, size_t count, const void *codes,
+                                     const void *others, void *out);
 
 /* Is the `params` of its own `apply`, and must be aligned as its type asks. */
 typedef struct {
@@ -89,7 +94,8 @@ typedef struct {
   rq_operand_rescaling rescalings[2];
   rq_combine_fn *combine;
   rq_epilogue_fn *finish;
-  rq_epilogue epilogue;
+  rq_replace_negatives_fn *replace_negatives;
+  rq_epilogue epilogue, negative_epilogue;
 } rq_binary_plan;
 
 /* Chooses the fastest kernel that `cpu` allows. All give the reference's bytes. */

@@ -7,12 +7,15 @@
 
 #include "base/numbers.h"
 #include "base/shape.h"
+#include "kernels/inline.h"
 
 enum {
   SPAN_BYTES = 8192,
-  CHUNK_BYTES = 32, /* a repeated value is written in whole chunks, which may overshoot */
-  GRAIN = 16384,    /* elements */
+  GRAIN = 16384, /* elements */
 };
+
+/* A repeated value is written in pairs of these, which may overshoot. */
+typedef uint64_t chunk __attribute__((vector_size(16)));
 
 void rq_start_broadcast(rq_broadcast *walk, const rq_shape *shape, size_t output_size) {
   *walk = (rq_broadcast){.shape = *shape, .output_size = output_size, .span = SPAN_BYTES};
@@ -57,7 +60,7 @@ void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size) {
 }
 
 /* Eight bytes of copies of one element. */
-static uint64_t pattern_of(const void *element, size_t size) {
+RQ_INLINE uint64_t pattern_of(const void *element, size_t size) {
   uint16_t two;
   uint32_t four;
   uint64_t eight;
@@ -69,13 +72,35 @@ static uint64_t pattern_of(const void *element, size_t size) {
   }
 }
 
-static void repeat_element(char *to, const void *element, size_t size, size_t bytes) {
-  const uint64_t pattern = pattern_of(element, size);
-  const uint64_t pair[] = {pattern, pattern};
-  for (size_t at = 0; at < bytes; at += CHUNK_BYTES) {
-    memcpy(to + at, pair, sizeof pair);
-    memcpy(to + at + sizeof pair, pair, sizeof pair);
+/* Writes `bytes` bytes of copies of each of `count` adjacent elements. */
+RQ_INLINE void repeat_sized(size_t size, size_t count, const char *from, size_t bytes, char *to) {
+  for (size_t i = 0; i < count; i++, to += bytes) {
+    const uint64_t pattern = pattern_of(from + i * size, size);
+    const chunk copies = {pattern, pattern};
+    if (bytes <= sizeof pattern)
+      memcpy(to, &pattern, sizeof pattern);
+    else
+      for (size_t at = 0; at < bytes; at += 2 * sizeof copies) {
+        memcpy(to + at, &copies, sizeof copies);
+        memcpy(to + at + sizeof copies, &copies, sizeof copies);
+      }
   }
+}
+
+static void repeat_elements(size_t size, size_t count, const char *from, size_t bytes, char *to) {
+  switch (size) {
+    case 1: repeat_sized(1, count, from, bytes, to); break;
+    case 2: repeat_sized(2, count, from, bytes, to); break;
+    case 4: repeat_sized(4, count, from, bytes, to); break;
+    default: repeat_sized(8, count, from, bytes, to); break;
+  }
+}
+
+/* Writes `count` copies of a row of `bytes` bytes. */
+static void repeat_row(size_t count, const char *from, size_t bytes, char *to) {
+  memcpy(to, from, bytes);
+  for (size_t done = bytes, total = count * bytes; done < total; done *= 2)
+    memcpy(to + done, to, rq_min_size(done, total - done));
 }
 
 /* The operand's values for `count` outputs from `first` on: in place if they lie together,
@@ -95,14 +120,20 @@ static const void *gather(const rq_stretch *operand, const char *data, uint32_t 
 
   for (size_t done = 0, column = index[0]; done < count; column = 0) {
     const size_t run = rq_min_size(row_length - column, count - done);
+    /* Whole rows go together, up to the end of the second axis. Of two neighbouring axes, just one repeats.
+     */
+    size_t rows = 1;
+    if (run == row_length && operand->rank > 1)
+      rows = rq_min_size((count - done) / run, operand->axes[1].extent - index[1]);
     if (repeats)
-      repeat_element(buffer + done * size, data + row * size, size, run * size);
+      repeat_elements(size, rows, data + row * size, run * size, buffer + done * size);
     else
-      memcpy(buffer + done * size, data + (row + column) * size, run * size);
-    done += run;
-    for (int axis = 1; axis < operand->rank; axis++) {
-      row += operand->axes[axis].stride;
-      if (++index[axis] < operand->axes[axis].extent) break;
+      repeat_row(rows, data + (row + column) * size, run * size, buffer + done * size);
+    done += rows * run;
+    for (int axis = 1; axis < operand->rank; axis++, rows = 1) {
+      row += rows * operand->axes[axis].stride;
+      index[axis] += (uint32_t)rows;
+      if (index[axis] < operand->axes[axis].extent) break;
       row -= index[axis] * operand->axes[axis].stride;
       index[axis] = 0;
     }

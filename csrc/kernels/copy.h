@@ -26,6 +26,9 @@ void rq_copy_finish(rq_copy *copy);
 /* What is read must not overlap what is written. */
 void rq_copy_strided(const rq_copy *copy, const void *from, void *to, rq_pool *pool);
 
+/* to[i] = from[picks[i]] for `count` elements of `element` bytes. No pick is out of range. */
+void rq_copy_picks(size_t element, size_t count, const int32_t *picks, const void *from, void *to);
+
 /* Repeats a value of `size` bytes over `bytes` bytes. */
 void rq_fill(void *to, size_t bytes, const void *value, size_t size);
 

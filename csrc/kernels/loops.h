@@ -13,7 +13,11 @@ typedef struct {
   rq_math_fn *math;
   rq_span_fn *quantize, *dequantize; /* as in kernels/convert.h */
   rq_span_fn *combine_floats;        /* as rq_binary_ref, for float32 and the kinds up to MINIMUM */
-  rq_combine_fn *combine_codes;      /* this and the rest are NULL in the reference */
+  /* The rest are NULL in the reference. */
+  rq_span_fn *compare;          /* as rq_binary_ref, for float32 and plain int16, int32 and int64 */
+  rq_span_fn *combine_integers; /* and for what binary.c lists */
+  rq_combine_fn *combine_codes;
+  rq_replace_negatives_fn *replace_negatives;
   rq_add_parts_fn *add_parts;
   rq_wide_epilogue_fn *finish_wide;
 } rq_loops;

@@ -1,12 +1,4 @@
 /* The element-wise loops of kernels/loops.h, compiled for AVX-512. */
-#include "kernels/loops.h"
+#include "kernels/loops/all.h"
 
-#include "kernels/loops/binary.h"
-#include "kernels/loops/convert.h"
-#include "kernels/loops/float_math.h"
-#include "kernels/loops/wide.h"
-
-const rq_loops rq_loops_avx512 = {
-    "loop avx512",  RQ_CPU_AVX512, map_floats, quantize_floats, dequantize_codes,
-    combine_floats, combine_codes, add_parts,  finish_wide,
-};
+const rq_loops rq_loops_avx512 = {"loop avx512", RQ_CPU_AVX512, RQ_ALL_LOOPS};

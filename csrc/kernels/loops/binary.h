@@ -103,12 +103,38 @@ RQ_INLINE void combine_typed(rq_binary_kind kind, rq_dtype dtype, const rq_opera
   }
 }
 
-static void combine_codes(rq_binary_kind kind, rq_dtype dtype, const rq_operand_rescaling rescalings[2],
-                          size_t count, const void *a, const void *b, int32_t *results) {
-  switch (dtype) {
+static void combine_codes(rq_binary_kind kind, rq_dtype a_type, rq_dtype b_type,
+                          const rq_operand_rescaling rescalings[2], size_t count, const void *a,
+                          const void *b, int32_t *restrict results) {
+  if (kind == RQ_BINARY_MUL && a_type != b_type) {
+    const int16_t zero_point = (int16_t)rescalings[1].zero_point;
+    for (size_t i = 0; i < count; i++)
+      results[i] = ((const int16_t *)a)[i] * (int16_t)(((const int8_t *)b)[i] - zero_point);
+    return;
+  }
+  switch (a_type) {
     case RQ_INT8: combine_typed(kind, RQ_INT8, rescalings, count, a, b, results); break;
     case RQ_UINT8: combine_typed(kind, RQ_UINT8, rescalings, count, a, b, results); break;
     default: combine_typed(kind, RQ_INT16, rescalings, count, a, b, results); break;
+  }
+}
+
+RQ_INLINE void replace_loop(rq_dtype dtype, int16_t zero_point, size_t count, const void *codes,
+                            const void *others, void *restrict out) {
+  for (size_t i = 0; i < count; i++) {
+    const int16_t kept = (int16_t)rq_load_int(dtype, out, i), other = (int16_t)rq_load_int(dtype, others, i);
+    const int mask = -((int16_t)rq_load_int(dtype, codes, i) < zero_point);
+    rq_store_int(dtype, out, i, (other & mask) | (kept & ~mask));
+  }
+}
+
+static void replace_negatives(const rq_operand *operand, size_t count, const void *codes, const void *others,
+                              void *out) {
+  const int16_t zero_point = (int16_t)operand->zero_point;
+  switch (operand->dtype) {
+    case RQ_INT8: replace_loop(RQ_INT8, zero_point, count, codes, others, out); break;
+    case RQ_UINT8: replace_loop(RQ_UINT8, zero_point, count, codes, others, out); break;
+    default: replace_loop(RQ_INT16, zero_point, count, codes, others, out); break;
   }
 }
 

@@ -89,19 +89,32 @@ RQ_INLINE float fast_gelu(float x) {
   return multiply_add(-distance, exp2_in_range(long_polynomial(distance, fit, 6)), rectified);
 }
 
+/* From 2^23 on a float is whole; below that, adding 2^23 makes it so. */
+RQ_INLINE float nearest_whole(float x) {
+  return select_float(fabsf(x) < 0x1p23F, copysignf(fabsf(x) + 0x1p23F - 0x1p23F, x), x);
+}
+
+RQ_INLINE float whole_below(float x) {
+  const float nearest = nearest_whole(x);
+  return select_float(nearest > x, nearest - 1, nearest);
+}
+
 RQ_INLINE float fast_math_at(rq_math math, float x) {
   switch (math.kind) {
     case RQ_MATH_ABS: return fabsf(x);
+    case RQ_MATH_CEIL: return -whole_below(-x);
     case RQ_MATH_CLAMP: return at_most(at_least(x, math.min), math.max);
     case RQ_MATH_CUBE: return x * x * x;
     case RQ_MATH_ELU: return fast_elu(x);
     case RQ_MATH_EXP: return fast_exp(x);
+    case RQ_MATH_FLOOR: return whole_below(x);
     case RQ_MATH_GELU: return fast_gelu(x);
     case RQ_MATH_GELU_TANH: return x * fast_logistic(x * multiply_add(x * x, 0.0713548163F, 1.59576912F));
     case RQ_MATH_HARD_SWISH: return x * at_most(at_least(x + 3, 0), 6) * (1.0F / 6);
     case RQ_MATH_LEAKY_RELU: return select_float(x > 0, x, x * math.slope);
     case RQ_MATH_LOGISTIC: return fast_logistic(x);
     case RQ_MATH_NEG: return -x;
+    case RQ_MATH_ROUND: return nearest_whole(x);
     case RQ_MATH_RSQRT: return 1 / sqrtf(x);
     case RQ_MATH_SQRT: return sqrtf(x);
     case RQ_MATH_SQUARE: return x * x;
@@ -117,16 +130,19 @@ RQ_INLINE void math_loop(rq_math_kind kind, const rq_math *given, size_t count, 
 static void map_floats(const rq_math *math, size_t count, const float *in, float *out) {
   switch (math->kind) {
     case RQ_MATH_ABS: math_loop(RQ_MATH_ABS, math, count, in, out); break;
+    case RQ_MATH_CEIL: math_loop(RQ_MATH_CEIL, math, count, in, out); break;
     case RQ_MATH_CLAMP: math_loop(RQ_MATH_CLAMP, math, count, in, out); break;
     case RQ_MATH_CUBE: math_loop(RQ_MATH_CUBE, math, count, in, out); break;
     case RQ_MATH_ELU: math_loop(RQ_MATH_ELU, math, count, in, out); break;
     case RQ_MATH_EXP: math_loop(RQ_MATH_EXP, math, count, in, out); break;
+    case RQ_MATH_FLOOR: math_loop(RQ_MATH_FLOOR, math, count, in, out); break;
     case RQ_MATH_GELU: math_loop(RQ_MATH_GELU, math, count, in, out); break;
     case RQ_MATH_GELU_TANH: math_loop(RQ_MATH_GELU_TANH, math, count, in, out); break;
     case RQ_MATH_HARD_SWISH: math_loop(RQ_MATH_HARD_SWISH, math, count, in, out); break;
     case RQ_MATH_LEAKY_RELU: math_loop(RQ_MATH_LEAKY_RELU, math, count, in, out); break;
     case RQ_MATH_LOGISTIC: math_loop(RQ_MATH_LOGISTIC, math, count, in, out); break;
     case RQ_MATH_NEG: math_loop(RQ_MATH_NEG, math, count, in, out); break;
+    case RQ_MATH_ROUND: math_loop(RQ_MATH_ROUND, math, count, in, out); break;
     case RQ_MATH_RSQRT: math_loop(RQ_MATH_RSQRT, math, count, in, out); break;
     case RQ_MATH_SQRT: math_loop(RQ_MATH_SQRT, math, count, in, out); break;
     case RQ_MATH_SQUARE: math_loop(RQ_MATH_SQUARE, math, count, in, out); break;

@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 #include "kernels/inline.h"
 
-enum { TILE_BYTES = 16, BAND_COLS = 128, BYTES_WORTH_A_THREAD = 1 << 16 };
+enum { TILE_BYTES = 16, BAND_COLS = 128, SHORT_GAP_BYTES = 256, BYTES_WORTH_A_THREAD = 1 << 16 };
 
 void rq_copy_add_axis(rq_copy *copy, size_t extent, ptrdiff_t from, ptrdiff_t to) {
   copy->empty |= extent == 0;
@@ -58,8 +58,12 @@ RQ_INLINE void copy_pieces(size_t piece, size_t element, rq_copy_axis rows, rq_c
 static void copy_elements(size_t element, rq_copy_axis rows, rq_copy_axis cols, const char *from, char *to) {
   if (element == 1)
     copy_pieces(1, 1, rows, cols, from, to);
-  else if (element < 4)
-    copy_pieces(2, element, rows, cols, from, to);
+  else if (element == 2)
+    copy_pieces(2, 2, rows, cols, from, to);
+  else if (element == 3)
+    copy_pieces(2, 3, rows, cols, from, to);
+  else if (element == 4)
+    copy_pieces(4, 4, rows, cols, from, to);
   else if (element <= 8)
     copy_pieces(4, element, rows, cols, from, to);
   else if (element <= 16)
@@ -68,6 +72,8 @@ static void copy_elements(size_t element, rq_copy_axis rows, rq_copy_axis cols, 
     copy_pieces(16, element, rows, cols, from, to);
   else if (element <= 64)
     copy_pieces(32, element, rows, cols, from, to);
+  else if (element <= 128)
+    copy_pieces(64, element, rows, cols, from, to);
   else
     copy_pieces(element, element, rows, cols, from, to);
 }
@@ -192,6 +198,26 @@ void rq_copy_strided(const rq_copy *copy, const void *from, void *to, rq_pool *p
                   copy_rows, &(job){copy, from, to});
 }
 
+RQ_INLINE void pick_sized(size_t piece, size_t element, size_t count, const int32_t *picks, const char *from,
+                          char *to) {
+  const rq_copy_axis one = {1};
+  for (size_t i = 0; i < count; i++)
+    copy_pieces(piece, element, one, one, from + (size_t)picks[i] * element, to + i * element);
+}
+
+void rq_copy_picks(size_t element, size_t count, const int32_t *picks, const void *from, void *to) {
+  if (element == 1)
+    pick_sized(1, 1, count, picks, from, to);
+  else if (element >= 2 && element < 4)
+    pick_sized(2, element, count, picks, from, to);
+  else if (element >= 4 && element <= 8)
+    pick_sized(4, element, count, picks, from, to);
+  else if (element > 8 && element <= 16)
+    pick_sized(8, element, count, picks, from, to);
+  else
+    pick_sized(element, element, count, picks, from, to);
+}
+
 void rq_fill(void *to, size_t bytes, const void *value, size_t size) {
   const char *pattern = value;
   size_t alike = 1;
@@ -209,9 +235,21 @@ void rq_fill_around(const rq_copy *copy, void *to, size_t bytes, const void *val
   assert(copy->rank >= 2); /* it has been finished */
   const rq_copy_axis cols = copy->axes[copy->rank - 1];
   const size_t rows = count_rows(copy);
+  /* The gaps within a row are alike. Short ones, as between padded pixels, are copied from one pattern. */
+  char pattern[SHORT_GAP_BYTES];
+  const size_t gap = cols.extent > 1 ? (size_t)cols.to - copy->element : 0;
+  const bool has_short_gaps = gap && gap <= sizeof pattern;
+  if (has_short_gaps) rq_fill(pattern, gap, value, size);
   size_t done = 0;
   for (size_t row = 0; row < rows; row++) {
     size_t next = (size_t)locate(copy, copy->rank - 1, row).to;
+    if (has_short_gaps) {
+      rq_fill((char *)to + done, next - done, value, size);
+      copy_elements(gap, (rq_copy_axis){1}, (rq_copy_axis){cols.extent - 1, 0, cols.to}, pattern,
+                    (char *)to + next + copy->element);
+      done = next + (cols.extent - 1) * (size_t)cols.to + copy->element;
+      continue;
+    }
     for (size_t col = 0; col < cols.extent; col++, next += (size_t)cols.to) {
       rq_fill((char *)to + done, next - done, value, size);
       done = next + copy->element;

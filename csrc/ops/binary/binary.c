@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/reals.h"
 #include "ops/expect.h"
@@ -43,12 +45,14 @@ rq_status rq_quantize_result(const rq_node *node, rq_binary *binary) {
  * multiplier's exponent. From 32 bits on, what they get is undefined. */
 static rq_status note_small_quotients(const rq_node *node) {
   const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1);
-  int headroom = 0, logarithm = 0;
-  for (size_t i = 0; i < a->count; i++)
-    headroom =
-        (int)rq_max(headroom, __builtin_clrsb((int32_t)rq_load_int(a->dtype, a->data, i) - a->zero_point));
+  int64_t smallest = INT32_MAX, largest = 1;
+  for (size_t i = 0; i < a->count; i++) {
+    const int64_t x = rq_load_int(a->dtype, a->data, i) - a->zero_point;
+    smallest = rq_min(smallest, rq_max(x, ~x)); /* which have the same headroom */
+  }
   for (size_t i = 0; i < b->count; i++)
-    logarithm = (int)rq_max(logarithm, ilogbf((float)(rq_load_int(b->dtype, b->data, i) - b->zero_point)));
+    largest = rq_max(largest, llabs(rq_load_int(b->dtype, b->data, i) - b->zero_point));
+  const int headroom = __builtin_clrsb((int32_t)smallest), logarithm = ilogbf((float)largest);
   const int exponent = rq_make_multiplier(a->scale / ((double)b->scale * rq_output(node, 0)->scale)).exponent;
   return headroom + logarithm - exponent < 32 ? RQ_OK : rq_warn_of(node, "small-quotients");
 }
@@ -103,19 +107,47 @@ static int32_t partial_at(const void *params, int32_t code) {
   return result;
 }
 
+enum {
+  BYTE_VALUES = 256,
+  PAIR_TABLE_MIN_COUNT = 8192, /* below this, filling the table takes too many runs to repay */
+};
+
+static bool maps_bytes(const rq_binary *binary) {
+  return rq_dtype_in(binary->a.dtype, RQ_I8 | RQ_U8) && rq_dtype_size(binary->output_type) == 1;
+}
+
+static void look_up_pairs(const void *params, size_t count, const void *const *in, void *out) {
+  const uint8_t *table = *(const void *const *)params, *a = in[0], *b = in[1];
+  for (size_t i = 0; i < count; i++) ((uint8_t *)out)[i] = table[a[i] * BYTE_VALUES + b[i]];
+}
+
+/* For what has no vector form, such as DIV: tabulates the reference on every pair of bytes. */
+static rq_status plan_pair_table(rq_node *node, const rq_binary *binary) {
+  uint8_t *table = rq_plan_memory(node, BYTE_VALUES, BYTE_VALUES), a[BYTE_VALUES], b[BYTE_VALUES];
+  if (!table) return RQ_NO_MEMORY;
+  for (size_t i = 0; i < BYTE_VALUES; i++) b[i] = (uint8_t)i;
+  for (size_t i = 0; i < BYTE_VALUES; i++) {
+    memset(a, (int)i, sizeof a);
+    rq_binary_ref(binary, BYTE_VALUES, (const void *[]){a, b}, table + i * BYTE_VALUES);
+  }
+  node->kernel = "pair lookup scalar";
+  return rq_set_span_function(node, look_up_pairs, &table, sizeof table);
+}
+
 static rq_status plan_spans(rq_node *node, const rq_binary *binary) {
   for (size_t i = 0; i < 2; i++) rq_add_tensor_operand(node, rq_input(node, i), &rq_input(node, i)->shape);
   rq_binary_plan plan;
   rq_plan_binary(binary, node->host->cpu, &plan);
+  if (plan.apply == rq_binary_ref && node->host->cpu && maps_bytes(binary) &&
+      rq_output(node, 0)->count >= PAIR_TABLE_MIN_COUNT)
+    return plan_pair_table(node, binary);
   node->kernel = plan.kernel;
   return rq_set_span_function(node, plan.apply, &plan, sizeof plan);
 }
 
 rq_status rq_finish_binary(rq_node *node, const rq_binary *binary) {
   rq_set_data_check(node, data_check_of(binary));
-  const bool maps_bytes =
-      rq_dtype_in(binary->a.dtype, RQ_I8 | RQ_U8) && rq_dtype_size(binary->output_type) == 1;
-  for (size_t i = 0; i < 2 && maps_bytes && node->host->cpu; i++) {
+  for (size_t i = 0; i < 2 && maps_bytes(binary) && node->host->cpu; i++) {
     const rq_tensor *known = rq_input(node, i);
     if (known->count != 1 || !rq_is_known(known)) continue;
     const partial_binary partial = {*binary, i, known->data};

@@ -20,7 +20,8 @@ typedef struct {
   rq_window rows, cols;
   size_t channels;
   float min, max;
-  size_t sums_bytes; /* per thread */
+  bool separable;    /* a wide maximum: takes that of the window's rows first, for a whole line */
+  size_t line_bytes; /* per thread: that line, or an average's sums */
 } pool_plan;
 
 static rq_status find_limits(const rq_node *node, const rq_tensor *output, pool_plan *plan) {
@@ -52,6 +53,11 @@ static rq_status place_window(const rq_node *node, int32_t in, const char *size,
   return rq_place_window(node, window);
 }
 
+static bool pays_to_separate(const pool_plan *plan) {
+  const int64_t rows = plan->rows.kernel, cols = plan->cols.kernel;
+  return rows * cols / 2 > rows * plan->cols.stride + cols;
+}
+
 rq_status rq_pool_2d_prepare(rq_node *node) {
   const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
   RQ_TRY(rq_expect_rank(node, input, 4, 4));
@@ -62,9 +68,11 @@ rq_status rq_pool_2d_prepare(rq_node *node) {
   RQ_TRY(place_window(node, dims[2], "filter_width", "stride_w", &plan.cols));
   RQ_TRY(find_limits(node, output, &plan));
   RQ_TRY(rq_define_output(node, 0, &(rq_shape){4, {dims[0], plan.rows.out, plan.cols.out, dims[3]}}));
-  if (node->op->variant == RQ_POOL_AVERAGE && output->count) {
-    plan.sums_bytes = rq_size_aligned((size_t)plan.cols.out * plan.channels * sizeof(int32_t));
-    rq_need_scratch(node, rq_size_product(plan.sums_bytes, rq_pool_threads(node->host->pool)));
+  plan.separable = node->op->variant == RQ_POOL_MAX && pays_to_separate(&plan);
+  if ((node->op->variant == RQ_POOL_AVERAGE || plan.separable) && output->count) {
+    const size_t pixels = (size_t)(plan.separable ? plan.cols.in : plan.cols.out);
+    plan.line_bytes = rq_size_aligned(pixels * plan.channels * sizeof(int32_t));
+    rq_need_scratch(node, rq_size_product(plan.line_bytes, rq_pool_threads(node->host->pool)));
   }
   if (node->op->variant != RQ_POOL_L2) node->kernel = plan.kernel->name;
   return rq_store_plan(node, &plan, sizeof plan);
@@ -92,7 +100,7 @@ static void pool_patches(const rq_node *node, const rq_patches *patches, const v
   if (node->op->variant == RQ_POOL_MAX) {
     plan->kernel->max(patches, in, plan->min, plan->max, out);
   } else if (node->op->variant == RQ_POOL_AVERAGE) {
-    void *sums = (char *)rq_scratch(node) + thread * plan->sums_bytes;
+    void *sums = (char *)rq_scratch(node) + thread * plan->line_bytes;
     plan->kernel->sum(patches, in, sums);
     plan->kernel->divide(patches->dtype, patches->count * patches->channels, sums,
                          (int32_t)(patches->rows * patches->cols), plan->min, plan->max, out);
@@ -121,7 +129,16 @@ static void pool_rows(const void *context, size_t begin, size_t end, size_t thre
   for (size_t row = begin; row < end; row++) {
     const span rows = span_of(&plan->rows, row % (size_t)plan->rows.out);
     const size_t top = row / (size_t)plan->rows.out * (size_t)plan->rows.in + rows.first;
+    const void *line = rq_value_at(input->dtype, input->data, top * patches.row_stride);
     patches.rows = rows.count;
+    if (plan->separable) {
+      void *greatest = (char *)rq_scratch(node) + thread * plan->line_bytes;
+      const rq_patches columns = {input->dtype,       patches.row_stride, rows.count,
+                                  patches.row_stride, .cols = 1,          .count = 1};
+      plan->kernel->max(&columns, line, plan->min, plan->max, greatest);
+      line = greatest;
+      patches.rows = 1;
+    }
     for (size_t col = 0; col < width; col += patches.count) {
       /* Whole windows go together; each that the padding cuts goes alone. */
       const span cols = span_of(&plan->cols, col);
@@ -129,8 +146,7 @@ static void pool_rows(const void *context, size_t begin, size_t end, size_t thre
       patches.cols = cols.count;
       patches.count =
           cols.count == (size_t)plan->cols.kernel ? rq_min_size(room / stride + 1, width - col) : 1;
-      pool_patches(node, &patches,
-                   rq_value_at(input->dtype, input->data, top * patches.row_stride + cols.first * channels),
+      pool_patches(node, &patches, rq_value_at(input->dtype, line, cols.first * channels),
                    rq_place_at(output->dtype, output->data, (row * width + col) * channels), thread);
     }
   }

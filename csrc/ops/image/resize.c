@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "kernels/bilinear.h"
+#include "kernels/copy.h"
 #include "kernels/values.h"
 #include "ops/expect.h"
 #include "ops/image/image.h"
@@ -26,6 +27,7 @@ typedef struct {
   const rq_bilinear_kernel *kernel;
   rq_bilinear bilinear;
   const rq_tap *rows, *cols;
+  int32_t *nearest_cols;
 } resize_plan;
 
 typedef rq_tap tap_fn(const axis *along, int32_t output);
@@ -117,6 +119,10 @@ rq_status rq_resize_nearest_prepare(rq_node *node) {
                       !rq_option_flag(node, "align_corners") && !rq_option_flag(node, "half_pixel_centers");
   resize_plan plan = {0};
   RQ_TRY(prepare_resize(node, in_q16 ? nearest_q16_tap : nearest_tap, &plan));
+  const size_t width = plan.cols ? (size_t)rq_output(node, 0)->shape.dims[2] : 0;
+  plan.nearest_cols = rq_plan_memory(node, width, sizeof *plan.nearest_cols);
+  if (!plan.nearest_cols) return RQ_NO_MEMORY;
+  for (size_t x = 0; x < width; x++) plan.nearest_cols[x] = plan.cols[x].low;
   return rq_store_plan(node, &plan, sizeof plan);
 }
 
@@ -187,8 +193,7 @@ static void repeat_rows(const void *context, size_t begin, size_t end, size_t th
     if (row > begin && y && plan->rows[y].low == plan->rows[y - 1].low)
       memcpy(to, to - width * pixel, width * pixel);
     else
-      for (size_t x = 0; x < width; x++)
-        memcpy(to + x * pixel, from + (size_t)plan->cols[x].low * pixel, pixel);
+      rq_copy_picks(pixel, width, plan->nearest_cols, from, to);
   }
 }
 

@@ -2,6 +2,7 @@
  * dtype works. */
 #include <string.h>
 
+#include "kernels/copy.h"
 #include "ops/expect.h"
 #include "ops/movement/indices.h"
 #include "ops/movement/movement.h"
@@ -42,6 +43,7 @@ rq_status rq_gather_prepare(rq_node *node) {
       .slice_bytes = rq_bytes_from(params, axis + 1),
       .extent = params->shape.dims[axis],
   };
+  if (rq_output(node, 0)->count) rq_need_scratch(node, plan.picks * sizeof(int32_t));
   return rq_store_plan(node, &plan, sizeof plan);
 }
 
@@ -50,11 +52,17 @@ rq_status rq_gather_run(const rq_node *node) {
   const gather_plan *plan = node->plan;
   const char *from = rq_input(node, PARAMS)->data;
   char *to = rq_output(node, 0)->data;
-  for (size_t row = 0; row < plan->batches * plan->outer; row++, from += plan->extent * plan->slice_bytes) {
-    const size_t first_pick = row / plan->outer * plan->picks;
-    for (size_t pick = 0, index; pick < plan->picks; pick++, to += plan->slice_bytes) {
-      RQ_TRY(rq_read_position(node, rq_input(node, INDICES), first_pick + pick, 1, &plan->extent, &index));
-      memcpy(to, from + index * plan->slice_bytes, plan->slice_bytes);
+  int32_t *picks = rq_scratch(node);
+  for (size_t batch = 0; batch < plan->batches; batch++) {
+    for (size_t i = 0, index; i < plan->picks; i++) {
+      RQ_TRY(
+          rq_read_position(node, rq_input(node, INDICES), batch * plan->picks + i, 1, &plan->extent, &index));
+      picks[i] = (int32_t)index;
+    }
+    for (size_t row = 0; row < plan->outer; row++) {
+      rq_copy_picks(plan->slice_bytes, plan->picks, picks, from, to);
+      from += plan->extent * plan->slice_bytes;
+      to += plan->picks * plan->slice_bytes;
     }
   }
   return RQ_OK;

@@ -14,17 +14,19 @@ enum { STEP_BITS = 4, STEPS_PER_UNIT = 1 << STEP_BITS };
 
 typedef struct {
   rq_row_fn *row;
+  rq_math_fn *math;
   rq_softmax8 fixed;
   rq_multiplier from_q5;
   float weights[RQ_DISTANCES];
 } log_softmax_plan;
 
 static void float_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
-  (void)node, (void)scratch;
   const float *values = in;
-  float top = -FLT_MAX, sum = 0;
+  float *weights = scratch, top = -FLT_MAX, sum = 0;
   for (size_t i = 0; i < length; i++) top = values[i] > top ? values[i] : top;
-  for (size_t i = 0; i < length; i++) sum += expf(values[i] - top);
+  for (size_t i = 0; i < length; i++) weights[i] = values[i] - top;
+  ((const log_softmax_plan *)node->plan)->math(&(rq_math){RQ_MATH_EXP}, length, weights, weights);
+  for (size_t i = 0; i < length; i++) sum += weights[i];
   const float log_sum = logf(sum);
   for (size_t i = 0; i < length; i++) ((float *)out)[i] = values[i] - top - log_sum;
 }
@@ -78,7 +80,7 @@ rq_status rq_log_softmax_prepare(rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), input));
   RQ_TRY(rq_prepare_rows(node));
-  log_softmax_plan plan = {.row = float_row};
+  log_softmax_plan plan = {.row = float_row, .math = rq_choose_math(node->host->cpu)};
   if (input->dtype != RQ_FLOAT32) {
     RQ_TRY(rq_expect_quantized(node, input));
     RQ_TRY(rq_expect_fixed_output(node, STEPS_PER_UNIT, rq_dtype_max(input->dtype)));

@@ -3,6 +3,7 @@
  * [LiteRT activations.cc SoftmaxPrepare] */
 #include "kernels/softmax.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "base/reals.h"
@@ -11,6 +12,8 @@
 #include "ops/options.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/rows.h"
+
+enum { SHORT_ROW = 8, SHORT_ROWS_PER_TASK = 1024 };
 
 typedef struct {
   const rq_softmax_kernel *kernel;
@@ -28,6 +31,27 @@ typedef struct {
 static void float_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
   const softmax_plan *plan = node->plan;
   plan->kernel->of_floats(plan->math, plan->beta, length, in, out, scratch);
+}
+
+/* Rows too short for a vector take their exponentials together, in the output. */
+static void short_float_rows(const void *context, size_t begin, size_t end, size_t thread) {
+  (void)thread;
+  const rq_node *node = context;
+  const softmax_plan *plan = node->plan;
+  const size_t length = (size_t)rq_extent_from_end(&rq_input(node, 0)->shape, 0);
+  const float *in = rq_input(node, 0)->data, beta = plan->beta;
+  float *out = rq_output(node, 0)->data;
+  for (size_t row = begin * length; row < end * length; row += length) {
+    float top = -FLT_MAX;
+    for (size_t i = row; i < row + length; i++) top = in[i] > top ? in[i] : top;
+    for (size_t i = row; i < row + length; i++) out[i] = (in[i] - top) * beta;
+  }
+  plan->math(&(rq_math){RQ_MATH_EXP}, (end - begin) * length, out + begin * length, out + begin * length);
+  for (size_t row = begin * length; row < end * length; row += length) {
+    float sum = 0;
+    for (size_t i = row; i < row + length; i++) sum += out[i];
+    for (size_t i = row; i < row + length; i++) out[i] /= sum;
+  }
 }
 
 static void half_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
@@ -168,5 +192,10 @@ rq_status rq_softmax_prepare(rq_node *node) {
 }
 
 rq_status rq_softmax_run(const rq_node *node) {
-  return rq_run_rows(node, ((const softmax_plan *)node->plan)->row);
+  const rq_tensor *input = rq_input(node, 0);
+  const size_t length = (size_t)rq_extent_from_end(&input->shape, 0);
+  if (input->dtype != RQ_FLOAT32 || length >= SHORT_ROW)
+    return rq_run_rows(node, ((const softmax_plan *)node->plan)->row);
+  rq_parallel_for(node->host->pool, input->count / length, SHORT_ROWS_PER_TASK, short_float_rows, node);
+  return RQ_OK;
 }

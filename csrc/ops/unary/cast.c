@@ -2,6 +2,7 @@
  * saturate, with NaN giving the greatest value, as in LiteRT. A complex number gives its real part. */
 #include "base/reals.h"
 #include "kernels/convert.h"
+#include "kernels/inline.h"
 #include "kernels/loops.h"
 #include "ops/expect.h"
 #include "ops/unary/unary.h"
@@ -10,31 +11,32 @@ typedef struct {
   rq_dtype from, to;
 } cast;
 
-static void store_integer(rq_dtype dtype, void *out, size_t i, int64_t x) {
+RQ_INLINE void store_integer(rq_dtype dtype, void *out, size_t i, int64_t x) {
   rq_store_int(dtype, out, i, dtype == RQ_BOOL ? x != 0 : dtype == RQ_INT4 ? ((x & 15) ^ 8) - 8 : x);
 }
 
 /* The bits of `x` as the integer type `dtype`. */
-static int64_t saturate(double x, rq_dtype dtype) {
+RQ_INLINE int64_t saturate(double x, rq_dtype dtype) {
   if (dtype == RQ_BOOL) return x != 0;
   if (isnan(x)) x = INFINITY;
   switch (dtype) {
     case RQ_UINT64: return (int64_t)(x >= 0x1p64 ? UINT64_MAX : (uint64_t)fmax(x, 0));
     case RQ_INT64: return x >= 0x1p63 ? INT64_MAX : (int64_t)fmax(x, -0x1p63);
-    default:
-      return (int64_t)fmin(fmax(x, rq_dtype_min(dtype)),
-                           dtype == RQ_UINT32 ? UINT32_MAX : (uint32_t)rq_dtype_max(dtype));
+    default: {
+      const double min = rq_dtype_min(dtype),
+                   max = dtype == RQ_UINT32 ? UINT32_MAX : (uint32_t)rq_dtype_max(dtype);
+      return (int64_t)(x < min ? min : x > max ? max : x);
+    }
   }
 }
 
 /* Rounds once: a 64-bit integer does not go through double on its way to float32. */
-static double real_of(const cast *c, int64_t x) {
+RQ_INLINE double real_of(const cast *c, int64_t x) {
   if (c->to == RQ_FLOAT64) return c->from == RQ_UINT64 ? (double)(uint64_t)x : (double)x;
   return c->from == RQ_UINT64 ? (float)(uint64_t)x : (float)x;
 }
 
-static void cast_span(const void *params, size_t count, const void *const *in, void *out) {
-  const cast c = *(const cast *)params;
+RQ_INLINE void cast_loop(cast c, size_t count, const void *const *in, void *restrict out) {
   const bool from_real = rq_dtype_in(c.from, RQ_REALS), to_real = rq_dtype_in(c.to, RQ_REALS);
   for (size_t i = 0; i < count; i++) {
     if (from_real && to_real)
@@ -45,6 +47,27 @@ static void cast_span(const void *params, size_t count, const void *const *in, v
       rq_store_real(c.to, out, i, real_of(&c, rq_load_int(c.from, in[0], i)));
     else
       store_integer(c.to, out, i, rq_load_int(c.from, in[0], i));
+  }
+}
+
+/* The types of masks, indices and activations get loops of their own. */
+RQ_INLINE void cast_to(rq_dtype from, rq_dtype to, size_t count, const void *const *in, void *out) {
+  switch (from) {
+    case RQ_BOOL: cast_loop((cast){RQ_BOOL, to}, count, in, out); break;
+    case RQ_INT32: cast_loop((cast){RQ_INT32, to}, count, in, out); break;
+    case RQ_INT64: cast_loop((cast){RQ_INT64, to}, count, in, out); break;
+    case RQ_FLOAT32: cast_loop((cast){RQ_FLOAT32, to}, count, in, out); break;
+    default: cast_loop((cast){from, to}, count, in, out); break;
+  }
+}
+
+static void cast_span(const void *params, size_t count, const void *const *in, void *out) {
+  const cast c = *(const cast *)params;
+  switch (c.to) {
+    case RQ_FLOAT32: cast_to(c.from, RQ_FLOAT32, count, in, out); break;
+    case RQ_INT32: cast_to(c.from, RQ_INT32, count, in, out); break;
+    case RQ_UINT8: cast_to(c.from, RQ_UINT8, count, in, out); break;
+    default: cast_loop(c, count, in, out); break;
   }
 }
 

@@ -2,6 +2,7 @@
 #include "kernels/binary.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/dtype.h"
 #include "base/shape.h"
@@ -71,7 +72,8 @@ static bool plan_matches(const rq_binary *binary, rq_cpu cpu, size_t count, cons
                  binary->b.multiplier.real, binary->multiplier.real, binary->rounding);
   rq_binary_ref(binary, count, in, expected);
   plan.apply(&plan, count, in, actual);
-  return check_equal(binary->quantized ? binary->output_type : RQ_UINT32, expected, actual, count);
+  return check_equal(binary->output_type == RQ_FLOAT32 ? RQ_UINT32 : binary->output_type, expected, actual,
+                     count);
 }
 
 CHECK(binary_floats) {
@@ -86,6 +88,30 @@ CHECK(binary_floats) {
   };
   const size_t count = check_size(200);
   return plan_matches(&binary, cpu, count, check_values(RQ_FLOAT32, count), check_values(RQ_FLOAT32, count));
+}
+
+/* Comparisons, and arithmetic on integers that stand for themselves. */
+CHECK(binary_plain) {
+  static const rq_dtype dtypes[] = {RQ_INT8, RQ_UINT8, RQ_INT16, RQ_INT32, RQ_INT64, RQ_BOOL, RQ_FLOAT32};
+  static const rq_binary_kind kinds[] = {RQ_BINARY_ADD, RQ_BINARY_SUB, RQ_BINARY_MUL, RQ_BINARY_MAXIMUM,
+                                         RQ_BINARY_MINIMUM};
+  const rq_dtype dtype = dtypes[check_int(0, RQ_COUNT_OF(dtypes) - 1)];
+  const bool compares = dtype == RQ_FLOAT32 || check_one_in(3);
+  const rq_binary binary = {
+      .kind = compares           ? (rq_binary_kind)check_int(RQ_BINARY_EQUAL, RQ_BINARY_GREATER_EQUAL)
+              : dtype == RQ_BOOL ? (rq_binary_kind)check_int(RQ_BINARY_AND, RQ_BINARY_OR)
+                                 : kinds[check_int(0, RQ_COUNT_OF(kinds) - 1)],
+      .a.dtype = dtype,
+      .b.dtype = dtype,
+      .output_type = compares ? RQ_BOOL : dtype,
+      .float_min = !compares && check_one_in(8) ? 0 : -INFINITY,
+      .float_max = INFINITY,
+  };
+  const size_t count = check_size(200), size = rq_dtype_size(dtype);
+  char *a = check_values(dtype, count), *b = check_values(dtype, count);
+  for (size_t i = 0; i < count; i += 3) memcpy(a + i * size, b + i * size, size);
+  if (dtype == RQ_FLOAT32) ((float *)a)[check_int(0, (int64_t)count - 1)] = NAN;
+  return plan_matches(&binary, cpu, count, a, b);
 }
 
 /* In (0, 1]. Simple fractions put many results on ties. */
@@ -142,6 +168,16 @@ CHECK(binary_codes) {
   }
   const size_t count = check_size(2500);
   return plan_matches(&binary, cpu, count, check_values(dtype, count), check_values(dtype, count));
+}
+
+CHECK(binary_prelu) {
+  static const rq_dtype dtypes[] = {RQ_INT8, RQ_UINT8, RQ_INT16};
+  const rq_dtype dtype = dtypes[check_int(0, 2)];
+  rq_binary binary = random_codes(RQ_BINARY_PRELU, dtype, 0, 1);
+  if (dtype == RQ_INT16 && check_one_in(2)) binary.b = random_operand(RQ_INT8, 0, 1);
+  binary.negative_multiplier = rq_make_multiplier(4 * random_ratio() / rq_dtype_max(binary.b.dtype));
+  const size_t count = check_size(2500);
+  return plan_matches(&binary, cpu, count, check_values(dtype, count), check_values(binary.b.dtype, count));
 }
 
 /* A linear sum that was fitted wrongly errs at only a pair or two, so every pair is tried. */

@@ -1,0 +1,85 @@
+/* The vector forms of kernels/binary.h that rescale nothing: comparisons, and arithmetic on integers as they
+ * stand. */
+#ifndef RQ_KERNELS_LOOPS_PLAIN_H
+#define RQ_KERNELS_LOOPS_PLAIN_H
+
+#include "base/dtype.h"
+#include "kernels/binary.h"
+#include "kernels/inline.h"
+
+RQ_INLINE bool is_less(rq_dtype dtype, const void *a, const void *b, size_t i) {
+  if (dtype == RQ_FLOAT32) return ((const float *)a)[i] < ((const float *)b)[i];
+  return rq_load_int(dtype, a, i) < rq_load_int(dtype, b, i);
+}
+
+RQ_INLINE bool is_equal(rq_dtype dtype, const void *a, const void *b, size_t i) {
+  if (dtype == RQ_FLOAT32) return ((const float *)a)[i] == ((const float *)b)[i];
+  return rq_load_int(dtype, a, i) == rq_load_int(dtype, b, i);
+}
+
+/* One loop serves all six comparisons. */
+RQ_INLINE void compare_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, const void *const *in,
+                            uint8_t *restrict out) {
+  const bool swap = kind == RQ_BINARY_GREATER || kind == RQ_BINARY_GREATER_EQUAL;
+  const void *a = in[swap], *b = in[!swap];
+  const uint8_t if_less = kind >= RQ_BINARY_LESS, negate = kind == RQ_BINARY_NOT_EQUAL;
+  const uint8_t if_equal = kind != RQ_BINARY_LESS && kind != RQ_BINARY_GREATER;
+  for (size_t i = 0; i < count; i++)
+    out[i] =
+        (uint8_t)(((is_less(dtype, a, b, i) & if_less) | (is_equal(dtype, a, b, i) & if_equal)) ^ negate);
+}
+
+static void compare(const void *params, size_t count, const void *const *in, void *out) {
+  const rq_binary *binary = params;
+  switch (binary->a.dtype) {
+    case RQ_FLOAT32: compare_loop(binary->kind, RQ_FLOAT32, count, in, out); break;
+    case RQ_INT16: compare_loop(binary->kind, RQ_INT16, count, in, out); break;
+    case RQ_INT32: compare_loop(binary->kind, RQ_INT32, count, in, out); break;
+    default: compare_loop(binary->kind, RQ_INT64, count, in, out); break;
+  }
+}
+
+RQ_INLINE uint32_t plain_at(rq_binary_kind kind, int32_t a, int32_t b) {
+  switch (kind) {
+    case RQ_BINARY_ADD: return (uint32_t)a + (uint32_t)b;
+    case RQ_BINARY_SUB: return (uint32_t)a - (uint32_t)b;
+    case RQ_BINARY_MUL: return (uint32_t)a * (uint32_t)b;
+    case RQ_BINARY_MAXIMUM: return (uint32_t)(a > b ? a : b);
+    case RQ_BINARY_MINIMUM: return (uint32_t)(a < b ? a : b);
+    case RQ_BINARY_AND: return (uint32_t)(a & b);
+    default: return (uint32_t)(a | b);
+  }
+}
+
+RQ_INLINE void plain_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, const void *const *in,
+                          void *restrict out) {
+  const void *a = in[0], *b = in[1];
+  for (size_t i = 0; i < count; i++)
+    rq_store_int(dtype, out, i,
+                 plain_at(kind, (int32_t)rq_load_int(dtype, a, i), (int32_t)rq_load_int(dtype, b, i)));
+}
+
+RQ_INLINE void extreme_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, const void *const *in,
+                            void *out) {
+  switch (dtype) {
+    case RQ_INT8: plain_loop(kind, RQ_INT8, count, in, out); break;
+    case RQ_UINT8: plain_loop(kind, RQ_UINT8, count, in, out); break;
+    case RQ_INT16: plain_loop(kind, RQ_INT16, count, in, out); break;
+    default: plain_loop(kind, RQ_INT32, count, in, out); break;
+  }
+}
+
+static void combine_integers(const void *params, size_t count, const void *const *in, void *out) {
+  const rq_binary *binary = params;
+  switch (binary->kind) {
+    case RQ_BINARY_ADD: plain_loop(RQ_BINARY_ADD, RQ_INT32, count, in, out); break;
+    case RQ_BINARY_SUB: plain_loop(RQ_BINARY_SUB, RQ_INT32, count, in, out); break;
+    case RQ_BINARY_MUL: plain_loop(RQ_BINARY_MUL, RQ_INT32, count, in, out); break;
+    case RQ_BINARY_MAXIMUM: extreme_loop(RQ_BINARY_MAXIMUM, binary->a.dtype, count, in, out); break;
+    case RQ_BINARY_MINIMUM: extreme_loop(RQ_BINARY_MINIMUM, binary->a.dtype, count, in, out); break;
+    case RQ_BINARY_AND: plain_loop(RQ_BINARY_AND, RQ_BOOL, count, in, out); break;
+    default: plain_loop(RQ_BINARY_OR, RQ_BOOL, count, in, out); break;
+  }
+}
+
+#endif
