@@ -84,3 +84,23 @@ def test_min_agreement():
         report.require(min_agreement=1)
     with pytest.raises(ValueError, match="fraction from 0 to 1, not 95"):
         report.require(min_agreement=95)
+
+
+@pytest.mark.parametrize(
+    ("order", "classes", "cause", "cure"),
+    [
+        ([0, 1, 2, 3], [13, 41], "shifted-labels", "shifted by +1"),
+        (
+            [0, 1, 2, 3],
+            [13, 45],
+            "shifted-labels",
+            "COCO's 91 ids",
+        ),  # the ids 14 and 46, from 0
+        ([1, 0, 3, 2], [12, 40], "swapped-axes", "x and y swapped"),
+    ],
+)
+def test_the_slips_of_a_detector(order, classes, cause, cure):
+    corners = np.array([[0.1, 0.5, 0.4, 0.9], [0.6, 0.1, 0.9, 0.3]])
+    metric = rq.metrics.MeanAP(lambda _: (corners[:, order], [0.9, 0.8], classes))
+    (finding,) = rq.compare(*MODELS, DIGITS.x[:10], [(corners, [12, 40])] * 10, metric=metric).findings
+    assert finding.cause == cause and cure in finding.remedy and "to 1.0000" in finding.message

@@ -81,6 +81,15 @@ def test_sequences_come_from_an_archive_a_folder_or_one_array(clips, tmp_path):
     )
 
 
+def test_clips_may_lie_in_a_folder_for_each_class(clips, tmp_path):
+    for name, clip in zip(("wake/10", "wake/2", "other/7"), clips, strict=False):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / f"{name}.npy", clip)
+    model, data = accumulator(), rq.Sequences(tmp_path)
+    assert list(map(len, rq.Interpreter(model).predict(data))) == LENGTHS[2::-1]
+    assert rq.compare(model, model, data).samples.label.tolist() == [0, 1, 1]
+
+
 def test_recordings_become_sequences_through_preprocess(tmp_path):
     for label, pcm in enumerate(([8192, 0, 4096, 0], [0, 8192])):
         (tmp_path / str(label)).mkdir()
@@ -104,6 +113,7 @@ def test_recordings_become_sequences_through_preprocess(tmp_path):
         (lambda x: rq.Sequences([x], {"y": "x", "state_out": "state_in"}), {}, "every input"),
         (lambda x: rq.Sequences([x, x[:0]], FEEDBACK), {}, "sequence 1: .*empty"),
         (lambda x: rq.Sequences([x, x * np.nan], FEEDBACK), {}, "sequence 1: sample 0 .*NaN"),
+        (lambda x: rq.Sequences([x]), {}, "need Sequences with feedback"),
         (lambda x: rq.Sequences([], FEEDBACK), {}, "empty"),
         (lambda x: rq.Sequences([x], FEEDBACK), {"stream": True}, "leave it out"),
     ],

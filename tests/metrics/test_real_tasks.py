@@ -90,3 +90,8 @@ def test_miou_from_folders_with_the_normalization_in_the_metadata():
     assert expected > 5 * report.accuracy.chance
     assert report.accuracy.candidate == pytest.approx(expected, rel=1e-12)
     assert report.accuracy.agreement == 1
+
+
+def test_anchors_are_not_taken_for_signed_weights():
+    model = shared("corpus/models/ssd_mobilenet_v1_uint8.tflite")
+    assert rq.compare(model, np.zeros((1, 300, 300, 3))).layers.weight_sqnr_db.iloc[-1] == np.inf

@@ -5,13 +5,14 @@ does the work and returns an `Outcome`, which is printed here as text or JSON.
 """
 
 import argparse
+import functools
 import io
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from requant import DeviceError, __version__
 from requant._cli import bench, compare, demo, diff, inspect, lint, quantize, run, sweep, targets, tune
@@ -51,7 +52,8 @@ def _run(argv: list[str]) -> int:
     try:
         arguments = _parse(argv)
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            show_once = functools.cache(functools.partial(complain, "warning"))
+            warnings.showwarning = lambda message, *_, **__: show_once(str(message))
             outcome: Outcome = arguments.execute(arguments)
             if arguments.json:
                 print(to_json(outcome.document), end="")
@@ -82,10 +84,6 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     if argv and argv[0] in commands.choices:  # only a parser without subcommands takes options between files
         return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
     return parser.parse_args(argv)
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    complain("warning", str(message))
 
 
 def _explain(error: Exception) -> str:

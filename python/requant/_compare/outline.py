@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from requant._model import Graph, Model, Node
 from requant._model.codes import has_scale
 from requant._model.operators import traits_of
+from requant._model.twin import mislabelled_weights
 from requant._model.view import called_subgraphs
 from requant._runtime.engine import Engine
 
@@ -130,8 +131,8 @@ class Outline:
             return data.astype(np.float32) if data.dtype.kind in "biuf" else np.zeros(data.shape, np.float32)
         if data.ndim == 1 and quantization.axis:  # old converters gave a bias the axis of its filter
             quantization = quantization.unchecked(quantization.scale, quantization.zero_point, 0)
-        if tensor.type == "uint8" and not quantization.zero_points.any() and index in self._hybrid_weights:
-            data = data.view(np.int8)  # and labelled symmetric int8 weights as uint8
+        if index in self._mislabelled:
+            data = data.view(np.int8)
         return quantization.dequantize(data)
 
     def _fates(self) -> dict[int, int]:
@@ -156,12 +157,8 @@ class Outline:
         return dict(zip(graph.outputs, engine.invoke(0, (), keep_tensors=False), strict=True))
 
     @cached_property
-    def _hybrid_weights(self) -> set[int]:
-        tensors = self.model.tensors
-        nodes = (
-            unit.node for unit in self.units if any(tensors[i].type == "float32" for i in unit.node.outputs)
-        )
-        return {index for node in nodes for index in node.inputs}
+    def _mislabelled(self) -> set[int]:
+        return mislabelled_weights(self.model.subgraphs[0])
 
 
 def constant_operators(model: Model) -> list[str]:

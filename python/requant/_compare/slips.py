@@ -11,16 +11,40 @@ from numpy.typing import NDArray
 from requant._base.findings import Finding
 from requant._compare.trials import Trials
 from requant._data import Batch
+from requant._data.boxes import Boxes, as_boxes
+from requant._data.labels import ragged
 from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.chance import guessing, is_guessing, skill
 from requant._evaluate.evaluation import Evaluation, evaluate_joined, paired_accuracy
 from requant._evaluate.runner import Arrays
 from requant._model.codes import per_tensor, real_range
+from requant.metrics._detection import COCO_91, MeanAP
 
 _DOUBTFUL = 0.7  # the skill below which slips are tried
 _HELPS = 0.1  # of skill
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _SLACK = 0.05  # of a range, by which data that fits it may overshoot
+
+
+def _renumbered(numbers: Callable[[NDArray[Any]], NDArray[Any]]) -> Callable[[Boxes], Boxes]:
+    return lambda boxes: replace(boxes, classes=numbers(boxes.classes))
+
+
+# A cause, the cure in words, and the change to an image's labels that comes to the same.
+_BOX_SLIPS: tuple[tuple[str, str, Callable[[Boxes], Boxes]], ...] = (
+    ("shifted-labels", "the labels shifted by +1", _renumbered(lambda classes: classes + 1)),
+    ("shifted-labels", "the labels shifted by -1", _renumbered(lambda classes: classes - 1)),
+    (
+        "shifted-labels",
+        'the model\'s classes taken as COCO\'s 91 ids ("map:coco91", or classes="coco91")',
+        _renumbered(lambda classes: np.take(list(COCO_91), classes, mode="clip")),
+    ),
+    (
+        "swapped-axes",
+        "x and y swapped in the boxes",
+        lambda boxes: replace(boxes, corners=boxes.corners[:, [1, 0, 3, 2]]),
+    ),
+)
 
 
 class Correction(NamedTuple):
@@ -55,8 +79,10 @@ def check_reference(accuracy: Accuracy, trials: Trials) -> Finding | None:
             remedy += " Check that the calibration data and the application do the same."
         return Finding(cause, message, remedy, severity="error")
     if is_guessing(accuracy):
-        message = f"{verdict} Shifted labels, BGR and the usual scalings do not help."
+        message = f"{verdict} None of the usual slips in labels and preprocessing explains that."
         remedy = "Check that the labels are in the model's order, and the data preprocessed as in training."
+        if isinstance(trials.metric, MeanAP):
+            remedy += " Check the decoding too: the report's pictures show the boxes."
         return Finding("chance-level", message, remedy, severity="error")
     return None
 
@@ -107,6 +133,10 @@ def _attempts(trials: Trials) -> Iterator[_Attempt]:
             yield attempt(
                 "shifted-labels", f"the labels shifted by {shift:+}", trials.expected, _shifted(trials, shift)
             )
+    for cause, words, change in _BOX_SLIPS if isinstance(trials.metric, MeanAP) else ():
+        batches = [_with_boxes(batch, change) for batch in trials.batches]
+        with suppress(ValueError):
+            yield attempt(cause, words, trials.expected, batches)
     inputs = trials.batches[0].inputs
     position = max(range(len(inputs)), key=lambda at: inputs[at].size)
     for correction in _corrections(trials, position):
@@ -123,6 +153,10 @@ def _shifted(trials: Trials, shift: int) -> list[Batch]:
     classes = scores.shape[-1] if has_scores else max(2, *(int(y.max()) + 1 for y in given))
     shifted = (np.where((y >= 0) & (y < classes), (y + shift) % classes, y) for y in given)
     return [replace(batch, labels=labels) for batch, labels in zip(trials.batches, shifted, strict=True)]
+
+
+def _with_boxes(batch: Batch, change: Callable[[Boxes], Boxes]) -> Batch:
+    return replace(batch, labels=ragged([change(as_boxes(label)) for label in np.asarray(batch.labels)]))
 
 
 def _corrected(batches: Sequence[Batch], position: int, correction: Correction) -> list[Batch]:

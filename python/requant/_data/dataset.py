@@ -27,7 +27,7 @@ from requant._model import Tensor
 from requant._model.tflite_metadata import NO_USAGE, Usage
 
 BATCH_BYTES = 8 << 20
-_FILE_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
+FILE_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
 
 
 @dataclass(frozen=True)
@@ -133,12 +133,12 @@ def open_data(
 
 def is_data_path(path: Path) -> bool:
     """Say whether `open_data` would try to read `path`."""
-    return path.expanduser().is_dir() or path.suffix.lower() in _FILE_SUFFIXES
+    return path.expanduser().is_dir() or path.suffix.lower() in FILE_SUFFIXES
 
 
 def _open_file(path: Path, feeds: Sequence[Feed], names: Mapping[str, int], with_labels: bool) -> DataSource:
     path.stat()  # a missing file is reported as missing, whatever its suffix
-    if (suffix := path.suffix.lower()) not in _FILE_SUFFIXES:
+    if (suffix := path.suffix.lower()) not in FILE_SUFFIXES:
         raise ValueError(
             f"cannot read {path}: data is an .npy, .npz, .h5 or .hdf5 file, or a folder of images or .wav"
         )

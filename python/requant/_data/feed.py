@@ -40,7 +40,9 @@ class Feed:
                 return given[0], sample
             if (sample := self.fit(given)) is not None:
                 return 1, sample
-        return None
+        # A streaming model's frame has a time axis of 1 after its batch axis.
+        is_frame = len(shape) > 1 and self.pattern[1:2] == (1,)
+        return (shape[0], sample) if is_frame and (sample := self.fit((1, 1, *shape[1:]))) else None
 
     def fit(self, sample: Shape) -> Shape | None:
         """Return one sample's shape with any batch axis of 1 put back, or None if the input refuses it."""

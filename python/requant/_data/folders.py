@@ -42,6 +42,11 @@ def list_samples(folder: Path) -> Listing:
         raise ValueError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}) and no .wav files")
     if len(files) < len(found):
         warn(f"{folder} holds both images and .wav files: only the images are read")
+    return by_class(folder, files)
+
+
+def by_class(folder: Path, files: list[Path]) -> Listing:
+    """Put the `files` of `folder` in order, and label them by the class folders that they lie in, if any."""
     members: dict[str, list[Path]] = {path.name: [] for path in _visible(folder) if path.is_dir()}
     loose: list[Path] = []
     for path in in_natural_order(files):

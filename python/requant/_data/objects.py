@@ -101,9 +101,11 @@ def _chunk(batch: Any, feeds: Sequence[Feed], names: Mapping[str, int]) -> Chunk
         last, extra = columns[-2].shape, columns[-1].shape
         if len(extra) < 2 or extra[1:] != last[1:]:
             return Chunk(columns[:-1], as_labels(batch[-1]))
+    state = "; inputs that hold state need Sequences with feedback (--feedback)"
     raise ValueError(
         f"the model has {len(feeds)} input(s), but the data has {len(columns)} array(s): "
         "give one array for each input, several batches as a list, and labels as labels="
+        + (state if len(columns) < len(feeds) else "")
     )
 
 

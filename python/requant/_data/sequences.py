@@ -12,9 +12,9 @@ import numpy as np
 from requant._base.errors import warn
 from requant._data import files
 from requant._data.audio import open_recordings
-from requant._data.dataset import Batch, Dataset, batch_size, is_data_path, open_data
+from requant._data.dataset import FILE_SUFFIXES, Batch, Dataset, batch_size, open_data
 from requant._data.feed import Array, Feed
-from requant._data.folders import AUDIO_SUFFIXES, Listing, files_under, in_natural_order, list_samples
+from requant._data.folders import AUDIO_SUFFIXES, Listing, by_class, files_under
 from requant._data.label_sources import LabelContext, Labels, open_labels
 from requant._data.labels import as_labels
 from requant._data.names import ClassNames
@@ -209,11 +209,9 @@ def _listed(given: Any, input_names: Collection[str]) -> tuple[Iterable[Any], Li
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         if path.is_dir():
-            found = [file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")]
-            clips = in_natural_order(list(filter(is_data_path, found)))
-            if not clips and not files_under(path, AUDIO_SUFFIXES):
+            if not (clips := files_under(path, FILE_SUFFIXES) or files_under(path, AUDIO_SUFFIXES)):
                 raise ValueError(f"{path} has no .npy, .npz, .h5 or .wav file: each sequence needs one")
-            listing = Listing(path, clips) if clips else list_samples(path)
+            listing = by_class(path, clips)
             return listing.files, listing, listing.labels
         given = files.NpzArrays(path)
     if not isinstance(given, Mapping):

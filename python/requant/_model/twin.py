@@ -38,6 +38,18 @@ def _is_wide(tensor: Tensor) -> bool:
     return tensor.dtype.itemsize > 2
 
 
+def mislabelled_weights(graph: Subgraph) -> set[int]:
+    """Return the symmetric int8 weights of hybrid nodes that early converters labelled as uint8."""
+    return {
+        tensor.index
+        for node in graph.nodes
+        if traits_of(node).layout or traits_of(node).is_recurrent or node.op == "EMBEDDING_LOOKUP"
+        if any(output.type == "float32" for output in _operands(graph, node.outputs))
+        for tensor in _operands(graph, node.inputs)
+        if tensor.type == "uint8" and tensor.quantization and not tensor.quantization.zero_points.any()
+    }
+
+
 def _operands(graph: Subgraph, indices: Sequence[int]) -> list[Tensor]:
     return [graph.tensors[index] for index in indices if index >= 0]
 
@@ -142,13 +154,7 @@ class _Twin:
     def __init__(self, graph: Subgraph, meanings: dict[int, Quantization]) -> None:
         self._graph = graph
         self._meanings = meanings
-        self._hybrid_weights = {
-            index
-            for node in graph.nodes
-            if traits_of(node).layout or traits_of(node).is_recurrent or node.op == "EMBEDDING_LOOKUP"
-            if any(output.type == "float32" for output in _operands(graph, node.outputs))
-            for index in node.inputs
-        }
+        self._mislabelled = mislabelled_weights(graph)
         self._tensors = [self._tensor(tensor) for tensor in graph.tensors]
         self._nodes: list[Node] = []
 
@@ -171,12 +177,8 @@ class _Twin:
         if tensor.index not in self._meanings:
             return data.astype(np.float32)
         quantization = self._meanings[tensor.index]
-        if (
-            tensor.type == "uint8"
-            and tensor.index in self._hybrid_weights
-            and not quantization.zero_points.any()
-        ):
-            data = data.view(np.int8)  # early converters labelled symmetric int8 weights as uint8
+        if tensor.index in self._mislabelled:
+            data = data.view(np.int8)
         try:
             return quantization.dequantize(data)
         except ValueError as error:

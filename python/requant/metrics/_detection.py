@@ -32,7 +32,7 @@ _MOST_DETECTIONS = 100  # of one class in one image
 # A detection, and at each threshold whether it found an object or else fell in a crowd.
 _DETECTION = np.dtype([("class", "i4"), ("score", "f8"), ("hit", "?", 10), ("ignored", "?", 10)])
 _UNUSED_COCO_IDS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
-_COCO_91 = {id - 1: rank for rank, id in enumerate(id for id in range(1, 91) if id not in _UNUSED_COCO_IDS)}
+COCO_91 = {id - 1: rank for rank, id in enumerate(id for id in range(1, 91) if id not in _UNUSED_COCO_IDS)}
 
 
 class _Image(NamedTuple):
@@ -66,7 +66,7 @@ class MeanAP(Metric):
             raise ValueError(f'classes must be "coco91", a list or a dict, not {classes!r}')
         super().__init__(output=output)
         self.decode = decode
-        table = _COCO_91 if isinstance(classes, str) else classes
+        table = COCO_91 if isinstance(classes, str) else classes
         self.classes = (
             None if table is None else dict(table if isinstance(table, Mapping) else enumerate(table))
         )
@@ -138,7 +138,7 @@ class MeanAP(Metric):
                 "the model has COCO's 90 ids as its classes, and the labels are taken to count them too. If "
                 'they count its 80 classes, give the metric "map:coco91"; if not, MeanAP(classes=range(90))'
             )
-        return _COCO_91 if count == 80 else None
+        return COCO_91 if count == 80 else None
 
     def _resampler(self, records: Records) -> Resampler:
         detections, found_in = joined([image.detections for image in records])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from requant._base.wording import listing, mention
+from requant._base.wording import mention
 from requant._compare.causes.constants import reference_constants
 from requant._compare.pairing import Pairing
 from requant._compare.statistics import Statistics, decibels
@@ -64,4 +64,5 @@ def fewest_that_matter(ranked: list[Suspect], known: Sequence[Suspect], trials: 
 
 def places(suspects: Sequence[Suspect]) -> str:
     """Name the first few, each with its local SQNR."""
-    return listing([suspect.evidence for suspect in suspects], _NAMED)
+    named, rest = ", ".join(suspect.evidence for suspect in suspects[:_NAMED]), len(suspects) - _NAMED
+    return f"{named} and {rest} more" if rest > 0 else named
