@@ -41,6 +41,8 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "lint",
     "diff",
     "Diff",
+    "footprint",
+    "Footprint",
     "calibrate",
     "Calibration",
     "quantize",
@@ -71,6 +73,7 @@ if TYPE_CHECKING:
     from requant._diff.diff import diff
     from requant._diff.result import Diff
     from requant._evaluate.accuracy import Accuracy
+    from requant._footprint.footprint import Footprint, footprint
     from requant._lint.lint import lint
     from requant._quantize.calibrate import calibrate
     from requant._quantize.calibration import Calibration
@@ -92,6 +95,8 @@ else:
         "Labels": "_data.label_sources",
         "diff": "_diff.diff",
         "Diff": "_diff.result",
+        "footprint": "_footprint.footprint",
+        "Footprint": "_footprint.footprint",
         "lint": "_lint.lint",
         "calibrate": "_quantize.calibrate",
         "Calibration": "_quantize.calibration",

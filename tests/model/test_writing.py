@@ -1,5 +1,6 @@
 """Models built by hand, and forms of file that the corpus lacks."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from circle_schema import circle
 
 from requant import ModelError
-from requant._model import Node, Quantization, load
+from requant._model import Node, Quantization, Signature, load
 from requant._model.flatbuffer import FieldKind
 from requant._model.formats import get_format
 from support import bindings, oracle
@@ -185,3 +186,47 @@ def test_litert_knows_the_version_chosen_for_broadcast_to():
 def test_the_suffix_selects_the_format(name, format, tmp_path):
     one_op("ABS", [X], [X], format="circle").save(tmp_path / name)
     assert load(str(tmp_path / name)).format == format
+
+
+@pytest.mark.parametrize("is_outside", [False, True])
+@pytest.mark.parametrize(("type", "count"), [("int8", 6 << 20), ("int4", 12 << 20), ("bfloat16", 3 << 20)])
+def test_saving_takes_little_more_memory_than_the_file_has(type, count, is_outside, tmp_path):
+    values = np.resize(
+        np.arange(-7, 8, dtype=np.float32 if type == "bfloat16" else np.int8), (count >> 7, 128)
+    )
+    scales = None if type == "bfloat16" else Quantization(np.arange(len(values)) + 1, axis=0)
+    model = replace(
+        holding(const(values, scales, type)), extra={"buffers_outside": True} if is_outside else {}
+    )
+    get_format("tflite")
+    tracemalloc.start()
+    try:
+        model.save(tmp_path / "net.tflite")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.2 * (tmp_path / "net.tflite").stat().st_size
+    assert load(tmp_path / "net.tflite").tensors == model.tensors
+
+
+def with_ends(model, **changes):
+    return replace(model, subgraphs=[replace(model.subgraphs[0], **changes)])
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (one_op("NEG", [var("float32", (-1, 3))], [X]), r"tensor 0 .*negative size.*shape_signature"),
+        (one_op("NEG", [var("float32", 33 * (1,))], [X]), "rank 33"),
+        (one_op("NEG", [var("float32", (1 << 30, 1 << 30))], [X]), "too large"),
+        (with_node(one_op("NEG", [X], [X]), inputs=[2]), "node 0 'NEG': input tensor 2 is out of range"),
+        (with_node(one_op("NEG", [X], [X]), outputs=[-1]), "output tensor -1 is out of range"),
+        (with_ends(one_op("NEG", [X], [X]), outputs=[5]), "output tensor 5 is out of range"),
+        (one_op("CALL_ONCE", [], [X], init_subgraph_index=1), "init_subgraph_index 1 is out of range"),
+        (replace(one_op("NEG", [X], [X]), signatures=[Signature("s", 0, {"x": 7}, {})]), "'s': tensor 7"),
+    ],
+)
+def test_what_would_not_load_is_not_saved(model, cause, tmp_path):
+    with pytest.raises(ModelError, match=cause):
+        model.save(tmp_path / "net.tflite")
+    assert not list(tmp_path.iterdir())

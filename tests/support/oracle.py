@@ -28,7 +28,7 @@ from support import oracle_server
 from support.oracle_server import pack, unpack
 from support.recordings import RECORDED, OracleRefused, Outputs
 
-__all__ = ["RUNTIMES", "SLOW_RUNTIMES", "OracleRefused", "Outputs", "run"]
+__all__ = ["RUNTIMES", "SLOW_RUNTIMES", "OracleRefused", "Outputs", "arena_head", "run"]
 
 
 class Runtime(NamedTuple):
@@ -74,13 +74,24 @@ def run(model, calls, runtime="litert", keep_tensors=False, *, digests=False, ti
     packed = [[pack(x) for x in inputs] for inputs in calls]
 
     def live():
-        if runtime not in _servers or _servers[runtime].process.poll() is not None:
-            _servers[runtime] = _Server(runtime)
-        return _servers[runtime].ask((bytes(model), packed, keep_tensors, timeout))
+        return _ask(runtime, (bytes(model), packed, keep_tensors, timeout))
 
     if runtime in SLOW_RUNTIMES:
         return RECORDED.answer(runtime, (bytes(model), packed, keep_tensors), live, digests)
     return live()
+
+
+def arena_head(model):
+    """Return the size of the head of tflite-micro's arena for the .tflite bytes `model`, as it reports it."""
+    question = bytes(model), oracle_server.ARENA_HEAD, False
+    ((head,),) = RECORDED.answer("tflm", question, lambda: _ask("tflm", (*question, 300)), False)
+    return int(head)
+
+
+def _ask(runtime, request):
+    if runtime not in _servers or _servers[runtime].process.poll() is not None:
+        _servers[runtime] = _Server(runtime)
+    return _servers[runtime].ask(request)
 
 
 class _Server:

@@ -9,14 +9,17 @@ import contextlib
 import functools
 import os
 import pickle
+import re
 import resource
 import signal
 import sys
+import tempfile
 
 import numpy as np
 
 REUSE_CHILD = "--reuse-child"  # a child answers requests until it dies
 TFLM_ARENA_BYTES = 64 << 20
+ARENA_HEAD = "arena head"  # in place of the calls, asks tflm for that alone
 
 
 def pack(array):
@@ -78,6 +81,9 @@ def run_tflm(runtime, schema, model, calls, keep_tensors):
         arena_size=TFLM_ARENA_BYTES,
         intrepreter_config=config.kPreserveAllTensors if keep_tensors else config.kAllocationRecording,
     )
+    if calls == ARENA_HEAD:
+        yield [pack(reported_head(net))], {}
+        return
     for inputs in calls:
         for position, x in enumerate(inputs):
             net.set_input(x, position)
@@ -85,6 +91,14 @@ def run_tflm(runtime, schema, model, calls, keep_tensors):
         outputs = [pack(net.get_output(position)) for position in range(graph.OutputsLength())]
         indices = range(graph.TensorsLength() if keep_tensors else 0)
         yield outputs, readable_tensors(indices, lambda index: net.GetTensor(index, 0)["tensor_data"])
+
+
+def reported_head(net):
+    with tempfile.TemporaryFile() as printed:
+        os.dup2(printed.fileno(), 2)  # this process ends with the request
+        net.print_allocations()
+        printed.seek(0)
+        return int(re.search(rb"Arena allocation head (\d+)", printed.read())[1])
 
 
 def import_runtime(name):
@@ -111,7 +125,9 @@ def import_runtime(name):
 def answer(run, model, calls, keep_tensors, timeout):
     signal.alarm(timeout)
     try:
-        return "ok", list(run(model, [[unpack(x) for x in inputs] for inputs in calls], keep_tensors))
+        if calls != ARENA_HEAD:
+            calls = [[unpack(x) for x in inputs] for inputs in calls]
+        return "ok", list(run(model, calls, keep_tensors))
     except (ValueError, RuntimeError) as error:
         return "refused", str(error)
     finally:

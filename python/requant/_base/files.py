@@ -2,18 +2,23 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> None:
-    """Replace the file at `path` with `content` (text as UTF-8), all at once or not at all.
+def write_atomically(
+    path: str | os.PathLike[str], content: bytes | str | Iterable[bytes | memoryview]
+) -> None:
+    """Replace the file at `path` with `content` (text as UTF-8, or pieces), all at once or not at all.
 
     A symbolic link is followed, and an existing file keeps its permissions.
     """
     data = content.encode() if isinstance(content, str) else content
+    pieces = [data] if isinstance(data, bytes) else data
     if Path(path).exists() and not Path(path).is_file():
-        Path(path).write_bytes(data)  # renaming would put a file in place of the pipe or device
+        with Path(path).open("wb") as file:  # renaming would put a file in place of the pipe or device
+            file.writelines(pieces)
         return
     target = Path(path).resolve()
     draft = target.with_name(f".requant-{os.urandom(8).hex()}.tmp")
@@ -21,7 +26,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> None
         with draft.open("xb") as file:
             with suppress(FileNotFoundError):
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -1,28 +1,35 @@
-"""List a model's inputs, outputs, nodes and quantization, and say whether and where it runs."""
+"""List a model's inputs, outputs, nodes, quantization and memory, and say whether and where it runs."""
 
 import argparse
 import warnings
 from collections.abc import Iterator
 
 import requant
+from requant._base.errors import ModelError
 from requant._base.findings import Findings
 from requant._base.wording import counted, printable
 from requant._cli import options
-from requant._cli.terminal import Heading, Outcome, Paragraph
+from requant._cli.terminal import Heading, Outcome, Paragraph, Verbatim
+from requant._footprint.footprint import Footprint, footprint
 from requant._lint.lint import SERIOUS_CAUSES, findings_of
 from requant._model import Model
 from requant._model.entry_points import count_state
 from requant._model.tflite_metadata import usage_of
 from requant._report.documents import Document, model_document, node_rows, records
-from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
+from requant._report.tables import COST_COLUMNS, TENSOR_COLUMNS, Fact, footprint_facts, tabulate, tally
 from requant._targets.diagnostics import survey
-from requant._targets.registry import Target, cpu_target, resolve_target, target_name
+from requant._targets.registry import Target, cpu_target, is_micro, resolve_target, target_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     options.add_target(parser)
     parser.add_argument("--tensors", action="store_true", help="also list every tensor, constants included")
+    parser.add_argument(
+        "--memory",
+        action="store_true",
+        help="also list each node's cost and the resolver's operators, as for a microcontroller's target",
+    )
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:
@@ -33,7 +40,33 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     usage = usage_of(model)
     document["classes"] = list(usage.classes)
     document["normalization"] = {"mean": usage.mean, "std": usage.std} if usage.mean else None
-    return Outcome(document, _text(model, document, arguments.tensors))
+    cost: Footprint | ModelError
+    try:
+        cost = footprint(model, document["target"])
+    except ModelError as error:
+        cost = error
+    document["footprint"] = _cost_document(cost) if isinstance(cost, Footprint) else None
+    costs = _costs(cost, arguments.memory or is_micro(document["target"]))
+    return Outcome(document, _text(model, document, costs, arguments.tensors))
+
+
+def _cost_document(cost: Footprint) -> Document:
+    keys = "flash_bytes", "arena_bytes", "macs", "peak_node", "operators", "resolver", "notes"
+    return {key: getattr(cost, key) for key in keys} | {"nodes": [row._asdict() for row in cost._rows]}
+
+
+def _costs(cost: Footprint | ModelError, in_full: bool) -> Iterator[Paragraph]:
+    yield Heading("On a microcontroller")
+    if isinstance(cost, ModelError):
+        yield f"Not known: {cost}"
+        return
+    yield footprint_facts(cost)
+    if not in_full:
+        yield "The arena leaves out persistent buffers and vendor kernels' scratch. --memory says more."
+        return
+    yield tabulate([row._asdict() for row in cost._rows], COST_COLUMNS)
+    yield "\n".join(cost.notes)
+    yield Verbatim(cost.resolver)
 
 
 def _try_to_run(model: Model, target: Target) -> Document:
@@ -43,7 +76,7 @@ def _try_to_run(model: Model, target: Target) -> Document:
             interpreter = requant.Interpreter(model, target, threads=1)
         if not isinstance(target, str):
             verdict["offload"] = records(interpreter.offload)
-    except (requant.ModelError, MemoryError) as error:
+    except (ModelError, MemoryError) as error:
         return verdict | {"runs": False, "problem": str(error)}
     surveyed = survey(model, cpu_target(target))
     verdict["findings"] = [one for one in findings_of(model, target, surveyed) if one.cause in SERIOUS_CAUSES]
@@ -52,7 +85,9 @@ def _try_to_run(model: Model, target: Target) -> Document:
     return verdict
 
 
-def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Paragraph]:
+def _text(
+    model: Model, document: Document, costs: Iterator[Paragraph], with_tensors: bool
+) -> Iterator[Paragraph]:
     sizes = {"node": len(model.nodes), "tensor": len(model.tensors), "subgraph": len(model.subgraphs)}
     facts = [
         Fact("Model", ", ".join([model.format, *(counted(size, noun) for noun, size in sizes.items())])),
@@ -71,6 +106,7 @@ def _text(model: Model, document: Document, with_tensors: bool) -> Iterator[Para
     if model.nodes:
         yield Heading("Nodes" if len(model.subgraphs) == 1 else "Nodes of the first subgraph")
         yield from _nodes(model, document.get("offload"))
+    yield from costs
     target = document["target"]
     if findings := document["findings"]:
         yield from (Heading("Findings"), Findings(findings))

@@ -1,6 +1,7 @@
 """Tensor types: their NumPy values, and the bytes that files store them as."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "resource": np.dtype(np.int32),
 }
 
+_VALUES_PER_PIECE = 1 << 17
+
 
 def type_name(type: DTypeLike) -> str:
     """Return the tensor type that a name or a NumPy dtype stands for."""
@@ -48,12 +51,11 @@ def code_range(type: str) -> tuple[int, int]:
 def decode_values(raw: NDArray[np.uint8], type: str, shape: tuple[int, ...]) -> NDArray[Any]:
     """Return the values that `raw` stores: a view of it, where the type allows."""
     dtype, count = DTYPES[type], math.prod(shape)
-    bits = 16 if type == "bfloat16" else PACKED_BITS.get(type, 8 * dtype.itemsize)
-    needed = (count * bits + 7) // 8
+    needed = _stored_size(count, type)
     if raw.size < needed:
         raise ModelError(f"{type}{list(shape)} takes {needed} bytes, but its buffer has {raw.size}")
     raw = raw[:needed]  # like the runtimes, allow padding
-    if type in PACKED_BITS:
+    if bits := PACKED_BITS.get(type):
         on_top = np.stack([raw << shift for shift in range(8 - bits, -1, -bits)], axis=-1)
         return np.asarray(on_top.view(dtype) >> (8 - bits)).ravel()[:count].reshape(shape)
     if type == "bfloat16":
@@ -63,17 +65,35 @@ def decode_values(raw: NDArray[np.uint8], type: str, shape: tuple[int, ...]) -> 
     return raw.view(dtype).reshape(shape)
 
 
-def encode_values(values: NDArray[Any], type: str) -> NDArray[np.uint8]:
-    """Return the bytes that store `values`."""
-    flat = values.ravel()
+class Encoded:
+    """The bytes that store `values` as `type`. They are made a piece at a time, so packing needs no copy."""
+
+    def __init__(self, values: NDArray[Any], type: str = "uint8") -> None:
+        self._flat, self._type = values.ravel(), type
+        if type in PACKED_BITS and values.size:
+            least, greatest = code_range(type)
+            if not least <= values.min() <= values.max() <= greatest:
+                raise ModelError(f"values from {values.min()} to {values.max()} do not fit {type}")
+
+    def __len__(self) -> int:
+        return _stored_size(self._flat.size, self._type)
+
+    def __iter__(self) -> Iterator[memoryview]:
+        for start in range(0, self._flat.size, _VALUES_PER_PIECE):
+            yield _encode(self._flat[start : start + _VALUES_PER_PIECE], self._type).data
+
+
+def _stored_size(count: int, type: str) -> int:
+    bits = 16 if type == "bfloat16" else PACKED_BITS.get(type, 8 * DTYPES[type].itemsize)
+    return (count * bits + 7) // 8
+
+
+def _encode(flat: NDArray[Any], type: str) -> NDArray[np.uint8]:
     if type == "bfloat16":
         return (flat.view(np.uint32) >> 16).astype(np.uint16).view(np.uint8)
     if type not in PACKED_BITS:
         return flat.view(np.uint8)
-    bits, (least, greatest) = PACKED_BITS[type], code_range(type)
-    if flat.size and not least <= flat.min() <= flat.max() <= greatest:
-        raise ModelError(f"values from {flat.min()} to {flat.max()} do not fit {type}")
-    lanes = np.pad(flat.view(np.uint8) & (1 << bits) - 1, (0, -flat.size % (8 // bits))).reshape(
-        -1, 8 // bits
-    )
-    return np.asarray(np.bitwise_or.reduce(lanes << np.arange(0, 8, bits, dtype=np.uint8), axis=1))
+    bits = PACKED_BITS[type]
+    padded = np.pad(flat.view(np.uint8) & (1 << bits) - 1, (0, -flat.size % (8 // bits)))
+    lanes = padded.reshape(-1, 8 // bits) << np.arange(0, 8, bits, dtype=np.uint8)
+    return np.asarray(np.bitwise_or.reduce(lanes, axis=1))

@@ -16,6 +16,7 @@ import flatbuffers
 import numpy as np
 
 from requant._base.errors import ModelError
+from requant._model.dtypes import Encoded
 
 Record = dict[str, Any]
 
@@ -217,11 +218,16 @@ _SCALAR_TYPES = {
 }
 
 
-def encode(table: TableSchema, record: Mapping[str, Any], identifier: bytes, size_hint: int = 0) -> bytes:
-    """Return a buffer whose root is `record`. Fields that are missing or None are left out."""
+def encode(
+    table: TableSchema, record: Mapping[str, Any], identifier: bytes, size_hint: int = 0
+) -> memoryview:
+    """Return a buffer whose root is `record`. Fields that are missing or None are left out.
+
+    If `size_hint` is at least its length, the buffer is built in place and never copied.
+    """
     builder = flatbuffers.Builder(size_hint + 1024)
     builder.Finish(_put_table(builder, table, record), identifier)
-    return bytes(memoryview(builder.Bytes)[builder.Head() :])
+    return memoryview(builder.Bytes)[builder.Head() :]
 
 
 def _put_table(builder: Any, table: TableSchema, record: Mapping[str, Any]) -> int:
@@ -265,12 +271,29 @@ def _put_vector(builder: Any, field: Field, value: Any) -> int:
         for offset in reversed(offsets):
             builder.PrependUOffsetTRelative(offset)
         return int(builder.EndVector())
+    if isinstance(value, Encoded):
+        return _put_encoded(builder, value, 1)
     if field.kind is FieldKind.TUPLE:
         value = [_number(field, item) for item in value]
-    array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value, field.dtype)
-    if field.kind is FieldKind.ARRAY and field.code == "B":
-        builder.Prep(16, array.size)  # runtimes compute on buffers in place
+    array = (
+        np.frombuffer(value, np.uint8)
+        if isinstance(value, bytes)
+        else np.ravel(np.asarray(value, field.dtype))
+    )
+    if field.kind is FieldKind.ARRAY:
+        return _put_encoded(builder, Encoded(array.view(np.uint8)), array.itemsize)
     return int(builder.CreateNumpyVector(array))
+
+
+def _put_encoded(builder: Any, data: Encoded, width: int) -> int:
+    """The builder's own methods would copy the whole vector twice."""
+    builder.StartVector(width, len(data) // width, 16 if width == 1 else width)  # buffers are used in place
+    at = builder.head = builder.head - len(data)
+    with memoryview(builder.Bytes) as room:
+        for piece in data:
+            room[at : at + len(piece)] = piece
+            at += len(piece)
+    return int(builder.EndVector())
 
 
 def _number(field: Field, value: Any) -> Any:

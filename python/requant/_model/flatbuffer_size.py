@@ -53,9 +53,8 @@ class _Counter:
     def table(self, table: TableSchema, record: Mapping[str, Any]) -> None:
         offsets, scalars = [], []
         for name, value in record.items():
-            if value is None:
+            if value is None or (field := table.fields.get(name)) is None:
                 continue
-            field = table.fields[name]
             kind = field.kind
             if kind is _SCALAR:
                 if value != field.default:
@@ -66,7 +65,8 @@ class _Counter:
                 self.table(field.tables[0], value)
             elif kind is _UNION:
                 scalars.append((field.slot - 1, 1))
-                self.table(field.tables[field.tags[value[0]]], value[1])
+                if value[0] in field.tags:
+                    self.table(field.tables[field.tags[value[0]]], value[1])
             else:
                 self._vector(field, value)
         self._inline(offsets + scalars)

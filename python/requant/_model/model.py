@@ -2,14 +2,16 @@
 
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, SupportsIndex
 
 from requant._base.errors import ModelError
 from requant._base.files import write_atomically
 from requant._base.presentation import ShownAsHtml
+from requant._model.c_writer import SOURCE_SUFFIXES, model_source
 from requant._model.formats import format_named_by, get_format
 from requant._model.frozen import Value, frozen_map
 from requant._model.graph import Node, Signature, Subgraph, Tensor
@@ -96,15 +98,26 @@ class Model(Value, ShownAsHtml):
     def to_bytes(self, format: str | None = None) -> bytes:
         """Return the model as a file in `format`, "tflite" or "circle"; by default its own.
 
-        Raises `ModelError` if the format cannot hold one of its operators, types or options.
+        Raises `ModelError` if the format cannot hold one of its operators, types or options, or if a size or
+        an index is one that `load` would refuse.
         """
+        return b"".join(self._pieces(format))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to `path`, atomically. A .tflite or .circle suffix selects that format.
+
+        With .c, .cc, .cpp or .h, the file is source that defines an aligned array and its length. For
+        "model.cc" they are `model_tflite` and `model_tflite_len`.
+        """
+        if Path(path).suffix.lower() in SOURCE_SUFFIXES:
+            write_atomically(path, model_source(self.to_bytes(), self.format, Path(path)))
+        else:
+            write_atomically(path, self._pieces(format_named_by(path)))
+
+    def _pieces(self, format: str | None) -> Iterator[bytes | memoryview]:
         from requant._model.writer import write_model
 
         return write_model(self, get_format(self.format if format is None else format))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to `path`, atomically. A .tflite or .circle suffix selects that format."""
-        write_atomically(path, self.to_bytes(format_named_by(path)))
 
     def dequantized(self) -> "Model":
         """Return the float twin: this graph in float32, with the real values of its constants.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.errors import ModelError, UnsupportedError
+from requant._model.bounds import LIMITS, check_indices, check_operands, check_shape, check_signature
 from requant._model.dtypes import DTYPES, OPAQUE, decode_values
 from requant._model.flatbuffer import Decoder, Record
 from requant._model.formats import IDENTIFIERS, Format, get_format
@@ -18,12 +19,6 @@ from requant._model.options import subgraph_options
 from requant._model.quantization import Quantization
 from requant._model.sparse import densify
 from requant._model.trailer import find_trailer
-
-# The same as in the C API.
-_LIMITS = {"tensors": 1 << 20, "operators": 1 << 19, "subgraphs": 1 << 12}
-
-MAX_RANK = 32
-MAX_ELEMENTS = 1 << 40
 
 _FOREIGN = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the file itself with `git lfs pull`",
@@ -54,12 +49,6 @@ def read_parts(data: bytes) -> dict[str, Any]:
     return _ModelReader(data).parts()
 
 
-def _check_indices(what: str, indices: Sequence[int], count: int, least: int = 0) -> None:
-    if indices and not least <= min(indices) <= max(indices) < count:
-        index = next(index for index in indices if not least <= index < count)
-        raise ModelError(f"{what} {index} is out of range: there are {count}")
-
-
 def _within(place: str, error: ValueError) -> ModelError:
     kind = UnsupportedError if isinstance(error, UnsupportedError) else ModelError
     return kind(f"{place}: {error}")
@@ -78,7 +67,7 @@ class _ModelReader:
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._format = identify(data)
-        self._decoder = Decoder(data, _LIMITS)
+        self._decoder = Decoder(data, LIMITS)
         self._root = self._decoder.root(self._format.tables["Model"])
         self._outside: dict[tuple[int, int], NDArray[np.uint8]] = {}
         self._constants: dict[tuple[int, str, tuple[int, ...]], NDArray[Any]] = {}
@@ -137,7 +126,7 @@ class _ModelReader:
         return raw.tobytes()
 
     def _metadata(self, buffer: int) -> bytes:
-        _check_indices("metadata buffer", [buffer], len(self._buffers))
+        check_indices("metadata buffer", [buffer], len(self._buffers))
         return self._copy(self._buffers[buffer])
 
     def _operator(self, record: Record) -> tuple[str, bool, int]:
@@ -161,13 +150,13 @@ class _ModelReader:
         except ValueError as error:
             raise _within(f"tensor {index} {record['tensors'][index]['name']!r}", error) from None
         for index, entry in enumerate(record["operators"]):
-            _check_indices(f"node {index}: operator code", [entry["opcode_index"]], len(self._operators))
+            check_indices(f"node {index}: operator code", [entry["opcode_index"]], len(self._operators))
             try:
                 nodes.append(self._node(index, entry, len(tensors)))
             except ModelError as error:
                 raise _within(f"node {index} {self._operators[entry['opcode_index']][0]!r}", error) from None
-        _check_indices("input tensor", record["inputs"], len(tensors))
-        _check_indices("output tensor", record["outputs"], len(tensors))
+        check_indices("input tensor", record["inputs"], len(tensors))
+        check_indices("output tensor", record["outputs"], len(tensors))
 
         # A file cannot tell an empty constant from no data, but nothing else gives this tensor a value.
         unwritten = {index for node in nodes for index in node.inputs}.union(record["outputs"])
@@ -182,12 +171,7 @@ class _ModelReader:
         type, shape = record["type"], record["shape"]
         if type not in DTYPES:
             raise UnsupportedError(f"type code {type} is unknown")
-        if len(shape) > MAX_RANK:
-            raise ModelError(f"it has rank {len(shape)}; the limit is {MAX_RANK}")
-        if shape and min(shape) < 0:
-            raise ModelError(f"shape {list(shape)} has a negative size")
-        if math.prod(filter(None, shape)) > MAX_ELEMENTS:
-            raise ModelError(f"shape {list(shape)} is too large; the limit is {MAX_ELEMENTS} elements")
+        check_shape(shape)
         if record.get("external_buffer"):
             raise UnsupportedError("its data is in another file; export the model with its weights inside")
         extra = _present(record, ("has_rank", "variant_tensors"))
@@ -242,8 +226,8 @@ class _ModelReader:
         kind, details = notes.pop("details")
         if kind != "BlockwiseQuantization" or details.get("block_shape"):
             return tensor
-        _check_indices("scale tensor", [details["scales"]], len(tensors))
-        _check_indices("zero point tensor", [details["zero_points"]], len(tensors), least=-1)
+        check_indices("scale tensor", [details["scales"]], len(tensors))
+        check_indices("zero point tensor", [details["zero_points"]], len(tensors), least=-1)
         scales = tensors[details["scales"]].data
         zero_points = np.array(0) if details["zero_points"] == -1 else tensors[details["zero_points"]].data
         if (
@@ -265,9 +249,7 @@ class _ModelReader:
     def _node(self, index: int, record: Record, tensor_count: int) -> Node:
         op, is_custom, version = self._operators[record["opcode_index"]]
         inputs, outputs, intermediates = record["inputs"], record["outputs"], record["intermediates"]
-        _check_indices("input tensor", inputs, tensor_count, least=-1)
-        _check_indices("output tensor", outputs, tensor_count)
-        _check_indices("intermediate tensor", intermediates, tensor_count, least=-1)
+        check_operands(inputs, outputs, intermediates, tensor_count)
         extra = _present(record, ("mutating_variable_inputs",)) | _debug_index(record)
         if not is_custom:
             return Node(
@@ -292,7 +274,7 @@ class _ModelReader:
             # Runtimes zero the parameters when the table is missing, and only this default is not zero.
             options = table.defaults | ({"pot_scale_int16": False} if op in ("ADD", "SUB") else {})
         for name, value in subgraph_options(options).items():
-            _check_indices(name, [value], len(self._root["subgraphs"]))
+            check_indices(name, [value], len(self._root["subgraphs"]))
         return FrozenMap(options)
 
 
@@ -309,11 +291,9 @@ def _quantization(parameters: Record, rank: int) -> Quantization | None:
 
 
 def _signature(record: Record, subgraphs: Sequence[Subgraph]) -> Signature:
-    key, index = record["signature_key"], record["subgraph_index"]
-    _check_indices(f"signature {key!r}: subgraph", [index], len(subgraphs))
     inputs, outputs = (
         {entry["name"]: entry["tensor_index"] for entry in record[side]} for side in ("inputs", "outputs")
     )
-    indices = [*inputs.values(), *outputs.values()]
-    _check_indices(f"signature {key!r}: tensor", indices, len(subgraphs[index].tensors))
-    return Signature(key, index, inputs, outputs)
+    signature = Signature(record["signature_key"], record["subgraph_index"], inputs, outputs)
+    check_signature(signature, subgraphs)
+    return signature

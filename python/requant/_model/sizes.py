@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
+from requant._model.dtypes import Encoded
 from requant._model.flatbuffer import Record
 from requant._model.flatbuffer_size import Recurring, encoded_size
 from requant._model.formats import Format, get_format
@@ -45,13 +46,18 @@ class _Sizer(Writer):
 
     def size(self, model: Model) -> int:
         root = self._root(model)
-        if not self._fits_inside(model):
-            return len(self._with_buffers_outside(root)) + len(model.trailer)
-        for size in {raw.size for raw in self._buffers}:
-            if ("buffer", size) not in self._known:
-                self._known["buffer", size] = Recurring({"data": range(size)} if size else {})
-        buffers = [self._known["buffer", raw.size] for raw in self._buffers]
-        return encoded_size(self._format.tables["Model"], {"buffers": buffers, **root}) + len(model.trailer)
+        outside: list[Encoded] = []
+        if self._fits_inside(model):
+            buffers = [self._record_of(len(data)) for data in self._buffers]
+        else:
+            buffers, outside = self._buffers_outside(root)
+        flatbuffer = encoded_size(self._format.tables["Model"], {"buffers": buffers, **root})
+        return flatbuffer + sum(map(len, outside)) + len(model.trailer)
+
+    def _record_of(self, size: int) -> Record:
+        if ("buffer", size) not in self._known:
+            self._known["buffer", size] = Recurring({"data": range(size)} if size else {})
+        return self._known["buffer", size]  # type: ignore[no-any-return]
 
     def _tensor(self, tensor: Tensor, holders: Holders) -> Record:
         if known := self._known.get(id(tensor)):

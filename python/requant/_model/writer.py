@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.errors import ModelError
-from requant._model.dtypes import encode_values
+from requant._model.bounds import check_bounds
+from requant._model.dtypes import Encoded
 from requant._model.flatbuffer import Record, encode
+from requant._model.flatbuffer_size import encoded_size
 from requant._model.formats import IDENTIFIERS, Format
 from requant._model.frozen import frozen_array, same
 from requant._model.graph import Node, Signature, Subgraph, Tensor
@@ -24,6 +27,8 @@ _ALIGNMENT = 16
 
 # A FlatBuffer ends at 2 GiB. Past this many bytes, buffers follow it instead of sitting inside.
 _MAX_BYTES_INSIDE = 3 << 29
+# A smaller file is quicker to build in a buffer that grows than to count first.
+_MAX_BYTES_UNCOUNTED = 1 << 18
 
 # For a node that was built by hand and states no version. `quantize` and `dequantized` state the true ones.
 # No kernel computes differently for a version, so the first is written, and that is 1 except here.
@@ -49,8 +54,8 @@ class ModelParts(Protocol):
     def extra(self) -> Mapping[str, Any]: ...
 
 
-def write_model(model: ModelParts, format: Format) -> bytes:
-    """Return the file that holds `model`."""
+def write_model(model: ModelParts, format: Format) -> Iterator[bytes | memoryview]:
+    """Return the file that holds `model`, in pieces. Making them takes no more memory than the file has."""
     return Writer(format).write(model)
 
 
@@ -59,19 +64,25 @@ class Writer:
 
     def __init__(self, format: Format) -> None:
         self._format = format
-        self._buffers: list[NDArray[np.uint8]] = [np.empty(0, np.uint8)]  # the first stands for no data
+        self._buffers = [Encoded(np.empty(0, np.uint8))]  # the first stands for no data
         self._buffer_numbers: dict[tuple[int, int, str], int] = {}
         self._block_parameters: dict[bytes, NDArray[Any]] = {}  # so that subgraphs share their buffers
         self._operators: dict[tuple[int, str | None, int], int] = {}
 
-    def write(self, model: ModelParts) -> bytes:
+    def write(self, model: ModelParts) -> Iterator[bytes | memoryview]:
+        check_bounds(model.subgraphs, model.signatures)
         root = self._root(model)
         if self._fits_inside(model):
-            buffers: list[Record] = [{"data": raw} if raw.size else {} for raw in self._buffers]
-            content = self._encode(root, buffers, self._padded_bytes)
+            buffers: list[Record] = [{"data": data} if data else {} for data in self._buffers]
+            outside: list[Encoded] = []
         else:
-            content = self._with_buffers_outside(root)
-        return content + (find_trailer(model.trailer, len(content)) or model.trailer)
+            buffers, outside = self._buffers_outside(root)
+        # Written first, the buffers come last in the file, after the graph.
+        record, table = {"buffers": buffers, **root}, self._format.tables["Model"]
+        size_hint = encoded_size(table, record) if self._padded_bytes > _MAX_BYTES_UNCOUNTED else 0
+        content = encode(table, record, IDENTIFIERS[self._format.name], size_hint or self._padded_bytes)
+        trailer = find_trailer(model.trailer, len(content) + sum(map(len, outside))) or model.trailer
+        return chain([content], *outside, [trailer])
 
     def _root(self, model: ModelParts) -> Record:
         return {
@@ -97,36 +108,31 @@ class Writer:
 
     @property
     def _padded_bytes(self) -> int:
-        return sum(raw.size + 2 * _ALIGNMENT for raw in self._buffers)
+        return sum(len(data) + 2 * _ALIGNMENT for data in self._buffers)
 
-    def _encode(self, root: Record, buffers: list[Record], size_hint: int = 0) -> bytes:
-        # Written first, the buffers come last in the file, after the graph.
-        record = {"buffers": buffers, **root}
-        return encode(self._format.tables["Model"], record, IDENTIFIERS[self._format.name], size_hint)
+    def _buffers_outside(self, root: Record) -> tuple[list[Record], list[Encoded]]:
+        """Return the records of buffers that follow the FlatBuffer, and what follows it, padding included."""
+        buffers: list[Record] = [{"offset": 1, "size": len(data)} if data else {} for data in self._buffers]
+        # The offsets' values do not change the length.
+        position = encoded_size(self._format.tables["Model"], {"buffers": buffers, **root})
+        outside = []
+        for record, data in zip(buffers, self._buffers, strict=True):
+            if data:
+                padding = -position % _ALIGNMENT
+                record["offset"] = position + padding
+                position += padding + len(data)
+                outside += [Encoded(np.zeros(padding, np.uint8)), data]
+        return buffers, outside
 
-    def _with_buffers_outside(self, root: Record) -> bytes:
-        buffers: list[Record] = [{"offset": 1, "size": raw.size} if raw.size else {} for raw in self._buffers]
-        position = len(self._encode(root, buffers))  # the offsets' values do not change the length
-        pieces = []
-        for record, raw in zip(buffers, self._buffers, strict=True):
-            if raw.size:
-                padding = bytes(-position % _ALIGNMENT)
-                record["offset"] = position + len(padding)
-                position += len(padding) + raw.size
-                pieces += [padding, raw.tobytes()]
-        return b"".join([self._encode(root, buffers), *pieces])
-
-    def _add(self, raw: bytes | NDArray[np.uint8]) -> int:
-        self._buffers.append(np.frombuffer(raw, np.uint8) if isinstance(raw, bytes) else raw)
+    def _add(self, data: bytes | Encoded) -> int:
+        self._buffers.append(data if isinstance(data, Encoded) else Encoded(np.frombuffer(data, np.uint8)))
         return len(self._buffers) - 1
 
     def _buffer(self, tensor: Tensor) -> int:
         """Return the number of a tensor's buffer. Tensors that share memory share a buffer."""
         if (memory := memory_of(tensor)) and memory not in self._buffer_numbers:
-            raw = (
-                tensor.storage.raw if tensor.storage else encode_values(np.asarray(tensor.data), tensor.type)
-            )
-            self._buffer_numbers[memory] = self._add(raw)
+            held, type = (tensor.storage.raw, "uint8") if tensor.storage else (tensor.data, tensor.type)
+            self._buffer_numbers[memory] = self._add(Encoded(np.asarray(held), type))
         return self._buffer_numbers[memory] if memory else 0
 
     def _subgraph(self, subgraph: Subgraph) -> Record:

@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from requant._compare.report import Report
+    from requant._footprint.footprint import Footprint
 
-__all__ = ["html_view", "plot", "save"]
+__all__ = ["html_view", "plot", "plot_memory", "save"]
 
 
 def plot(report: "Report", kind: str, tensor: str | SupportsIndex | None) -> "Figure":
-    """Draw one figure of a report. Only this imports matplotlib, which takes long."""
+    """Draw one figure of a report. Only drawing imports matplotlib, which takes long."""
     from requant._report import pictures, plots
 
     if kind == "samples":
@@ -22,3 +23,10 @@ def plot(report: "Report", kind: str, tensor: str | SupportsIndex | None) -> "Fi
             raise TypeError('the plot of samples takes no tensor; "channels" and "histogram" do')
         return pictures.worst_samples(report._pictures, report.accuracy)
     return plots.plot(report, kind, tensor)
+
+
+def plot_memory(footprint: "Footprint") -> "Figure":
+    """Draw the live memory at each node."""
+    from requant._report import plots
+
+    return plots.memory(footprint)

@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from requant._base.errors import ModelError
 from requant._base.findings import Finding, Findings
 from requant._base.version import __version__
 from requant._base.wording import counted, printable
 from requant._compare.report import Report
 from requant._diff.result import Diff
+from requant._footprint.footprint import Footprint, footprint
 from requant._model import Model
 from requant._model.qarray import QArray
 from requant._report import documents, tables
 from requant._report.documents import Document, records
-from requant._report.tables import LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
+from requant._report.tables import COST_COLUMNS, LAYER_COLUMNS, TENSOR_COLUMNS, Fact, tabulate
 
 if TYPE_CHECKING:
     import jinja2
@@ -30,13 +32,14 @@ SQNR_GRADES = ((10, "#e5534b"), (20, "#e8a33d"), (10_000, "#57ab7a"))
 _VIEW_ROWS = 60
 _VIEW_FINDINGS = 20
 _VIEW_VALUES = 12
+_VIEW_OPERATORS = 250  # more than the formats have
 _PAGE_FLIPS = 200
 _PAGE_TENSORS = 3
 _MAX_TEXT = 1000
 
 
 def html_view(value: object) -> str:
-    """Return a fragment of bounded size that shows a model, an array, a report, findings or a diff."""
+    """Return a fragment of bounded size that shows a model, an array or a result."""
     match value:
         case Model():
             return _model(value)
@@ -50,6 +53,8 @@ def html_view(value: object) -> str:
             return _render("report.html", **_summary(value, _VIEW_ROWS), max_findings=_VIEW_FINDINGS)
         case Diff():
             return _diff(value)
+        case Footprint():
+            return _footprint(value)
     raise TypeError(f"there is no HTML view of {type(value).__name__}")
 
 
@@ -70,6 +75,7 @@ def page(report: "Report") -> str:
         flips=tabulate(records(flips[:_PAGE_FLIPS]), flips.columns),
         flip_count=len(flips),
         unpaired=tabulate(records(report.unpaired), report.unpaired.columns),
+        memory=_memory(cost) if (cost := _cost_of(report.candidate)) else None,
         version=__version__,
     )
 
@@ -91,7 +97,33 @@ def _model(model: Model) -> str:
         row_count=len(shown) + sum(1 for _ in rows),
         operators=tables.tally(documents.operator_counts(model)),
         constants=tables.tally(documents.constant_counts(model)),
+        costs=tables.footprint_facts(cost) if (cost := _cost_of(model)) else None,
     )
+
+
+def _cost_of(model: Model) -> Footprint | None:
+    try:
+        return footprint(model)
+    except ModelError:  # what cannot be planned or saved is still shown
+        return None
+
+
+def _footprint(cost: Footprint) -> str:
+    nodes = cost.nodes
+    fullest = nodes.sort_values("live_bytes", ascending=False, kind="stable")[:_VIEW_ROWS].sort_index()
+    return _render(
+        "footprint.html",
+        memory=_memory(cost),
+        nodes=tabulate(records(fullest), (*COST_COLUMNS, "name")),
+        node_count=len(nodes),
+        resolver=cost.resolver.splitlines()[:_VIEW_OPERATORS],
+    )
+
+
+def _memory(cost: Footprint) -> Document:
+    from requant._report.plots import memory
+
+    return {"facts": tables.footprint_facts(cost), "plot": _embedded(memory(cost)), "notes": cost.notes}
 
 
 def _qarray(array: QArray) -> str:
@@ -151,9 +183,11 @@ def _telling_tensors(report: "Report") -> dict[int, str]:
 
 
 def _image(report: "Report", kind: str = "layers", tensor: int | None = None) -> str:
-    format = "jpeg" if kind == "samples" else "png"
-    file = cast("Plot", report.plot(kind, tensor)).to_bytes(format, 160)
-    return f"data:image/{format};base64,{base64.b64encode(file).decode()}"
+    return _embedded(cast("Plot", report.plot(kind, tensor)), "jpeg" if kind == "samples" else "png")
+
+
+def _embedded(figure: "Plot", format: str = "png") -> str:
+    return f"data:image/{format};base64,{base64.b64encode(figure.to_bytes(format, 160)).decode()}"
 
 
 def _meter(cell: str) -> tuple[int, str] | None:

@@ -1,4 +1,4 @@
-"""Figures of a comparison. They bypass pyplot, so they need no display and are freed like any object."""
+"""Figures of results. They bypass pyplot, so they need no display and are freed like any object."""
 
 import io
 from collections.abc import Callable
@@ -16,7 +16,10 @@ from requant._model.dtypes import code_range
 from requant._report.tables import shorten
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from requant._compare.report import Report
+    from requant._footprint.footprint import Footprint
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2a6fbb", "#e08a1e", "#2f9e77", "#c9413a", "#8a8f98"
 _MAX_NAMED_TICKS = 32
@@ -56,6 +59,30 @@ def plot(report: "Report", kind: str = "layers", tensor: str | SupportsIndex | N
     return of_tensor[kind](report, report.candidate.tensor(tensor))
 
 
+def memory(footprint: "Footprint") -> Plot:
+    """Return the figure of the live memory at each node."""
+    nodes = footprint.nodes
+    edges = np.arange(len(nodes) + 1) - 0.5
+    figure = Plot(3.8)
+    axes = figure.subplots()
+    live, scratch = nodes.live_bytes.to_numpy(float), nodes.scratch_bytes.to_numpy(float)
+    if scratch.any():
+        axes.stairs(live, edges, fill=True, color=ORANGE, label="scratch")
+    if len(nodes):
+        axes.stairs(live - scratch, edges, fill=True, color=BLUE, label="tensors")
+    axes.axhline(footprint.arena_bytes, color=RED, linestyle="--", linewidth=1, label="arena")
+    _name_nodes(axes, nodes)
+    _finish(axes, "bytes", "Live memory by node")
+    return figure
+
+
+def _name_nodes(axes: Axes, table: "pd.DataFrame") -> None:
+    step = max(-(-len(table) // _MAX_NAMED_TICKS), 1)
+    names = [f"{node} {_literal(op, 20)}" for node, op in zip(table.node, table.op, strict=True)]
+    places = np.arange(len(table))
+    axes.set_xticks(places[::step], names[::step], rotation=55, ha="right", rotation_mode="anchor", size=8)
+
+
 def _layers(report: "Report") -> Plot:
     layers = report.layers
     places = np.arange(len(layers))
@@ -77,9 +104,7 @@ def _layers(report: "Report") -> Plot:
     bottom.bar(places, clipped, color=RED, width=0.6)
     bottom.set_ylim(0, 1.1 * clipped.max(initial=0.01))
     bottom.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-    step = max(-(-len(layers) // _MAX_NAMED_TICKS), 1)
-    names = [f"{node} {_literal(op, 20)}" for node, op in zip(layers.node, layers.op, strict=True)]
-    bottom.set_xticks(places[::step], names[::step], rotation=55, ha="right", rotation_mode="anchor", size=8)
+    _name_nodes(bottom, layers)
     _finish(bottom, "clipped")
     return figure
 

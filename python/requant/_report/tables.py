@@ -12,6 +12,7 @@ from requant._base.wording import counted, printable
 
 if TYPE_CHECKING:
     from requant._evaluate.accuracy import Accuracy
+    from requant._footprint.footprint import Footprint
 
 MISSING = "-"
 TENSOR_COLUMNS = ("tensor", "type", "shape", "scale", "zero_point", "name")
@@ -25,6 +26,7 @@ LAYER_COLUMNS = (
     "clipped",
     "codes_used",
 )
+COST_COLUMNS = ("node", "op", "flash_bytes", "macs", "live_bytes", "scratch_bytes")
 _DIFF_COLUMNS = ("node", "op", "tensor", "differing", "size", "max_difference", "explained_by", "name")
 
 # A column that is not listed is headed by its key, and shows floats to four digits.
@@ -37,6 +39,7 @@ _HEADS_AND_FORMATS = {
     "zero_point": ("zero", ".0f"),
     "agreement": ("agreement", ".2%"),
     "size_bytes": ("bytes", ".0f"),
+    "macs": ("multiply-adds", ".0f"),
     "drop_interval": ("drop (95%)", ""),
     "max_difference": ("by at most", ".4g"),
     "share": ("share", ".1%"),
@@ -136,6 +139,15 @@ def accuracy_facts(accuracy: "Accuracy") -> list[Fact]:
         note = "of the pixels or tokens" if accuracy.is_of_maps else f"{counted(flips, 'sample')} flipped"
         facts.append(Fact("Same class", f"{accuracy.agreement:.2%}", note))
     return facts
+
+
+def footprint_facts(cost: "Footprint") -> list[Fact]:
+    """Return the headline figures of a footprint."""
+    return [
+        Fact("Flash", counted(cost.flash_bytes, "byte")),
+        Fact("Arena", counted(cost.arena_bytes, "byte"), cost._peak()),
+        Fact("Multiply-adds", f"{cost.macs:,}"),
+    ]
 
 
 def whereabouts(finding: Finding) -> str:

@@ -48,6 +48,12 @@ def target_name(target: Target) -> str:
     return target if isinstance(target, str) else target.name
 
 
+def is_micro(name: str) -> bool:
+    """Return whether the target `name` is TFLite Micro, with whatever kernels."""
+    parent = None if name in BACKENDS else _core.describe_target(name)[0]
+    return name == "tflm" or (parent is not None and is_micro(parent))
+
+
 def cpu_target(target: Target) -> str:
     """Return the name of the target that computes the nodes that are not offloaded."""
     return target if isinstance(target, str) else target._cpu_target

@@ -1,0 +1,1 @@
+"""`footprint`: what a model costs on a microcontroller, in flash, arena and multiply-adds."""
