@@ -1,9 +1,11 @@
 """The commands on the way to a microcontroller."""
 
 import json
+from pathlib import Path
 
 import requant as rq
 from support import oracle
+from support.sources import as_task
 
 
 def test_inspect_shows_the_footprint(cli):
@@ -16,3 +18,17 @@ def test_inspect_shows_the_footprint(cli):
         assert "\nresolver.AddSoftmax();\n" in cli("inspect", "net.tflite", *option).out
     cost = json.loads(cli("inspect", "net.tflite", "--json").out)["footprint"]
     assert (cost["arena_bytes"], len(cost["nodes"])) == (head, len(model.nodes))
+
+
+def test_commands_read_and_write_source_and_bundles(cli, digits):
+    models = {"float": digits.float_model.to_bytes(), "int8": digits.int8_model.to_bytes()}
+    Path("both.task").write_bytes(as_task(models))
+    assert "as in both.task::float" in cli("lint", "both.task").err
+    made = json.loads(
+        cli("quantize", "both.task::float", digits.calibration_path, "-o", "net.cc", "--json").out
+    )
+    assert made["size_bytes"] == len(rq.load("net.cc").to_bytes())
+    assert made["float_size_bytes"] == len(models["float"])
+    assert "the float model itself" in cli("quantize", "net.cc::net_tflite", "-o", "net.cc").err
+    assert "DATA is missing" in cli("compare", "both.task::float", "net.cc").err
+    assert rq.compare("both.task::float", "net.cc", digits.x[:20]).accuracy.agreement == 1

@@ -18,7 +18,7 @@ import pytest
 
 from requant import ModelError
 from requant._model import Quantization, Signature, load
-from support import bindings
+from support import bindings, sources
 from support.graphs import const, one_op, var
 from support.shared import shared
 
@@ -64,12 +64,23 @@ def blockwise():
     return one_op("FULLY_CONNECTED", [X, weights, None], [X])
 
 
+def small():
+    return one_op("NEG", [X], [X]).to_bytes()
+
+
 BUILT = {
     "sparse": lambda: bindings.pack(bindings.sparse_model()),
     "blockwise": lambda: blockwise().to_bytes(),
     "attachments": lambda: with_attachments().to_bytes(),
     "detection": lambda: one_op("TFLite_Detection_PostProcess", [X], [X], num_classes=2).to_bytes(),
     "transpose_bias": lambda: one_op("Convolution2DTransposeBias", [X], [X], stride_w=2).to_bytes(),
+    "task": lambda: sources.as_task(
+        {"a.task": sources.as_task({"b": small()}, zipfile.ZIP_DEFLATED), "c": b"d"}
+    ),
+    "litertlm": lambda: sources.as_litertlm({"a": small()}, block=320),
+    "array": lambda: sources.STYLES["attributes"](small()).encode(),
+    "words": lambda: sources.STYLES["words"](small()).encode(),
+    "string": lambda: sources.STYLES["legible string"](small()).encode(),
 }
 SEEDS = [
     *BUILT,
@@ -118,6 +129,7 @@ def exercise(content):
     return True
 
 
+@pytest.mark.filterwarnings("ignore:the array .* either that is stale")
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", SEEDS)
 def test_mutated_files_load_or_raise_model_error(name, tmp_path):

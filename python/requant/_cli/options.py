@@ -12,10 +12,15 @@ from requant._data import Labels, Preprocess, Sequences
 from requant._data.preprocess import FITS
 from requant._data.sequences import POOLINGS
 from requant._evaluate.metrics import NAMES
-from requant._model.formats import format_named_by
+from requant._model import Model
+from requant._model.c_writer import SOURCE_SUFFIXES
+from requant._model.formats import IDENTIFIERS, format_named_by
+from requant._model.load import file_and_member, is_named_like_a_model
+from requant._model.sizes import file_size
 from requant._targets.backend import CommandOption
 from requant._targets.registry import BACKENDS, TARGETS, Target, backend_class
 
+MODEL_HELP = "a .tflite or .circle file, C source, .task or .litertlm; FILE::NAME picks one of several"
 DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images or .wav files"
 
 
@@ -54,12 +59,37 @@ def output_file(*suffixes: str) -> Callable[[str], Path]:
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     """Declare MODEL."""
-    parser.add_argument("model", metavar="MODEL", help="a .tflite or .circle file")
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+
+
+def add_model_output(parser: argparse.ArgumentParser) -> None:
+    """Declare -o, for the model that is made from FLOAT."""
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        type=output_file(*(f".{format}" for format in IDENTIFIERS), *SOURCE_SUFFIXES),
+        metavar="FILE",
+        help="the quantized model; .tflite or .circle selects the format, and .c, .cc or .h makes an array",
+    )
+
+
+def model_output(arguments: argparse.Namespace) -> Path:
+    """Return the path that `add_model_output` declares."""
+    path: Path = arguments.output
+    if path.exists() and path.samefile(file_and_member(arguments.model)[0]):
+        raise ValueError(f"{path} is the float model itself: choose another name for the output")
+    return path
+
+
+def stored_size(path: str | Path, model: Model) -> int:
+    """Return the size of the model at `path`, without any source or bundle around it."""
+    return Path(path).stat().st_size if format_named_by(path) and Path(path).is_file() else file_size(model)
 
 
 def is_model(path: str) -> bool:
     """Say whether a path is named like a model, and so stands where data was forgotten."""
-    return format_named_by(path) is not None
+    return is_named_like_a_model(path)
 
 
 def add_metric(parser: argparse.ArgumentParser) -> None:

@@ -2,13 +2,12 @@
 
 import argparse
 from collections.abc import Iterator
-from pathlib import Path
 
 import requant
 from requant._base.wording import counted
 from requant._cli import options, settings
 from requant._cli.terminal import Outcome, Paragraph, wrote
-from requant._model.formats import IDENTIFIERS
+from requant._model.formats import format_named_by
 from requant._quantize.settings import CODE_TYPES, DEFAULTS
 from requant._report.documents import Document, constant_counts, tensor_record
 from requant._report.tables import TENSOR_COLUMNS, Fact, tabulate, tally
@@ -18,16 +17,9 @@ _SETTINGS = [setting for setting in settings.SETTINGS if setting.name != "format
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="FLOAT", help="a float .tflite or .circle file")
+    parser.add_argument("model", metavar="FLOAT", help=f"the float model: {options.MODEL_HELP}")
     options.add_data_path(parser, settings.CALIBRATION_HELP, "--calibration")
-    parser.add_argument(
-        "-o",
-        "--output",
-        required=True,
-        type=options.output_file(*(f".{format}" for format in IDENTIFIERS)),
-        metavar="FILE",
-        help="the quantized model; .tflite or .circle selects the format",
-    )
+    options.add_model_output(parser)
     for setting in _SETTINGS:
         if setting.read is settings.switch:
             parser.add_argument(setting.flag, action="store_true", help=setting.help)
@@ -42,11 +34,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:
-    source, path = requant.load(arguments.model), arguments.output
-    if path.exists() and path.samefile(arguments.model):
-        raise ValueError(f"{path} is the float model itself: choose another name for the output")
+    source, path = requant.load(arguments.model), options.model_output(arguments)
     chosen = options.given(arguments, *(setting.name for setting in _SETTINGS))
-    chosen |= settings.overrides(arguments) | {"format": path.suffix[1:].lower()}
+    chosen |= settings.overrides(arguments) | {"format": format_named_by(path) or source.format}
     calibration: requant.Calibration | None = None
     outliers: list[int] = []
     is_static = chosen.get("activations", DEFAULTS["activations"]) in CODE_TYPES
@@ -60,8 +50,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         "settings": chosen,
         "samples": calibration.count if calibration else 0,
         "outliers": outliers,
-        "size_bytes": path.stat().st_size,
-        "float_size_bytes": Path(arguments.model).stat().st_size,
+        "size_bytes": options.stored_size(path, model),
+        "float_size_bytes": options.stored_size(arguments.model, source),
         "constants": constant_counts(model),
         "inputs": [tensor_record(tensor) for tensor in model.inputs],
         "outputs": [tensor_record(tensor) for tensor in model.outputs],

@@ -12,7 +12,7 @@ from requant._report.tables import Fact, tabulate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", metavar="MODEL", help="a .tflite or .circle file")
+    parser.add_argument("model", nargs="?", metavar="MODEL", help=options.MODEL_HELP)
     options.add_data_path(parser, f"{options.DATA_HELP} (default: random inputs)")
     parser.add_argument(
         "--targets",

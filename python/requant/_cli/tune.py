@@ -3,14 +3,13 @@
 import argparse
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import requant
 from requant._base.wording import counted, printable
 from requant._cli import options, settings
 from requant._cli.terminal import Outcome, Paragraph, wrote
-from requant._model.formats import IDENTIFIERS
+from requant._model.formats import format_named_by
 from requant._report.documents import Document, constant_counts, records
 from requant._report.tables import Fact, tally
 
@@ -24,17 +23,10 @@ _FLAGS = {"max_drop": "--max-drop", "min_sqnr_db": "--min-sqnr", "max_size": "--
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="FLOAT", help="a float .tflite or .circle file")
+    parser.add_argument("model", metavar="FLOAT", help=f"the float model: {options.MODEL_HELP}")
     parser.add_argument("calibration", metavar="CALIBRATION", help=settings.CALIBRATION_HELP)
     options.add_data_path(parser)
-    parser.add_argument(
-        "-o",
-        "--output",
-        required=True,
-        type=options.output_file(*(f".{format}" for format in IDENTIFIERS)),
-        metavar="FILE",
-        help="the quantized model; .tflite or .circle selects the format",
-    )
+    options.add_model_output(parser)
     budget = parser.add_argument_group("budget")
     budget.add_argument(
         "--max-drop", type=_drop, default=0.01, metavar="D", help="as 0.01 or 1%% (the default), or none"
@@ -79,9 +71,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Outcome:
-    source, path = requant.load(arguments.model), arguments.output
-    if path.exists() and path.samefile(arguments.model):
-        raise ValueError(f"{path} is the float model itself: choose another name for the output")
+    source, path = requant.load(arguments.model), options.model_output(arguments)
     data, keywords = options.reading(options.data_path(arguments), arguments)
     keywords |= options.given(arguments, "lift_to", "holdout", *(setting.name for setting in _SETTINGS))
     tuned = requant.tune(
@@ -96,7 +86,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         journal=arguments.journal,
         metric=arguments.metric,
         threads=arguments.threads,
-        format=path.suffix[1:].lower(),
+        format=format_named_by(path) or source.format,
         **keywords | settings.overrides(arguments),
     )
     tuned.model.save(path)
@@ -111,8 +101,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         "target": tuned.target,
         "settings": dict(tuned.settings),
         "dropped_samples": list(tuned.dropped_samples),
-        "size_bytes": path.stat().st_size,
-        "float_size_bytes": Path(arguments.model).stat().st_size,
+        "size_bytes": options.stored_size(path, tuned.model),
+        "float_size_bytes": options.stored_size(arguments.model, source),
         "constants": constant_counts(tuned.model),
         "metric": accuracy.metric,
         "held_out": {

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from requant._base.errors import ModelError
 from requant._compare.function import FunctionRunner, stand_in, whole_sequences
 from requant._compare.gallery import Gallery
 from requant._compare.pairing import Pairing, pair, pair_with_twin
@@ -27,10 +26,10 @@ from requant._interpreter import Interpreter, engine_of
 from requant._model import Graph, Model, ModelSource, load
 from requant._model.entry_points import with_first
 from requant._model.equalization_metadata import equalized_like
-from requant._model.formats import format_named_by
+from requant._model.formats import format_of
+from requant._model.load import is_named_like_a_model
 from requant._model.masks import masked_tensors
 from requant._model.operators import traits_of
-from requant._model.reader import identify
 from requant._runtime.engine import Engine
 from requant._targets.registry import Target
 
@@ -170,18 +169,14 @@ def _is_model(second: object, third: object) -> bool:
     if is_data_path(path):
         return False
     # A pipe, or a missing, damaged or foreign file: the call's form decides which reader gets to judge it.
-    return third is not None or format_named_by(path) is not None
+    return third is not None or is_named_like_a_model(second)
 
 
 def _holds_model(path: Path) -> bool:
     if not path.is_file():  # reading the start of a pipe would use it up
         return False
     with path.open("rb") as file:
-        try:
-            identify(file.read(64))
-        except ModelError:
-            return False
-    return True
+        return format_of(file.read(8)) is not None
 
 
 def _engine(given: ModelSource | Interpreter, target: Target | None, threads: int | None) -> Engine:

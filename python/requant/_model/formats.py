@@ -82,6 +82,11 @@ class SchemaCompiler:
         return Field(name, slot, FieldKind.SCALAR, code, value, names)
 
 
+def format_of(start: bytes) -> str | None:
+    """Return the format of the model that starts so, if one does."""
+    return next((name for name, identifier in IDENTIFIERS.items() if start[4:8] == identifier), None)
+
+
 def format_named_by(path: str | os.PathLike[str]) -> str | None:
     """Return the format that the suffix of `path` names, if any."""
     suffix = Path(path).suffix[1:].lower()

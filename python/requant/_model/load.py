@@ -1,34 +1,104 @@
-"""`load`: reads a Model from a .tflite or .circle file, or from its bytes."""
+"""`load`: reads a Model from a .tflite or .circle file, from C source or from a bundle."""
 
+import io
 import os
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from requant._base.errors import ModelError
+from requant._base.wording import listing, printable
+from requant._model import bundles, c_reader
+from requant._model.bundles import MAX_MEMBERS, Member
+from requant._model.c_writer import SOURCE_SUFFIXES
+from requant._model.formats import format_named_by, format_of
 from requant._model.model import Model
-from requant._model.reader import identify, read_parts
+from requant._model.reader import foreign_kind, read_parts, refusal_of
 
 ModelSource: TypeAlias = Model | str | os.PathLike[str] | bytes | bytearray | memoryview
 
+_PICK = "::"
+_BUNDLE_SUFFIXES = (".task", ".litertlm")
+_START_BYTES, _LISTED = 512, 20
+
 
 def load(source: ModelSource) -> Model:
-    """Return the model in a .tflite or .circle file, given as a path or bytes. A `Model` passes through.
+    """Return the model in a file, given as a path or bytes. A `Model` passes through.
 
-    The content decides the format. Raises `ModelError` for a truncated, foreign or inconsistent file.
+    The file is .tflite or .circle, C or C++ source with an array of either, MediaPipe's .task or LiteRT-LM's
+    .litertlm. The content decides, not the name. Of several models in a file, "face.task::NAME" picks one.
+    Raises `ModelError` for a truncated, foreign or inconsistent file.
     """
     if isinstance(source, Model):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
-        return Model(**read_parts(bytes(source)))
+        return _read(io.BytesIO(bytes(source)), "FILE", None)
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"a model must be a Model, a path or bytes, not {type(source).__name__}")
+    path, name = file_and_member(source)
     try:
-        with Path(source).open("rb", buffering=0) as file:
-            if file.seekable():  # spares reading all of a large file that is not a model
-                identify(file.read(64))
-                file.seek(0)
-            model = Model(**read_parts(file.readall()))
+        with path.open("rb") as file:
+            return _read(file if file.seekable() else io.BytesIO(file.read()), str(path), name)
     except ModelError as error:
         raise type(error)(f"{os.fspath(source)}: {error}") from None
-    vars(model)["_path"] = os.fspath(source)
-    return model
+
+
+def file_and_member(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Split "face.task::NAME" into the path and the name, unless a file is called so."""
+    file, _, name = os.fspath(source).rpartition(_PICK)
+    return (Path(file), name) if file and not Path(source).exists() else (Path(source), None)
+
+
+def is_named_like_a_model(source: str | os.PathLike[str]) -> bool:
+    """Return whether a path ends as those do that `load` takes."""
+    path, name = file_and_member(source)
+    return bool(name or format_named_by(path)) or path.suffix.lower() in SOURCE_SUFFIXES + _BUNDLE_SUFFIXES
+
+
+def _read(file: BinaryIO, path: str, name: str | None) -> Model:
+    """Only the start of a file that is no model is read, however large it is."""
+    start, size = file.read(_START_BYTES), file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if format_of(start):
+        if name is not None:
+            raise ModelError(f"the file is one model, so there is no {name!r} to pick from it")
+        return Model(**read_parts(file.read(size)))
+    if bundles.is_archive(start):
+        members, kind = bundles.models_in_archive(file), "a zip archive with no model in it"
+    elif start.startswith(bundles.LITERTLM_MARK):
+        members, kind = bundles.models_in_litertlm(file), "a .litertlm bundle with no model in it"
+    elif c_reader.is_text(start) and not foreign_kind(start):
+        if size > c_reader.MAX_SOURCE_BYTES:
+            raise ModelError(
+                f"the text has {size:,} bytes; the limit for source is {c_reader.MAX_SOURCE_BYTES:,}"
+            )
+        members = list(islice(c_reader.models_in_source(file.read(size)), MAX_MEMBERS + 1))
+        kind = "text, and no array in it starts as a model does; if it only declares one, load the definition"
+    else:
+        raise refusal_of(start)
+    if not members:
+        raise ModelError(f"not a .tflite or .circle model: the file is {kind}")
+    if len(members) > MAX_MEMBERS:
+        raise ModelError(f"the file holds more models than the limit of {MAX_MEMBERS:,}")
+    return _pick(members, path, name)
+
+
+def _pick(members: Sequence[Member], path: str, name: str | None) -> Model:
+    readers, seen = {}, Counter[str]()
+    for own, read in members:  # both branches of an #if may define one name
+        seen[own] += 1
+        readers[own if seen[own] == 1 else f"{own}@{seen[own]}"] = read
+    names = [printable(own[:200]) for own in readers]
+    how = f"{listing(names, _LISTED)}. Pick one by its name, as in {path}{_PICK}{names[0]}"
+    if name is None and len(readers) > 1:
+        raise ModelError(f"the file holds {len(readers):,} models: {how}")
+    if name is not None and name not in readers:
+        raise ModelError(f"the file holds no model {name!r}, but {how}")
+    name = next(iter(readers)) if name is None else name
+    content = readers[name]()
+    try:
+        return Model(**read_parts(content))
+    except ModelError as error:
+        raise type(error)(f"in {printable(name[:200])}: {error}") from None

@@ -12,7 +12,7 @@ from requant._base.errors import ModelError, UnsupportedError
 from requant._model.bounds import LIMITS, check_indices, check_operands, check_shape, check_signature
 from requant._model.dtypes import DTYPES, OPAQUE, decode_values
 from requant._model.flatbuffer import Decoder, Record
-from requant._model.formats import IDENTIFIERS, Format, get_format
+from requant._model.formats import format_of, get_format
 from requant._model.frozen import EMPTY, FrozenMap, frozen_array
 from requant._model.graph import Node, Signature, Storage, Subgraph, Tensor
 from requant._model.options import subgraph_options
@@ -22,26 +22,26 @@ from requant._model.trailer import find_trailer
 
 _FOREIGN = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the file itself with `git lfs pull`",
-    b"PK\x03\x04": "a zip archive; unpack the model from it",
     b"\x1f\x8b": "compressed with gzip; unpack it",
     b"\x89HDF": "an HDF5 file; convert the model to .tflite",
     b"<": "HTML or XML; was it downloaded from the right address?",
 }
 
 
-def identify(data: bytes) -> Format:
-    """Return the format of the file that starts with `data`."""
-    for name, identifier in IDENTIFIERS.items():
-        if data[4:8] == identifier:
-            return get_format(name)
-    for start, description in _FOREIGN.items():
-        if data.startswith(start):
-            raise ModelError(f"not a .tflite or .circle model: the file is {description}")
-    if len(data) < 8:
-        raise ModelError(
-            f"not a .tflite or .circle model: the file is empty or truncated ({len(data)} bytes)"
-        )
-    raise ModelError(f"not a .tflite or .circle model: its identifier is {data[4:8]!r}, not TFL3 or CIR0")
+def foreign_kind(start: bytes) -> str | None:
+    """Say what the file that starts so is, if it is one of those that get taken for a model."""
+    return next((kind for mark, kind in _FOREIGN.items() if start.startswith(mark)), None)
+
+
+def refusal_of(start: bytes) -> ModelError:
+    """Return the error for a file that does not start as a model does."""
+    if kind := foreign_kind(start):
+        cause = f"the file is {kind}"
+    elif len(start) < 8:
+        cause = f"the file is empty or truncated ({len(start)} bytes)"
+    else:
+        cause = f"its identifier is {start[4:8]!r}, not TFL3 or CIR0"
+    return ModelError(f"not a .tflite or .circle model: {cause}")
 
 
 def read_parts(data: bytes) -> dict[str, Any]:
@@ -66,7 +66,9 @@ def _debug_index(record: Record) -> Record:
 class _ModelReader:
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._format = identify(data)
+        if (format := format_of(data)) is None:
+            raise refusal_of(data)
+        self._format = get_format(format)
         self._decoder = Decoder(data, LIMITS)
         self._root = self._decoder.root(self._format.tables["Model"])
         self._outside: dict[tuple[int, int], NDArray[np.uint8]] = {}
