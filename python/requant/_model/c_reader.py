@@ -4,6 +4,7 @@ This is no compiler. A model is known by its first bytes, so attributes, macros 
 matter, and conditional compilation is not followed.
 """
 
+import codecs
 import re
 import warnings
 from array import array
@@ -49,7 +50,8 @@ def models_in_source(content: bytes) -> Iterator[tuple[str, Callable[[], bytes]]
     text, count = _NOISE.subn(_plain, content.replace(b"\0", b"").replace(b"\r\n", b"\n"), _MAX_COMMENTS)
     if count == _MAX_COMMENTS:
         raise ModelError(f"the source has more comments and strings than the limit of {_MAX_COMMENTS:,}")
-    if _item_width(text.lstrip()[:_LONGEST_START]):  # only the values, for an #include between braces
+    text = text.lstrip(codecs.BOM_UTF8 + codecs.BOM_UTF16)
+    if _item_width(text[:_LONGEST_START]):  # only the values, for an #include between braces
         text = b"{%b}" % text
     at = 0
     for _ in range(_MAX_GROUPS):
