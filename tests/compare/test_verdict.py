@@ -98,6 +98,25 @@ def test_healthy_pairs_have_at_most_notes(reference, candidate, data, divisor):
         assert grave(rq.compare(*models, x, labels)) == []
 
 
+def test_a_waveform_is_not_judged_as_class_scores(rng):
+    models = [shared(f"corpus/models/dtln_stage2_{kind}.tflite") for kind in ("f32", "hybrid")]
+    sounds = (
+        0.3 * np.sin(np.arange(4352) * pitch) + 0.03 * rng.standard_normal(4352) for pitch in (0.05, 0.2)
+    )
+    frames = [np.lib.stride_tricks.sliding_window_view(sound, 512)[::128] for sound in sounds]
+    clips = rq.Sequences(frames, {"Identity_1": "input_5"})
+    report = rq.compare(*models, clips)
+    assert report.accuracy.agreement < 0.9 and grave(report) == []
+
+    with pytest.warns(UserWarning, match="stay in float"):
+        int8 = rq.quantize(models[0], rq.calibrate(models[0], clips))
+    findings = {finding.cause: finding for finding in rq.compare(models[0], int8, clips).findings}
+    assert ("feedback-scale" in findings) == (int8.inputs[1].quantization != int8.outputs[1].quantization)
+    with warnings.catch_warnings(action="ignore"):
+        cured = rq.quantize(models[0], rq.calibrate(models[0], clips), **findings["outlier-channel"].settings)
+    assert len(cured.to_bytes()) < models[0].stat().st_size / 2  # float is no remedy
+
+
 def test_a_healthy_pair_is_not_run_again(monkeypatch):
     report = rq.compare(*network("digits"))
     monkeypatch.setattr(trials.Runner, "predict", lambda *_: pytest.fail("a model was run again"))

@@ -14,6 +14,7 @@ from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.chance import is_guessing
 from requant._model.codes import has_scale
 from requant._model.operators import traits_of
+from requant.metrics._outputs import score_rows
 
 # Each pair has the limit of a warning, and then that of an error.
 _DROP = 0.02, 0.05  # of the reference's lead over chance
@@ -98,20 +99,27 @@ def _disagreement(
     are_few = not accuracy.is_of_maps and differing * accuracy.samples < _FEWEST_FLIPS - 0.5
     if differing <= _DISAGREEMENT[1 if is_scored else 0] or are_few:
         return None
-    if all(_sqnr(totals) > _CLEAN_DB for totals in outputs.values()) and _flips_are_ties(trials):
+    if _flips_are_ties(trials, is_clean=all(_sqnr(totals) > _CLEAN_DB for totals in outputs.values())):
         return None
     severity: Severity = "error" if differing > _DISAGREEMENT[1] and not is_scored else "warning"
     return Harm(severity, f"The two models give the same class for only {accuracy.agreement:.2%}.")
 
 
-def _flips_are_ties(trials: Trials) -> bool:
-    """A spectrum or an embedding looks like class scores, but which of its peaks is highest means nothing."""
+def _flips_are_ties(trials: Trials, *, is_clean: bool) -> bool:
+    """A waveform or a spectrum looks like class scores, but which of its peaks is highest means nothing.
+
+    Unless the output `is_clean`, it must show that it is no classifier's: most samples must have such a tie.
+    """
     theirs, ours = (
-        outputs[0].reshape(-1, outputs[0].shape[-1]) for outputs in (trials.expected, trials.actual)
+        score_rows(trials.metric._scored_head.values(x)) for x in (trials.expected, trials.actual)
     )
-    top = theirs.max(axis=1)
-    gaps = top - theirs[np.arange(len(ours)), ours.argmax(axis=1)]
-    return bool(np.mean(gaps > _TIE * (top - np.median(theirs, axis=1))) <= _DISAGREEMENT[0])
+    if theirs is None or ours is None or theirs.shape[1] == 1:
+        return False
+    top = theirs.max(axis=1, keepdims=True)
+    is_tied = top - theirs <= _TIE * (top - np.median(theirs, axis=1, keepdims=True))
+    if not is_clean and np.mean(is_tied.sum(axis=1) > 1) < 0.5:
+        return False
+    return bool(np.mean(~is_tied[np.arange(len(ours)), ours.argmax(axis=1)]) <= _DISAGREEMENT[0])
 
 
 def _noise(pairing: Pairing, index: int, totals: Statistics, is_scored: bool) -> Harm | None:

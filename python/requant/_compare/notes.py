@@ -1,4 +1,4 @@
-"""Findings about how two models line up, which hold whatever the data."""
+"""Findings about how the models' inputs and outputs line up, which hold whatever the data."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,30 @@ from requant._base.findings import Finding
 from requant._compare.function import FunctionRunner
 from requant._compare.pairing import Pairing
 from requant._evaluate.runner import Runner
+from requant._model import Tensor
+from requant._model.codes import per_tensor
+
+
+def feedback_notes(candidate: Runner) -> Iterator[Finding]:
+    """Yield a note for each piece of state whose codes mean something else once they are fed back."""
+    for output, position in candidate.feedback:
+        source, sink = candidate.entry.outputs[output], candidate.entry.inputs[position]
+        if (source.type, per_tensor(source)) != (sink.type, per_tensor(sink)):
+            yield Finding(
+                "feedback-scale",
+                f"The output {_typed(source)} is fed back to the input {_typed(sink)}. It was converted for "
+                "this comparison, but a program that copies the bytes changes the state at every frame.",
+                "Dequantize the state and quantize it again between frames, or keep both ends in float.",
+                source.index,
+                tensors=(source.index, sink.index),
+                severity="note",
+            )
+
+
+def _typed(tensor: Tensor) -> str:
+    given = per_tensor(tensor)
+    codes = f", scale {given.scale:.4g}, zero point {given.zero_point}" if given else ""
+    return f"{tensor.name!r} ({tensor.type}{codes})"
 
 
 def pairing_notes(reference: Runner, pairing: Pairing) -> Iterator[Finding]:

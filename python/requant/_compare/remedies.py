@@ -16,6 +16,8 @@ from requant._compare.trials import Residual, Trials
 from requant._data import Batch, Sequences
 from requant._data.dataset import sequence_slices
 from requant._evaluate.runner import Runner
+from requant._model.codes import has_scale
+from requant._model.sizes import file_size
 from requant._quantize.calibrate import calibrate
 from requant._quantize.calibration import Calibration
 from requant._quantize.quantize import quantize
@@ -26,6 +28,7 @@ _HELPS = 0.5  # of the error is left: a gain of 3 dB
 _CURES = 0.05  # of the error is left, and no more than `_CLEAN` of the output's energy
 _CLEAN = 0.01
 _LISTED = 8
+_LARGER = 1.25  # than the candidate: a price that the remedy must state
 
 # What the rerun that confirmed a cause supports, whatever `quantize` can do about it.
 _ADVICE = {
@@ -57,6 +60,7 @@ class _Result(NamedTuple):
     change: Settings
     settings: Settings
     residual: Residual
+    growth: float  # its file's size over the candidate's
 
 
 def untested(cause: str) -> Remedy:
@@ -70,7 +74,7 @@ class Remedies:
     def __init__(self, trials: Trials, subgraph: int) -> None:
         self._trials, self._subgraph = trials, subgraph
         self._earlier: Settings = {}  # the changes chosen for graver findings
-        self._results: dict[str, Residual | None] = {}
+        self._results: dict[str, tuple[Residual, float] | None] = {}
 
     def find(self, culprits: Sequence[Suspect], others: Sequence[Suspect], undone: Residual) -> Remedy:
         """Return the remedy for `culprits`, which have one cause. It may have to cure `others` too.
@@ -94,7 +98,9 @@ class Remedies:
         enough = max(min(result.residual.error for result in helpful) / _HELPS, cured)
         chosen = next(result for result in helpful if result.residual.error <= enough)
         self._earlier = _merged(self._earlier, chosen.change)
-        call = ", ".join(["float_model", "calibration", *_spelled(chosen.settings)])
+        is_long = len(chosen.settings.get("overrides", ())) > _LISTED
+        keywords = ["**finding.settings"] if is_long else _spelled(chosen.settings)
+        call = ", ".join(["float_model", "calibration", *keywords])
         text = (
             f"{_ADVICE[cause]} Calibrated on {self._trials.extent}, rq.quantize({call}) gains "
             f"{self._gain(chosen)}{self._score(chosen)}."
@@ -147,22 +153,28 @@ class Remedies:
         has_numbers = any(isinstance(key, int) or ":" in key for key in settings.get("overrides", ()))
         if self._subgraph and has_numbers:  # they would select from the file's first subgraph
             return None
-        whole, residual = self._trials.without([]), self._measure(settings)
-        if residual is None or not residual.error <= _HELPS * whole.error or self._is_worse(residual, whole):
+        if (measured := self._measure(settings)) is None:
+            return None
+        whole, (residual, growth) = self._trials.without([]), measured
+        if not residual.error <= _HELPS * whole.error or self._is_worse(residual, whole):
             return None
         plain = self._measure(recipe) if change and "ranges" not in change else None
-        if plain and residual.error > _HELPS * plain.error:
+        if plain and residual.error > _HELPS * plain[0].error:
             return None
-        return _Result(change, settings, residual)
+        return _Result(change, settings, residual, growth)
 
-    def _measure(self, settings: Settings) -> Residual | None:
-        """Return None for settings that `quantize` refuses for this model, or the target cannot run."""
+    def _measure(self, settings: Settings) -> tuple[Residual, float] | None:
+        """Return the residual and the growth, unless the settings are refused or undo all quantizing."""
         assert self._calibration is not None
         if (key := repr(settings)) not in self._results:
             try:
                 with warnings.catch_warnings(action="ignore"):
                     model = quantize(self._trials.reference.model, self._calibration, **settings)
-                self._results[key] = self._trials.instead(model)
+                growth = file_size(model) / file_size(self._trials.candidate.model)
+                is_float = not any(has_scale(tensor) for tensor in model.tensors if tensor.data is not None)
+                self._results[key] = (
+                    None if is_float and growth > _LARGER else (self._trials.instead(model), growth)
+                )
             except ValueError:
                 self._results[key] = None
         return self._results[key]
@@ -177,9 +189,9 @@ class Remedies:
         return loss > max(abs(before.score), 1) / len(before.errors) * 1.5
 
     def _gain(self, result: _Result) -> str:
-        if not result.residual.error:
-            return "all that was lost"
-        return f"{10 * math.log10(self._trials.without([]).error / result.residual.error):.0f} dB"
+        before, after = self._trials.without([]).error, result.residual.error
+        gain = f"{10 * math.log10(before / after):.0f} dB" if after else "all that was lost"
+        return f"{gain} at {result.growth:.1f} times the size" if result.growth > _LARGER else gain
 
     def _score(self, result: _Result) -> str:
         score, metric = result.residual.score, self._trials.metric

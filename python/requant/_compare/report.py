@@ -20,7 +20,7 @@ from requant._base.presentation import ShownAsHtml
 from requant._base.wording import printable
 from requant._compare.function import FunctionRunner
 from requant._compare.gallery import Picture
-from requant._compare.notes import pairing_notes
+from requant._compare.notes import feedback_notes, pairing_notes
 from requant._compare.pairing import Pairing
 from requant._compare.statistics import Floats, Statistics, decibels
 from requant._compare.subset import Subset
@@ -158,9 +158,10 @@ class Report(ShownAsHtml):
         assert self._metric is not None  # a pickle has no metric, but has its findings
         measured = self._statistics, self._subset, self._metric, self.accuracy
         found = diagnose(self._runners, self._pairing, *measured, self.subgraph)
+        notes = *pairing_notes(self._runners[0], self._pairing), *feedback_notes(self._runners[1])
         return worst_first(
             replace(finding, subgraph=swapped_with_first(finding.subgraph, self.subgraph))
-            for finding in (*found, *pairing_notes(self._runners[0], self._pairing))
+            for finding in (*found, *notes)
         )
 
     def require(
