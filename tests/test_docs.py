@@ -3,7 +3,7 @@
 A page's `python` and `sh` blocks are run in order, in one folder. A `text` block right after one is what it
 prints, where `...` stands for anything. A page that needs files of the outside data names them in a comment:
 
-    <!-- files: detector.tflite=tasks/detection/model.tflite images=tasks/detection/images -->
+    <!-- files: detector.tflite=tasks/detection/model.tflite images=tasks/detection/images/00*.jpg -->
 """
 
 import doctest
@@ -13,6 +13,7 @@ import re
 import runpy
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,7 +42,13 @@ def workplace(tmp_path, monkeypatch):
 
 def copy_files(text):
     for name, source in re.findall(r"(\S+)=(\S+)", " ".join(re.findall(r"<!-- files:([^>]*)-->", text))):
-        (shutil.copytree if shared(source).is_dir() else shutil.copyfile)(shared(source), name)
+        folder, _, pattern = source.rpartition("/")
+        if "*" in pattern:
+            Path(name).mkdir()
+            for file in shared(folder).glob(pattern):
+                shutil.copy(file, name)
+        else:
+            (shutil.copytree if shared(source).is_dir() else shutil.copyfile)(shared(source), name)
 
 
 def run_commands(block):
@@ -53,7 +60,11 @@ def run_commands(block):
             assert main(arguments) == (int(status[1]) if status else 0), line
 
 
-@pytest.mark.filterwarnings("ignore:input .* represents 0 to 0.0625")  # the tutorial miscalibrates on purpose
+# The tutorial and the guides miscalibrate on purpose, and leave some operators in float.
+@pytest.mark.filterwarnings(
+    "ignore:input .* represents 0 to 0.(0625|25)", "ignore:calibration samples .* all zero"
+)
+@pytest.mark.filterwarnings("ignore:these operators stay in float")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs(page, workplace, capsys):
     copy_files(page.read_text())
