@@ -98,6 +98,30 @@ def test_healthy_pairs_have_at_most_notes(reference, candidate, data, divisor):
         assert grave(rq.compare(*models, x, labels)) == []
 
 
+@pytest.mark.parametrize("metric", [None, "mse", "mae"])
+def test_an_autoencoder_on_a_steady_sound_is_neither_guessing_nor_broken(metric, rng):
+    models = [shared(f"corpus/models/anomaly_autoencoder_{kind}.tflite") for kind in ("f32", "int8")]
+    x = np.load(shared("corpus/data/anomaly_normal_clip.npz"))["x"][:100]
+    assert grave(rq.compare(*models, x, x if metric else None, metric=metric or "top1")) == []
+    if metric:
+        assert rq.compare(*models, x, rng.permutation(x), metric=metric).findings[0].cause == "chance-level"
+
+
+def test_a_perplexity_that_soars_is_an_error_however_large_the_vocabulary():
+    """Halving every logit keeps the best token, and takes its probability from 0.96 to 0.13."""
+
+    def scaled(factor):
+        builder = Builder()
+        x, y = builder.input("float32", [1, 1000]), builder.tensor("float32", [1, 1000])
+        builder.node("MUL", [x, builder.constant(np.float32([factor]))], [y])
+        return builder.model([y])
+
+    logits, tokens = 10 * np.eye(20, 1000, dtype=np.float32), np.arange(20)
+    report = rq.compare(lambda x: x, scaled(0.5), logits, tokens, metric="perplexity")
+    assert report.accuracy.candidate == pytest.approx(1 + 999 / np.exp(5))
+    assert report.findings[0].severity == "error"
+
+
 def test_a_waveform_is_not_judged_as_class_scores(rng):
     models = [shared(f"corpus/models/dtln_stage2_{kind}.tflite") for kind in ("f32", "hybrid")]
     sounds = (
@@ -192,7 +216,7 @@ def test_a_large_model_is_run_again_on_fewer_samples(monkeypatch):
     monkeypatch.setattr(trials, "_PRODUCTS", 1)
     float_model, model, x, y = network("digits")
     first = rq.compare(float_model, damage.dilation(model, Random(0)), x, y).findings[0]
-    assert first.message.endswith("on 22 of the 150 samples.")  # every seventh of 150, to stay within 24
+    assert "on 22 of the 150 samples" in first.message  # every seventh of 150, to stay within 24
 
 
 def test_without_layers_it_says_that_it_cannot_tell():

@@ -25,7 +25,7 @@ from requant._report.documents import Document
 from requant._report.tables import Fact, cell, tabulate
 from requant._runtime.engine import Engine
 from requant._targets.registry import target_name
-from requant.metrics import Metric, TopK
+from requant.metrics import MeanAP, Metric, TopK
 from requant.metrics._outputs import class_count
 
 _SHOWN_SAMPLES, _SHOWN_VALUES = 5, 6
@@ -85,7 +85,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     }
     if lengths is not None:
         document["lengths"] = lengths
-    return Outcome(document, _text(document, metric, _class_names(runner, arguments)))
+    names = None if isinstance(metric, MeanAP) else _class_names(runner, arguments)
+    return Outcome(document, _text(document, metric, names))
 
 
 def _sequence_lengths(batches: list[Batch]) -> NDArray[np.int64] | None:
@@ -145,7 +146,7 @@ def _save(outputs: list[NDArray[Any]], lengths: NDArray[np.int64] | None, path: 
     write_atomically(path, file.getvalue())
 
 
-def _text(document: Document, metric: Metric, names: Mapping[int, str]) -> Iterator[Paragraph]:
+def _text(document: Document, metric: Metric, names: Mapping[int, str] | None) -> Iterator[Paragraph]:
     heading = "Accuracy" if isinstance(metric, TopK) else "Score"
     score = (
         []
@@ -165,13 +166,14 @@ def _text(document: Document, metric: Metric, names: Mapping[int, str]) -> Itera
         )
 
 
-def _first_values(output: NDArray[Any], names: Mapping[int, str]) -> list[Document]:
-    classes = TopK().predicted([output[:_SHOWN_SAMPLES]])
+def _first_values(output: NDArray[Any], names: Mapping[int, str] | None) -> list[Document]:
+    """`names` is None for a detector, whose lists only look like class scores."""
+    classes = None if names is None else TopK().predicted([output[:_SHOWN_SAMPLES]])
     return [
         {
             "sample": sample,
             "class": None if classes is None else classes[sample],
-            "name": None if classes is None else names.get(classes[sample]),
+            "name": None if classes is None or not names else names.get(classes[sample]),
             "values": _leading_values(values),
         }
         for sample, values in enumerate(map(np.asarray, output[:_SHOWN_SAMPLES]))

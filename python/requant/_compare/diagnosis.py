@@ -289,10 +289,14 @@ class _Diagnosis:
         effect = f"{action} removes {self._recovered(proof):.0%} of the output's error"
         if proof.background:
             effect += " once the other suspects are undone too"
-        if proof.before.score is not None:
-            form = self._accuracy.format
-            effect += f", and takes the score from {proof.before.score:{form}} to {proof.after.score:{form}}"
-        return f"{effect}, on {self._trials.extent}."
+        if proof.before.score is None or proof.after.score is None:
+            return f"{effect}, on {self._trials.extent}."
+        scores = proof.before.score, proof.after.score, self._trials.baseline.score
+        before, after, best = (format(score, self._accuracy.format) for score in scores)
+        return (
+            f"{effect}, and takes the score from {before} to {after}, on {self._trials.extent}, where the "
+            f"reference has {best}."
+        )
 
     def _severity(self, cause: str) -> Severity:
         """A cause is as grave as the harm. Reruns weigh channels alike, and may see what totals hide."""

@@ -1,5 +1,6 @@
 """Judges from the whole data whether the candidate is worse than the reference, whatever the cause."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,12 +9,13 @@ import numpy as np
 from requant._base.findings import SEVERITIES, Severity
 from requant._base.wording import mention
 from requant._compare.pairing import Pairing
-from requant._compare.statistics import Statistics, decibels
+from requant._compare.statistics import Statistics, channel_count, decibels
 from requant._compare.trials import Trials
 from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.chance import is_guessing
 from requant._model.codes import has_scale
 from requant._model.operators import traits_of
+from requant.metrics import MAE, MSE, Metric, Perplexity
 from requant.metrics._outputs import score_rows
 
 # Each pair has the limit of a warning, and then that of an error.
@@ -21,11 +23,13 @@ _DROP = 0.02, 0.05  # of the reference's lead over chance
 _DISAGREEMENT = 0.05, 0.2  # healthy 8-bit classifiers reach 0.03
 _SQNR_DB = 12, 5  # and 19 dB
 
+_OWN_ERRORS = 5  # the least lead of a mean error, in units of itself: a rise of 10% is then a warning
 _CLEAN_DB = 25  # above this, classes that differ may be mere ties
 _TIE = 0.1  # of the top score's lead over the median
 _FEWEST_FLIPS = 3  # that say anything
 _FEWEST_VALUES = 30  # of a channel, that show how far it varies
 _SPAN_IN_DEVIATIONS = 4
+_DROWNED = 0.8  # of an output's variance; one that has collapsed to a constant errs by all of it
 
 
 class Harm(NamedTuple):
@@ -40,10 +44,10 @@ def assess(accuracy: Accuracy, statistics: Mapping[int, Statistics], trials: Tri
     is_scored = accuracy.drop is not None and not is_guessing(accuracy)
     outputs = {index: statistics[index] for index in judged_outputs(trials.pairing) if index in statistics}
     signs = [
-        *([_drop(accuracy)] if is_scored else []),
+        *([_drop(accuracy, trials.metric)] if is_scored else []),
         _disagreement(accuracy, is_scored, outputs, trials),
         *(
-            _noise(trials.pairing, index, totals, is_scored and len(outputs) == 1)
+            _noise(trials, index, totals, is_scored and len(outputs) == 1)
             for index, totals in outputs.items()
         ),
     ]
@@ -67,23 +71,21 @@ def judged_outputs(pairing: Pairing) -> Iterator[int]:
             yield index
 
 
-def _drop(accuracy: Accuracy) -> Harm | None:
+def _drop(accuracy: Accuracy, metric: Metric) -> Harm | None:
     assert accuracy.drop is not None
     assert accuracy.reference is not None
-    lead = abs(accuracy.reference - (accuracy.chance or 0))
-    form = accuracy.format
+    form, lead = accuracy.format, abs(accuracy.reference - (accuracy.chance or 0))
+    drop = accuracy.drop
+    if isinstance(metric, Perplexity):  # beside the size of a vocabulary, any rise would look small
+        drop, lead = (math.log1p(difference / accuracy.reference) for difference in (drop, lead))
+    elif isinstance(metric, MSE | MAE):
+        lead = max(lead, _OWN_ERRORS * accuracy.reference)
     evidence = f"{accuracy.metric} goes from {accuracy.reference:{form}} to {accuracy.candidate:{form}}"
     if accuracy.significant:
-        severity: Severity = (
-            "error"
-            if accuracy.drop > _DROP[1] * lead
-            else "warning"
-            if accuracy.drop > _DROP[0] * lead
-            else "note"
-        )
+        severity = SEVERITIES[sum(drop <= limit * lead for limit in _DROP)]
         return Harm(severity, f"The {evidence}, which is beyond chance.")
     is_fraction = accuracy.higher_is_better and accuracy.chance is not None and accuracy.reference <= 1
-    if accuracy.drop > _DROP[1] * (1 if is_fraction else lead):
+    if drop > _DROP[1] * (1 if is_fraction else lead):
         return Harm(
             "warning", f"The {evidence}; {accuracy.samples} samples cannot tell whether that is chance."
         )
@@ -122,9 +124,9 @@ def _flips_are_ties(trials: Trials, *, is_clean: bool) -> bool:
     return bool(np.mean(~is_tied[np.arange(len(ours)), ours.argmax(axis=1)]) <= _DISAGREEMENT[0])
 
 
-def _noise(pairing: Pairing, index: int, totals: Statistics, is_scored: bool) -> Harm | None:
+def _noise(trials: Trials, index: int, totals: Statistics, is_scored: bool) -> Harm | None:
     """Judge one output. Where labels score it, they have the last word on whether it is broken."""
-    outline = pairing.candidate
+    outline = trials.pairing.candidate
     title, sqnr = f"The output {mention(outline.model.tensors[index])}", _sqnr(totals)
     if not totals.count.any():
         return Harm("warning", f"{title} never had the size of the reference's, so it was not measured.")
@@ -147,8 +149,20 @@ def _noise(pairing: Pairing, index: int, totals: Statistics, is_scored: bool) ->
         )
         if totals.noise.sum() > variation / 3 > 0:
             evidence = f"{title} has an SQNR of {sqnr:.1f} dB, but its error rivals all that it varies by."
-            return Harm("warning", evidence)
+            return Harm("warning" if _drowns_variation(trials, index) else "note", evidence)
     return None
+
+
+def _drowns_variation(trials: Trials, index: int) -> bool:
+    """The totals only bound an output's variance, so the kept samples decide where they can."""
+    outputs = [tensor.index for tensor in trials.candidate.selected(trials.pairing.candidate.model.outputs)]
+    if index not in outputs:
+        return True
+    theirs, ours = (np.float64(values[outputs.index(index)]) for values in (trials.expected, trials.actual))
+    variance = np.reshape(theirs, (-1, channel_count(trials.pairing.candidate.model.tensors[index]))).var(
+        axis=0
+    )
+    return bool(np.square(ours - theirs).mean() > _DROWNED * variance.mean())
 
 
 def _sqnr(totals: Statistics) -> float:

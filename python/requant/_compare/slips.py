@@ -57,23 +57,21 @@ class Correction(NamedTuple):
 class _Attempt(NamedTuple):
     cause: str
     words: str
-    accuracy: Accuracy  # with the correction, and as the data is
+    evaluation: Evaluation  # of the reference, with the correction
 
 
 def check_reference(accuracy: Accuracy, trials: Trials) -> Finding | None:
     """Return a finding if the reference only guesses, or does poorly and much better after a correction."""
     if (measured := skill(accuracy)) is None or measured >= _DOUBTFUL:
         return None
-    attempts = [attempt for attempt in _attempts(trials) if _helps(attempt.accuracy, accuracy)]
+    gains = {attempt: _gain(attempt.evaluation, trials, accuracy) for attempt in _attempts(trials)}
     verdict = f"The reference's {accuracy.metric} is only {accuracy.reference:{accuracy.format}}."
     if is_guessing(accuracy):
         verdict = f"T{guessing(accuracy)[1:]}."
-    if attempts:
-        cause, words, found = max(attempts, key=lambda attempt: attempt.accuracy.drop or 0)
-        message = (
-            f"{verdict} With {words}, it goes from {found.candidate:{found.format}} to "
-            f"{found.reference:{found.format}}, on {trials.extent}."
-        )
+    if any(gains.values()):
+        cause, words, found = max(gains, key=gains.__getitem__)
+        before, after = (format(one.score, accuracy.format) for one in (trials.baseline, found))
+        message = f"{verdict} With {words}, it goes from {before} to {after}, on {trials.extent}."
         remedy = f"Compare again with {words}."
         if cause == "wrong-preprocessing":
             remedy += " Check that the calibration data and the application do the same."
@@ -102,19 +100,22 @@ def rescaling_advice(trials: Trials, index: int) -> str | None:
             continue
         with suppress(ValueError):
             theirs = _evaluated(trials, trials.reference.predict(batches))
-            if paired_accuracy(_evaluated(trials, trials.expected), theirs).significant:
+            if paired_accuracy(trials.baseline, theirs).significant:
                 continue  # the reference prefers the data as it is
             after = paired_accuracy(theirs, _evaluated(trials, trials.candidate.predict(batches)))
             return f"Check this data's scaling first: {correction.words} fits the input's range: {after}."
     return None
 
 
-def _helps(found: Accuracy, whole: Accuracy) -> bool:
-    """Garbage also beats a score that is below chance, so the gain counts from there at the least."""
-    before, after = (
-        skill(replace(whole, reference=score)) or 0 for score in (found.candidate, found.reference)
-    )
-    return found.significant and after - max(before, 0) >= _HELPS
+def _gain(corrected: Evaluation, trials: Trials, whole: Accuracy) -> float:
+    """Return the skill that a correction gains, or 0 if that is little or may be luck.
+
+    Garbage also beats a score that is below chance, so the gain counts from there at the least.
+    """
+    before, after = (skill(replace(whole, reference=one.score)) for one in (trials.baseline, corrected))
+    if before is None or after is None or (gain := after - max(before, 0)) < _HELPS:
+        return 0
+    return gain if paired_accuracy(corrected, trials.baseline).significant else 0
 
 
 def _evaluated(trials: Trials, outputs: Arrays, batches: Sequence[Batch] | None = None) -> Evaluation:
@@ -125,8 +126,7 @@ def _attempts(trials: Trials) -> Iterator[_Attempt]:
     """A correction may take labels out of range, or the model to NaN. That one is not the cure."""
 
     def attempt(cause: str, words: str, outputs: Arrays, batches: Sequence[Batch]) -> _Attempt:
-        corrected, plain = _evaluated(trials, outputs, batches), _evaluated(trials, trials.expected)
-        return _Attempt(cause, words, paired_accuracy(corrected, plain))
+        return _Attempt(cause, words, _evaluated(trials, outputs, batches))
 
     for shift in (1, -1) if trials.metric.takes_classes else ():
         with suppress(ValueError):

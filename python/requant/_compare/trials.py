@@ -22,7 +22,7 @@ from requant._compare.statistics import Floats, channel_count
 from requant._compare.subset import Subset
 from requant._compare.suspect import Operand, Suspect
 from requant._data import Batch
-from requant._evaluate.evaluation import evaluate_joined
+from requant._evaluate.evaluation import Evaluation, evaluate_joined
 from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Arrays, Runner
 from requant._model import Model
@@ -78,6 +78,11 @@ class Trials:
     def expected(self) -> Arrays:
         """The reference's outputs."""
         return self.reference.predict(self.batches)
+
+    @cached_property
+    def baseline(self) -> Evaluation:
+        """What the reference scores."""
+        return evaluate_joined(self.expected, self.batches, self.metric)
 
     @cached_property
     def actual(self) -> Arrays:

@@ -12,7 +12,8 @@ class Accuracy:
 
     `drop` is by how much the candidate is worse, and `interval` its paired 95% confidence interval.
     `agreement` is the fraction of samples given the same class by both, or None if the scored output gives no
-    classes. With `is_of_maps`, it counts pixels or tokens. `chance` is what a guess would score, if known.
+    classes. With `is_of_maps`, it counts pixels or tokens. `chance` is what a guess would score, and
+    `chance_deviation` its standard error, where the metric can tell.
     `title` is the metric's name in a heading, and `format` the format specification of its scores.
     """
 
@@ -24,6 +25,7 @@ class Accuracy:
     drop: float | None = None
     interval: tuple[float, float] | None = None
     chance: float | None = field(default=None, kw_only=True, repr=False, compare=False)
+    chance_deviation: float | None = field(default=None, kw_only=True, repr=False, compare=False)
     higher_is_better: bool = field(default=True, kw_only=True, repr=False, compare=False)
     is_of_maps: bool = field(default=False, kw_only=True, repr=False, compare=False)
     title: str = field(default=Metric.title, kw_only=True, repr=False, compare=False)

@@ -24,8 +24,10 @@ def is_guessing(accuracy: Accuracy) -> bool:
         return False
     is_fraction = accuracy.higher_is_better and 0 <= accuracy.chance < 1
     variance = accuracy.chance / (1 - accuracy.chance) if is_fraction else 1
-    luck = _DEVIATIONS * math.sqrt(variance / accuracy.samples)
-    return measured < min(max(luck, _LEAST_LIMIT), _GREATEST_LIMIT)
+    deviation = math.sqrt(variance / accuracy.samples)
+    if accuracy.chance_deviation is not None:
+        deviation = min(deviation, accuracy.chance_deviation / accuracy.chance)
+    return measured < min(max(_DEVIATIONS * deviation, _LEAST_LIMIT), _GREATEST_LIMIT)
 
 
 def guessing(accuracy: Accuracy) -> str:

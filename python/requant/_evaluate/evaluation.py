@@ -134,6 +134,7 @@ def paired_accuracy(reference: Evaluation, candidate: Evaluation) -> Accuracy:
             "drop": metric.drop(theirs, ours),
             "interval": (low, high),
             "chance": metric.chance(theirs),
+            "chance_deviation": metric._chance_deviation(theirs),
         }
     return Accuracy(
         metric.name,

@@ -110,6 +110,10 @@ class Metric(ABC):
             raise ValueError(f"only a model's outputs have names: give the position of {self.output!r}")
         return self._head or Head(int(self.output or 0))
 
+    def _chance_deviation(self, records: Records) -> float | None:
+        """Return the standard error of `chance`, where many values in each sample make it small."""
+        return None
+
     def _drop_resampler(self, reference: Records, candidate: Records) -> Resampler:
         theirs, ours = self._resampler(reference), self._resampler(candidate)
         return lambda counts: self._sign * (theirs(counts) - ours(counts))

@@ -34,8 +34,17 @@ class _MeanError(MeanMetric):
         return as_records(score=scores, value=values[:, kept], label=labels[:, kept])
 
     def chance(self, records: Records) -> float:
+        # The sketch's values may be easier or harder than the rest, so it gives only the ratio.
+        guessed, own = self._guesses(records).mean(), self._error(records["value"] - records["label"]).mean()
+        return float(guessed * self.score(records) / own if own else guessed)
+
+    def _chance_deviation(self, records: Records) -> float:
+        return float(self._guesses(records).std() / np.sqrt(len(records)))
+
+    def _guesses(self, records: Records) -> Array:
+        """Return the scores of outputs against the labels of samples taken at random."""
         guesses, truths = np.random.default_rng(0).integers(len(records), size=(2, _PAIRS))
-        return float(self._error(records["value"][guesses] - records["label"][truths]).mean())
+        return np.asarray(self._error(records["value"][guesses] - records["label"][truths]).mean(axis=1))
 
     def predicted(self, outputs: Sequence[Array]) -> None:
         return None
