@@ -40,9 +40,11 @@ def load(source: ModelSource) -> Model:
     path, name = file_and_member(source)
     try:
         with path.open("rb") as file:
-            return _read(file if file.seekable() else io.BytesIO(file.read()), str(path), name)
+            model = _read(file if file.seekable() else io.BytesIO(file.read()), str(path), name)
     except ModelError as error:
         raise type(error)(f"{os.fspath(source)}: {error}") from None
+    vars(model)["_path"] = os.fspath(source)
+    return model
 
 
 def file_and_member(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
