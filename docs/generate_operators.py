@@ -19,8 +19,8 @@ requant computes the node as `litert` does and gives a `rq.TargetWarning`. A typ
 turns into garbage counts as lacking.
 
 The columns of `litert`, `tflite`, `tflm`, `builtin` and `xnnpack` are measured: the tests run every operator
-and type on those runtimes. No packaged runtime exists for `luci` or `onert-micro`, so theirs are [read from
-the source](targets.md#one).
+and type on those runtimes. Those of `luci` and `onert-micro` were [read from their source](targets.md#one), and
+are held to their recorded outputs.
 
 `f32` is float32, `i8` int8, `u8` uint8, `c64` complex64 and so on. `any` is every type of real number, and
 bool. `=` is the same as `litert`. A runtime may also limit ranks, options and the types of indices and

@@ -12,7 +12,7 @@ from requant._targets import diagnostics
 PAGES = [Path(__file__).with_name(name) for name in ("targets.md", "lint.md")]
 
 NOTICES = {"warning": "Warning", "data": "Warning, on such data", "lint": "Lint only", None: "Not detected"}
-ROWS = [row for row in diagnostics.table().values() if row.ops]
+ROWS = [row for row in diagnostics.table().values() if row.kind != "gap"]
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -49,7 +49,7 @@ def targets() -> str:
 def bugs() -> str:
     rows = [
         [
-            op,
+            ", ".join(row.ops) or "Any",
             targets_with(row),
             f"It {row.effect} {row.condition}",
             row.remedy,
@@ -57,15 +57,14 @@ def bugs() -> str:
             f"`{row.id}`",
         ]
         for row in ROWS
-        for op in row.ops
     ]
-    return table(["Operator", "Targets", "What the runtime does", "Remedy", "Notice", "Id"], sorted(rows))
+    return table(["Operators", "Targets", "What the runtime does", "Remedy", "Notice", "Id"], sorted(rows))
 
 
 def causes() -> str:
     cells: dict[tuple[str, str], list[str]] = {}
     for row in ROWS:
-        for op in row.ops if row.notice else ():
+        for op in (row.ops or ["Any"]) if row.notice else ():
             cells.setdefault((op, CAUSES[row.kind]), []).append(f"`{row.id}`")
     columns = sorted({cause for _, cause in cells}, reverse=True)
     operators = sorted({op for op, _ in cells})

@@ -9,8 +9,10 @@ static const char *const KINDS[] = {[RQ_BUG] = "bug",
                                     [RQ_QUIRK] = "quirk",
                                     [RQ_UNDELEGATED] = "undelegated",
                                     [RQ_GAP] = "gap"};
-static const char *const NOTICES[] = {
-    [RQ_WARNS] = "warning", [RQ_LINT_ONLY] = "lint", [RQ_WARNS_ON_DATA] = "data"};
+static const char *const NOTICES[] = {[RQ_WARNS] = "warning",
+                                      [RQ_LINT_ONLY] = "lint",
+                                      [RQ_WARNS_ON_DATA] = "data",
+                                      [RQ_WARNS_OF_MODEL] = "warning"};
 
 static bool find_target(PyObject *module, const char *name, const rq_target **target) {
   const rq_status status = rq_find_target(name, target);
@@ -55,8 +57,9 @@ static PyObject *coverage(PyObject *module, PyObject *unused) {
 }
 
 static PyObject *diagnostic_row(const rq_diagnostic *row) {
+  const bool is_detected = row->test || row->kind == RQ_GAP || row->notice == RQ_WARNS_OF_MODEL;
   return Py_BuildValue("sszzzsz", row->id, KINDS[row->kind], row->ops, row->effect, row->condition,
-                       row->remedy, row->test || row->kind == RQ_GAP ? NOTICES[row->notice] : NULL);
+                       row->remedy, is_detected ? NOTICES[row->notice] : NULL);
 }
 
 static PyObject *diagnostics(PyObject *module, PyObject *unused) {

@@ -52,7 +52,6 @@ static int64_t scale_sum(const rq_sum_scaling *scaling, size_t position, int64_t
              rq_rescale(sum, scaling->multiplier, in_vector ? RQ_ROUND_TWICE_UP : RQ_ROUND_TWICE) +
              rq_saturate32(scaling->offset);
     }
-    case RQ_SUM_TRUNCATED: return sum / length;
     case RQ_SUM_THEN_DIVIDED: {
       const int64_t scaled =
           rq_rescale_sum(sum - length * scaling->input_zero_point, scaling->multiplier, scaling->rounding);
@@ -89,12 +88,16 @@ void rq_scale_sums(const rq_sum_scaling *scaling, size_t first, size_t count, co
       rq_store_int(dtype, codes, i, rq_clamp(scale_sum(scaling, first + i, sums[i]), min, max));
 }
 
-int32_t rq_sum_dequantized(const rq_sum_scaling *scaling, const void *codes, size_t stride) {
+int32_t rq_sum_in_floats(const rq_sum_scaling *scaling, const void *codes, size_t stride) {
   const rq_dtype dtype = scaling->dtype;
+  const bool is_raw = scaling->method == RQ_SUM_TRUNCATED;
+  const int32_t zero_point = is_raw ? 0 : scaling->input_zero_point;
+  const float scale = is_raw ? 1 : scaling->input_scale;
   float sum = 0;
   for (size_t i = 0; i < (size_t)scaling->length; i++)
-    sum += (float)(rq_load_int(dtype, codes, i * stride) - scaling->input_zero_point) * scaling->input_scale;
+    sum += (float)(rq_load_int(dtype, codes, i * stride) - zero_point) * scale;
   if (scaling->is_mean) sum /= (float)scaling->length;
-  const float code = roundf(sum / scaling->output_scale + (float)scaling->output_zero_point);
+  const float code =
+      is_raw ? truncf(sum) : roundf(sum / scaling->output_scale + (float)scaling->output_zero_point);
   return rq_clamp(rq_saturate32(code), rq_dtype_min(dtype), rq_dtype_max(dtype));
 }

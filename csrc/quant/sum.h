@@ -19,7 +19,9 @@ typedef enum {
    * RQ_ROUND_TWICE in the rest, then subtract away(z r).
    * [LiteRT internal/optimized/integer_ops/mean.h Mean] */
   RQ_SUM_BIASED,
-  RQ_SUM_TRUNCATED, /* means only: S / n toward zero, where the quantization does not change */
+  /* Means whose quantization does not change: add up the codes in float32, and truncate S / n.
+   * [onert-micro include/pal/mcu/PALReduceCommon.h SpecialCaseMeanImpl] */
+  RQ_SUM_TRUNCATED,
   /* Means only: rescale S by r, then divide by n; the least code is not used.
    * [luci Mean.cpp evalQuantizedS16] */
   RQ_SUM_THEN_DIVIDED,
@@ -48,12 +50,16 @@ typedef struct {
 
 void rq_derive_sum_scaling(rq_sum_scaling *scaling);
 
-/* For every method but RQ_SUM_DEQUANTIZED, which needs the codes themselves. `first` is the position in the
- * output of codes[0]. */
+/* Such a method needs the codes themselves, and not their exact sum. */
+static inline bool rq_adds_in_floats(rq_sum_method method) {
+  return method == RQ_SUM_DEQUANTIZED || method == RQ_SUM_TRUNCATED;
+}
+
+/* For the other methods. `first` is the position in the output of codes[0]. */
 void rq_scale_sums(const rq_sum_scaling *scaling, size_t first, size_t count, const int64_t *sums,
                    void *codes);
 
-/* RQ_SUM_DEQUANTIZED of one group, whose codes are `stride` apart. */
-int32_t rq_sum_dequantized(const rq_sum_scaling *scaling, const void *codes, size_t stride);
+/* For those that add in floats: one group, whose codes are `stride` apart. */
+int32_t rq_sum_in_floats(const rq_sum_scaling *scaling, const void *codes, size_t stride);
 
 #endif

@@ -26,7 +26,7 @@ static rq_node *clone_instruction(rq_frame *frame, const rq_node *node, size_t i
 
 /* Floats are left alone: another geometry may choose a kernel that rounds differently. */
 static bool pads_image_with_zeros(const rq_node *node, rq_margins *margins) {
-  if (node->op->prepare != rq_pad_prepare || rq_input(node, 2)) return false;
+  if (node->op->prepare != rq_pad_prepare || rq_input(node, 2) || rq_pad_changes_codes(node)) return false;
   const rq_tensor *input = node->inputs[0], *paddings = node->inputs[1], *output = node->outputs[0];
   if (!rq_dtype_in(input->dtype, RQ_CODES) || input->shape.rank != 4 || !input->count) return false;
   if (input->spec->quantization.count != 1 || input->scale != output->scale ||

@@ -20,6 +20,7 @@ enum {
   U16 = RQ_U16,
   I32 = RQ_I32,
   U32 = RQ_U32,
+  I64 = RQ_I64,
   U64 = RQ_U64,
   Q = RQ_CODES,
   N = RQ_INDICES,

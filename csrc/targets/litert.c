@@ -156,6 +156,7 @@ static const rq_coverage coverage[] = {
   {"RFFT2D",                        F},
   {"RIGHT_SHIFT",                   Q|U16|I32|U32},
   {"RMS_NORM",                      0},
+  {"ROPE",                          0},
   {"ROUND",                         F|H},
   {"RSQRT",                         F|I8|I16},
   {"SCATTER_ND",                    F|I8|U8|N|B},

@@ -2,7 +2,7 @@
 #include "targets/define.h"
 
 /* clang-format off */
-/* All that it has, as read from its source. */
+/* All that it has, as read from its source and held to its recorded outputs. */
 static const rq_coverage coverage[] = {
   {"BATCH_MATMUL",                  F,          1, F},
   {"CONV_2D",                       F,          1, F},
@@ -34,16 +34,15 @@ static const rq_coverage coverage[] = {
   {"SVDF",                          I8,         1, I8|U8},
   {"UNIDIRECTIONAL_SEQUENCE_LSTM",  F,          2, F},
   {"QUANTIZE",                      F|Q,        RQ_RESULT, I8},
-  {"QUANTIZE",                      F|I8|U8,    RQ_RESULT, U8},
-  {"QUANTIZE",                      F|I16,      RQ_RESULT, I16},
-  {"QUANTIZE",                      I16,        RQ_RESULT, I32},
+  {"QUANTIZE",                      F|Q,        RQ_RESULT, U8},
+  {"QUANTIZE",                      F|Q,        RQ_RESULT, I16},
   {"ABS",                           F},
   {"ADD",                           F|U8|I16|N},
   {"ARG_MAX",                       F|U8},
   {"AVERAGE_POOL_2D",               F|Q},
   {"BATCH_TO_SPACE_ND",             F|U8},
-  {"BROADCAST_TO",                  F},
-  {"CAST",                          F|Q|U16|N|U32|U64|B},
+  {"BROADCAST_TO",                  F|B},
+  {"CAST",                          F|Q|N|B},
   {"CONCATENATION",                 F|I8|U8|N},
   {"COS",                           F},
   {"CUMSUM",                        F|N},
@@ -58,7 +57,7 @@ static const rq_coverage coverage[] = {
   {"FLOOR",                         F},
   {"FLOOR_DIV",                     F},
   {"FLOOR_MOD",                     F|I8|I16|N},
-  {"GATHER",                        F},
+  {"GATHER",                        F|I32},
   {"GELU",                          F},
   {"GREATER",                       F|U8|N},
   {"GREATER_EQUAL",                 F|U8|N},
@@ -84,13 +83,13 @@ static const rq_coverage coverage[] = {
   {"MIRROR_PAD",                    F|U8},
   {"MUL",                           F|I16|N},
   {"NEG",                           F},
-  {"NOT_EQUAL",                     F|U8|N},
+  {"NOT_EQUAL",                     F|U8|N|B},
   {"ONE_HOT",                       F|U8|I16},
   {"PACK",                          F|Q|N},
   {"PAD",                           F|I8|U8},
   {"PADV2",                         F|U8},
   {"POW",                           F|I32},
-  {"REDUCE_MAX",                    F},
+  {"REDUCE_MAX",                    F|B},
   {"REDUCE_PROD",                   F},
   {"RELU",                          F|U8|I16},
   {"RELU6",                         F|U8},
@@ -100,13 +99,15 @@ static const rq_coverage coverage[] = {
   {"RESIZE_NEAREST_NEIGHBOR",       F|U8},
   {"REVERSE_V2",                    F|U8},
   {"RMS_NORM",                      F},
+  {"ROPE",                          F},
+  {"ROUND",                         F},
   {"RSQRT",                         F},
   {"SELECT",                        F},
-  {"SELECT_V2",                     F|I32},
+  {"SELECT_V2",                     F|N},
   {"SHAPE",                         ANY},
-  {"SIGN",                          F},
+  {"SIGN",                          F|I32},
   {"SIN",                           F},
-  {"SLICE",                         F|U8},
+  {"SLICE",                         F|I8|U8},
   {"SOFTMAX",                       F|I8|U8},
   {"SPACE_TO_BATCH_ND",             F|U8},
   {"SPACE_TO_DEPTH",                F|U8},
@@ -116,27 +117,62 @@ static const rq_coverage coverage[] = {
   {"SQUARE",                        F},
   {"SQUARED_DIFFERENCE",            F},
   {"SQUEEZE",                       ANY},
-  {"STRIDED_SLICE",                 F|U8|I32},
+  {"STRIDED_SLICE",                 F|U8|N|B},
   {"SUB",                           F|U8|N},
   {"SUM",                           F},
   {"TANH",                          F|U8},
   {"TILE",                          F},
-  {"TRANSPOSE",                     F|U8},
+  {"TRANSPOSE",                     F|U8|I64},
   {"UNPACK",                        F|U8},
   {"WHILE",                         ANY},
   {0},
 };
 
 static const rq_known_diagnostic diagnostics[] = {
-  {"channel-scales",                RQ_READ},
+  {"cast-options",                  RQ_RUN},
+  {"channel-scales",                RQ_RUN},
+  {"conv-scale-count",              RQ_RUN},
+  {"free-input-size",               RQ_RUN},
+  {"gru-sequences",                 RQ_RUN},
+  {"ignored-half-pixels",           RQ_RUN},
+  {"int16-mean-axes",               RQ_RUN},
+  {"mean-buffer",                   RQ_RUN},
+  {"needed-bias",                   RQ_RUN},
+  {"no-transposed-activation",      RQ_RUN},
+  {"prelu-scale-count",             RQ_RUN},
+  {"wide-types",                    RQ_RUN},
+  {"abridged-slice",                RQ_READ},
+  {"activated-join",                RQ_READ},
+  {"cast-to-float",                 RQ_READ},
+  {"changed-type",                  RQ_READ},
   {"coarse-comparison",             RQ_READ},
+  {"converted-channels",            RQ_READ},
   {"fine-add",                      RQ_READ},
   {"fine-sub",                      RQ_READ},
+  {"gather-axis",                   RQ_READ},
+  {"gather-scalar",                 RQ_READ},
+  {"gru-batch",                     RQ_READ},
+  {"huge-floats",                   RQ_READ},
   {"hybrid-zero-points",            RQ_READ},
-  {"narrow-output",                 RQ_READ},
+  {"int16-bias",                    RQ_READ},
+  {"int16-zero-point",              RQ_READ},
+  {"integer-svdf",                  RQ_READ},
+  {"kept-quantization",             RQ_READ},
+  {"logistic-output",               RQ_READ},
+  {"luci-int64-indices",            RQ_READ},
+  {"luci-rank",                     RQ_READ},
+  {"no-groups",                     RQ_READ},
+  {"norm-operands",                 RQ_READ},
+  {"rescaling-join",                RQ_READ},
+  {"reversed-axes",                 RQ_READ},
+  {"rope-positions",                RQ_READ},
+  {"rope-rank",                     RQ_READ},
+  {"scalar-operands",               RQ_READ},
   {"scale-axis",                    RQ_READ},
   {"small-quotients",               RQ_READ},
-  {"transposed-activation",         RQ_READ},
+  {"softmax-zero-point",            RQ_READ},
+  {"split-free-size",               RQ_READ},
+  {"stated-multiplier",             RQ_READ},
   {"weight-zero-points",            RQ_READ},
   {"wrapping-reduction",            RQ_READ},
   {0},
@@ -146,8 +182,10 @@ static const rq_known_diagnostic diagnostics[] = {
 void rq_define_luci(rq_target *target) {
   rq_derive_target(target, "luci", "litert");
   rq_forget_kernels(target);
-  target->runtime = "Samsung ONE's luci-interpreter";
-  target->checked = "NumPy models of its source; never run";
+  target->runtime =
+      "luci-interpreter of Samsung ONE de7f4736dc4c (21 April 2026), with TensorFlow 2.19.0's kernels, on "
+      "x86-64";
+  target->checked = "Its recorded outputs for single operators and two ResNets; ROPE was only read";
   target->activation.symmetric = true;
 
   const rq_rescaling product = {RQ_ROUND_TWICE, RQ_RECIPE_FLOAT32_PRODUCT};
@@ -162,12 +200,11 @@ void rq_define_luci(rq_target *target) {
   target->binary.prelu_recipe = RQ_RECIPE_FLOAT32;
   target->binary.int16_add_headroom = 12;
   target->binary.shifts_powers_of_two = false;
-  target->unary.recipe = RQ_RECIPE_FLOAT32;
+  target->unary.recipe = target->unary.requantize_recipe = RQ_RECIPE_FLOAT32;
+  target->unary.quantizes_in_float64 = true;
 
-  target->reduce.sums[0] = (rq_sum_rule){U8, RQ_IF_MEAN | RQ_IF_SPATIAL, RQ_SUM_BIASED};
-  target->reduce.sums[1] = (rq_sum_rule){U8, RQ_IF_MEAN | RQ_IF_UNCHANGED, RQ_SUM_TRUNCATED};
-  target->reduce.sums[2] = (rq_sum_rule){U8, RQ_IF_MEAN, RQ_SUM_FLOAT};
-  target->reduce.sums[3] = (rq_sum_rule){I16, RQ_IF_MEAN | RQ_IF_SPATIAL, RQ_SUM_THEN_DIVIDED};
+  target->reduce.sums[0] = (rq_sum_rule){U8, RQ_IF_MEAN, RQ_SUM_FLOAT};
+  target->reduce.sums[1] = (rq_sum_rule){I16, RQ_IF_MEAN | RQ_IF_SPATIAL, RQ_SUM_THEN_DIVIDED};
   target->reduce.softmax = RQ_SOFTMAX_FLOAT_TABLE;
   target->reduce.float_log_softmax = U8;
 

@@ -2,26 +2,20 @@
 #include "targets/define.h"
 
 /* clang-format off */
-/* All that it has, as read from its source and its test vectors. */
+/* All that it has, as read from its source and held to its recorded outputs. */
 static const rq_coverage coverage[] = {
   {"BATCH_MATMUL",                  F,          1, F},
   {"CONV_2D",                       F,          1, F},
   {"CONV_2D",                       I8,         1, I8},
-  {"CONV_2D",                       U8,         1, U8, RQ_ONE_SCALE},
   {"DEPTHWISE_CONV_2D",             F,          1, F},
   {"DEPTHWISE_CONV_2D",             I8,         1, I8, RQ_ONE_SCALE},
   {"DEPTHWISE_CONV_2D",             I8,         1, I8, RQ_SEVERAL_SCALES},
   {"FULLY_CONNECTED",               F,          1, F},
-  {"FULLY_CONNECTED",               F|I8|I16,   1, I8},
-  {"FULLY_CONNECTED",               U8,         1, U8, RQ_ONE_SCALE},
+  {"FULLY_CONNECTED",               F|I8,       1, I8},
   {"TRANSPOSE_CONV",                F,          1, F},
   {"GRU",                           F,          1, F},
   {"SVDF",                          F,          1, F},
-  {"SVDF",                          I8,         1, I8|U8},
-  {"UNIDIRECTIONAL_SEQUENCE_LSTM",  F,          2, F},
-  {"UNIDIRECTIONAL_SEQUENCE_LSTM",  I8,         2, I8|U8},
   {"QUANTIZE",                      F,          RQ_RESULT, I8},
-  {"QUANTIZE",                      F,          RQ_RESULT, U8},
   {"ABS",                           F},
   {"ADD",                           F|I8|N},
   {"ADD_N",                         F},
@@ -29,13 +23,11 @@ static const rq_coverage coverage[] = {
   {"ARG_MIN",                       F},
   {"AVERAGE_POOL_2D",               F|I8},
   {"BATCH_TO_SPACE_ND",             F},
-  {"BROADCAST_TO",                  ANY},
-  {"CAST",                          F|I32|B},
+  {"CAST",                          F},
   {"CEIL",                          F},
   {"CONCATENATION",                 F|I8|N},
   {"COS",                           F},
-  {"CUMSUM",                        F|N},
-  {"DEQUANTIZE",                    I8|U8},
+  {"DEQUANTIZE",                    I8},
   {"DIV",                           F|N},
   {"ELU",                           F},
   {"EQUAL",                         F|N},
@@ -74,16 +66,15 @@ static const rq_coverage coverage[] = {
   {"RELU",                          F|I8},
   {"RELU6",                         F|I8},
   {"RESHAPE",                       ANY},
-  {"RESIZE_BILINEAR",               F|U8},
   {"ROUND",                         F},
   {"RSQRT",                         F|I8},
   {"SELECT_V2",                     F},
   {"SHAPE",                         ANY},
   {"SIN",                           F},
-  {"SLICE",                         F|I16|N},
+  {"SLICE",                         F|N},
   {"SOFTMAX",                       F|I8},
   {"SPACE_TO_BATCH_ND",             F},
-  {"SPACE_TO_DEPTH",                F},
+  {"SPACE_TO_DEPTH",                F|I8},
   {"SPLIT",                         F|I8},
   {"SPLIT_V",                       F},
   {"SQRT",                          F},
@@ -94,21 +85,57 @@ static const rq_coverage coverage[] = {
   {"SUM",                           F|I8},
   {"TANH",                          F|I8},
   {"TRANSPOSE",                     F|I8},
-  {"UNPACK",                        F},
+  {"UNPACK",                        F|I8},
   {"WHILE",                         ANY},
+  {"ZEROS_LIKE",                    F|I8},
   {0},
 };
 
 static const rq_known_diagnostic diagnostics[] = {
-  {"channel-scales",                RQ_READ},
+  {"added-zero-points",             RQ_RUN},
+  {"cast-result",                   RQ_RUN},
+  {"conv-single-scale",             RQ_RUN},
+  {"dense-scale-count",             RQ_RUN},
+  {"equal-parts",                   RQ_RUN},
+  {"first-image",                   RQ_RUN},
+  {"gru-sequences",                 RQ_RUN},
+  {"ignored-adjoint",               RQ_RUN},
+  {"logistic-input-scale",          RQ_RUN},
+  {"long-mean",                     RQ_RUN},
+  {"misread-axes",                  RQ_RUN},
+  {"negative-split-axis",           RQ_RUN},
+  {"raw-rectifier",                 RQ_RUN},
+  {"shifted-transposed",            RQ_RUN},
+  {"three-axes",                    RQ_RUN},
+  {"unscaled-mean",                 RQ_RUN},
+  {"wide-types",                    RQ_RUN},
+  {"width-dilation",                RQ_RUN},
+  {"abridged-slice",                RQ_READ},
+  {"activated-join",                RQ_READ},
+  {"changed-type",                  RQ_READ},
   {"coarse-comparison",             RQ_READ},
+  {"computed-shape",                RQ_READ},
+  {"converted-channels",            RQ_READ},
+  {"crosswise-broadcast",           RQ_READ},
+  {"fill-zero-point",               RQ_READ},
   {"fine-add",                      RQ_READ},
   {"fine-sub",                      RQ_READ},
+  {"gru-batch",                     RQ_READ},
+  {"huge-floats",                   RQ_READ},
   {"hybrid-zero-points",            RQ_READ},
-  {"int16-dense-weights",           RQ_READ},
-  {"raw-rectifier",                 RQ_READ},
-  {"unscaled-mean",                 RQ_READ},
-  {"width-dilation",                RQ_READ},
+  {"in-place-broadcast",            RQ_READ},
+  {"matmul-broadcast",              RQ_READ},
+  {"maximum-floor",                 RQ_READ},
+  {"no-broadcast",                  RQ_READ},
+  {"no-groups",                     RQ_READ},
+  {"onert-int64-indices",           RQ_READ},
+  {"onert-rank",                    RQ_READ},
+  {"rescaling-gather",              RQ_READ},
+  {"rescaling-join",                RQ_READ},
+  {"seven-axes",                    RQ_READ},
+  {"stated-multiplier",             RQ_READ},
+  {"tensor-count",                  RQ_READ},
+  {"zero-norm",                     RQ_READ},
   {0},
 };
 /* clang-format on */
@@ -116,15 +143,16 @@ static const rq_known_diagnostic diagnostics[] = {
 void rq_define_onert_micro(rq_target *target) {
   rq_derive_target(target, "onert-micro", "litert");
   rq_forget_kernels(target);
-  target->runtime = "Samsung ONE's onert-micro";
-  target->checked = "40 of its own test vectors, and NumPy models of its source; never run";
+  target->runtime =
+      "onert-micro of Samsung ONE de7f4736dc4c (21 April 2026), with its portable kernels, on x86-64";
+  target->checked =
+      "Its recorded outputs for single operators and two MLPerf Tiny models, and its own test vectors";
 
   const rq_rescaling product = {RQ_ROUND_TWICE, RQ_RECIPE_FLOAT32_PRODUCT};
   rq_rescaling_rules *layers = target->linear.ops;
   layers[RQ_LINEAR_CONV].per_tensor = layers[RQ_LINEAR_CONV].per_channel = product;
   layers[RQ_LINEAR_DEPTHWISE].per_tensor = layers[RQ_LINEAR_DEPTHWISE].per_channel = product;
   layers[RQ_LINEAR_FULLY_CONNECTED].per_tensor = layers[RQ_LINEAR_FULLY_CONNECTED].per_channel = product;
-  layers[RQ_LINEAR_FULLY_CONNECTED].wide_in_float64 = false;
   target->linear.checks_transposed_size = false;
   target->linear.weight_only = I8;
   target->linear.skips_weight_checks = true;
@@ -133,12 +161,12 @@ void rq_define_onert_micro(rq_target *target) {
   target->binary.squares_in_float = true;
   target->unary.int8_tanh = RQ_CURVE_TRUNCATED;
   target->unary.truncates_int8_rsqrt = true;
-  target->reduce.sums[0] = (rq_sum_rule){I8, 0, RQ_SUM_DEQUANTIZED};
+  target->unary.int8_logistic = RQ_CURVE_DIVIDED;
+  target->unary.truncates_leaky_relu = target->unary.pads_through_floats = true;
+  target->reduce.sums[0] = (rq_sum_rule){I8, RQ_IF_MEAN | RQ_IF_PIXELS | RQ_IF_UNCHANGED, RQ_SUM_TRUNCATED};
+  target->reduce.sums[1] = (rq_sum_rule){I8, 0, RQ_SUM_DEQUANTIZED};
   target->reduce.softmax = RQ_SOFTMAX_DEQUANTIZED;
 
-  target->sequence.lstm_from_operators = true;
-  target->sequence.composed_lstm.gate_recipe = RQ_RECIPE_FLOAT32_PRODUCT;
-  target->sequence.svdf_recipe = RQ_RECIPE_FLOAT32;
   target->sequence.forgets_state = true;
 
   rq_amend_coverage(target, coverage);

@@ -12,6 +12,9 @@ from support.listening import run_and_listen
 from support.shared import shared, shared_files
 
 MISREAD = "corpus/circle/fully_connected_int16.npz"
+# These come from the older interpreter that shares its directory.
+REFUSED = ["conv2d_uint8", "dequantize_uint8", "fully_connected_uint8", "lstm_int8", "quantize_uint8"]
+REFUSED += ["resize_bilinear_uint8", "slice_int16"]
 
 
 def recorded(name):
@@ -26,10 +29,10 @@ def random_inputs(rng, model):
 
 
 @pytest.mark.parametrize("name", [name for name in shared_files("corpus/circle/*.npz") if name != MISREAD])
-def test_onert_micro_gives_its_vector_without_a_warning(isa, name):
+def test_onert_micro_gives_its_vector_and_warns_only_if_it_refuses_it(isa, name):
     model, inputs, expected = recorded(name)
     outputs, said = run_and_listen(model, inputs, "onert-micro")
-    assert said == []
+    assert bool(said) == (shared(name).stem in REFUSED)
     for pair in zip(outputs, expected, strict=True):
         assert_same(*pair)
 
@@ -40,7 +43,7 @@ def test_the_int16_vector_is_wrong_because_onert_micro_reads_the_weights_as_int8
     data = rq.QArray(x, model.inputs[0].quantization)
     misread = weights.data.view(np.int8).ravel()[: weights.data.size].reshape(weights.shape)
     operands = data, rq.QArray(misread, weights.quantization), bias.data
-    assert_same(rq.ops.fully_connected(*operands, output=output.quantization, target="onert-micro").codes, y)
+    assert_same(rq.ops.fully_connected(*operands, output=output.quantization, target="tflm").codes, y)
 
     real = (x.astype(int) @ weights.data.T + bias.data) * data.quantization.scale * weights.quantization.scale
     with pytest.warns(rq.TargetWarning, match="no working FULLY_CONNECTED on int16 with int16 weights"):
@@ -54,7 +57,8 @@ def test_a_float_graph_gives_what_litert_makes_of_it(rng, name):
     inputs = random_inputs(rng, model)
     (expected,) = assert_matches(replace(model, format="tflite"), inputs)
     (y,), said = run_and_listen(model, inputs, "luci")
-    assert said == []
+    has_free_batch = any(-1 in (tensor.shape_signature or ()) for tensor in model.inputs)
+    assert ["takes a size to be 0" in text for text in said] == [True] * has_free_batch
     assert_same(y, expected)
 
 

@@ -167,7 +167,7 @@ OTHERS = {
     "one scale": ("luci", "target-bug", per_channel(DENSE), layer(DENSE)),
     "fused activation": (
         "luci",
-        "target-bug",
+        "target-abort",
         layer(TRANSPOSED, dtype="uint8", weight_type="uint8", fused_activation_function="RELU_N1_TO_1"),
         layer(TRANSPOSED, dtype="uint8", weight_type="uint8"),
     ),
@@ -176,12 +176,6 @@ OTHERS = {
         "target-bug",
         per_channel("CONV_2D", dilation_w_factor=2),
         per_channel("CONV_2D", dilation_w_factor=2, dilation_h_factor=2),
-    ),
-    "int16 FULLY_CONNECTED": (
-        "onert-micro",
-        "target-bug",
-        layer(DENSE, weight_type="int16", **NARROW),
-        layer(DENSE, **NARROW),
     ),
     "MEAN": (
         "onert-micro",
@@ -252,7 +246,7 @@ def test_a_hazard_belongs_to_its_target(name):
     target, cause, faulty, healthy = OTHERS[name]
     assert cause in causes(faulty, target)
     assert causes(healthy, target) == []
-    assert cause not in causes(faulty, "onert-micro" if target == "litert" else "litert")
+    assert cause not in causes(faulty, "luci" if target == "litert" else "litert")
 
 
 @pytest.mark.parametrize("target", _core.targets())

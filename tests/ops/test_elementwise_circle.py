@@ -48,6 +48,7 @@ def test_add(rng, isa, target, dtype, headroom):
 @pytest.mark.parametrize(("target", "dtype"), [("luci", "int16"), ("onert-micro", "int8")])
 def test_mul(rng, isa, target, dtype):
     a, b = (quantized(rng, codes, 8) for codes in code_pairs(rng, dtype))
+    a, b = (rq.QArray(x.codes, rq.Quantization(x.quantization.scale, 0)) for x in (a, b))
     output = rq.Quantization(*random_q(rng, dtype, 9))
     product = rescale(steps(a) * steps(b), a.quantization.scale * b.quantization.scale / output.scale)
     assert_steps(rq.ops.mul(a, b, output=output, target=target), product, symmetric=target == "luci")

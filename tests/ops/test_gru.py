@@ -22,8 +22,10 @@ def test_against_the_formula(isa, rng):
     shapes = [(6, 2, 7), (33, 7), (33, 11), (2, 11), 33, 33]
     arguments = [rng.standard_normal(shape).astype(np.float32) / 2 for shape in shapes]
     expected = np.array(list(textbook(*arguments)), np.float32)
-    assert_same(rq.ops.gru(*arguments, return_sequences=True), expected)
-    assert_same(rq.ops.gru(*arguments), expected[-1:])
+    with pytest.warns(rq.TargetWarning, match="only the last time step|more than one sequence"):
+        assert_same(rq.ops.gru(*arguments, return_sequences=True), expected)
+    with pytest.warns(rq.TargetWarning, match="more than one sequence"):
+        assert_same(rq.ops.gru(*arguments), expected[-1:])
 
 
 @pytest.mark.parametrize("target", ["luci", "onert-micro"])

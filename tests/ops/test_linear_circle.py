@@ -72,7 +72,9 @@ def check(rng, op, form, target, warns=None, **arithmetic):
     layer = random_layer(rng, op, form, **({} if op == MATMUL else {"fused_activation_function": "NONE"}))
     for case, x in [(layer, *layer.inputs(rng)), boundary_case(rng, op, form)]:
         dilations = {case.options.get(f"dilation_{axis}_factor") for axis in "hw"}
-        misdilated = (target, op) == ("onert-micro", CONV) and len(dilations) > 1
+        misdilated = (
+            (target, op) == ("onert-micro", CONV) and len(dilations) > 1 and case.weights.shape[2] > 1
+        )
         with target_warns("dilat" if misdilated else warns):
             (y,) = rq.Interpreter(case.model(), target=target).invoke(x)
         assert_same(y, expected_codes(case, x, **arithmetic))
@@ -93,7 +95,7 @@ def test_luci(rng, isa, op, form):
 
 @pytest.mark.parametrize(
     ("op", "form"),
-    [(CONV, "int8-channels"), (DEPTHWISE, "int8-channels"), (DENSE, "int8"), (DENSE, "int16x8-narrow")],
+    [(CONV, "int8-channels"), (DEPTHWISE, "int8-channels"), (DENSE, "int8")],
 )
 def test_onert_micro(rng, op, form):
     check(rng, op, form, "onert-micro", float_product=True, symmetric=False)

@@ -118,10 +118,10 @@ def test_a_cell_scale_beyond_litert_stays_close_to_one_within(rng):
     assert sqnr_db(*(rq.Interpreter(model).invoke(x)[0] for model in models)) > 25
 
 
-def test_onert_micro_vector(isa):
+def test_a_vector_of_ones_older_interpreter(isa):
     path = shared("corpus/circle/lstm_int8.circle")
     with np.load(path.with_suffix(".npz")) as vector:
-        assert_same(rq.Interpreter(path, "onert-micro").invoke(vector["x"])[0], vector["y"])
+        assert_same(rq.Interpreter(path, "tflm").invoke(vector["x"])[0], vector["y"])
         with pytest.warns(rq.TargetWarning, match="without intermediates"):
             rq.Interpreter(path, "litert")
         with pytest.warns(rq.TargetWarning, match="no working"):

@@ -62,7 +62,8 @@ def test_rms_norm(rng):
     assert_same(rq.ops.rms_norm(x, gamma, epsilon=0.1), standard * gamma)
     tensor = var("float32", x.shape)
     model = one_op("RMS_NORM", [tensor, [2.0], beta], [tensor], format="circle", epsilon=0.1)
-    assert_same(rq.Interpreter(model).invoke(x)[0], standard * 2 + beta)
+    with pytest.warns(rq.TargetWarning, match="with a beta"):
+        assert_same(rq.Interpreter(model).invoke(x)[0], standard * 2 + beta)
 
 
 @pytest.mark.parametrize("target", ["litert", "tflite", "tflm", "xnnpack"])

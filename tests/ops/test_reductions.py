@@ -140,16 +140,10 @@ def test_empty_and_scalar_inputs(op):
 
 
 def test_luci_means(rng, isa):
-    """ONE has no runtime to ask, so these are the formulas of its source."""
+    """These are the formulas of its source."""
     x, out = quantized(rng, "uint8", (2, 3, 2, 500)), rq.Quantization(0.03, 120)
     scale, zero_point = f32(x.quantization.scale), f32(x.quantization.zero_point)
     sums = x.codes.sum((1, 2), np.int64)
-
-    spatial = rescale_double(sums, scale / (6 * f32(0.03))) - away(zero_point * scale / f32(0.03)) + 120
-    ours = rq.ops.mean(x, (1, 2), keepdims=True, output=out, target="luci")
-    assert_array_equal(ours.codes[:, 0, 0], spatial.clip(0, 255))
-
-    assert_array_equal(rq.ops.mean(x, (1, 2), target="luci").codes, sums // 6)
 
     ratio = scale / f32(0.03)
     in_float = away(sums.astype(f32) / 6 * ratio - zero_point * ratio) + 120

@@ -213,6 +213,8 @@ def _one_node(rng, op, form):
             return build([x], x, radius=4, bias=1.0, alpha=0.5, beta=0.5)
         case "INSTANCE_NORM":
             return build([x, constant(4), constant(4)], x, epsilon=1e-3, format="circle")
+        case "ROPE":
+            return build([x, constant(1, 1, 1, 4), constant(1, 1, 1, 4)], x, format="circle")
         case "RMS_NORM":
             return build([x, constant(4)], x, epsilon=1e-3, format="circle")
         case "AVERAGE_POOL_2D" | "MAX_POOL_2D" | "L2_POOL_2D":

@@ -145,20 +145,6 @@ def test_a_constant_that_quantize_overflows_on_is_reported_by_lint():
     assert [finding.cause for finding in rq.lint(model)] == ["target-bug"]
 
 
-@pytest.mark.parametrize(("dilation", "warned"), [(1, 1), (2, 0)])
-def test_onert_micro_is_only_wrong_about_unequal_dilations(rng, dilation, warned):
-    dilations = {"dilation_h_factor": 2, "dilation_w_factor": dilation}
-    layer = layers.pointwise_layer(rng, layers.CONV, "int8-channels", 4, **dilations)
-    _, said = run_and_listen(*layer_case(rng, layer), "onert-micro")
-    assert ["dilates the width" in text for text in said] == [True] * warned
-
-
-@pytest.mark.parametrize(("form", "warned"), [("uint8-channels", 1), ("uint8", 0)])
-def test_luci_is_only_wrong_about_several_scales(rng, form, warned):
-    _, said = run_and_listen(*layer_case(rng, layers.pointwise_layer(rng, layers.DENSE, form, 4)), "luci")
-    assert ["the first scale" in text for text in said] == [True] * warned
-
-
 def test_tflm_sums_a_transposed_int16_convolution_without_a_bias_in_64_bits(rng):
     layer = layers.random_layer(rng, layers.TRANSPOSED, "int16x8-narrow-channels")
     assert_matches(*layer_case(rng, replace(layer, bias=None)), "tflm")

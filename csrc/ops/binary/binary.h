@@ -13,6 +13,8 @@ rq_status rq_pow_prepare(rq_node *node);
 rq_status rq_prelu_prepare(rq_node *node);
 rq_status rq_select_prepare(rq_node *node);
 rq_status rq_select_v2_prepare(rq_node *node);
+rq_status rq_rope_prepare(rq_node *node);
+rq_status rq_rope_run(const rq_node *node);
 rq_status rq_add_n_prepare(rq_node *node);
 rq_status rq_add_n_run(const rq_node *node);
 

@@ -34,6 +34,7 @@ const rq_op rq_binary_ops[] = {
   {"POW",                2, 2, 1,       RQ_F32 | RQ_I32,         rq_pow_prepare,          rq_elementwise_run, RQ_BINARY_POW},
   {"PRELU",              2, 2, 1,       RQ_F32 | RQ_CODES,       rq_prelu_prepare,        rq_elementwise_run, RQ_BINARY_PRELU},
   {"RIGHT_SHIFT",        2, 2, 1,       INTEGERS,                rq_plain_binary_prepare, rq_elementwise_run, RQ_BINARY_RIGHT_SHIFT},
+  {"ROPE",               3, 3, 1,       RQ_F32,                  rq_rope_prepare,         rq_rope_run},
   {"SELECT",             3, 3, 1,       RQ_ANY_VALUES,           rq_select_prepare,       rq_elementwise_run, .typed_input = 1},
   {"SELECT_V2",          3, 3, 1,       RQ_ANY_VALUES,           rq_select_v2_prepare,    rq_elementwise_run, .typed_input = 1},
   {"SQUARED_DIFFERENCE", 2, 2, 1,       NUMBERS,                 rq_arithmetic_prepare,   rq_elementwise_run, RQ_BINARY_SQUARED_DIFFERENCE},

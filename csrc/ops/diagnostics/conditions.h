@@ -18,6 +18,14 @@ static inline bool rq_op_is(const rq_node *node, const char *name) {
   return strcmp(node->op->name, name) == 0;
 }
 
+/* Whether `name` is among `ops`, which spaces separate. */
+static inline bool rq_lists_op(const char *ops, const char *name) {
+  const size_t length = strlen(name);
+  for (const char *at = ops; (at = strstr(at, name)); at += length)
+    if ((at == ops || at[-1] == ' ') && (at[length] == ' ' || !at[length])) return true;
+  return false;
+}
+
 /* Whether `tensor` has one of `types`, one legal scale and a legal zero point. Others are errors of the
  * model, whatever the target. */
 static inline bool rq_holds_codes(const rq_tensor *tensor, rq_dtypes types) {

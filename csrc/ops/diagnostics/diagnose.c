@@ -5,14 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ops/diagnostics/conditions.h"
 #include "ops/warnings.h"
 
 typedef struct {
   char text[320];
 } sentence;
 
-static const rq_diagnostic *const tables[] = {rq_layer_diagnostics, rq_elementwise_diagnostics,
-                                              rq_other_diagnostics, rq_vendor_diagnostics};
+static const rq_diagnostic *const tables[] = {
+    rq_layer_diagnostics, rq_elementwise_diagnostics, rq_other_diagnostics,      rq_vendor_diagnostics,
+    rq_one_diagnostics,   rq_luci_diagnostics,        rq_onert_micro_diagnostics};
 
 const rq_diagnostic rq_gap_diagnostic = {
     "gap", RQ_GAP, .remedy = "Use types that the target has; the table of operators lists them."};
@@ -67,13 +69,6 @@ rq_status rq_settle_target(rq_node *node) {
   return rq_warn(node, "%s; requant computes it with the arithmetic of %s", gap.text, node->target->name);
 }
 
-static bool lists_op(const rq_diagnostic *row, const char *name) {
-  const size_t length = strlen(name);
-  for (const char *at = row->ops; (at = strstr(at, name)); at += length)
-    if ((at == row->ops || at[-1] == ' ') && (at[length] == ' ' || !at[length])) return true;
-  return false;
-}
-
 static sentence describe(const rq_node *node, const rq_target *target, const rq_diagnostic *row) {
   sentence said;
   snprintf(said.text, sizeof said.text, "%s of target %s %s %s", node->op->name, target->name, row->effect,
@@ -82,8 +77,9 @@ static sentence describe(const rq_node *node, const rq_target *target, const rq_
 }
 
 static const rq_tensor *culprit_of(const rq_node *node, const rq_target *target, const rq_diagnostic *row) {
-  return row->test && lists_op(row, node->op->name) && rq_evidence_of(target, row->id) ? row->test(node)
-                                                                                       : NULL;
+  return row->test && rq_lists_op(row->ops, node->op->name) && rq_evidence_of(target, row->id)
+             ? row->test(node)
+             : NULL;
 }
 
 rq_status rq_diagnose(const rq_node *node, const rq_target *target, rq_listener_fn *listener, void *context) {

@@ -91,15 +91,6 @@ static const rq_tensor *rescaled_output(const rq_node *node) {
                        rq_output(node, 0));
 }
 
-/* Raw codes give the right answer only where they are the real values, or proportional to them. */
-static const rq_tensor *raw_rectifier(const rq_node *node) {
-  if (!rq_maps_codes(node, RQ_I8)) return NULL;
-  const rq_tensor *input = rq_input(node, 0);
-  const bool misplaces_six = rq_op_is(node, "RELU6") && input->scale != 1;
-  return rq_culprit_if(misplaces_six || input->zero_point || rq_changes_quantization(node),
-                       rq_output(node, 0));
-}
-
 static const rq_tensor *undelegated_ratio(const rq_node *node) {
   const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1), *output = rq_output(node, 0);
   if (!rq_maps_codes(node, RQ_BYTES) || output->dtype != a->dtype || (b && !rq_holds_codes(b, RQ_BYTES)))
@@ -153,8 +144,6 @@ const rq_diagnostic rq_elementwise_diagnostics[] = {
   {"relu6-keeps-codes", RQ_QUIRK, "RELU6", rescaled_output,
    "ignores the output's quantization", "when it is not the input's", "Give the output the input's quantization.",
    RQ_LINT_ONLY},
-  {"raw-rectifier", RQ_BUG, "LEAKY_RELU RELU RELU6", raw_rectifier,
-   "works on raw codes, and ignores their quantization", "on int8", "Fuse the activation into the node before it."},
   {"undelegated-ratio", RQ_UNDELEGATED, "ADD LEAKY_RELU MUL QUANTIZE SUB", undelegated_ratio,
    "leaves XNNPACK for slower kernels that round differently", "when a ratio of its 8-bit scales is very large or small",
    "Bring the ranges of the node's inputs and output closer together.", RQ_LINT_ONLY},

@@ -43,11 +43,6 @@ static const rq_tensor *broadcast_scales(const rq_node *node) {
   return rq_culprit_if(rank > 3 && repeats_weights, hybrid_weights(node));
 }
 
-static const rq_tensor *unequal_scales(const rq_node *node) {
-  const rq_tensor *weights = integer_weights(node);
-  return rq_culprit_if(weights && !rq_has_one_scale(weights), weights);
-}
-
 static const rq_tensor *channel_scales(const rq_node *node) {
   const rq_tensor *weights = integer_weights(node);
   return rq_culprit_if(weights && rq_is_per_channel(weights), weights);
@@ -85,13 +80,6 @@ static const rq_tensor *undeclared_bias(const rq_node *node) {
 static const rq_tensor *wide_output(const rq_node *node) {
   const rq_tensor *output = rq_output(node, 0);
   return rq_culprit_if(rq_input(node, 0)->dtype == RQ_INT8 && output->dtype == RQ_INT16, output);
-}
-
-static const rq_tensor *unequal_dilations(const rq_node *node) {
-  const rq_tensor *weights = weights_of(node, RQ_I8, RQ_I8);
-  const bool differ =
-      rq_option_int(node, "dilation_h_factor", 1) != rq_option_int(node, "dilation_w_factor", 1);
-  return rq_culprit_if(differ, weights);
 }
 
 /* Converters usually fit the output's range to the activation, which then clamps nothing. */
@@ -155,8 +143,6 @@ const rq_diagnostic rq_layer_diagnostics[] = {
    "Reshape the input to one batch axis."},
   {"matmul-channel-scales", RQ_BUG, "BATCH_MATMUL", channel_scales,
    "loses the weights' scales", "when an integer layer has one for each channel", ONE_SCALE},
-  {"channel-scales", RQ_BUG, "FULLY_CONNECTED", unequal_scales,
-   "gives every channel the first scale", "when the weights of an integer layer have several", ONE_SCALE},
   {"hybrid-depthwise", RQ_BUG, "DEPTHWISE_CONV_2D", hybrid_with_one_scale,
    "gives garbage", "for a float input and weights with one scale", "Give the weights a scale for each channel."},
   {"least-weight", RQ_BUG, "CONV_2D FULLY_CONNECTED", least_weight,
@@ -165,8 +151,6 @@ const rq_diagnostic rq_layer_diagnostics[] = {
    "misreads or refuses the weights", "when they are int16", INT8_WEIGHTS},
   {"int16-transposed-weights", RQ_BUG, "TRANSPOSE_CONV", int16_weights,
    "misreads the weights", "when they are int16", INT8_WEIGHTS},
-  {"int16-dense-weights", RQ_BUG, "FULLY_CONNECTED", int16_weights,
-   "reads the weights as int8", "when they are int16", INT8_WEIGHTS},
   {"int4-depthwise", RQ_BUG, "DEPTHWISE_CONV_2D", int4_beside_int16,
    "misreads int4 weights", "beside int16 activations", INT8_WEIGHTS},
   {"int4-transposed", RQ_BUG, "TRANSPOSE_CONV", int4_weights,
@@ -188,8 +172,6 @@ const rq_diagnostic rq_layer_diagnostics[] = {
    "Set the option quantized_bias_type to int32."},
   {"wide-output", RQ_BUG, "FULLY_CONNECTED", wide_output,
    "gives garbage", "from int8 to int16", "Put a QUANTIZE to int16 before the node."},
-  {"width-dilation", RQ_BUG, "CONV_2D DEPTHWISE_CONV_2D", unequal_dilations,
-   "dilates the width by the factor of the height", "on int8", "Use equal dilations."},
   {"transposed-activation", RQ_BUG, "TRANSPOSE_CONV", integer_activation,
    "does not apply the fused activation", "on codes", "Make the activation a node of its own."},
 

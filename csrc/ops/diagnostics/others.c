@@ -29,13 +29,6 @@ static const rq_tensor *int8_input(const rq_node *node) {
   return rq_culprit_if(rq_maps_codes(node, RQ_I8), rq_input(node, 0));
 }
 
-static const rq_tensor *rescaled_spatial_mean(const rq_node *node) {
-  const rq_shape *in = &rq_input(node, 0)->shape;
-  const rq_tensor *output = rq_output(node, 0);
-  const bool over_pixels = in->rank == 4 && output->count == (size_t)in->dims[0] * (size_t)in->dims[3];
-  return rq_culprit_if(over_pixels && rq_maps_codes(node, RQ_I8) && rq_changes_quantization(node), output);
-}
-
 static const rq_tensor *several_scales(const rq_node *node) {
   const rq_tensor *codes = rq_input(node, (size_t)node->op->typed_input);
   return rq_culprit_if(rq_dtype_in(codes->dtype, RQ_I4 | RQ_CODES) &&
@@ -89,9 +82,6 @@ const rq_diagnostic rq_other_diagnostics[] = {
    "leaves out the last channel of each window", "unless the radius spans all channels",
    "Run it on the optimized kernels."},
   {"signed-sum", RQ_BUG, "SUM", int8_input, "reads the codes as uint8", "when they are int8", "Use a newer runtime."},
-  {"unscaled-mean", RQ_BUG, "MEAN", rescaled_spatial_mean,
-   "ignores the output's quantization", "in an int8 mean over height and width",
-   "Give the output the input's quantization."},
   {"first-scale", RQ_BUG, "DEQUANTIZE EMBEDDING_LOOKUP", several_scales,
    "dequantizes everything by the first scale", "when there are several", "Give the codes one scale."},
   {"fill-zero-point", RQ_BUG, "SPACE_TO_BATCH_ND ZEROS_LIKE", filled_zero_point,

@@ -16,9 +16,12 @@ typedef enum {
 } rq_diagnostic_kind;
 
 typedef enum {
-  RQ_WARNS,        /* a node that meets the condition gets a warning and a finding */
-  RQ_LINT_ONLY,    /* a finding only: it takes certain data to go wrong, or requant gives the same bytes */
-  RQ_WARNS_ON_DATA /* a finding; the operator calls rq_warn_of when the data shows it */
+  RQ_WARNS,         /* a node that meets the condition gets a warning and a finding */
+  RQ_LINT_ONLY,     /* a finding only: it takes certain data to go wrong, or requant gives the same bytes */
+  RQ_WARNS_ON_DATA, /* a finding; the operator calls rq_warn_of when the data shows it */
+  /* A warning and a finding, whose condition takes more of the file than one node. It has no `test` here,
+   * but one in python/requant/_targets/model_conditions.py. */
+  RQ_WARNS_OF_MODEL
 } rq_diagnostic_notice;
 
 /* Returns the tensor to blame, or NULL if the node is not affected. It may be given a node that could not be
@@ -29,7 +32,7 @@ typedef const rq_tensor *rq_condition_fn(const rq_node *node);
 typedef struct {
   const char *id;
   rq_diagnostic_kind kind;
-  const char *ops;       /* separated by spaces */
+  const char *ops;       /* separated by spaces; empty if it is about the whole model */
   rq_condition_fn *test; /* NULL if requant cannot detect it, so that only the manual tells of it */
   const char *effect;    /* these two make a sentence: "ADD of target litert EFFECT CONDITION" */
   const char *condition;
@@ -40,6 +43,7 @@ typedef struct {
 /* Each is ended by a row without an id. */
 extern const rq_diagnostic rq_layer_diagnostics[], rq_elementwise_diagnostics[], rq_other_diagnostics[];
 extern const rq_diagnostic rq_vendor_diagnostics[];
+extern const rq_diagnostic rq_one_diagnostics[], rq_luci_diagnostics[], rq_onert_micro_diagnostics[];
 
 /* Stands for every form that a target's coverage leaves out. It is not a row of the table. */
 extern const rq_diagnostic rq_gap_diagnostic;

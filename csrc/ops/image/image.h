@@ -12,6 +12,9 @@ rq_status rq_resize_bilinear_prepare(rq_node *node);
 rq_status rq_resize_nearest_prepare(rq_node *node);
 rq_status rq_resize_run(const rq_node *node);
 
+/* Whether a RESIZE_NEAREST_NEIGHBOR would pick other pixels without its option "half_pixel_centers". */
+bool rq_half_pixels_matter(const rq_node *node);
+
 rq_status rq_non_max_suppression_prepare(rq_node *node);
 rq_status rq_non_max_suppression_run(const rq_node *node);
 

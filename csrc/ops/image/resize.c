@@ -114,16 +114,36 @@ static rq_status prepare_resize(rq_node *node, tap_fn *tap, resize_plan *plan) {
   return place_taps(node, 2, tap, &plan->cols);
 }
 
-rq_status rq_resize_nearest_prepare(rq_node *node) {
+static tap_fn *choose_nearest(const rq_node *node, bool half_pixel_centers) {
   const bool in_q16 = rq_dtype_in(rq_input(node, IMAGE)->dtype, node->target->image.nearest_in_q16) &&
-                      !rq_option_flag(node, "align_corners") && !rq_option_flag(node, "half_pixel_centers");
+                      !rq_option_flag(node, "align_corners") && !half_pixel_centers;
+  return in_q16 ? nearest_q16_tap : nearest_tap;
+}
+
+rq_status rq_resize_nearest_prepare(rq_node *node) {
   resize_plan plan = {0};
-  RQ_TRY(prepare_resize(node, in_q16 ? nearest_q16_tap : nearest_tap, &plan));
+  RQ_TRY(prepare_resize(node, choose_nearest(node, rq_option_flag(node, "half_pixel_centers")), &plan));
   const size_t width = plan.cols ? (size_t)rq_output(node, 0)->shape.dims[2] : 0;
   plan.nearest_cols = rq_plan_memory(node, width, sizeof *plan.nearest_cols);
   if (!plan.nearest_cols) return RQ_NO_MEMORY;
   for (size_t x = 0; x < width; x++) plan.nearest_cols[x] = plan.cols[x].low;
   return rq_store_plan(node, &plan, sizeof plan);
+}
+
+bool rq_half_pixels_matter(const rq_node *node) {
+  const rq_tensor *image = rq_input(node, IMAGE), *output = rq_output(node, 0);
+  if (!rq_option_flag(node, "half_pixel_centers") || image->shape.rank != 4 || output->shape.rank != 4 ||
+      !image->count || !output->count)
+    return false;
+  tap_fn *const plain_tap = choose_nearest(node, false);
+  for (int dimension = 1; dimension <= 2; dimension++) {
+    const axis centred = {image->shape.dims[dimension], output->shape.dims[dimension],
+                          rq_option_flag(node, "align_corners"), true};
+    const axis plain = {centred.in, centred.out, centred.align_corners, false};
+    for (int32_t i = 0; i < centred.out; i++)
+      if (nearest_tap(&centred, i).low != plain_tap(&plain, i).low) return true;
+  }
+  return false;
 }
 
 static rq_bilinear_method choose_method(const rq_node *node) {

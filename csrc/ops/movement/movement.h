@@ -60,4 +60,7 @@ rq_status rq_fill_prepare(rq_node *node), rq_zeros_like_prepare(rq_node *node),
     rq_fill_run(const rq_node *node);
 rq_status rq_range_prepare(rq_node *node), rq_range_run(const rq_node *node);
 
+/* Whether a PAD follows the rule `pads_through_floats` of its target. */
+bool rq_pad_changes_codes(const rq_node *node);
+
 #endif

@@ -1,10 +1,13 @@
 /* PAD, PADV2 and MIRROR_PAD.
  * Surrounding a tensor with a constant, or with its own mirror image. */
 #include <inttypes.h>
+#include <math.h>
 
+#include "kernels/lookup.h"
 #include "ops/movement/movement.h"
 #include "ops/movement/moves.h"
 #include "ops/options.h"
+#include "quant/rescale.h"
 
 enum { INPUT, PADDINGS, VALUE };
 
@@ -32,6 +35,25 @@ static rq_status plan_interior(rq_node *node, int64_t *paddings, size_t more_mov
   return RQ_OK;
 }
 
+bool rq_pad_changes_codes(const rq_node *node) {
+  const rq_tensor *input = rq_input(node, INPUT);
+  return node->target->unary.pads_through_floats && input->dtype == RQ_INT8 && input->scale > 0 &&
+         rq_output(node, 0)->scale > 0;
+}
+
+/* This runs before the border is filled, so what it makes of the bytes there does not matter. */
+static void take_through_floats(const rq_node *node) {
+  const rq_tensor *input = rq_input(node, INPUT), *output = rq_output(node, 0);
+  uint8_t table[RQ_LOOKUP_ENTRIES];
+  for (int64_t code = INT8_MIN; code <= INT8_MAX; code++) {
+    const float real = (float)(code - input->zero_point) * input->scale;
+    const float moved = truncf(real / output->scale + (float)output->zero_point);
+    table[(uint8_t)code] = (uint8_t)rq_clamp(rq_saturate32(moved), INT8_MIN, INT8_MAX);
+  }
+  uint8_t *codes = output->data;
+  for (size_t i = 0; i < output->count; i++) codes[i] = table[codes[i]];
+}
+
 rq_status rq_pad_prepare(rq_node *node) {
   const rq_tensor *value = rq_input(node, VALUE);
   if (value) RQ_TRY(rq_expect_same_dtype(node, value, rq_input(node, INPUT)));
@@ -47,6 +69,7 @@ rq_status rq_pad_run(const rq_node *node) {
   int64_t zero;
   rq_zero_of(output, &zero);
   rq_moves_run(node);
+  if (rq_pad_changes_codes(node)) take_through_floats(node);
   rq_fill_around(&moves->at[0].copy, output->data, rq_bytes(output), value ? value->data : &zero,
                  rq_dtype_size(output->dtype));
   return RQ_OK;

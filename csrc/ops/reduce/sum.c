@@ -28,8 +28,8 @@ static int conditions_met(const rq_node *node, const rq_groups *groups) {
   const rq_tensor *input = rq_input(node, 0), *axes = rq_input(node, 1), *output = rq_output(node, 0);
   const int rank = input->shape.rank;
   int met = node->op->variant == RQ_REDUCE_MEAN ? RQ_IF_MEAN : RQ_IF_SUM;
-  if (rank == 4 && groups->axes == (1 << 1 | 1 << 2) && rq_option_flag(node, "keep_dims"))
-    met |= RQ_IF_SPATIAL;
+  if (rank == 4 && groups->axes == (1 << 1 | 1 << 2))
+    met |= RQ_IF_PIXELS | (rq_option_flag(node, "keep_dims") ? RQ_IF_SPATIAL : 0);
   if (input->scale == output->scale && input->zero_point == output->zero_point) met |= RQ_IF_UNCHANGED;
   if (axes->origin == RQ_CONSTANT && groups->axes && axes->count <= 6 && rank <= 6) met |= RQ_IF_STATIC;
   return met;
@@ -63,7 +63,7 @@ rq_status rq_sum_prepare(rq_node *node) {
     RQ_TRY(rq_expect_quantized(node, output));
     if (plan.groups.length) rq_derive_sum_scaling(&plan.scaling);
   }
-  if (!rq_dtype_in(input->dtype, RQ_INDICES) && plan.scaling.method != RQ_SUM_DEQUANTIZED)
+  if (!rq_dtype_in(input->dtype, RQ_INDICES) && !rq_adds_in_floats(plan.scaling.method))
     node->kernel = plan.kernel->name;
   return rq_store_plan(node, &plan, sizeof plan);
 }
@@ -151,9 +151,9 @@ static void sum_groups(const void *context, size_t begin, size_t end, size_t thr
     } else if (rq_dtype_in(dtype, RQ_INDICES)) {
       count = 1;
       rq_store_int(dtype, out, 0, sum_integers(plan, first));
-    } else if (plan->scaling.method == RQ_SUM_DEQUANTIZED) {
+    } else if (rq_adds_in_floats(plan->scaling.method)) {
       count = 1;
-      rq_store_int(dtype, out, 0, rq_sum_dequantized(&plan->scaling, first, inner));
+      rq_store_int(dtype, out, 0, rq_sum_in_floats(&plan->scaling, first, inner));
     } else {
       sum_codes(plan, first, i, count, out);
     }

@@ -28,6 +28,7 @@ static int32_t curve_code(const void *params, int32_t code) {
   float steps;
   switch (c->method) {
     case RQ_CURVE_OFFSET: steps = rintf(y * (1 / scale) + zero_point) - zero_point; break;
+    case RQ_CURVE_DIVIDED: steps = roundf(y / scale); break;
     case RQ_CURVE_TRUNCATED: steps = truncf(y / scale + zero_point) - zero_point; break;
     default: steps = roundf(y * (1 / scale)); break;
   }

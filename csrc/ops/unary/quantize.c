@@ -126,6 +126,10 @@ static rq_status plan_from_floats(rq_node *node) {
   const rq_conversion conversion = {output->dtype, output->scale, output->zero_point, by_reciprocal};
   RQ_TRY(plan_one_scale(node, &conversion, true));
   if (rq_evidence_of(node->target, "huge-floats")) rq_set_data_check(node, note_huge_floats);
+  if (rq_unary_rules_for(node)->quantizes_in_float64) {
+    node->kernel = "generic";
+    return rq_set_span_function(node, quantize_tail, &conversion, sizeof conversion);
+  }
   const bool delegated = node->target->undelegated && output->dtype != RQ_INT16;
   if (!by_reciprocal || delegated) return RQ_OK;
   return rq_set_tail_function(node, output->count, FLOAT_LANES, quantize_tail, &conversion,
@@ -141,8 +145,9 @@ rq_status rq_quantize_prepare(rq_node *node) {
   RQ_TRY(rq_expect_quantized(node, output));
   RQ_TRY(rq_start_elementwise(node, &input->shape));
   const rq_code_range range = {rq_dtype_min(output->dtype), rq_dtype_max(output->dtype)};
-  rq_multiplier multiplier = rq_make_multiplier((double)input->scale / output->scale);
   const rq_unary_rules *rules = rq_unary_rules_for(node);
+  rq_multiplier multiplier =
+      rq_make_multiplier(rq_scale_ratio(input->scale, 1, output->scale, rules->requantize_recipe));
   const bool of_bytes = rq_dtype_size(input->dtype) == 1 && rq_dtype_size(output->dtype) == 1;
   if (of_bytes && rules->multiplies_in_256ths && input->dtype == output->dtype &&
       rq_coarse_multiplier(input->scale / output->scale, &multiplier))

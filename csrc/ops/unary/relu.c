@@ -41,6 +41,11 @@ static int32_t leaky_code(const void *params, int32_t code) {
   return rq_output_code(&slopes->codes, sign * rq_rescale(x, m, slopes->rounding));
 }
 
+static int32_t truncated_leaky_code(const void *alpha, int32_t code) {
+  return code > 0 ? code
+                  : rq_clamp(rq_saturate32(truncf((float)code * *(const float *)alpha)), INT8_MIN, INT8_MAX);
+}
+
 rq_status rq_leaky_relu_prepare(rq_node *node) {
   const float alpha = rq_option_float(node, "alpha", 0);
   if (!rq_takes_codes(node))
@@ -50,6 +55,9 @@ rq_status rq_leaky_relu_prepare(rq_node *node) {
   const rq_unary_codes *codes = &slopes.codes;
   RQ_TRY(rq_start_unary_codes(node, &slopes.codes));
   const float ratio = codes->input_scale / codes->output_scale;
+  if (rq_unary_rules_for(node)->truncates_leaky_relu && ratio == 1 && !codes->input_zero_point &&
+      !codes->output_zero_point)
+    return rq_plan_code_map(node, rq_input(node, 0), truncated_leaky_code, &alpha, sizeof alpha);
   const bool in_256ths = codes->dtype != RQ_INT16 && rq_unary_rules_for(node)->multiplies_in_256ths &&
                          rq_coarse_multiplier(ratio, &slopes.above) &&
                          rq_coarse_multiplier(ratio * alpha, &slopes.below);

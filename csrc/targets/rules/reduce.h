@@ -12,6 +12,7 @@ enum {
   RQ_IF_SPATIAL = 1 << 2,   /* axes 1 and 2 of 4 are reduced, and kept */
   RQ_IF_UNCHANGED = 1 << 3, /* the output is quantized as the input is */
   RQ_IF_STATIC = 1 << 4,    /* there are 1 to 6 axes, constant, and the rank is 1 to 6 */
+  RQ_IF_PIXELS = 1 << 5,    /* axes 1 and 2 of 4 are reduced, whether kept or not */
 };
 
 typedef struct {

@@ -30,12 +30,12 @@ class TargetWarning(UserWarning):
     __module__ = "requant"
 
 
-def warn(message: str) -> None:
-    """Give a `UserWarning` that points at the user's own line, however deep in requant it arises."""
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Give a warning that points at the user's own line, however deep in requant it arises."""
     package = Path(__file__).parents[1]
     level = 1
     for frame, _ in traceback.walk_stack(inspect.currentframe()):
         if not Path(frame.f_code.co_filename).is_relative_to(package):
             break
         level += 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

@@ -242,6 +242,7 @@ TRAITS: Mapping[str, Traits] = {
     "REDUCE_MIN": Traits(passes_codes=_FIRST, commutes_with_scale="channels not reduced"),
     "REDUCE_PROD": Traits(),
     "RMS_NORM": Traits(),
+    "ROPE": Traits(),
     "SEGMENT_SUM": Traits(),
     "SOFTMAX": Traits(fixed_output=_PROBABILITY, needs_scales=True),
     "SUM": Traits(commutes_with_scale="channels not reduced", has_multiplier=True, sums_codes=True),

@@ -154,7 +154,7 @@ class _ModelReader:
         for index, entry in enumerate(record["operators"]):
             check_indices(f"node {index}: operator code", [entry["opcode_index"]], len(self._operators))
             try:
-                nodes.append(self._node(index, entry, len(tensors)))
+                nodes.append(self._node(index, entry, tensors))
             except ModelError as error:
                 raise _within(f"node {index} {self._operators[entry['opcode_index']][0]!r}", error) from None
         check_indices("input tensor", record["inputs"], len(tensors))
@@ -248,14 +248,23 @@ class _ModelReader:
         extra = {**tensor.extra, "quantization": FrozenMap(notes)}
         return replace(tensor, quantization=quantization, extra=_present(extra, extra))
 
-    def _node(self, index: int, record: Record, tensor_count: int) -> Node:
+    def _node(self, index: int, record: Record, tensors: Sequence[Tensor]) -> Node:
+        tensor_count = len(tensors)
         op, is_custom, version = self._operators[record["opcode_index"]]
         inputs, outputs, intermediates = record["inputs"], record["outputs"], record["intermediates"]
         check_operands(inputs, outputs, intermediates, tensor_count)
         extra = _present(record, ("mutating_variable_inputs",)) | _debug_index(record)
         if not is_custom:
             return Node(
-                index, op, inputs, outputs, self._options(op, record), intermediates, version, None, extra
+                index,
+                op,
+                inputs,
+                outputs,
+                self._options(op, record, tensors),
+                intermediates,
+                version,
+                None,
+                extra,
             )
         raw = record["custom_options"]
         if record["large_custom_options_offset"] > 1:
@@ -264,7 +273,7 @@ class _ModelReader:
             )
         return Node(index, op, inputs, outputs, EMPTY, intermediates, version, self._copy(raw), extra)
 
-    def _options(self, op: str, record: Record) -> Mapping[str, Any]:
+    def _options(self, op: str, record: Record, tensors: Sequence[Tensor]) -> Mapping[str, Any]:
         table = self._format.options.get(op)
         if table is None:
             return EMPTY
@@ -275,6 +284,12 @@ class _ModelReader:
         else:
             # Runtimes zero the parameters when the table is missing, and only this default is not zero.
             options = table.defaults | ({"pot_scale_int16": False} if op in ("ADD", "SUB") else {})
+            # ONE takes a CAST without options, but not with options that name other types.
+            if op == "CAST" and self._format.name == "circle":
+                ends = zip(
+                    ("in_data_type", "out_data_type"), (record["inputs"], record["outputs"]), strict=True
+                )
+                options |= {name: tensors[at[0]].type for name, at in ends if at and at[0] >= 0}
         for name, value in subgraph_options(options).items():
             check_indices(name, [value], len(self._root["subgraphs"]))
         return FrozenMap(options)

@@ -86,8 +86,10 @@ def assemble(plan: Plan, drafts: Mapping[int, Draft]) -> Model:
     """Return the plan's model with these subgraphs, by number, in place of its own."""
     model = plan.source.model
     subgraphs = [drafts[n].subgraph() if n in drafts else graph for n, graph in enumerate(model.subgraphs)]
-    if plan.settings.format == "circle" and not any(map(has_placeholder_shapes, subgraphs)):
-        subgraphs = list(map(_with_fixed_batch, subgraphs))
+    if plan.settings.format == "circle":
+        subgraphs = list(map(_with_stated_casts, subgraphs))
+        if not any(map(has_placeholder_shapes, subgraphs)):
+            subgraphs = list(map(_with_fixed_batch, subgraphs))
     subgraphs = list(map(with_versions, subgraphs))
     metadata = rewritten_metadata(model.metadata, subgraphs, plan.settings.format)
     if scalings := plan.graphs[0].values.scalings:
@@ -95,6 +97,16 @@ def assemble(plan: Plan, drafts: Mapping[int, Draft]) -> Model:
     if plan.settings.rounding == "gptq":
         metadata[refit_metadata.KEY] = refit_metadata.encode(layer.weights for layer in plan.layers.values())
     return replace(model, subgraphs=tuple(subgraphs), metadata=metadata, format=plan.settings.format)
+
+
+def _with_stated_casts(graph: Subgraph) -> Subgraph:
+    """ONE refuses a CAST whose options name other types than its tensors have."""
+
+    def stated(node: Node) -> Node:
+        source, result = graph.tensors[node.inputs[0]], graph.tensors[node.outputs[0]]
+        return replace(node, options={"in_data_type": source.type, "out_data_type": result.type})
+
+    return replace(graph, nodes=tuple(stated(node) if node.op == "CAST" else node for node in graph.nodes))
 
 
 def _with_fixed_batch(graph: Subgraph) -> Subgraph:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._base.errors import TargetWarning, warn
 from requant._base.resources import DEFAULT_MAX_MEMORY, MAX_THREADS, usable_cores
 from requant._model import Model
 from requant._model.marshalling import Descriptions, describe, has_placeholder_shapes
@@ -22,6 +23,7 @@ from requant._native import _core
 from requant._runtime.entry import Entry
 from requant._runtime.trace import Trace
 from requant._targets.backend import Attachment, Backend
+from requant._targets.diagnostics import model_records
 from requant._targets.registry import Target, resolve_target, target_name
 
 
@@ -69,6 +71,8 @@ class Engine:
             cpu_target, backend = self.target, None
         described = describe(model, descriptions)
         self.core = _core.Interpreter(described, cpu_target, self.threads, self.max_memory, backend)
+        for text in dict.fromkeys(record.text for record in model_records(model, cpu_target)):
+            warn(f"{text}; requant gives the right answer", TargetWarning)
         if prepare and not has_placeholder_shapes(model.subgraphs[0]):
             self.core.prepare(0, tuple((tensor.type, tensor.shape) for tensor in model.inputs))
         _LIVE.add(self)

@@ -9,6 +9,7 @@ from requant._base.resources import DEFAULT_MAX_MEMORY
 from requant._model import Model
 from requant._model.marshalling import describe, has_placeholder_shapes, without_unfit_tensors
 from requant._native import _core
+from requant._targets.model_conditions import CONDITIONS
 
 
 class Diagnostic(NamedTuple):
@@ -54,6 +55,18 @@ def evidence(target: str) -> dict[str, str]:
     return dict(_core.describe_target(target)[3])
 
 
+def model_records(model: Model, target: str) -> list[Record]:
+    """Return the diagnostics of `target` whose conditions take more of the file than one node."""
+    records = []
+    for name in filter(evidence(target).__contains__, CONDITIONS):
+        row = table()[name]
+        for subgraph, node, tensor in CONDITIONS[name](model):
+            subject = f"{node.op} of target {target}" if node else f"target {target}"
+            text = f"{subject} {row.effect} {row.condition}"
+            records.append(Record(row, text, subgraph, node.index if node else None, tensor))
+    return records
+
+
 def survey(model: Model, target: str) -> list[Record]:
     """Prepare every node of every subgraph for `target`, without data, and return all that is amiss."""
     records = []
@@ -72,4 +85,4 @@ def survey(model: Model, target: str) -> list[Record]:
         if not (is_listed and is_unsupported and node < 0):
             place = subgraph, None if node < 0 else node, None if tensor < 0 else tensor
             records.append(Record(table()[name] if name else None, text, *place, is_unsupported))
-    return records
+    return records + model_records(model, target)

@@ -17,7 +17,7 @@ from requant.ops._unary import *
 __all__ = [
     "add", "add_n", "atan2", "bitwise_xor", "div", "equal", "floor_div", "floor_mod", "greater",
     "greater_equal", "less", "less_equal", "logical_and", "logical_or", "maximum", "minimum", "mul",
-    "not_equal", "pow", "prelu", "right_shift", "select", "select_v2", "squared_difference", "sub",
+    "not_equal", "pow", "prelu", "right_shift", "rope", "select", "select_v2", "squared_difference", "sub",
 
     "average_pool2d", "detection_postprocess", "l2_pool2d", "max_pool2d", "non_max_suppression_v4",
     "non_max_suppression_v5", "resize_bilinear", "resize_nearest_neighbor",

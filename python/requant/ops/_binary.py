@@ -6,7 +6,7 @@ import numpy as np
 
 from requant._model import Quantization
 from requant._model.qarray import QArray
-from requant.ops._run import Operand, Result, ResultType, Target, enum, like, operand, rescaled, run
+from requant.ops._run import Operand, Result, ResultType, Target, enum, like, operand, rescaled, run, run_many
 
 __all__ = [
     "add",
@@ -30,6 +30,7 @@ __all__ = [
     "pow",
     "prelu",
     "right_shift",
+    "rope",
     "select",
     "select_v2",
     "squared_difference",
@@ -190,6 +191,15 @@ def greater(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
 def greater_equal(a: Operand, b: Operand, *, target: Target = "litert") -> Result:
     """Return ``a >= b``. See `equal` for QArrays."""
     return run("GREATER_EQUAL", _alike(a, b), ResultType(np.bool_), target)
+
+
+def rope(x: Operand, sin: Operand, cos: Operand, *, target: Target = "luci") -> Result:
+    """Apply circle's rotary position embedding, which pairs each value with that half a row further on.
+
+    With `a` and `b` the halves of the last axis, the result is ``[a, b] * cos + [-b, a] * sin``. The tables
+    have the last axis of `x`, and broadcast to its shape.
+    """
+    return run_many("ROPE", [x, sin, cos], [like(x)], target, fed=None)[0]
 
 
 def select(condition: Operand, a: Operand, b: Operand, *, target: Target = "litert") -> Result:

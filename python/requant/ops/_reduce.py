@@ -246,7 +246,7 @@ def instance_norm(
 
 def rms_norm(x: Operand, gamma: Operand = 1.0, *, epsilon: float = 1e-6, target: Target = "luci") -> Result:
     """Divide each row of the last axis by its root mean square, and multiply by `gamma`."""
-    return run("RMS_NORM", [x, gamma], like(x), target, epsilon=epsilon)
+    return run_many("RMS_NORM", [x, gamma], [like(x)], target, {"epsilon": epsilon}, fed=None)[0]
 
 
 def _reduce(op: str, x: Operand, axis: Axes, keepdims: bool, kind: ResultType, target: Target) -> Result:

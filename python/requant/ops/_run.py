@@ -92,7 +92,7 @@ def run_many(
     options: Mapping[str, Any] | None = None,
     *,
     intermediates: Sequence[ResultType] = (),
-    fed: int = 0,
+    fed: int | None = 0,
 ) -> list[Result]:
     """Return the results of `op`, then each State's new value. Inputs other than `fed` are constants."""
     builder = Builder()

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from requant._model import Quantization
+from requant._model.dtypes import type_name
 from requant.ops._run import Operand, Result, ResultType, Target, fixed_output, like, rescaled, run
 
 __all__ = [
@@ -59,7 +60,8 @@ def dequantize(x: Operand, *, target: Target = "litert") -> Result:
 
 def cast(x: Operand, dtype: DTypeLike, *, target: Target = "litert") -> Result:
     """Return `x` as `dtype`. Integers wrap; floats are truncated and saturate. A QArray gives its codes."""
-    return run("CAST", [x], ResultType(dtype), target)
+    types = {"in_data_type": type_name(like(x).dtype), "out_data_type": type_name(dtype)}
+    return run("CAST", [x], ResultType(dtype), target, **types)
 
 
 def fake_quant(
