@@ -19,12 +19,12 @@ requant computes the node as `litert` does and gives a `rq.TargetWarning`. A typ
 turns into garbage counts as lacking.
 
 The columns of `litert`, `tflite`, `tflm`, `builtin` and `xnnpack` are measured: the tests run every operator
-and type on those runtimes. Those of `luci` and `onert-micro` were [read from their source](targets.md#one), and
-are held to their recorded outputs.
+and type on those runtimes. Those of `luci` and `onert-micro` were [read from their source](targets.md#one),
+and are held to their recorded outputs.
 
 `f32` is float32, `i8` int8, `u8` uint8, `c64` complex64 and so on. `any` is every type of real number, and
 bool. `=` is the same as `litert`. A runtime may also limit ranks, options and the types of indices and
-results; requant does not warn of those.
+results; requant warns of those that are among its [known bugs](targets.md#known-bugs).
 """
 
 VALUES = [name for name in _core.dtypes() if name not in ("int2", "int4", "complex64", "resource")]

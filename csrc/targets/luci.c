@@ -161,6 +161,7 @@ static const rq_known_diagnostic diagnostics[] = {
   {"logistic-output",               RQ_READ},
   {"luci-int64-indices",            RQ_READ},
   {"luci-rank",                     RQ_READ},
+  {"negative-permutation",          RQ_READ},
   {"no-groups",                     RQ_READ},
   {"norm-operands",                 RQ_READ},
   {"rescaling-join",                RQ_READ},

@@ -139,6 +139,14 @@ def test_empty_and_scalar_inputs(op):
         assert_matches(reduction(op, var("float32", shape), axes, False, None), np.full(shape, 3, f32))
 
 
+def test_onert_micro_multiplies_real_values(rng):
+    x = quantized(rng, "int8", (500, 2))
+    real = (x.codes.astype(f32) - f32(x.quantization.zero_point)) * f32(x.quantization.scale)
+    expected = away(real[:, 0] * real[:, 1] / f32(0.05) + 3).clip(-128, 127)
+    ours = rq.ops.reduce_prod(x, 1, output=rq.Quantization(0.05, 3), target="onert-micro")
+    assert_array_equal(ours.codes, expected)
+
+
 def test_luci_means(rng, isa):
     """These are the formulas of its source."""
     x, out = quantized(rng, "uint8", (2, 3, 2, 500)), rq.Quantization(0.03, 120)

@@ -178,6 +178,7 @@ BOTH = [
     ),
     ("rescaling-join", lambda bad: node("CONCATENATION", [i8(2), i8(3, q=OTHER if bad else Q)], i8(5))),
     ("abridged-slice", sliced),
+    ("negative-permutation", lambda bad: node("TRANSPOSE", [f32(2, 3), [-1 if bad else 1, 0]], f32(3, 2))),
     ("gru-sequences", lambda bad: gru(1, sequences=bad)),
     ("gru-batch", lambda bad: gru(2 if bad else 1, sequences=False)),
     ("wide-types", lambda bad: reshaped("uint32" if bad else "int32")),

@@ -11,7 +11,7 @@ import pytest
 
 import requant as rq
 from requant._lint.lint import SERIOUS_CAUSES
-from requant._model.writer import _Writer
+from requant._model.writer import Writer
 from requant._targets.diagnostics import survey, table
 from support import one_cases
 from support.check import assert_same, available_isas, using_isa
@@ -66,7 +66,7 @@ def test_a_bug_or_refusal_is_reported_just_where_it_applies(rng, target, name, m
 
 def test_a_cast_without_options_is_taken_and_keeps_its_types_when_saved(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_Writer, "_options", lambda *_: {})
+        patch.setattr(Writer, "_options", lambda *_: {})
         model = rq.load(one_cases.cast("int8", "int32").to_bytes())
     assert rq.lint(model) == rq.lint(model.to_bytes()) == []
 

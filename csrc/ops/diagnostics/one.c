@@ -58,6 +58,13 @@ static const rq_tensor *abridged_slice(const rq_node *node) {
                        begin);
 }
 
+static const rq_tensor *negative_order(const rq_node *node) {
+  const rq_tensor *order = rq_input(node, 1);
+  for (size_t i = 0; i < rq_known_indices(order); i++)
+    if (rq_index_at(order, i) < 0) return order;
+  return NULL;
+}
+
 static const rq_tensor *all_time_steps(const rq_node *node) {
   const bool has_several = rq_extent_from_end(&rq_input(node, 0)->shape, 2) > 1;
   return rq_culprit_if(has_several && rq_option_flag(node, "return_sequences"), rq_output(node, 0));
@@ -85,6 +92,8 @@ const rq_diagnostic rq_one_diagnostics[] = {
   {"abridged-slice", RQ_BUG, "STRIDED_SLICE", abridged_slice,
    "refuses or misreads the slice", "with an ellipsis, a new axis, the option offset, or fewer ranges than axes",
    "Give a plain range for each axis, and add axes in a RESHAPE."},
+  {"negative-permutation", RQ_REFUSAL, "TRANSPOSE", negative_order,
+   "aborts", "when an axis is negative", "Count the axes from the first."},
   {"gru-sequences", RQ_BUG, "GRU", all_time_steps,
    "returns only the last time step", "even with return_sequences", "Run one time step in each node."},
   {"gru-batch", RQ_BUG, "GRU", several_sequences,

@@ -56,6 +56,18 @@ static int32_t quantized_product(const rq_node *node, const void *codes, size_t 
   return rq_clamp(steps + output->zero_point, rq_dtype_min(output->dtype), rq_dtype_max(output->dtype));
 }
 
+static int32_t dequantized_product(const rq_node *node, const void *codes, size_t first) {
+  const rq_groups *groups = &((const product_plan *)node->plan)->groups;
+  const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
+  float product = 1;
+  for (size_t i = 0; i < groups->length; i++)
+    product *= (float)(rq_load_int(input->dtype, codes, first + i * groups->inner) - input->zero_point) *
+               input->scale;
+  if (isnan(product)) return 0; /* a zero after an overflow; this is what x86-64 makes of it */
+  const float code = roundf(product / output->scale + (float)output->zero_point);
+  return rq_clamp(rq_saturate32(code), rq_dtype_min(output->dtype), rq_dtype_max(output->dtype));
+}
+
 rq_status rq_product_run(const rq_node *node) {
   const product_plan *plan = node->plan;
   const rq_tensor *output = rq_output(node, 0);
@@ -64,6 +76,8 @@ rq_status rq_product_run(const rq_node *node) {
     const size_t first = rq_group_start(&plan->groups, i);
     if (output->dtype == RQ_FLOAT32)
       ((float *)output->data)[i] = float_product(&plan->groups, in, first);
+    else if (plan->is_quantized && node->target->reduce.multiplies_in_floats)
+      rq_store_int(output->dtype, output->data, i, dequantized_product(node, in, first));
     else if (plan->is_quantized)
       rq_store_int(output->dtype, output->data, i, quantized_product(node, in, first));
     else

@@ -40,6 +40,9 @@ enum { RQ_MAX_SUM_RULES = 4 };
 
 typedef struct {
   rq_sum_rule sums[RQ_MAX_SUM_RULES]; /* the first that applies, or else RQ_SUM_FIXED */
+  /* REDUCE_PROD multiplies real values in float32, then quantizes.
+   * [onert-micro include/pal/mcu/PALReduceCommon.h ReduceImpl] */
+  bool multiplies_in_floats;
   rq_softmax_method softmax;
   /* The types whose LOG_SOFTMAX takes RQ_SOFTMAX_FLOAT_TABLE.
    * [LiteRT internal/optimized/optimized_ops.h LogSoftmax] */
