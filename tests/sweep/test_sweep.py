@@ -14,13 +14,23 @@ from requant._model import Builder
 from support.searching import GRID, digits, hits, sweep, watch_quantize
 from support.shared import shared
 
+COSTS = ["flash_bytes", "arena_bytes", "macs"]
 MEASURED = ["accuracy", "float_accuracy", "drop", "drop_low", "drop_high", "agreement", "sqnr_db"]
 
 
 def test_rows_follow_the_grid_and_equal_a_plain_computation():
     model, calibration, x, y = digits()
     table = sweep(grid={"weight_bits": [None, 4], "ranges": ["minmax", "mse"], "target": ["tflm", "xnnpack"]})
-    assert list(table) == ["weight_bits", "ranges", "target", *MEASURED, "size_bytes", "warnings", "error"]
+    assert list(table) == [
+        "weight_bits",
+        "ranges",
+        "target",
+        *MEASURED,
+        "size_bytes",
+        "warnings",
+        "error",
+        *COSTS,
+    ]
     assert list(table["weight_bits"]) == [None] * 4 + [4] * 4
     assert list(table["target"]) == ["tflm", "xnnpack"] * 4
     expected = rq.Interpreter(model).predict(x).astype(np.float64)
@@ -37,6 +47,7 @@ def test_rows_follow_the_grid_and_equal_a_plain_computation():
         noise = np.square(actual - expected).sum()
         assert row.sqnr_db == pytest.approx(10 * np.log10(np.square(expected).sum() / noise), abs=1e-5)
         assert row.size_bytes == len(quantized.to_bytes())
+        assert all(getattr(row, name) == getattr(rq.footprint(quantized), name) for name in COSTS)
 
 
 def test_the_float_model_runs_once(monkeypatch):

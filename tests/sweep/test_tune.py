@@ -134,7 +134,23 @@ def test_a_size_alone_gets_no_more_4_bit_layers_than_it_takes():
     assert tuned.met and len(tuned.model.to_bytes()) <= limit and bits_of(tuned.model) == {"int4", "int8"}
 
 
-@pytest.mark.parametrize("limit", [{"max_size": 1000}, {"min_sqnr_db": 200}])
+def test_layers_whose_unpacked_weights_would_not_fit_the_arena_keep_8_bits():
+    model, calibration, x, y = digits()
+    wide, narrow = rq.sweep(*digits(), grid={"weight_bits": [8, 4], "target": "tflm"})["arena_bytes"]
+    tuned = rq.tune(model, calibration, x, y, max_drop=0.1, max_arena=narrow - 1, target="tflm", **PLAIN)
+    assert tuned.met and bits_of(tuned.model) == {"int4", "int8"}
+    assert wide <= tuned.arena_bytes == rq.footprint(tuned.model).arena_bytes < narrow
+
+
+def test_tensors_are_lifted_only_as_far_as_the_arena_allows():
+    model, calibration, x, y = digits()
+    options = {"max_drop": None, "min_sqnr_db": 40, "weight_bits": 8, "equalize": False, **PLAIN}
+    limit = rq.footprint(rq.quantize(model, calibration)).arena_bytes
+    tuned = rq.tune(model, calibration, x, y, max_arena=limit, **options)
+    assert tuned.met and tuned.settings["overrides"] and (tuned.trials["arena_bytes"] <= limit).all()
+
+
+@pytest.mark.parametrize("limit", [{"max_size": 1000}, {"max_arena": 100}, {"min_sqnr_db": 200}])
 def test_any_missed_limit_is_named(limit):
     with pytest.warns(UserWarning, match=f"budget of {next(iter(limit))}=[0-9]+ is not met"):
         tuned = rq.tune(*digits(), max_drop=0.5, **limit)
@@ -234,6 +250,7 @@ def test_without_labels_the_budget_is_for_changed_classes():
         ("tune", {"max_drop": None}, ValueError, "needs a budget"),
         ("tune", {"max_size": "300k"}, TypeError, "max_size must be a number"),
         ("tune", {"max_size": 0}, ValueError, "positive"),
+        ("tune", {"max_arena": -1}, ValueError, "max_arena must be a positive"),
         ("tune", {"min_sqnr_db": float("nan")}, ValueError, "NaN"),
         ("tune", {"time_limit": -1}, ValueError, "time_limit"),
         ("tune", {"holdout": 1}, ValueError, "holdout"),

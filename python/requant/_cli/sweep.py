@@ -13,6 +13,7 @@ from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
 from requant._report.documents import Document, records, to_json
 from requant._report.export import to_csv
 from requant._report.tables import Fact, cell, tabulate
+from requant._targets.registry import is_micro
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,7 +133,8 @@ def _text(document: Document, spec: str) -> Iterator[Paragraph]:
             row["drop_interval"] = f"{row['drop_low']:{spec}}..{row['drop_high']:{spec}}"
     measured = ("accuracy", "drop_interval") if scores else ("agreement",)
     numbered = ["row"] if any(row["error"] or row["warnings"] for row in rows) else []
-    yield tabulate(rows, (*numbered, *varied, *measured, "sqnr_db", "size_bytes"), {"accuracy": spec})
+    costs = ["size_bytes", "arena_bytes"] if any(is_micro(row["target"]) for row in rows) else ["size_bytes"]
+    yield tabulate(rows, (*numbered, *varied, *measured, "sqnr_db", *costs), {"accuracy": spec})
     for title, key in (("Errors", "error"), ("Warnings", "warnings")):
         if notes := [Fact(f"row {row['row']}", " ".join(row[key].split())) for row in rows if row[key]]:
             yield from (Heading(title), notes)

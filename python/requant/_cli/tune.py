@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 # The name of the output selects the format.
 _SETTINGS = [setting for setting in settings.SETTINGS if setting.name != "format"]
 _BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
-_FLAGS = {"max_drop": "--max-drop", "min_sqnr_db": "--min-sqnr", "max_size": "--max-size"}
+_FLAGS = {
+    "max_drop": "--max-drop",
+    "min_sqnr_db": "--min-sqnr",
+    "max_size": "--max-size",
+    "max_arena": "--max-arena",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     budget.add_argument("--min-sqnr", type=options.number, metavar="DB", help="the least SQNR of an output")
     budget.add_argument("--max-size", type=_size, metavar="BYTES", help="as 300000, 300kB or 1.5MiB")
+    budget.add_argument("--max-arena", type=_size, metavar="BYTES", help="of TFLite Micro's arena")
     search = parser.add_argument_group("search")
     search.add_argument(
         "--time-limit", type=options.number, metavar="SECONDS", help="then take the best so far"
@@ -82,6 +88,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         max_drop=arguments.max_drop,
         min_sqnr_db=arguments.min_sqnr,
         max_size=arguments.max_size,
+        max_arena=arguments.max_arena,
         time_limit=arguments.time_limit,
         journal=arguments.journal,
         metric=arguments.metric,
@@ -103,6 +110,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         "dropped_samples": list(tuned.dropped_samples),
         "size_bytes": options.stored_size(path, tuned.model),
         "float_size_bytes": options.stored_size(arguments.model, source),
+        "arena_bytes": tuned.arena_bytes,
         "constants": constant_counts(tuned.model),
         "metric": accuracy.metric,
         "held_out": {
@@ -128,6 +136,7 @@ def _text(document: Document, tuned: "Tuned") -> Iterator[Paragraph]:
     yield [
         Fact("Budget", "met" if tuned.met else "NOT met", f"under {tuned.target}"),
         Fact("Size", counted(document["size_bytes"], "byte"), f"from {document['float_size_bytes']:,}"),
+        Fact("Arena", counted(document["arena_bytes"], "byte"), "under TFLite Micro"),
         Fact("Constants", tally(document["constants"])),
         Fact("Held out", str(tuned.accuracy)),
         Fact("SQNR", f"{tuned.sqnr_db:.1f} dB"),

@@ -14,8 +14,8 @@ from requant._evaluate.chance import warn_if_guessing
 from requant._evaluate.evaluation import Evaluation, paired_accuracy
 from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Arrays
+from requant._footprint.footprint import footprint
 from requant._model import Model
-from requant._model.sizes import file_size
 from requant._runtime.engine import Engine
 from requant._sweep.result import Measurement, Result, failure
 from requant._sweep.samples import Samples, store
@@ -52,16 +52,17 @@ class Baseline:
     def measure(self, candidate: Model, target: Target | None, threads: int | None) -> Measurement:
         """Run `candidate` on the samples, and hold its outputs against the float model's."""
         runner = self.samples.runner(Engine(candidate, target, threads))
-        return self.judge(map(runner.run, self.samples.batches), file_size(candidate))
+        measured, cost = self.judge(map(runner.run, self.samples.batches)), footprint(candidate)
+        return measured._replace(size_bytes=cost.flash_bytes, arena_bytes=cost.arena_bytes, macs=cost.macs)
 
-    def judge(self, outputs: Iterable[Arrays], size_bytes: int | None = None) -> Measurement:
+    def judge(self, outputs: Iterable[Arrays]) -> Measurement:
         """Hold another model's outputs for each batch against the float model's."""
         evaluation, noise = Evaluation(self.metric), np.zeros(len(self._outputs[0]))
         for batch, actual, expected in zip(self.samples.batches, outputs, self._outputs, strict=True):
             noise += [_energy(_difference(*pair)) for pair in zip(actual, expected, strict=True)]
             evaluation.add(actual, batch, expected)
         sqnr_db = self._worst(decibels(self._signal, noise))
-        return Measurement(paired_accuracy(self._evaluation, evaluation), sqnr_db, size_bytes)
+        return Measurement(paired_accuracy(self._evaluation, evaluation), sqnr_db)
 
     def _worst(self, by_output: NDArray[np.float64]) -> float:
         """Outputs such as class numbers count only if the model has no others."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from requant._evaluate.spread import Spread
+from requant._footprint.arena import Arena
 from requant._quantize.calibration import Calibration
 from requant._quantize.kept import group_kept
 from requant._quantize.layer import WeightForm
@@ -15,7 +16,7 @@ from requant._quantize.quantizer import Conversion, Quantizer
 from requant._quantize.settings import CODE_TYPES, DEFAULTS, Override
 from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
-from requant._sweep.tensors import overriding, selector_of
+from requant._sweep.tensors import Group, overriding, selector_of
 from requant._sweep.workloads import Workload
 
 FREE_OPTIONS = ("equalize", "ranges", "bias_correction", "rounding")  # they cost nothing at run time
@@ -25,16 +26,20 @@ _GPTQ_WEIGHTS = 6_000_000  # beyond these, each trial of it would take minutes
 
 @dataclass(frozen=True)
 class Candidate:
-    """Calibration samples to drop, the free options, weights to narrow to 4 bits, and tensors to lift."""
+    """Calibration samples to drop, the free options, weights to narrow to 4 bits, and tensors to lift.
+
+    It `is_narrowest` if `int4s` has all the weights that the target and the budget let have 4 bits.
+    """
 
     dropped: tuple[int, ...] = ()
     equalize: bool = DEFAULTS["equalize"]
     ranges: str = DEFAULTS["ranges"]
     bias_correction: bool = DEFAULTS["bias_correction"]
     rounding: str = DEFAULTS["rounding"]
-    int4s: tuple[int, ...] = ()
-    int16s: tuple[int, ...] = ()
-    floats: tuple[int, ...] = ()
+    int4s: Group = ()
+    int16s: Group = ()
+    floats: Group = ()
+    is_narrowest: bool = False
 
 
 class Candidates:
@@ -85,16 +90,24 @@ class Candidates:
         """Return a candidate's plan, with `options` changed."""
         return self.quantizer(candidate).plan(**self.settings(candidate) | options)
 
+    def arena_bytes(self, candidate: Candidate) -> int:
+        """Return the arena of a candidate's model. How its weights are rounded plays no part in that."""
+        options = self.settings(candidate) | {"rounding": "nearest"}
+        return Arena(self.quantizer(candidate).convert(**options).model).size
+
+    def weights_near(self, group: Group) -> int:
+        """Count the constant values that are read by the nodes which lifting these tensors lifts."""
+        source = self.source
+        read = {index for node in source.holders(list(group)) for index in source.float_operands(node)}
+        return sum(source.constant(index).size for index in filter(source.is_constant, read))
+
     def narrowable(self, candidate: Candidate) -> dict[int, int]:
         """Return the weights that the target also takes in 4 bits, each with the bytes that this saves."""
-        if "weight_bits" in self.fixed or self.fixed.get("activations") == "uint8":
+        fixed = self.fixed
+        if "weight_bits" in fixed or fixed.get("activations") == "uint8" or fixed.get("weights") == "float16":
             return {}
-        if self.fixed.get("weights") == "float16":
-            return {}
-        before, after = (
-            self._weights(self.plan(candidate)),
-            self._weights(self.plan(candidate, weight_bits=4)),
-        )
+        before = self._weights(self.plan(candidate))
+        after = self._weights(self.plan(candidate, weight_bits=4))
         return {
             index: math.prod(self.source.tensors[index].shape) * (3 if wide.type == "int16" else 1) // 2
             for index, wide in before.items()
@@ -110,7 +123,7 @@ class Candidates:
         has_codes = precision.forms if self._all_weights else set(precision.types.values()) - {"float32"}
         return not has_codes
 
-    def free(self, changes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def permitted(self, changes: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Return those changes of a candidate that leave the fixed options alone, and can be made."""
         barred = set(self.fixed)
         if self._workload.calibration is None:

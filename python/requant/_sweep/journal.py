@@ -13,12 +13,13 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from requant._sweep.result import Result
+from requant._sweep.result import COUNTS, Result
 
 FORMAT, VERSION = "requant-sweep", 2
 _OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
 # What every row has further on, by which one is known if its opening is damaged.
 _LANDMARKS = (b'"float_isa":', b'"float_accuracy":')
+_LATER_FIELDS = ("arena_bytes", "macs")  # which older rows lack
 
 Key = Mapping[str, Any]
 
@@ -118,8 +119,9 @@ def _encode(value: object) -> object:
 def _decode(measured: Mapping[str, Any]) -> Result:
     values: dict[str, Any] = {}
     for field in fields(Result):
-        if (value := measured[field.name]) is not None:
-            kind = float if field.type is float else int if field.name == "size_bytes" else str
+        value = measured.get(field.name) if field.name in _LATER_FIELDS else measured[field.name]
+        if value is not None:
+            kind = float if field.type is float else int if field.name in COUNTS else str
             values[field.name] = kind(value)
     return Result(**values)
 

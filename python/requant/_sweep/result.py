@@ -21,6 +21,21 @@ class Result:
     size_bytes: int | None = None
     warnings: str | None = None
     error: str | None = None
+    arena_bytes: int | None = None
+    macs: int | None = None
+
+    @property
+    def loss(self) -> float:
+        """The drop or, without labels, the fraction of samples whose class changed. NaN if unknown."""
+        return 1 - self.agreement if math.isnan(self.drop) else self.drop
+
+    @property
+    def fidelity(self) -> float:
+        """The SQNR as it ranks rows: minus infinity for a failure."""
+        return -math.inf if math.isnan(self.sqnr_db) else self.sqnr_db
+
+
+COUNTS = ("size_bytes", "arena_bytes", "macs")  # the fields that are integers
 
 
 class Measurement(NamedTuple):
@@ -28,7 +43,9 @@ class Measurement(NamedTuple):
 
     accuracy: Accuracy
     sqnr_db: float
-    size_bytes: int | None
+    size_bytes: int | None = None
+    arena_bytes: int | None = None
+    macs: int | None = None
 
     def result(self) -> Result:
         """Return the same as a row."""
@@ -43,6 +60,8 @@ class Measurement(NamedTuple):
             agreement=_or_nan(accuracy.agreement),
             sqnr_db=self.sqnr_db,
             size_bytes=self.size_bytes,
+            arena_bytes=self.arena_bytes,
+            macs=self.macs,
         )
 
 

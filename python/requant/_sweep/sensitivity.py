@@ -126,7 +126,7 @@ class _Variants:
     def _except(self, index: int) -> Measurement:
         lifts, sizes, checkpoints = self._quantized
         model = lifts.lifting(index)
-        return self.baseline.judge(checkpoints.outputs(model), sizes.of(model))
+        return self.baseline.judge(checkpoints.outputs(model))._replace(size_bytes=sizes.of(model))
 
     @cached_property
     def _float(self) -> tuple[Probes, Checkpoints]:

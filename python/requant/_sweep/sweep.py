@@ -48,8 +48,8 @@ def sweep(
 
     `grid` maps options of `quantize`, such as `target`, to lists of values; a list of grids joins them. The
     columns are those options, then accuracy, float_accuracy, drop, drop_low and drop_high (its paired 95%
-    interval), agreement, sqnr_db, size_bytes, warnings and error. A setting that fails has only its error.
-    The table's ``plot()`` draws accuracy against size.
+    interval), agreement, sqnr_db, size_bytes, warnings and error, and `footprint`'s flash_bytes, arena_bytes
+    and macs. A setting that fails has only its error. The table's ``plot()`` draws accuracy against size.
 
     For several models, give a list or a dict of them, and of their calibrations. `data`, `labels` and
     `preprocess` may then be dicts by model too. The arguments about data are as for `compare`.

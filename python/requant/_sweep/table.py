@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from requant._sweep.result import Result
+from requant._sweep.result import COUNTS, Result
 from requant.metrics import Metric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MEASURED = [field.name for field in fields(Result)]
+_MEASURED = [*(field.name for field in fields(Result)), "flash_bytes"]
 _MOST_LABELS = 12
 
 
@@ -39,19 +39,21 @@ class SweepTable(pd.DataFrame):
 
 
 def make_table(
-    settings: Sequence[Mapping[str, Any]], results: Sequence[Result], metric: Metric | None = None
+    settings: Sequence[Mapping[str, Any]], results: Sequence[Result], metric: Metric
 ) -> SweepTable:
     """Return a row for each setting: its options, then what was measured. `attrs` describes the metric."""
     rows = [{**row, **asdict(result)} for row, result in zip(settings, results, strict=True)]
     table = SweepTable({name: _column(name, [row[name] for row in rows]) for name in rows[0]})
-    if metric is not None:
-        table.attrs.update(metric=metric.name, higher_is_better=metric.higher_is_better)
+    table.insert(
+        list(table).index("arena_bytes"), "flash_bytes", table["size_bytes"]
+    )  # as `footprint` has it
+    table.attrs.update(metric=metric.name, higher_is_better=metric.higher_is_better)
     return table
 
 
 def _column(name: str, values: list[Any]) -> "pd.Series[Any]":
     """Keep None, and mixed types, as they are: a row's options can then go back to `quantize`."""
-    if name == "size_bytes":
+    if name in COUNTS:
         return pd.Series(values, dtype="Int64")
     is_plain = name not in ("warnings", "error") and {*map(type, values)} in ({str}, {bool}, {int}, {float})
     return pd.Series(values, dtype=None if is_plain else object)
@@ -70,7 +72,7 @@ def _plot_against_size(table: pd.DataFrame, axes: "Axes | None") -> "Axes":
     if axes is None:
         axes = plt.subplots(figsize=(8, 4.5), layout="constrained")[1]
     options = [
-        name for name in rows if name not in (*MEASURED, "model") and rows[name].map(str).nunique() > 1
+        name for name in rows if name not in (*_MEASURED, "model") and rows[name].map(str).nunique() > 1
     ]
     rows = rows.assign(kib=rows["size_bytes"].astype(float) / 1024)
     for name, group in rows.groupby("model", sort=False) if "model" in rows else [("quantized", rows)]:

@@ -1,11 +1,13 @@
 """The tensors that `sensitivity` and `tune` vary, and the overrides that name them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from requant._model import Model
 from requant._quantize.settings import Override
 from requant._quantize.source import SourceGraph
+
+Group: TypeAlias = tuple[int, ...]  # tensors that are varied together
 
 _CODE_TYPES = ("int4", "int8", "uint8", "int16", "float16")
 

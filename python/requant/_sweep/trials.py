@@ -21,13 +21,16 @@ from requant._sweep.journal import Journal
 from requant._sweep.keys import Keys
 from requant._sweep.result import Result
 from requant._sweep.samples import Samples, spread
-from requant._sweep.tensors import first_use
+from requant._sweep.tensors import Group, first_use
 from requant._sweep.workloads import Workload
 
 # SQNR is steady, so few samples can rank by it. These are the multiply-adds that ranking may take, for one
 # setting of the free options and for all the probes of a stage, and the samples that it has in any case.
 _SCREENING_WORK, _SCREENING_SAMPLES = 1e11, 16
 _PROBING_WORK, _PROBING_SAMPLES, _MOST_PROBING_SAMPLES = 1e12, 4, 128
+# Likewise for the trials that bisect for how many layers can have 4 bits, and how many those are in any case.
+_BISECTING_WORK, _BISECTIONS = 2e12, 2
+_GPTQ_SLOWDOWN = 8  # of a trial, until one has been timed
 
 
 class Trial(NamedTuple):
@@ -35,6 +38,11 @@ class Trial(NamedTuple):
 
     candidate: Candidate
     result: Result
+
+    @property
+    def size(self) -> float:
+        """The bytes of its file, and infinity for a failure."""
+        return math.inf if self.result.size_bytes is None else self.result.size_bytes
 
 
 class OutOfTimeError(Exception):
@@ -61,7 +69,7 @@ class Trials:
         self._baseline = cache(lambda samples: Baseline(workload.model, samples, metric, threads))
         self._subset = cache(self._choose_samples)
         self._screened: dict[Candidate, Result] = {}
-        self._seconds: dict[object, float] = {}  # what the last measurement of each kind took
+        self._seconds: dict[tuple[Samples, str], float] = {}  # what the last measurement of each kind took
         self.deadline = math.inf
         self.done: dict[Candidate, Trial] = {}
 
@@ -84,12 +92,12 @@ class Trials:
         """Return a candidate's SQNR on the same samples as any other's. Those of a large model are few."""
         samples = self._subset(max(int(_SCREENING_WORK / self._sample_work), _SCREENING_SAMPLES))
         if samples is self._workload.samples:
-            return sqnr_or_worst(self.run(candidate).result)
+            return self.run(candidate).result.fidelity
         if candidate not in self._screened:
             self._screened[candidate] = self._attempt(candidate, samples)
-        return sqnr_or_worst(self._screened[candidate])
+        return self._screened[candidate].fidelity
 
-    def noises(self, candidate: Candidate, groups: Iterable[tuple[int, ...]]) -> dict[tuple[int, ...], float]:
+    def noises(self, candidate: Candidate, groups: Iterable[Group]) -> dict[Group, float]:
         """Return the output's relative noise power in the float model with each group of tensors rounded."""
         candidates = self._candidates
         ordered = sorted(groups, key=lambda group: min(first_use(candidates.source, i) for i in group))
@@ -105,15 +113,25 @@ class Trials:
             )
             return probes, Checkpoints(probes.exact, samples, None, self._threads)
 
-        def noise(group: tuple[int, ...]) -> float:
+        def noise(group: Group) -> float:
             def measure() -> Result:
                 baseline, (probes, checkpoints) = self._baseline(samples), prepared()
                 return attempt(lambda: baseline.judge(checkpoints.outputs(probes.rounding(group))))
 
-            decibels = sqnr_or_worst(self._result(candidate, samples, measure, only=list(group)))
+            decibels = self._result(candidate, samples, measure, only=list(group)).fidelity
             return math.pow(10, min(-decibels / 10, 300))
 
         return {group: noise(group) for group in with_bar(ordered, "sensitivity")}
+
+    @property
+    def affordable_bisections(self) -> int:
+        """Each halves what is left to gain, so a large model gets only the first few."""
+        return max(int(_BISECTING_WORK / self._sample_work / len(self._workload.samples)), _BISECTIONS)
+
+    def require_time(self, seconds: float = 0) -> None:
+        """Raise `OutOfTimeError` unless so many are left."""
+        if time.monotonic() + seconds > self.deadline:
+            raise OutOfTimeError
 
     @cached_property
     def _sample_work(self) -> float:
@@ -157,19 +175,14 @@ class Trials:
             if key and (found := self._journal.find(key).get(isa_in_use())):
                 return found
             self._journal.require_writable()
-        kind, started = (samples, bool(more) or candidate.rounding), time.monotonic()
-        if started + self._seconds.get(kind, 0) > self.deadline:
-            raise OutOfTimeError
+        method, started = "probe" if more else candidate.rounding, time.monotonic()
+        guess = _GPTQ_SLOWDOWN * self._seconds.get((samples, "nearest"), 0) if method == "gptq" else 0
+        self.require_time(self._seconds.get((samples, method), guess))
         result = measure()
-        self._seconds[kind] = time.monotonic() - started
+        self._seconds[samples, method] = time.monotonic() - started
         if self._journal and key:
             self._journal.append(key, isa_in_use(), result)
         return result
-
-
-def sqnr_or_worst(result: Result) -> float:
-    """Return a result's SQNR, and minus infinity for a failure."""
-    return -math.inf if math.isnan(result.sqnr_db) else result.sqnr_db
 
 
 def with_bar(items: Sequence[Any], title: str) -> Iterable[Any]:

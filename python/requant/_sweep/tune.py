@@ -7,7 +7,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,12 +17,14 @@ from requant._base.errors import TargetWarning, warn
 from requant._base.wording import counted
 from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
+from requant._footprint.arena import Arena
 from requant._model import Model, ModelSource
 from requant._model.sizes import file_size
 from requant._quantize.calibration import Calibration
 from requant._sweep.baseline import Baseline
-from requant._sweep.budget import Budget, loss
+from requant._sweep.budget import Budget
 from requant._sweep.candidates import FREE_OPTIONS, Candidates
+from requant._sweep.criteria import Criteria
 from requant._sweep.grid import DEFAULTS, require_known
 from requant._sweep.journal import Journal
 from requant._sweep.samples import Reading, spread
@@ -44,8 +46,8 @@ class Tuned:
 
     `calibration` is the given one without `dropped_samples`, and with any samples that GPTQ took from the
     data. `accuracy` and `sqnr_db` were measured under `target` on the samples `held_out`, which the search
-    never saw. `met` says whether they and `size_bytes` are within every limit, and `missed` names those that
-    they are not. `trials` has a row for each model that was tried on all the other samples.
+    never saw. `met` says whether they, `size_bytes` and `arena_bytes` are within every limit, and `missed`
+    names those that they are not. `trials` has a row for each model that was tried on all the other samples.
     """
 
     model: Model
@@ -61,6 +63,7 @@ class Tuned:
     trials: "pd.DataFrame" = field(repr=False)
     min_sqnr_db: float | None = None
     max_size: int | None = None
+    max_arena: int | None = None
     missed: tuple[str, ...] = ()
     timed_out: bool = False
 
@@ -69,12 +72,18 @@ class Tuned:
         """The size of the model's file."""
         return file_size(self.model)
 
+    @property
+    def arena_bytes(self) -> int:
+        """Its arena under TFLite Micro, as `footprint` gives it."""
+        return Arena(self.model).size
+
     def __str__(self) -> str:
-        limits = Budget(self.max_drop, self.min_sqnr_db, self.max_size).limits
+        limits = Budget(self.max_drop, self.min_sqnr_db, self.max_size, self.max_arena).limits
         budget = _worded(limits, self.missed or limits)
+        arena = f", and an arena of {self.arena_bytes:,}" if self.max_arena else ""
         lines = [
             f"the budget of {budget} is {'met' if self.met else 'NOT met'} under {self.target}",
-            f"size: {counted(self.size_bytes, 'byte')}",
+            f"size: {counted(self.size_bytes, 'byte')}{arena}",
             f"held out: {self.accuracy}, SQNR {self.sqnr_db:.1f} dB",
             f"settings: {self._worded_settings()}",
         ]
@@ -101,6 +110,7 @@ def tune(
     max_drop: float | None = 0.01,
     min_sqnr_db: float | None = None,
     max_size: int | None = None,
+    max_arena: int | None = None,
     time_limit: float | None = None,
     journal: str | os.PathLike[str] | None = None,
     lift_to: Iterable[str] = ("int16", "float"),
@@ -116,8 +126,8 @@ def tune(
     """Find the smallest quantized model for `target` that is within a budget.
 
     The budget is a score at most `max_drop` below that of `float_model`, an output SQNR of at least
-    `min_sqnr_db`, and a file of at most `max_size` bytes. None is no limit. Without labels, the drop is the
-    fraction of samples whose class changes.
+    `min_sqnr_db`, a file of at most `max_size` bytes, and an arena, as `footprint` gives it, of at most
+    `max_arena`. None is no limit. Without labels, the drop is the fraction of samples whose class changes.
 
     Each layer gets 4-bit weights, 8-bit weights or one of the types in `lift_to`, and the options that cost
     nothing at run time are tried too. `options` of `quantize` that are given stay fixed, except that
@@ -135,10 +145,8 @@ def tune(
     """
     started = time.monotonic()
     require_known(options, DEFAULTS, TypeError)
-    budget, types = (
-        Budget(max_drop, min_sqnr_db, max_size),
-        {lift_to} if isinstance(lift_to, str) else set(lift_to),
-    )
+    budget = Budget(max_drop, min_sqnr_db, max_size, max_arena)
+    types = {lift_to} if isinstance(lift_to, str) else set(lift_to)
     _check(types, holdout, time_limit)
     journal_file, scorer = None if journal is None else Journal(journal), as_metric(metric)
     reading = Reading(scorer, signature, stream)
@@ -160,19 +168,16 @@ def tune(
     first = trials.first()
     if time_limit is not None:  # the final judging takes no longer than that
         trials.deadline = started + time_limit - (time.monotonic() - before_first) * holdout / (1 - holdout)
-    if math.isnan(loss(first.result)) and not searched.samples.labelled:
+    if math.isnan(first.result.loss) and not searched.samples.labelled:
         budget = _without_drop(budget)
 
-    follows = scorer.follows_top_class
-    search = Search(
-        candidates, trials, budget, len(searched.samples), follows_top_class=follows, wants_int4=wants_int4
-    )
+    criteria = Criteria(budget, len(searched.samples), scorer.follows_top_class, wants_int4)
     timed_out = False
     try:
-        search.run(first, types)
+        Search(candidates, trials, criteria).run(first, types)
     except OutOfTimeError:
         timed_out = True
-    best = search.choice()
+    best = criteria.choose(trials.done.values())
 
     model, warning = candidates.convert(best.candidate)
     if warning:
@@ -183,7 +188,6 @@ def tune(
         model=model,
         settings=candidates.settings(best.candidate),
         met=not missed,
-        max_drop=budget.max_drop,
         accuracy=measured.accuracy,
         sqnr_db=measured.sqnr_db,
         target=target_name(resolve_target(target, model)),
@@ -191,10 +195,9 @@ def tune(
         calibration=candidates.quantizer(best.candidate).calibration,
         held_out=np.flatnonzero(held_out),
         trials=_trials_table(candidates, trials.done.values(), best, scorer),
-        min_sqnr_db=min_sqnr_db,
-        max_size=max_size,
         missed=tuple(missed),
         timed_out=timed_out,
+        **asdict(budget),
     )
     if missed:
         _warn_of_miss(tuned, budget, was_within=not budget.missed(best.result))
@@ -232,10 +235,13 @@ def _warn_of_miss(tuned: Tuned, budget: Budget, *, was_within: bool) -> None:
         cause = "the model met it on the samples searched, which may be chance, so give more samples"
     else:
         cause = "no quantized model that was tried meets it"
-        cause += " within max_size" if tuned.max_size and "max_size" not in tuned.missed else ""
+        if kept := [name for name in budget.cost_limits if name not in tuned.missed]:
+            cause += f" within {' and '.join(kept)}"
         cause += ", and the time limit cut the search short" if tuned.timed_out else ""
     if "max_size" in tuned.missed:
         figures = f"The smallest has {counted(int(tuned.trials['size_bytes'].min()), 'byte')}"
+    elif "max_arena" in tuned.missed:
+        figures = f"The smallest arena has {counted(int(tuned.trials['arena_bytes'].min()), 'byte')}"
     else:
         figures = f"Held out: {tuned.accuracy}, SQNR {tuned.sqnr_db:.1f} dB"
     warn(f"the budget of {_worded(budget.limits, tuned.missed)} is not met: {cause}. {figures}")
