@@ -41,6 +41,7 @@ __all__ = [  # noqa: RUF022 (in the order of the API reference)
     "lint",
     "diff",
     "Diff",
+    "save_golden",
     "footprint",
     "Footprint",
     "calibrate",
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from requant._data.preprocess import Preprocess
     from requant._data.sequences import Sequences
     from requant._diff.diff import diff
+    from requant._diff.golden import save_golden
     from requant._diff.result import Diff
     from requant._evaluate.accuracy import Accuracy
     from requant._footprint.footprint import Footprint, footprint
@@ -95,6 +97,7 @@ else:
         "Labels": "_data.label_sources",
         "diff": "_diff.diff",
         "Diff": "_diff.result",
+        "save_golden": "_diff.golden",
         "footprint": "_footprint.footprint",
         "Footprint": "_footprint.footprint",
         "lint": "_lint.lint",

@@ -32,3 +32,13 @@ def test_commands_read_and_write_source_and_bundles(cli, digits):
     assert "the float model itself" in cli("quantize", "net.cc::net_tflite", "-o", "net.cc").err
     assert "DATA is missing" in cli("compare", "both.task::float", "net.cc").err
     assert rq.compare("both.task::float", "net.cc", digits.x[:20]).accuracy.agreement == 1
+
+
+def test_run_writes_golden_vectors(cli, digits):
+    arguments = "run", digits.int8_path, digits.test_path, "--samples", 2
+    assert "a board needs its own" in cli(*arguments, "-o", "golden.h").out
+    assert cli(*arguments, "-o", "golden.h", "--target", "esp-nn", "--json").json["samples"] == 2
+    Path("api").mkdir()
+    rq.save_golden(digits.int8_model, digits.x[:2], "api/golden.h", target="esp-nn")
+    assert Path("golden.h").read_text() == Path("api/golden.h").read_text()
+    assert "needs -o FILE.h" in cli(*arguments).err

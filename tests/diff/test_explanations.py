@@ -1,12 +1,14 @@
 """Differences that no kernel's rounding explains, but the dump's timing or the runtime's age does."""
 
+import zlib
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import requant as rq
-from support import damage
+from requant._footprint.arena import Arena
+from support import damage, dumps
 from support.shared import shared
 
 MODEL = rq.samples.digits().int8_model
@@ -44,3 +46,33 @@ def test_a_runtime_that_reads_only_the_first_scale():
     first = rq.diff(model, dump["x"], {model.outputs[0].index: dump["y"]}, target="tflm").first
     assert "only the first of the per-channel scales" in first.message
     assert 'weights="per_tensor"' in first.remedy
+
+
+def left_in_the_arena(model, codes, target):
+    """What each tensor's memory holds after a call on TFLite Micro."""
+    trace, offsets = rq.Interpreter(model, target).trace(codes), Arena(MODEL).offsets
+    arena, order = bytearray(4096), [model.inputs[0].index, *(node.outputs[0] for node in model.nodes)]
+    spans = {index: slice(offsets[index], offsets[index] + trace[index].codes.nbytes) for index in order}
+    for index, span in spans.items():
+        arena[span] = trace[index].codes.tobytes()
+    return {index: bytes(arena[span]) for index, span in spans.items()}
+
+
+def test_reused_memory_is_recognised_from_checksums(tmp_path):
+    _, x = dumps.sample_call()
+    lines = [
+        f"tensor {i}: crc32 {zlib.crc32(raw):#x}\n" for i, raw in left_in_the_arena(MODEL, x, "tflm").items()
+    ]
+    for kept in (lines, lines[1:], lines[1:3]):
+        (tmp_path / "serial.log").write_text("".join(kept))
+        assert rq.diff(MODEL, x, tmp_path / "serial.log", target="tflm").first.cause == "reused-memory"
+
+
+def test_reused_memory_is_recognised_though_no_result_is_right():
+    """A kernel is broken too, so only the bytes themselves tell."""
+    _, x = dumps.sample_call()
+    weights = MODEL.tensors[MODEL.nodes[2].inputs[1]]
+    dump = left_in_the_arena(damage.with_tensors(MODEL, replace(weights, data=-weights.data)), x, "tflm")
+    del dump[MODEL.inputs[0].index]
+    first = rq.diff(MODEL, x, dump, target="tflm").first
+    assert first.cause == "reused-memory" and "holds the bytes of tensor" in first.message

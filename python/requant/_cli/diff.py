@@ -31,7 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "input", metavar="INPUT", help="what the device was given: data, or a .bin or .raw file"
     )
-    parser.add_argument("dump", metavar="DUMP", help="an .npz file, or a folder of raw or .npy files")
+    parser.add_argument(
+        "dump", metavar="DUMP", help="a text log, an .npz file, or a folder of raw, .npy or text files"
+    )
     parser.add_argument("--sample", type=int, metavar="N", help="which sample of INPUT, if it has several")
     options.add_signature(parser)
     options.add_target(parser)

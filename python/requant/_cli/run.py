@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import requant
 from requant._base.files import write_atomically
 from requant._cli import options
 from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
@@ -20,11 +21,12 @@ from requant._evaluate.evaluation import evaluate_joined
 from requant._evaluate.metrics import as_metric
 from requant._evaluate.runner import Runner
 from requant._model import load
+from requant._model.load import file_and_member
 from requant._model.tflite_metadata import usage_of
 from requant._report.documents import Document
 from requant._report.tables import Fact, cell, tabulate
 from requant._runtime.engine import Engine
-from requant._targets.registry import target_name
+from requant._targets.registry import resolve_target, target_name
 from requant.metrics import MeanAP, Metric, TopK
 from requant.metrics._outputs import class_count
 
@@ -37,9 +39,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
-        type=options.output_file(".npz", ".npy"),
+        type=options.output_file(".npz", ".npy", ".h"),
         metavar="FILE",
-        help="save the outputs: to .npz as output_0, output_1, ..., or the only one to .npy",
+        help="save the outputs: to .npz as output_0, output_1, ..., or the only one to .npy; or to .h, "
+        "as golden vectors with the inputs and each node's checksum",
+    )
+    parser.add_argument(
+        "--samples", type=options.count, metavar="N", help="how many go into golden vectors (default: all)"
     )
     options.add_metric(parser)
     options.add_target(parser)
@@ -51,6 +57,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> Outcome:
     data, keywords = options.reading(options.data_path(arguments), arguments)
     path = arguments.output
+    if path and path.suffix.lower() == ".h":
+        return _save_golden(data, keywords, arguments)
+    if arguments.samples:
+        raise ValueError("--samples is for golden vectors, and needs -o FILE.h")
     engine = Engine(load(arguments.model), options.target(arguments), arguments.threads)
     runner = Runner(engine, keywords.pop("signature")).taking(data)
     tensors = runner.entry.outputs
@@ -87,6 +97,20 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         document["lengths"] = lengths
     names = None if isinstance(metric, MeanAP) else _class_names(runner, arguments)
     return Outcome(document, _text(document, metric, names))
+
+
+def _save_golden(data: object, keywords: dict[str, Any], arguments: argparse.Namespace) -> Outcome:
+    if unused := options.given(arguments, "labels", "classes"):
+        raise ValueError(f"golden vectors are not scored, so --{next(iter(unused))} does not apply")
+    model, path = load(arguments.model), arguments.output
+    if path.exists() and path.samefile(file_and_member(arguments.model)[0]):
+        raise ValueError(f"{path} is the model itself: choose another name for the output")
+    target = resolve_target(options.target(arguments), model)
+    keywords |= options.given(arguments, "samples", "codes")
+    samples = requant.save_golden(model, data, path, target=target, **keywords)
+    note = "" if arguments.target else "the default; a board needs its own, such as --target tflm"
+    facts = [Fact("Target", target_name(target), note), Fact("Samples", f"{samples:,}")]
+    return Outcome({"target": target_name(target), "samples": samples, "file": path}, [facts, wrote([path])])
 
 
 def _sequence_lengths(batches: list[Batch]) -> NDArray[np.int64] | None:

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from requant._base.errors import DeviceError, ModelError, TargetWarning
 from requant._base.wording import listing, mention
 from requant._diff.dump import Dump, DumpSource, Values, read_dump
-from requant._diff.explanations import first_scale_only, reused_memory
-from requant._diff.gap import Gap, gap_between
+from requant._diff.explanations import first_scale_only
+from requant._diff.gap import Gap, gap_in
 from requant._diff.replayer import ReplayedNode, Replayer
 from requant._diff.result import Diff, Difference, NodeRow
+from requant._diff.reuse import reused_memory
 from requant._model import Model, ModelSource, Node, Tensor, load
 from requant._model.codes import per_tensor, to_codes
 from requant._model.entry_points import with_first
@@ -41,8 +42,9 @@ def diff(
 
     `x` is the model's input, as `Interpreter.invoke` takes it; floats for a quantized input are real values.
     `dump` holds any of the device's tensors from that call, which started from the model's initial state. It
-    is a mapping from index or name to an array, a `QArray` or bytes; an .npz file; or a folder of raw or .npy
-    files named by index or name. Where it lacks a tensor, the target's own value stands in.
+    is a mapping from index or name to an array, a `QArray` or bytes; an .npz file; a text log with lines
+    such as "tensor 22: -89, -128" or "tensor 22: crc32 0x1c291ca3"; or a folder of raw, .npy or text files
+    named by index or name. Where it lacks a tensor, the target's own value stands in.
 
     Integers must be equal. Floats may differ by `tolerance` times the tensor's greatest magnitude. With a
     `signature`, the call was to that entry point, and nodes and tensors are those of its subgraph.
@@ -59,24 +61,27 @@ def diff(
         raise TypeError(f"tolerance must be a number, not {type(tolerance).__name__}")
     if not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be finite and not negative, not {tolerance}")
-    inputs = _bind(model, x)
+    inputs = bind_inputs(model, x)
     replayer = Replayer(model, inputs, target)
     given = dict(zip(model.subgraphs[0].inputs, inputs, strict=True))
-    shapes = {index: own.shape for index, own in (replayer.whole | given).items()}
-    device, ignored = read_dump(dump, model, shapes)
-    for index in replayer.unwritten(device):
-        del device[index]
-        ignored += (str(index),)
+    device = read_dump(dump, model, replayer.whole | given)
+    for index in replayer.unwritten(device.values):
+        del device.values[index]
+        device = device._replace(ignored=(*device.ignored, str(index)))
 
     with warnings.catch_warnings(action="ignore", category=TargetWarning):  # the whole run has given them
         replay = list(replayer.replay(device))
         gaps = [_node_gap(replayed, device, tolerance) for replayed in replay]
-        if not any(gaps):
-            raise ValueError(_nothing_to_compare(replay, device, ignored))
+        first = _different_operand(model, given, device, tolerance)
+        if not any(gaps) and not (first and first.differing is None):
+            raise ValueError(_nothing_to_compare(replay, device))
         differing = [node for node, gap in enumerate(gaps) if gap and gap.differing]
         matches = list(_other_targets(model, inputs, device, name, tolerance)) if differing else []
 
     compared = {node for node, gap in enumerate(gaps) if gap}
+    # A target gives the whole dump only if it also gives the checksums that a differing one left unjudged.
+    exact = {index for index in device.checksums if model.tensors[index].dtype.kind not in "fc"}
+    compared |= {node.index for node in model.nodes if not exact.isdisjoint(node.outputs)}
     whole = tuple(dict.fromkeys(other for other, same in matches if same >= compared))
     matches.sort(key=lambda match: -len(match[1]))
     explainers = {node: tuple(dict.fromkeys(t for t, same in matches if node in same)) for node in differing}
@@ -84,18 +89,18 @@ def diff(
         _row(model, replayed, gap, device, explainers.get(replayed.node.index, ()))
         for replayed, gap in zip(replay, gaps, strict=True)
     ]
-    first = _different_operand(model, given, device, tolerance)
     if first is None and differing and (gap := gaps[differing[0]]):
         node = model.nodes[differing[0]]
         first = _different_result(model, node, gap, device, name, explainers[node.index], whole)
-        first = first_scale_only(model, replay[node.index], device, target, first) or first
+        first = first_scale_only(model, replay[node.index], device.values, target, first) or first
     if first:
         first = reused_memory(model, gaps, replayer.whole, device, tolerance, first) or first
         first = replace(first, subgraph=subgraph)
-    return Diff(model, name, Dump(device, ignored), replay, rows, first, whole)
+    return Diff(model, name, device, replay, rows, first, whole)
 
 
-def _bind(model: Model, x: Any) -> tuple[NDArray[Any], ...]:
+def bind_inputs(model: Model, x: Any) -> tuple[NDArray[Any], ...]:
+    """Return one call's inputs in the model's own dtypes. Floats for a quantized input are real values."""
     entry = Entry(model)
     values = list(entry.spread(x))
     for position, (value, tensor) in enumerate(zip(values, entry.inputs, strict=False)):
@@ -108,22 +113,18 @@ def _bind(model: Model, x: Any) -> tuple[NDArray[Any], ...]:
     return tuple(np.array(value, value.dtype.newbyteorder("=")) for value in entry.bind(tuple(values)))
 
 
-def _node_gap(replayed: ReplayedNode, device: Values, tolerance: float) -> Gap | None:
+def _node_gap(replayed: ReplayedNode, device: Dump, tolerance: float) -> Gap | None:
     """Return the gap of the first dumped output that differs, or else of the first; None if there is none."""
     if replayed.obstacle:
         return None
     if replayed.node.op == "DEQUANTIZE":
         tolerance = min(tolerance, _DEQUANTIZE_TOLERANCE)
-    gaps = [
-        gap_between(index, own, device[index], tolerance)
-        for index, own in replayed.outputs.items()
-        if index in device
-    ]
-    return max(gaps, key=lambda gap: gap.differing > 0, default=None)
+    gaps = (gap_in(device, index, own, tolerance) for index, own in replayed.outputs.items())
+    return max(filter(None, gaps), key=lambda gap: gap.differing > 0, default=None)
 
 
 def _other_targets(
-    model: Model, inputs: Sequence[NDArray[Any]], device: Values, name: str, tolerance: float
+    model: Model, inputs: Sequence[NDArray[Any]], device: Dump, name: str, tolerance: float
 ) -> Iterator[tuple[str, set[int]]]:
     """Yield other targets, each with the nodes at which it gives the device's values.
 
@@ -158,7 +159,7 @@ def _replayers(model: Model, inputs: Sequence[NDArray[Any]], target: Target) -> 
 
 
 def _row(
-    model: Model, replayed: ReplayedNode, gap: Gap | None, device: Values, explained_by: tuple[str, ...]
+    model: Model, replayed: ReplayedNode, gap: Gap | None, device: Dump, explained_by: tuple[str, ...]
 ) -> NodeRow:
     node = replayed.node
     tensor = gap.tensor if gap else next(iter(node.outputs), None)
@@ -167,30 +168,30 @@ def _row(
     if gap is None:
         status = "skipped" if replayed.obstacle else "not dumped"
         return NodeRow(node.index, node.op, tensor, name, status, None, None, None, (), "; ".join(notes))
-    figures = gap.differing, gap.size, gap.largest
+    figures = gap.known_count, gap.size, gap.largest
     status = "differs" if gap.differing else "same"
     return NodeRow(node.index, node.op, tensor, name, status, *figures, explained_by, "; ".join(notes))
 
 
-def _assumptions(model: Model, node: Node, device: Values) -> Iterator[str]:
+def _assumptions(model: Model, node: Node, device: Dump) -> Iterator[str]:
     operands = [model.tensors[index] for index in dict.fromkeys(node.inputs) if index >= 0]
     if any(tensor.is_variable for tensor in operands):
         yield "its state is taken to be the initial one"
     for tensor in operands:
         is_computed = tensor.data is None and not tensor.is_variable
-        if is_computed and tensor.index not in device and tensor.index not in model.subgraphs[0].inputs:
+        if is_computed and not device.has(tensor.index) and tensor.index not in model.subgraphs[0].inputs:
             yield f"input {tensor.index} is not in the dump, so the target's own stood in"
 
 
-def _different_operand(model: Model, given: Values, device: Values, tolerance: float) -> Difference | None:
+def _different_operand(model: Model, given: Values, device: Dump, tolerance: float) -> Difference | None:
     """An input or a constant that differs comes before any node."""
     constants = {tensor.index: tensor.data for tensor in model.tensors if tensor.data is not None}
     for cause, source, remedy, expected in (
         ("different-input", "x", "Check the device's preprocessing, and that x is the same sample.", given),
         ("different-constant", "the model", "Check that the device runs this very file.", constants),
     ):
-        for index in sorted(expected.keys() & device.keys()):
-            if (gap := gap_between(index, expected[index], device[index], tolerance)).differing:
+        for index in sorted(expected):
+            if (gap := gap_in(device, index, expected[index], tolerance)) and gap.differing:
                 message = f"In {_describe(model.tensors[index], gap, source)}"
                 return _difference(cause, message, remedy, gap)
     return None
@@ -200,7 +201,7 @@ def _different_result(
     model: Model,
     node: Node,
     gap: Gap,
-    device: Values,
+    device: Dump,
     target: str,
     explained_by: tuple[str, ...],
     whole: tuple[str, ...],
@@ -213,9 +214,15 @@ def _different_result(
     elif explained_by:
         message += f" The arithmetic of {_either(explained_by)} gives this node, but not the whole dump."
         remedy = f"Diff again with target={explained_by[0]!r}, to see what still differs."
+    elif gap.known_count is None:
+        message += " No other target gives that checksum."
+        remedy = f"Print the values of tensor {gap.tensor} and diff again, to see how far they are off."
     else:
         message += " No other target gives these values."
         remedy = "Save the node, and debug the device's kernel on it."
+    may_be_rounding = gap.known_count is None and model.tensors[gap.tensor].dtype.kind in "fc"
+    if may_be_rounding:
+        message += " It holds floats, so that may be rounding alone, which a checksum cannot tell."
     if not whole and (unseen := _unseen_ancestors(model, node, device)):
         span = (
             f"node {min(unseen)}" if len(unseen) == 1 else f"{len(unseen)} nodes, from node {min(unseen)} on"
@@ -223,16 +230,17 @@ def _different_result(
         message += f" The cause may lie earlier: the dump lacks the outputs of {span}."
         remedy = "Dump the tensors before this node too, and diff again."
     cause = "target-rounding" if explained_by else "different-result"
-    return _difference(cause, message, remedy, gap, node=node.index, explained_by=explained_by)
+    found = _difference(cause, message, remedy, gap, node=node.index, explained_by=explained_by)
+    return replace(found, severity="warning") if may_be_rounding else found
 
 
-def _unseen_ancestors(model: Model, node: Node, device: Values) -> list[int]:
+def _unseen_ancestors(model: Model, node: Node, device: Dump) -> list[int]:
     """Return the nodes whose results reach `node` without passing through a dumped tensor."""
-    wanted, unseen = set(node.inputs) - device.keys(), []
+    wanted, unseen = {index for index in node.inputs if not device.has(index)}, []
     for earlier in reversed(model.nodes[: node.index]):
         if not wanted.isdisjoint(earlier.outputs):
             unseen.append(earlier.index)
-            wanted.update(index for index in earlier.inputs if index not in device)
+            wanted.update(index for index in earlier.inputs if not device.has(index))
     return unseen
 
 
@@ -252,7 +260,7 @@ def _difference(
         gap.channel,
         node,
         (gap.tensor,),
-        differing=gap.differing,
+        differing=gap.known_count,
         size=gap.size,
         max_difference=gap.largest,
         explained_by=explained_by,
@@ -261,6 +269,8 @@ def _difference(
 
 
 def _describe(tensor: Tensor, gap: Gap, source: str) -> str:
+    if gap.known_count is None:
+        return f"{mention(tensor)}: its checksum differs from {source}'s."
     is_quantized = tensor.quantization is not None and tensor.dtype.kind in "iu"
     unit = (" code" if gap.largest == 1 else " codes") if is_quantized else ""
     channel = "" if gap.channel is None else f", in channel {gap.channel}"
@@ -274,10 +284,11 @@ def _either(names: Sequence[str]) -> str:
     return " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
-def _nothing_to_compare(replay: Iterable[ReplayedNode], device: Values, ignored: Sequence[str]) -> str:
+def _nothing_to_compare(replay: Iterable[ReplayedNode], device: Dump) -> str:
     for replayed in replay:
         node = replayed.node
-        if not device.keys().isdisjoint(node.outputs):
+        if any(map(device.has, node.outputs)):
             return f"no node can be compared; node {node.index} cannot be replayed: {replayed.obstacle}"
+    ignored = device.ignored
     passed_over = f"; these name no tensor that can be compared: {listing(ignored, 5)}" if ignored else ""
     return f"the dump holds the output of no node{passed_over}"

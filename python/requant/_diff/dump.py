@@ -4,7 +4,7 @@ import math
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,7 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.wording import mention
+from requant._diff.checksum import Checksums, checksum
+from requant._diff.log import Record, read_lines, records_in
 from requant._diff.names import Names
+from requant._diff.printed import Printed, read_printed
 from requant._model import Model, Tensor
 from requant._model.dtypes import PACKED_BITS
 from requant._model.qarray import QArray
@@ -21,24 +24,35 @@ Values: TypeAlias = dict[int, NDArray[Any]]
 DumpSource: TypeAlias = Mapping[Any, Any] | str | os.PathLike[str]
 
 _SUFFIXES = (".npy", ".bin", ".raw", ".dat", ".data", ".out", ".dump", ".tensor")
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".log")
 _MOST_SCRATCH_PER_NODE = 32
 
 
 class Dump(NamedTuple):
-    """The device's tensors by index, and the keys or file names that were passed over."""
+    """The device's tensors by index, what was passed over, and the checksums of tensors without values.
+
+    `decimals` has the floats that a log rounded, with how many it kept.
+    """
 
     values: Values
     ignored: tuple[str, ...]
+    checksums: Checksums
+    decimals: dict[int, int]
+
+    def has(self, index: int) -> bool:
+        """Return whether a tensor's values or its checksum are known."""
+        return index in self.values or index in self.checksums
 
 
 class _DumpItem(NamedTuple):
     label: str
     tensor: int | None
-    value: Any
+    value: Any = None
+    records: Sequence[Record] = ()  # in place of a value, from a log
 
 
-def read_dump(source: DumpSource, model: Model, shapes: Mapping[int, tuple[int, ...]]) -> Dump:
-    """Return the tensors in `source`, in their own dtypes and in `shapes`, or else the shapes in the file."""
+def read_dump(source: DumpSource, model: Model, expected: Mapping[int, NDArray[Any]]) -> Dump:
+    """Return the tensors in `source` in their own dtypes, shaped as in `expected`, or else as in the file."""
     entries = _entries(source, model)
     count = len(model.tensors)
     # A loop over all of LiteRT's tensors takes the constants, and its scratch tensors after the model's.
@@ -48,35 +62,75 @@ def read_dump(source: DumpSource, model: Model, shapes: Mapping[int, tuple[int, 
         if entry.tensor is not None
     )
     scratch = range(count, count + _MOST_SCRATCH_PER_NODE * len(model.nodes) * has_constants)
-    values: Values = {}
-    labels: dict[int, str] = {}
-    ignored = []
-    for label, index, value in entries:
-        if index is None or index in scratch:
+    dump, labels, ignored = Dump({}, (), {}, {}), dict[int, str](), []
+    for entry in entries:
+        label, index = entry.label, entry.tensor
+        is_doubtful = entry.records and not any(record.is_certain for record in entry.records)
+        if index is None or index in scratch or (is_doubtful and index >= count):
             ignored.append(label)
             continue
         if not 0 <= index < count:
             raise ValueError(f"the dump has {label!r}, but the model's tensors run from 0 to {count - 1}")
         tensor = model.tensors[index]
-        if not _has_plain_values(tensor):
+        where = f"the dump's {label!r}, for {mention(tensor)},"
+        is_plain = has_plain_values(tensor)
+        array, stated, decimals = _read(entry, tensor, expected.get(index), where) if is_plain else Printed()
+        if array is None and stated is None:
             ignored.append(label)
             continue
-        where = f"the dump's {label!r}, for {mention(tensor)},"
-        array = _in_own_dtype(_load(value) if isinstance(value, Path) else value, tensor, where)
-        array = _in_shape(array, shapes.get(index, tensor.shape), where)
-        if index in values and values[index].tobytes() != array.tobytes():
+        if not _agrees(dump, index, array, stated):
             raise ValueError(f"{where} disagrees with {labels[index]!r}, which names the same tensor")
-        values[index], labels[index] = array, label
-    return Dump(values, tuple(ignored))
+        labels[index] = label
+        if array is not None:
+            dump.values[index] = array
+        if stated is not None:
+            dump.checksums[index] = stated
+        if decimals is not None:
+            dump.decimals[index] = decimals
+    for index in dump.checksums.keys() & dump.values.keys():
+        array, stated = dump.values[index], dump.checksums.pop(index)
+        if array.dtype.kind != "f" and checksum(array) not in stated:
+            raise ValueError(
+                f"the dump's values of {mention(model.tensors[index])} do not have the checksum that it "
+                "gives for them: one of the two was garbled, or they are of different calls"
+            )
+    return dump._replace(ignored=tuple(ignored))
+
+
+def _read(entry: _DumpItem, tensor: Tensor, expected: NDArray[Any] | None, where: str) -> Printed:
+    shape = tensor.shape if expected is None else expected.shape
+    if not entry.records:
+        value = _load(entry.value) if isinstance(entry.value, Path) else entry.value
+        return Printed(_in_shape(_in_own_dtype(value, tensor, where), shape, where))
+    try:
+        printed = read_printed(entry.records, tensor, expected)
+    except ValueError as error:
+        raise ValueError(f"{where} {error}") from None
+    return printed if printed.values is None else printed._replace(values=printed.values.reshape(shape))
+
+
+def _agrees(dump: Dump, index: int, array: NDArray[Any] | None, stated: frozenset[int] | None) -> bool:
+    if array is not None and dump.values.get(index, array).tobytes() != array.tobytes():
+        return False
+    return stated is None or dump.checksums.get(index, stated) == stated
 
 
 def _entries(source: DumpSource, model: Model) -> list[_DumpItem]:
     if isinstance(source, str | os.PathLike):
-        if Path(source).is_dir():
-            return _files(Path(source), model)
-        source = _archive(Path(source))
+        path = Path(source)
+        if path.is_dir():
+            return _files(path, model)
+        if path.suffix.lower() != ".npz" and not (path.is_file() and zipfile.is_zipfile(path)):
+            if logged := _logged(path, path.name, model):
+                return logged
+            raise ValueError(
+                f"{path} is neither an .npz file nor a folder, nor a log in which a line has a tensor's "
+                "index or name and then its values or checksum, as in 'tensor 12: -89, -128' or "
+                "'tensor 12: crc32 0x1c291ca3'"
+            )
+        source = _archive(path)
     if not isinstance(source, Mapping):
-        raise TypeError(f"a dump is a mapping, an .npz file or a folder, not {type(source).__name__}")
+        raise TypeError(f"a dump is a mapping, an .npz file, a log or a folder, not {type(source).__name__}")
     names = Names(model, source)
     entries = []
     for key, value in source.items():
@@ -95,13 +149,33 @@ def _files(folder: Path, model: Model) -> list[_DumpItem]:
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
         if path.is_file() and not any(part.startswith(".") for part in relative.parts):
-            keys[path] = (
-                relative.with_suffix("") if path.suffix.lower() in _SUFFIXES else relative
-            ).as_posix()
-    names = Names(model, keys.values())
-    return [
-        _DumpItem(path.relative_to(folder).as_posix(), names.find(key), path) for path, key in keys.items()
-    ]
+            has_suffix = path.suffix.lower() in _SUFFIXES + _TEXT_SUFFIXES
+            keys[path] = (relative.with_suffix("") if has_suffix else relative).as_posix()
+    names, entries = Names(model, keys.values()), []
+    for path, key in keys.items():
+        label, index = path.relative_to(folder).as_posix(), names.find(key)
+        if path.suffix.lower() not in _TEXT_SUFFIXES:
+            entries.append(_DumpItem(label, index, path))
+        elif logged := _logged(path, label, model, index):
+            entries += logged
+        elif index is not None and 0 <= index < len(model.tensors):
+            raise ValueError(f"the dump's {label!r}, for {mention(model.tensors[index])}, has no numbers")
+        else:
+            entries.append(_DumpItem(label, None))
+    return entries
+
+
+def _logged(path: Path, label: str, model: Model, own: int | None = None) -> list[_DumpItem]:
+    """Return an item for each tensor in a text file, or none. `own` is the tensor that it is named after."""
+    records, strays = records_in(read_lines(path), model, None if own is None else f"tensor {own}")
+    keys = dict.fromkeys(record.key for record in records)
+    names = Names(model, keys)
+    indices = {key: names.find(key) for key in keys}
+    by_tensor: dict[int | None, list[Record]] = {}
+    for record in records:
+        by_tensor.setdefault(indices[record.key], []).append(record)
+    items = [_DumpItem(f"{label}:{r[0].pieces[0].line}", index, records=r) for index, r in by_tensor.items()]
+    return items and items + [_DumpItem(f"{label}:{line}", None) for line in strays]
 
 
 def _archive(path: Path) -> Mapping[str, Any]:
@@ -124,7 +198,7 @@ def _load(path: Path) -> NDArray[Any] | bytes:
         raise ValueError(f"cannot read {path}: {error}") from error
 
 
-def _has_plain_values(tensor: Tensor) -> bool:
+def has_plain_values(tensor: Tensor) -> bool:
     """State is dumped as the call left it, and how packed or sparse data is dumped depends on the runtime."""
     is_encoded = tensor.type in (*PACKED_BITS, "bfloat16", "resource") or tensor.storage is not None
     return not (is_encoded or tensor.is_variable or tensor.dtype.kind == "O")

@@ -6,15 +6,38 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._diff.checksum import checksum
+from requant._diff.dump import Dump
+
+ROUNDING = 1  # the codes by which runtimes differ on one node
+
 
 class Gap(NamedTuple):
-    """How far the device's tensor is from the expected one. `channel` is set if only that one differs."""
+    """How far the device's tensor is from the expected one. `channel` is set if only that one differs.
+
+    A checksum tells only whether any value differs: then `differing` is 1 and `largest` is NaN.
+    """
 
     tensor: int
     differing: int
     size: int
     largest: float
     channel: int | None = None
+
+    @property
+    def known_count(self) -> int | None:
+        """How many values differ, if that is known."""
+        return None if math.isnan(self.largest) else self.differing
+
+
+def gap_in(dump: Dump, index: int, expected: NDArray[Any], tolerance: float) -> Gap | None:
+    """Return the gap of a tensor's values, or else of its checksum; None if the dump has neither."""
+    if index in dump.values:
+        return gap_between(index, expected, dump.values[index], tolerance)
+    if index not in dump.checksums:
+        return None
+    is_same = checksum(expected) in dump.checksums[index]
+    return Gap(index, 0, expected.size, 0) if is_same else Gap(index, 1, expected.size, math.nan)
 
 
 def gap_between(index: int, expected: NDArray[Any], actual: NDArray[Any], tolerance: float) -> Gap:

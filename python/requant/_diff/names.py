@@ -59,6 +59,14 @@ class Names:
             )
         return candidates.pop()
 
+    def is_name(self, key: str) -> bool:
+        """Return whether `key` has some tensor's name, alone or after its index."""
+        match = _NUMBERED.fullmatch(_sanitised(key))
+        is_numbered = bool(match and match[2] and not match[2][0].isdecimal()) and " " not in key
+        return bool(_sanitised(key) and self._by_name(key)) or (
+            is_numbered and self._by_number(key) is not None
+        )
+
     def _by_name(self, key: str) -> Collection[int]:
         return self._exact.get(key) or self._loose.get(_sanitised(key), ())
 

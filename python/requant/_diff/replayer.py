@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._base.errors import ModelError, UnsupportedError
-from requant._diff.dump import Values
+from requant._diff.checksum import checksum
+from requant._diff.dump import Dump, Values
+from requant._diff.gap import gap_in
 from requant._interpreter import Interpreter
 from requant._model import Model, Node
 from requant._model.extract import single_node
@@ -66,14 +68,31 @@ class Replayer:
         folded = (device.keys() & self.whole.keys()) - self._varying - self._given.keys()
         return [index for index in sorted(folded) if _mostly_differ(device[index], self.whole[index])]
 
-    def replay(self, device: Values) -> Iterator[ReplayedNode]:
-        """Replay the nodes in order. A tensor that `device` lacks has the value that the replay gave it."""
+    def replay(self, dump: Dump) -> Iterator[ReplayedNode]:
+        """Replay the nodes in order. A tensor that `dump` lacks has the value that the replay gave it.
+
+        Where only a checksum differs, the device's values are unknown. Nodes that depend on them cannot be
+        judged, until a checksum agrees again.
+        """
         own = dict(self._given)
-        known = ChainMap(device, own)
+        known = ChainMap(dump.values, own)
+        unknown = {index: index for index in own if _checksum_differs(dump, index, own[index])}
         for node in self._model.nodes:
             inputs = {index: known[index] for index in node.inputs if index in known}
             replayed = self._replay_node(node, inputs)
             own.update(replayed.outputs)
+            origin = next((unknown[index] for index in node.inputs if index in unknown), None)
+            if origin is None:
+                unknown |= {
+                    i: i for i, values in replayed.outputs.items() if _checksum_differs(dump, i, values)
+                }
+            else:
+                gaps = {index: gap_in(dump, index, values, 0) for index, values in replayed.outputs.items()}
+                unsure = [index for index, gap in gaps.items() if gap is None or gap.differing]
+                unknown |= {index: origin for index in unsure if index not in dump.values}
+                if unsure:
+                    obstacle = f"it depends on tensor {origin}, of which only a differing checksum is known"
+                    replayed = replayed._replace(obstacle=obstacle)
             yield replayed
 
     def _replay_node(self, node: Node, inputs: Values) -> ReplayedNode:
@@ -99,6 +118,10 @@ class Replayer:
             target = target._cpu_target if on_cpu else target._for_single_node()
         outputs = Interpreter(alone, target).invoke(*(inputs[index] for index in fed))
         return dict(zip(node.outputs, outputs, strict=True))
+
+
+def _checksum_differs(dump: Dump, index: int, values: NDArray[Any]) -> bool:
+    return index in dump.checksums and checksum(values) not in dump.checksums[index]
 
 
 def _same(a: NDArray[Any], b: NDArray[Any] | None) -> bool:

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import fill
@@ -29,11 +29,12 @@ _CASE_FORMAT = 1
 class Difference(Finding):
     """A tensor that the device has otherwise.
 
-    Of its `size` values, `differing` do, by at most `max_difference`: in codes, if it is quantized.
+    Of its `size` values, `differing` do, by at most `max_difference`: in codes, if it is quantized. If only
+    its checksum is known, those two are None and NaN.
     `explained_by` names the other targets that give the device's values for this node.
     """
 
-    differing: int
+    differing: int | None
     size: int
     max_difference: float
     explained_by: tuple[str, ...] = ()
@@ -62,8 +63,10 @@ class Diff(ShownAsHtml):
 
     `first` is the earliest `Difference`, or None. `target` names the arithmetic that the dump was held to,
     and `explained_by` the other targets that give the whole dump, if that one does not. `ignored` lists the
-    keys and files that were passed over.
+    keys, files and lines of a log that were passed over.
     """
+
+    _decimals: Mapping[int, int] = {}  # which the pickles of 0.1.0 lack
 
     def __init__(
         self,
@@ -76,6 +79,7 @@ class Diff(ShownAsHtml):
         explained_by: tuple[str, ...],
     ) -> None:
         self._model, self._device, self._replay, self._rows = model, dump.values, replay, rows
+        self._decimals = dump.decimals
         self.target, self.first, self.explained_by, self.ignored = target, first, explained_by, dump.ignored
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -146,6 +150,11 @@ class Diff(ShownAsHtml):
         if skipped := [row for row in self._rows if row.status == "skipped"]:
             nodes = counted(len(skipped), "node")
             lines.append(f"Skipped {nodes}, from node {skipped[0].node}: {skipped[0].note}.")
+        if self._decimals:
+            tensors, fewest = counted(len(self._decimals), "float tensor"), min(self._decimals.values())
+            lines.append(
+                f"The log rounds {tensors} to {fewest} decimals, so a finer difference would not show."
+            )
         if self.ignored:
             lines.append(f"Ignored {len(self.ignored)} of the dump's entries ({listing(self.ignored, 5)}).")
         return lines
