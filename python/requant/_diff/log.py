@@ -101,8 +101,14 @@ class _Collector:
 
     def take(self, line: Piece) -> None:
         brief, self._brief, cut_start, self._cut_start = self._brief, None, self._cut_start, ""
-        goes_on = self._open and any(last.text.rstrip().endswith(",") for last in self._open.record.pieces[-1:])
-        if brief and not goes_on and len((self._numbers(brief, line) or "").replace(",", " ").split(None, 1)) == 1:
+        goes_on = self._open and any(
+            last.text.rstrip().endswith(",") for last in self._open.record.pieces[-1:]
+        )
+        if (
+            brief
+            and not goes_on
+            and len((self._numbers(brief, line) or "").replace(",", " ").split(None, 1)) == 1
+        ):
             self._open = brief  # one value to a line
         if self._open and (numbers := self._numbers(self._open, line)):
             pieces = self._open.record.pieces
