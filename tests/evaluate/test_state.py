@@ -3,7 +3,9 @@
 import json
 import pickle
 import tracemalloc
+import warnings
 import wave
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -213,6 +215,39 @@ def test_the_searches_take_sequences(clips):
     assert (len(tuned.held_out), tuned.accuracy.samples, tuned.accuracy.reference) == (3, 3, 1)
 
 
+def test_the_searches_vary_the_subgraph_of_their_signature(clips):
+    model, data = cell(), rq.Sequences(clips, FEEDBACK)
+    calibration = rq.calibrate(model, data, signature="step")
+    table = rq.sensitivity(model, calibration, data, signature="step")
+    assert set(table.op.dropna()) == {"MUL", "ADD"} and table.error.isna().all()
+    tuned = rq.tune(model, calibration, data, signature="step", max_drop=None, min_sqnr_db=70)
+    held = [clips[index] for index in tuned.held_out]
+    actual = rq.Interpreter(tuned.model).predict(rq.Sequences(held, FEEDBACK), signature="step")
+    assert tuned.met and sqnr_db(map(decayed, held), (state for state, _ in actual)) >= 70
+
+
+def test_a_tensor_that_no_override_can_name_says_so(clips):
+    first, step = cell().subgraphs
+    step = replace(step, tensors=tuple(replace(tensor, name="") for tensor in step.tensors))
+    model, data = replace(cell(), subgraphs=(first, step)), rq.Sequences(clips, FEEDBACK)
+    calibration = rq.calibrate(model, data, signature="step")
+    table = rq.sensitivity(model, calibration, data, signature="step")
+    assert table.error.str.contains("no name of its own").all() and table.only_sqnr_db.notna().all()
+    with pytest.warns(UserWarning, match="is not met"):
+        rq.tune(model, calibration, data, signature="step", max_drop=None, min_sqnr_db=70)
+
+
+def test_tune_holds_out_the_first_frames_of_a_stream(clips):
+    model, frames = accumulator(), np.concatenate(clips)
+    calibration = rq.calibrate(model, frames, stream=True)
+    with warnings.catch_warnings(action="ignore", category=rq.TargetWarning):  # of what stays in float
+        tuned = rq.tune(model, calibration, frames, stream=True, max_drop=None, min_sqnr_db=5, holdout=0.3)
+    assert tuned.held_out.tolist() == list(range(round(0.3 * len(frames))))
+    held = frames[tuned.held_out]
+    actual = rq.Interpreter(tuned.model).predict(held, stream=True)
+    assert tuned.sqnr_db == pytest.approx(sqnr_db([held.cumsum(axis=0)], [actual]), abs=1e-3)
+
+
 def test_memory_does_not_grow_with_the_length_of_the_data():
     model = accumulator()
 
@@ -250,4 +285,7 @@ def test_the_commands_take_sequences_and_signatures(clips, tmp_path, monkeypatch
     assert run("run sum.tflite clips.npz --sequences --labels labels.txt")["top1"] == 1
     cell_alone().save("alone.tflite")
     assert run(f"quantize alone.tflite clips.npz --sequences {step} -o q.tflite")["samples"] == len(clips)
+    both = f"cell.tflite clips.npz clips.npz --sequences {step}"
+    assert run(f"sweep {both} --activations int16")["rows"][0]["sqnr_db"] > 70
+    assert run(f"tune {both} --max-drop none --min-sqnr 70 -o q.tflite")["held_out"]["sqnr_db"] > 70
     assert [run(f"inspect {name}.tflite")["state_variables"] for name in ("sum", "cell")] == [1, 0]

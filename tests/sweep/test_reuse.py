@@ -60,6 +60,18 @@ def test_each_row_is_that_of_the_whole_models(name, options, rng):
         assert row.only_sqnr_db == pytest.approx(sqnr(expected, outputs(probes.rounding([row.tensor]))))
 
 
+def test_an_input_that_nothing_reads_has_no_row(rng):
+    builder = Builder()
+    _, x, y = (
+        builder.input("float32", (1, 4)),
+        builder.input("float32", (1, 4)),
+        builder.tensor("float32", (1, 4)),
+    )
+    builder.node("TANH", [x], [y])
+    model, data = builder.model([y]), tuple(rng.standard_normal((2, 5, 4)).astype(np.float32))
+    assert set(rq.sensitivity(model, rq.calibrate(model, data), data)["tensor"]) == {x, y}
+
+
 @pytest.mark.parametrize("room", [0, 200_000])
 def test_little_memory_changes_nothing(room, monkeypatch):
     expected = rq.sensitivity(*digits())

@@ -16,7 +16,7 @@ from requant._quantize.quantizer import Conversion, Quantizer
 from requant._quantize.settings import CODE_TYPES, DEFAULTS, Override
 from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
-from requant._sweep.tensors import Group, overriding, selector_of
+from requant._sweep.tensors import Group, is_selectable, overriding, selector_of
 from requant._sweep.workloads import Workload
 
 FREE_OPTIONS = ("equalize", "ranges", "bias_correction", "rounding")  # they cost nothing at run time
@@ -113,6 +113,7 @@ class Candidates:
             for index, wide in before.items()
             if (narrow := after.get(index, wide)).type == "int4" != wide.type
             and narrow.is_dequantized <= wide.is_dequantized  # or the target would run it as a float layer
+            and is_selectable(self.source, index)
         }
 
     def is_all_float(self, candidate: Candidate) -> bool:

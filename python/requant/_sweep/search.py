@@ -14,7 +14,7 @@ from typing import Any
 
 from requant._sweep.candidates import Candidate, Candidates
 from requant._sweep.criteria import NEGLIGIBLE_DB, Criteria, negligible_bytes
-from requant._sweep.tensors import Group, first_use, rounded_tensors
+from requant._sweep.tensors import Group, first_use, is_selectable, rounded_tensors
 from requant._sweep.trials import Trial, Trials, with_bar
 
 _RANGES = ("mse", "percentile:99.99", "percentile:99.9", "kl", "moving_average")
@@ -94,7 +94,7 @@ class Search:
         """Return the tensors that a candidate rounds, each alone or in runs of neighbours."""
         source = self._candidates.source
         rounded = rounded_tensors(source, self._candidates.convert(candidate).model)
-        rounded.sort(key=lambda index: first_use(source, index))
+        rounded = sorted((i for i in rounded if is_selectable(source, i)), key=lambda i: first_use(source, i))
         length = max(math.ceil(len(rounded) / _MOST_GROUPS), 1)
         return [tuple(rounded[i : i + length]) for i in range(0, len(rounded), length)]
 

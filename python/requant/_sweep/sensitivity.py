@@ -79,6 +79,7 @@ def sensitivity(
     if tensors is not None:
         chosen = _selected(source.given, chosen, tensors)
     baseline = Baseline(workload.model, workload.samples, scorer, threads)
+    baseline.warn_if_guessing()
     whole = baseline.measure(quantized, target, threads).result()
 
     job = _Variants(baseline, quantizer, options, source.number, chosen, workers.threads(threads))
@@ -98,6 +99,7 @@ def sensitivity(
         columns=["tensor", "name", "kind", "node", "op", *figures, "except_size_bytes", "error"],
     ).astype({"node": "Int64", "except_size_bytes": "Int64"})
     table = table.sort_values("only_sqnr_db", kind="stable", ignore_index=True)
+    table.attrs.update(metric=scorer.name, higher_is_better=scorer.higher_is_better)
     table.attrs["target"] = target_name(resolve_target(target, quantized))
     table.attrs["quantized"] = {figure: getattr(whole, figure) for figure in (*_FIGURES, "size_bytes")}
     return table

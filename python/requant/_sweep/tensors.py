@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from requant._model import Model
+from requant._quantize.selectors import select
 from requant._quantize.settings import Override
 from requant._quantize.source import SourceGraph
 
@@ -13,12 +14,13 @@ _CODE_TYPES = ("int4", "int8", "uint8", "int16", "float16")
 
 
 def rounded_tensors(source: SourceGraph, quantized: Model) -> list[int]:
-    """Return the float tensors that `quantized` holds rounded. A bias follows its layer, and is left out."""
+    """Return the float tensors that `quantized` holds rounded, but for biases and inputs that nothing reads."""
     given = quantized.subgraphs[source.number].tensors[: len(source.given.tensors)]
     return [
         tensor.index
         for tensor in given
         if source.is_float(tensor.index) and tensor.type in _CODE_TYPES and 0 not in tensor.shape
+        if source.users.get(tensor.index)
     ]
 
 
@@ -27,8 +29,15 @@ def first_use(source: SourceGraph, index: int) -> int:
     return next((node.index for node in source.users.get(index, ())), 0)
 
 
+def is_selectable(source: SourceGraph, index: int) -> bool:
+    """Whether an override can mean just this tensor. Beyond the first subgraph, only its name can do that."""
+    return not source.number or select(source.given, source.tensors[index].name) == ([index], [])
+
+
 def selector_of(source: SourceGraph, index: int) -> int | str:
-    """Return the key of an override for a tensor. An index would mean one in the first subgraph."""
+    """Return the key of an override for a tensor."""
+    if not is_selectable(source, index):
+        raise ValueError(f"tensor {index} has no name of its own, which an override needs in this subgraph")
     return source.tensors[index].name if source.number else index
 
 

@@ -90,11 +90,11 @@ class Trials:
 
     def screen(self, candidate: Candidate) -> float:
         """Return a candidate's SQNR on the same samples as any other's. Those of a large model are few."""
-        samples = self._subset(max(int(_SCREENING_WORK / self._sample_work), _SCREENING_SAMPLES))
-        if samples is self._workload.samples:
+        count = max(int(_SCREENING_WORK / self._sample_work), _SCREENING_SAMPLES)
+        if count >= len(self._workload.samples):
             return self.run(candidate).result.fidelity
         if candidate not in self._screened:
-            self._screened[candidate] = self._attempt(candidate, samples)
+            self._screened[candidate] = self._attempt(candidate, self._subset(count))
         return self._screened[candidate].fidelity
 
     def noises(self, candidate: Candidate, groups: Iterable[Group]) -> dict[Group, float]:
@@ -140,10 +140,9 @@ class Trials:
 
     def _choose_samples(self, count: int) -> Samples:
         """Return at most `count` samples, without the labels that SQNR has no use for."""
-        samples = self._workload.samples
-        if count >= len(samples):
-            return samples
-        few = samples.where(spread(len(samples), count / len(samples)))
+        few = self._workload.samples
+        if count < len(few):
+            few = few.where(spread(len(few), count / len(few)))
         return replace(few, batches=tuple(replace(batch, labels=None) for batch in few.batches))
 
     def _model(self, candidate: Candidate) -> Model:
