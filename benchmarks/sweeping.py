@@ -1,9 +1,11 @@
-"""A sweep, against the work that it cannot avoid and against evaluating its models on LiteRT."""
+"""A sweep and `sensitivity`, against running their models, and the sweep against doing so on LiteRT."""
 
 import itertools
 import statistics
 import time
 from collections.abc import Callable
+
+import numpy as np
 
 import requant as rq
 from benchmarks import subjects
@@ -50,6 +52,17 @@ def measure(threads: int, rounds: int) -> list[object]:
     return [threads, times[0], times[1], f"{ours / least:.2f}", times[2], f"{theirs / ours:.1f}"]
 
 
+def measure_sensitivity(count: int) -> list[object]:
+    model = rq.load(subjects.model_path("vww_mobilenet_f32"))
+    x = np.random.default_rng(0).random((count, *model.inputs[0].shape[1:]), np.float32)
+    calibration = rq.calibrate(model, x)
+    nets = [rq.Interpreter(each, threads=1) for each in (model, rq.quantize(model, calibration))]
+    two_runs = sum(min(seconds(net.predict, x) for _ in range(5)) for net in nets)
+    rows = len(rq.sensitivity(model, calibration, x[:1]))
+    each = seconds(rq.sensitivity, model, calibration, x, threads=1) / rows
+    return [count, f"{1000 * each:.0f} ms", f"{1000 * two_runs:.0f} ms", f"{each / two_runs:.2f}"]
+
+
 def run(rounds: int) -> None:
     print_table(
         "Calibrating resnet8, and a sweep of 24 settings over 1000 images",
@@ -62,4 +75,9 @@ def run(rounds: int) -> None:
             "Times as fast (at least 20)",
         ],
         (measure(threads, min(rounds, 3)) for threads in (1, 2)),
+    )
+    print_table(
+        "`sensitivity` on vww_mobilenet_f32, on one thread",
+        ["Images", "One row", "A float and an int8 run", "Times as long"],
+        map(measure_sensitivity, (64, 256)),
     )

@@ -83,7 +83,8 @@ if TYPE_CHECKING:
     from requant._sweep.compare_targets import compare_targets
     from requant._sweep.sensitivity import sensitivity
     from requant._sweep.sweep import sweep
-    from requant._sweep.tune import Tuned, tune
+    from requant._sweep.tune import tune
+    from requant._sweep.tuned import Tuned
     from requant._targets.hexagon import Hexagon, HexagonGraph
 else:
     _HOMES = {
@@ -108,7 +109,7 @@ else:
         "sensitivity": "_sweep.sensitivity",
         "sweep": "_sweep.sweep",
         "tune": "_sweep.tune",
-        "Tuned": "_sweep.tune",
+        "Tuned": "_sweep.tuned",
         "Hexagon": "_targets.hexagon",
         "HexagonGraph": "_targets.hexagon",
     }

@@ -28,7 +28,7 @@ _MOVED = {
     "_ptq.calibration:_from_bytes": "_quantize.calibration:_from_bytes",
     "_qarray:QArray": "_model.qarray:QArray",
     "_search.table:SweepTable": "_sweep.table:SweepTable",
-    "_search.tuning:Tuned": "_sweep.tune:Tuned",
+    "_search.tuning:Tuned": "_sweep.tuned:Tuned",
     "_trace:Trace": "_runtime.trace:Trace",
 }
 

@@ -14,7 +14,7 @@ from requant._report.documents import Document, constant_counts, records
 from requant._report.tables import Fact, tally
 
 if TYPE_CHECKING:
-    from requant._sweep.tune import Tuned
+    from requant._sweep.tuned import Tuned
 
 # The name of the output selects the format.
 _SETTINGS = [setting for setting in settings.SETTINGS if setting.name != "format"]

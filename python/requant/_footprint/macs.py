@@ -9,14 +9,14 @@ from requant._model.operators import traits_of
 from requant._model.view import called_subgraphs
 
 
-def count_macs(graphs: Sequence[Graph]) -> list[int]:
-    """Return the count for each node of the first subgraph."""
+def count_macs(graphs: Sequence[Graph], subgraph: int = 0) -> list[int]:
+    """Return the count for each node of a subgraph."""
     by_node: dict[int, list[int]] = {}
     totals: dict[int, int] = {}
     for index in callees_first(graphs):
         by_node[index] = [_of_node(graphs[index], node, totals) for node in graphs[index].nodes]
         totals[index] = sum(by_node[index])
-    return by_node[0]
+    return by_node[subgraph]
 
 
 def _of_node(graph: Graph, node: Node, totals: Mapping[int, int]) -> int:

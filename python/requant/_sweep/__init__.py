@@ -7,5 +7,6 @@ quantized model against it, which gives a row (`result`, `table`). `compare_targ
   for which `identity` describes metrics and options.
 - `sensitivity` varies one of the `tensors` at a time. `lifts` makes those models without quantizing each
   whole, and `checkpoints` runs them from the first node that changes.
-- `tune` has a `budget`. Its `search` proposes `candidates`, `trials` measures them, and `criteria` chooses.
+- `tune` has a `budget`. Its `search` proposes `candidates`, `trials` measures them, and `criteria` chooses
+  the one that is returned as `tuned`.
 """

@@ -140,22 +140,8 @@ class Candidates:
         return self.fixed.get("activations", DEFAULTS["activations"]) in CODE_TYPES
 
     @cached_property
-    def multiply_adds(self) -> int:
-        """Roughly, what the layers do for one call."""
-        total = 0
-        for (number, _), layer in self._first_plan.layers.items():
-            if number == self.source.number and layer.node.op not in ("EMBEDDING_LOOKUP", "GATHER"):
-                outputs = math.prod(self.source.tensors[layer.node.outputs[0]].shape)
-                total += abs(outputs) * layer.weights.size // layer.weights.shape[layer.layout.axis]
-        return total
-
-    @cached_property
-    def _first_plan(self) -> Plan:
-        return self.plan(Candidate())
-
-    @cached_property
     def _all_weights(self) -> set[int]:
-        return set(self._weights(self._first_plan))
+        return set(self._weights(self.plan(Candidate())))
 
     def _weights(self, plan: Plan) -> dict[int, WeightForm]:
         """Return the form of each tensor of weights that `plan` rounds."""

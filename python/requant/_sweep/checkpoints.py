@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from requant._data import Batch
 from requant._evaluate.runner import Arrays, Runner
-from requant._model import Graph, Model, Node, Subgraph, Tensor
+from requant._model import Graph, Model, Node, Subgraph
 from requant._model.entry_points import count_state
 from requant._model.extract import between
-from requant._model.frozen import same
 from requant._model.marshalling import Descriptions
 from requant._model.view import called_subgraphs
 from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
 from requant._sweep.samples import Samples
+from requant._sweep.tensors import holds_alike
 from requant._targets.backend import Backend
 from requant._targets.registry import Target, resolve_target
 
@@ -125,15 +125,6 @@ def _computes_alike(node: Node, graph: Subgraph, other: Node, other_graph: Subgr
         return False
     return all(
         index < 0 or holds_alike(graph.tensors[index], other_graph.tensors[index]) for index in operands
-    )
-
-
-def holds_alike(tensor: Tensor, other: Tensor) -> bool:
-    """Whether two tensors have the same type, scales and constant values."""
-    return tensor is other or (
-        tensor.type == other.type
-        and same(tensor.quantization, other.quantization)
-        and same(tensor.data, other.data)
     )
 
 

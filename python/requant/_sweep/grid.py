@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from requant._quantize import settings
+from requant._quantize.settings import DEFAULTS
 
 Setting: TypeAlias = dict[str, Any]
 Grid: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
-DEFAULTS = settings.DEFAULTS
 # The options that 0.1.0's journals have in every key.
 _FIRST_OPTIONS = frozenset(
     [
@@ -33,10 +32,10 @@ def journaled(setting: Setting) -> Setting:
     return {name: value for name, value in whole.items() if name in _FIRST_OPTIONS or value != DEFAULTS[name]}
 
 
-def require_known(names: Iterable[str], known: Iterable[str], error: type[Exception]) -> None:
+def require_known(names: Iterable[str], error: type[Exception]) -> None:
     """Raise `error` if one of `names` is not an option."""
-    if unknown := [name for name in names if name not in known]:
-        raise error(f"unknown option {unknown[0]!r}; the options are {', '.join(known)}")
+    if unknown := [name for name in names if name not in DEFAULTS]:
+        raise error(f"unknown option {unknown[0]!r}; the options are {', '.join(DEFAULTS)}")
 
 
 def expand(grid: Grid) -> list[Setting]:
@@ -49,7 +48,7 @@ def expand(grid: Grid) -> list[Setting]:
     if not grids:
         raise ValueError("the grid is an empty list")
     names = [name for part in grids for name in part]
-    require_known(names, DEFAULTS, ValueError)
+    require_known(names, ValueError)
     return [
         {name: DEFAULTS[name] for name in names} | dict(zip(part, values, strict=True))
         for part in grids

@@ -12,8 +12,7 @@ from typing import Any, TypeAlias
 from requant._base.groups import Groups
 from requant._model import Model, Node, Tensor
 from requant._quantize.quantizer import Quantizer
-from requant._sweep.checkpoints import holds_alike
-from requant._sweep.tensors import overriding, selector_of
+from requant._sweep.tensors import holds_alike, overriding, selector_of
 
 # A tensor that the quantizer added: the source node that it was added for, and its rank among those.
 _Added: TypeAlias = tuple[int, int]

@@ -19,7 +19,7 @@ from requant._quantize.source import SourceGraph
 from requant._runtime.entry import Entry
 from requant._sweep.baseline import Baseline, attempt
 from requant._sweep.checkpoints import Checkpoints
-from requant._sweep.grid import DEFAULTS, require_known
+from requant._sweep.grid import require_known
 from requant._sweep.lifts import Lifts
 from requant._sweep.result import Measurement, Result, failure
 from requant._sweep.samples import Reading
@@ -64,7 +64,7 @@ def sensitivity(
     """
     import pandas as pd
 
-    require_known(options, DEFAULTS, TypeError)
+    require_known(options, TypeError)
     workers = workers_of(executor)
     scorer = as_metric(metric)
     workload = open_workload(

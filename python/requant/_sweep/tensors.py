@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from requant._model import Model
+from requant._model import Model, Tensor
+from requant._model.frozen import same
 from requant._quantize.selectors import select
 from requant._quantize.settings import Override
 from requant._quantize.source import SourceGraph
@@ -14,7 +15,7 @@ _CODE_TYPES = ("int4", "int8", "uint8", "int16", "float16")
 
 
 def rounded_tensors(source: SourceGraph, quantized: Model) -> list[int]:
-    """Return the float tensors that `quantized` holds rounded, but for biases and inputs that nothing reads."""
+    """Return the float tensors that `quantized` holds rounded, apart from biases and unread inputs."""
     given = quantized.subgraphs[source.number].tensors[: len(source.given.tensors)]
     return [
         tensor.index
@@ -27,6 +28,15 @@ def rounded_tensors(source: SourceGraph, quantized: Model) -> list[int]:
 def first_use(source: SourceGraph, index: int) -> int:
     """Return the position of the node that computes a tensor, or that first reads it."""
     return next((node.index for node in source.users.get(index, ())), 0)
+
+
+def holds_alike(tensor: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same type, scales and constant values."""
+    return tensor is other or (
+        tensor.type == other.type
+        and same(tensor.quantization, other.quantization)
+        and same(tensor.data, other.data)
+    )
 
 
 def is_selectable(source: SourceGraph, index: int) -> bool:

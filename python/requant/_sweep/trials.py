@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from requant._base.errors import TargetWarning
 from requant._base.progress import with_progress
 from requant._evaluate.metrics import Metric
-from requant._model import Model
+from requant._footprint.macs import count_macs
+from requant._model import Graph, Model
 from requant._quantize.probe import Probes
 from requant._runtime.info import isa_in_use
 from requant._sweep.baseline import LASTING_ERRORS, Baseline, attempt
@@ -135,8 +136,10 @@ class Trials:
 
     @cached_property
     def _sample_work(self) -> float:
-        samples = self._workload.samples
-        return max(self._candidates.multiply_adds, 1) * sum(map(len, samples.batches)) / len(samples)
+        """The multiply-adds of one sample, or of one sequence."""
+        samples, graphs = self._workload.samples, list(map(Graph, self._workload.model.subgraphs))
+        macs = sum(count_macs(graphs, self._candidates.source.number))
+        return max(macs, 1) * sum(map(len, samples.batches)) / len(samples)
 
     def _choose_samples(self, count: int) -> Samples:
         """Return at most `count` samples, without the labels that SQNR has no use for."""

@@ -5,31 +5,26 @@ import numbers
 import os
 import time
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from requant._base.errors import TargetWarning, warn
-from requant._base.wording import counted
-from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
-from requant._footprint.arena import Arena
-from requant._model import Model, ModelSource
-from requant._model.sizes import file_size
-from requant._quantize.calibration import Calibration
+from requant._model import ModelSource
+from requant._quantize.settings import DEFAULTS
 from requant._sweep.baseline import Baseline
 from requant._sweep.budget import Budget
 from requant._sweep.candidates import FREE_OPTIONS, Candidates
 from requant._sweep.criteria import Criteria
-from requant._sweep.grid import DEFAULTS, require_known
+from requant._sweep.grid import require_known
 from requant._sweep.journal import Journal
 from requant._sweep.samples import Reading, spread
 from requant._sweep.search import Search
 from requant._sweep.trials import OutOfTimeError, Trial, Trials
+from requant._sweep.tuned import Tuned, explain_miss
 from requant._sweep.workloads import open_workload
 from requant._targets.registry import Target, resolve_target, target_name
 
@@ -37,68 +32,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _USUAL_DROP = 0.01
-_LISTED_OVERRIDES = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Tuned:
-    """What `tune` found. ``quantize(float_model, tuned.calibration, **settings)`` gives `model` again.
-
-    `calibration` is the given one without `dropped_samples`, and with any samples that GPTQ took from the
-    data. `accuracy` and `sqnr_db` were measured under `target` on the samples `held_out`, which the search
-    never saw. `met` says whether they, `size_bytes` and `arena_bytes` are within every limit, and `missed`
-    names those that they are not. `trials` has a row for each model that was tried on all the other samples.
-    """
-
-    model: Model
-    settings: Mapping[str, Any]
-    met: bool
-    max_drop: float | None
-    accuracy: Accuracy
-    sqnr_db: float
-    target: str
-    dropped_samples: tuple[int, ...]
-    calibration: Calibration | None = field(repr=False)
-    held_out: NDArray[np.intp] = field(repr=False)
-    trials: "pd.DataFrame" = field(repr=False)
-    min_sqnr_db: float | None = None
-    max_size: int | None = None
-    max_arena: int | None = None
-    missed: tuple[str, ...] = ()
-    timed_out: bool = False
-
-    @property
-    def size_bytes(self) -> int:
-        """The size of the model's file."""
-        return file_size(self.model)
-
-    @property
-    def arena_bytes(self) -> int:
-        """Its arena under TFLite Micro, as `footprint` gives it."""
-        return Arena(self.model).size
-
-    def __str__(self) -> str:
-        limits = Budget(self.max_drop, self.min_sqnr_db, self.max_size, self.max_arena).limits
-        budget = _worded(limits, self.missed or limits)
-        arena = f", and an arena of {self.arena_bytes:,}" if self.max_arena else ""
-        lines = [
-            f"the budget of {budget} is {'met' if self.met else 'NOT met'} under {self.target}",
-            f"size: {counted(self.size_bytes, 'byte')}{arena}",
-            f"held out: {self.accuracy}, SQNR {self.sqnr_db:.1f} dB",
-            f"settings: {self._worded_settings()}",
-        ]
-        if self.dropped_samples:
-            lines.append(f"calibration samples dropped: {', '.join(map(str, self.dropped_samples))}")
-        if self.timed_out:
-            lines.append("the time limit cut the search short")
-        return "\n".join(lines)
-
-    def _worded_settings(self) -> str:
-        shown = {name: f"{name}={value!r}" for name, value in self.settings.items()}
-        if len(overrides := self.settings.get("overrides", {})) > _LISTED_OVERRIDES:
-            kinds = Counter(map(repr, overrides.values())).items()
-            shown["overrides"] = "overrides of " + " and ".join(f"{n} to {kind}" for kind, n in kinds)
-        return ", ".join(shown.values()) or "the defaults"
 
 
 def tune(
@@ -130,9 +63,9 @@ def tune(
     `max_arena`. None is no limit. Without labels, the drop is the fraction of samples whose class changes.
 
     Each layer gets 4-bit weights, 8-bit weights or one of the types in `lift_to`, and the options that cost
-    nothing at run time are tried too. `options` of `quantize` that are given stay fixed, except that
-    ``weight_bits=4`` is only where the layers start. After `time_limit` seconds the best model so far is
-    returned, and with a `journal` a rerun goes on from there. The other arguments are as for `sweep`.
+    nothing at run time are tried too. `options` of `quantize` that are given stay fixed, except that under
+    ``weight_bits=4`` a layer that cannot bear it gets 8 bits. After `time_limit` seconds the best model so
+    far is returned, and with a `journal` a rerun goes on from there. Other arguments are as for `sweep`.
 
     The fraction `holdout` of the samples is kept from the search, and decides `Tuned.met`. If the budget is
     not met there is a warning too, and the model is the best that was found.
@@ -144,7 +77,7 @@ def tune(
     True
     """
     started = time.monotonic()
-    require_known(options, DEFAULTS, TypeError)
+    require_known(options, TypeError)
     budget = Budget(max_drop, min_sqnr_db, max_size, max_arena)
     types = {lift_to} if isinstance(lift_to, str) else set(lift_to)
     _check(types, holdout, time_limit)
@@ -200,7 +133,7 @@ def tune(
         **asdict(budget),
     )
     if missed:
-        _warn_of_miss(tuned, budget, was_within=not budget.missed(best.result))
+        warn(explain_miss(tuned, was_within=not budget.missed(best.result)))
     return tuned
 
 
@@ -224,27 +157,6 @@ def _without_drop(budget: Budget) -> Budget:
             " without them, give min_sqnr_db in its place"
         )
     return replace(budget, max_drop=None)
-
-
-def _worded(limits: Mapping[str, float], names: Iterable[str]) -> str:
-    return " and ".join(f"{name}={limits[name]:.12g}" for name in names)
-
-
-def _warn_of_miss(tuned: Tuned, budget: Budget, *, was_within: bool) -> None:
-    if was_within:
-        cause = "the model met it on the samples searched, which may be chance, so give more samples"
-    else:
-        cause = "no quantized model that was tried meets it"
-        if kept := [name for name in budget.cost_limits if name not in tuned.missed]:
-            cause += f" within {' and '.join(kept)}"
-        cause += ", and the time limit cut the search short" if tuned.timed_out else ""
-    if "max_size" in tuned.missed:
-        figures = f"The smallest has {counted(int(tuned.trials['size_bytes'].min()), 'byte')}"
-    elif "max_arena" in tuned.missed:
-        figures = f"The smallest arena has {counted(int(tuned.trials['arena_bytes'].min()), 'byte')}"
-    else:
-        figures = f"Held out: {tuned.accuracy}, SQNR {tuned.sqnr_db:.1f} dB"
-    warn(f"the budget of {_worded(budget.limits, tuned.missed)} is not met: {cause}. {figures}")
 
 
 def _trials_table(
