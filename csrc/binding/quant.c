@@ -12,11 +12,30 @@ static PyObject *make_multiplier(PyObject *module, PyObject *arguments) {
 }
 
 /* Accumulator i is scaled by factor i % (number of factors). */
+/* The roundings that requant.quant offers. */
+static bool find_rounding(const char *name, rq_rounding *rounding) {
+  static const struct {
+    const char *name;
+    rq_rounding rounding;
+  } offered[] = {
+      {"double", RQ_ROUND_TWICE}, {"double_up", RQ_ROUND_TWICE_UP}, {"single", RQ_ROUND_ONCE},
+      {"wide", RQ_ROUND_WIDE},    {"float32", RQ_ROUND_FLOAT32},    {"float64", RQ_ROUND_FLOAT64},
+  };
+  for (size_t i = 0; i < RQ_COUNT_OF(offered); i++) {
+    *rounding = offered[i].rounding;
+    if (strcmp(name, offered[i].name) == 0) return true;
+  }
+  return PyErr_Format(PyExc_ValueError, "unknown rounding %s", name);
+}
+
 static PyObject *rescale(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *given_values, *given_factors, *result = NULL;
-  int rounding;
-  if (!PyArg_ParseTuple(arguments, "OOi", &given_values, &given_factors, &rounding)) return NULL;
+  const char *name;
+  rq_rounding rounding;
+  if (!PyArg_ParseTuple(arguments, "OOs", &given_values, &given_factors, &name) ||
+      !find_rounding(name, &rounding))
+    return NULL;
   PyArrayObject *values = rq_py_dense_array(given_values, RQ_INT64);
   PyArrayObject *factors = values ? rq_py_dense_array(given_factors, RQ_FLOAT64) : NULL;
   if (factors) result = PyArray_ZEROS(PyArray_NDIM(values), PyArray_DIMS(values), NPY_INT32, 0);

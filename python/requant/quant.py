@@ -13,7 +13,6 @@ from requant._native import _core
 
 __all__ = ["activation_range", "choose_parameters", "quantize_multiplier", "real_range", "requantize"]
 
-# In the order of the core's rq_rounding.
 _Rounding = Literal["double", "double_up", "single", "wide", "float32", "float64"]
 
 
@@ -72,7 +71,7 @@ def requantize(
         raise ValueError("every multiplier must be finite")
     if factors.size != 1 and factors.shape != values.shape[-1:]:
         raise ValueError(f"multipliers of shape {factors.shape} do not fit the last axis of {values.shape}")
-    scaled = _core.rescale(values.astype(np.int64), factors, get_args(_Rounding).index(rounding))
+    scaled = _core.rescale(values.astype(np.int64), factors, rounding)
     codes = np.clip(scaled.astype(np.int64) + operator.index(zero_point), *_limits(dtype, zero_point))
     return np.asarray(codes, DTYPES[type_name(dtype)])
 
