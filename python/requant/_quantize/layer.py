@@ -4,6 +4,7 @@ Weights are handled as a matrix of `rows`, one for each output channel. The valu
 row of `grouped(rows)`: the whole matrix, one channel, or one block.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -26,6 +27,7 @@ _SUM_LIMITS = {"int32": 2.0**31, "int64": 2.0**47}
 _INT4_SUM_LIMIT = 2.0**27  # XNNPACK multiplies by 16 times the code
 # A block's scale is stored in float16, and XNNPACK cuts it to the 8 significant bits of bfloat16.
 _BLOCK_SCALE_BITS, _BLOCK_SCALE_RANGE = 8, (2.0**-17, 255 * 2.0**8)
+_CACHED_VALUES = 2**15  # so many at a time stay in the cache from one array operation to the next
 TINY = float(np.finfo(np.float32).tiny)
 
 
@@ -98,15 +100,23 @@ class Layer:
 
         Only uint8 is asymmetric. `bias` is the one that will be encoded with it.
         """
+        return self.grids(rows, bias)(clipping)
+
+    def grids(self, rows: Floats, bias: Floats | None) -> Callable[[Floats | float], Grid]:
+        """Return `grid` as a function of the clipping alone, which reads `rows` no more."""
         groups, type = self.grouped(rows), self.form.type
         low, high = (np.asarray(end(groups, axis=1, initial=0), np.float64) for end in (np.min, np.max))
         least, greatest = self.code_limits
         exact = (high - low) / greatest if type == "uint8" else np.maximum(low / least, high / greatest)
         # Zeros can have any scale. Another group's keeps the multiplier ordinary and the bias precise.
         exact[exact == 0] = exact[exact > 0].min() if exact.any() else 1 / greatest**2
-        scales = self.legal_scales(exact * clipping, bias)
-        zero_points = np.rint(-low / scales).clip(0, greatest) if type == "uint8" else np.zeros(len(groups))
-        return Grid(scales[:, None], zero_points.astype(np.float32)[:, None])
+
+        def clipped(clipping: Floats | float) -> Grid:
+            scales = self.legal_scales(exact * clipping, bias)
+            zero_points = np.rint(-low / scales).clip(0, greatest) if type == "uint8" else np.zeros(len(low))
+            return Grid(scales[:, None], zero_points.astype(np.float32)[:, None])
+
+        return clipped
 
     def legal_scales(self, scales: Floats, bias: Floats | None) -> NDArray[np.float32]:
         """Return `scales`, one for each group, raised where the kernel needs that."""
@@ -146,6 +156,16 @@ class Layer:
         if self.form.type == "uint8":
             return centred.clip(least - grid.zero_points, greatest - grid.zero_points, out=centred)
         return centred.clip(least, greatest, out=centred)
+
+    def squared_errors(self, groups: Floats, grid: Grid, energies: Floats | None = None) -> Floats:
+        """Return each group's error if rounded to `nearest`, with each value's weighed by its energy."""
+        errors, step = np.empty(len(groups)), max(_CACHED_VALUES // groups.shape[1], 1)
+        for some in (slice(start, start + step) for start in range(0, len(groups), step)):
+            part = Grid(grid.scales[some], grid.zero_points[some])
+            distance = self.nearest(groups[some], part) - groups[some] / part.scales  # in steps
+            weighed = distance if energies is None else distance * energies[some]
+            errors[some] = np.einsum("gk,gk->g", distance, weighed)
+        return np.asarray(errors * np.square(grid.scales.ravel(), dtype=np.float64))
 
     def encode(self, centred: Floats, grid: Grid, bias: Floats | None) -> RoundedLayer:
         """Return the constants for these codes, grouped and less their zero points, and this float bias."""

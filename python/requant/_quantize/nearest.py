@@ -32,10 +32,9 @@ def round_to_nearest(layer: Layer, may_clip: bool, input_means: NDArray[np.float
 def _least_error_grid(layer: Layer) -> Grid:
     """Return the grid whose clipping gives each group the least squared error."""
     rows, fractions = layer.rows, _BLOCK_CLIPPING_FRACTIONS if layer.form.block_size else _CLIPPING_FRACTIONS
-    groups = layer.grouped(rows)
-    trials = (layer.grid(rows, layer.bias, fraction) for fraction in fractions)
-    errors = [np.square(layer.nearest(groups, grid) * grid.scales - groups).sum(axis=1) for grid in trials]
-    return layer.grid(rows, layer.bias, fractions[np.argmin(errors, axis=0)])
+    groups, clipped = layer.grouped(rows), layer.grids(rows, layer.bias)
+    errors = [layer.squared_errors(groups, clipped(fraction)) for fraction in fractions]
+    return clipped(fractions[np.argmin(errors, axis=0)])
 
 
 def _mean_response(node: Node, weights: Floats, means: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -46,6 +46,7 @@ class _Search:
         self._rows = self._objective.refitted
         self._groups = self._layer.grouped(self._rows)
         self._refitted_biases = list(zip(users, self.biases(self._rows), strict=True))
+        self._clipped = self._layer.grids(self._rows, self._refitted_biases[0][1])
 
     def biases(self, weights: Floats) -> list[Floats | None]:
         """Return each user's best bias for these weights."""
@@ -57,11 +58,11 @@ class _Search:
     def trials(self) -> Iterator[_Trial]:
         layer, objective = self._layer, self._objective
         # Plain rounding competes too. It wins where the weights were on its grid already.
-        grid = self._grid(layer.rows, 1)
+        grid = self._for_all_users(layer.grid(layer.rows, self._refitted_biases[0][1]))
         centred = layer.nearest(layer.grouped(layer.rows), grid)
         yield self._trial(objective.arranged(centred), grid)
         for clipping in self._clippings():
-            grid = self._grid(self._rows, clipping)
+            grid = self._grid(clipping)
             arranged = self._arranged(grid)
             codes = objective.round_in_order(layer.nearest, arranged)
             objective.descend(layer.nearest, arranged, codes)
@@ -74,15 +75,14 @@ class _Search:
         layer, groups = self._layer, self._groups
         if layer.form.type != "int4":
             return [1]
-        energies, errors = layer.grouped(self._objective.energies), []
-        for grid in (self._grid(self._rows, clipping) for clipping in _CLIPPINGS):
-            distance = layer.nearest(groups, grid) * grid.scales - groups
-            errors.append(np.einsum("gk,gk,gk->g", distance, distance, energies, dtype=np.float64))
+        energies = layer.grouped(self._objective.energies)
+        errors = [layer.squared_errors(groups, self._grid(clipping), energies) for clipping in _CLIPPINGS]
         return [_CLIPPINGS[np.argmin(errors, axis=0)] * stretch for stretch in _STRETCHES]
 
-    def _grid(self, rows: Floats, clipping: Floats | float) -> Grid:
-        user, bias = self._refitted_biases[0]
-        grid = user.grid(rows, bias, clipping)
+    def _grid(self, clipping: Floats | float) -> Grid:
+        return self._for_all_users(self._clipped(clipping))
+
+    def _for_all_users(self, grid: Grid) -> Grid:
         return grid._replace(scales=self._legal(grid.scales.ravel()))
 
     def _legal(self, scales: Floats) -> NDArray[np.float32]:
