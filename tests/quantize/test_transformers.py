@@ -112,6 +112,17 @@ def test_norms_stay_in_float_and_outliers_get_int16(rng):
     assert sqnr_db(exact, predict(result, data)) > max(sqnr_db(exact, predict(narrow, data)) + 6, 25)
 
 
+@pytest.mark.parametrize("target", ["xnnpack", "builtin-arm64"])
+def test_outliers_get_dynamic_layers_where_int16_is_slow(rng, target):
+    model, calibration, data = block_with_outliers(rng)
+    assert "target='xnnpack' makes these layers dynamic" in quantize_and_report(model, calibration)[1]
+    result, report = quantize_and_report(model, calibration, target=target)
+    assert "as they run:\n  FULLY_CONNECTED (node 0): has outliers" in report
+    assert [result.tensors[index].type for index in result.nodes[0].inputs[:2]] == ["float32", "int8"]
+    assert "int16" not in {tensor.type for tensor in result.tensors}
+    assert sqnr_db(predict(model, data), rq.Interpreter(result, target).predict(data)) > 25
+
+
 def weight_bytes(model):
     """Count each buffer of a saved model's matrices once."""
     tensors = (

@@ -17,7 +17,7 @@ from requant._quantize.overrides import Requests
 from requant._quantize.rules import RULES
 from requant._quantize.settings import CODE_TYPES, DYNAMIC, FLOAT, Settings, parse_type
 from requant._quantize.source import is_move
-from requant._quantize.support import has_kernel
+from requant._quantize.support import has_kernel, has_slow_int16
 from requant._quantize.values import Values
 
 # The choices that the target was found to refuse or get wrong, each with the reason.
@@ -49,7 +49,7 @@ class Precision:
         self.io = FLOAT if has_float_ends else settings.io and parse_type("io", settings.io)
         self.choices: dict[int, Choice] = {}
         self.obstacles: dict[int, str] = {}
-        self.widened: list[int] = []  # to int16, for outliers
+        self.widened: list[int] = []  # for outliers
         for node in source.nodes:
             is_computed = not traits_of(node).reads_only_shape and not source.is_folded(node)
             if is_computed and source.float_operands(node):
@@ -185,15 +185,16 @@ class Precision:
             self.choices[node.index], self.obstacles[node.index] = UNCHANGED, reason
 
     def _widen(self, node: Node) -> None:
-        """Let an 8-bit node compute in int16, if it can."""
+        """Let an 8-bit node compute in int16 if it can or, where that is slow, as in a dynamic model."""
         narrow, request = self.choices.get(node.index, UNCHANGED), self._request(node)
-        if narrow.type in ("int8", "uint8") and not request.is_insisted:
-            self._assign(node, request._replace(activations="int16", weight_bits=request.weight_bits or 8))
-            if not self._is_integer(node):
-                self.choices[node.index] = narrow
-                self.obstacles.pop(node.index, None)
-            elif self.choices[node.index].type == "int16" and not is_move(node):
-                self.widened.append(node.index)
+        if narrow.type not in ("int8", "uint8") or request.is_insisted:
+            return
+        wide = DYNAMIC if has_slow_int16(self.runtime) else "int16"
+        self._assign(node, request._replace(activations=wide, weight_bits=request.weight_bits or 8))
+        if self.obstacles.pop(node.index, None):
+            self.choices[node.index] = narrow
+        elif not is_move(node):
+            self.widened.append(node.index)
 
     def _leave_idle_islands_in_float(self) -> None:
         """Leave in float the integer nodes that lie between float ones, and multiply by no weights.

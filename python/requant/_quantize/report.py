@@ -9,6 +9,10 @@ from requant._quantize.plan import Plan
 from requant._quantize.settings import CODE_TYPES
 
 _LISTED_NODES = 8
+_OUTLIERS = "has outliers"
+_SLOW_INT16 = (
+    "LiteRT is slow in int16 on a CPU, for which target='xnnpack' makes these layers dynamic instead"
+)
 
 
 def warning_of(plan: Plan) -> str:
@@ -16,16 +20,22 @@ def warning_of(plan: Plan) -> str:
     precisions = {number: graph.precision for number, graph in plan.graphs.items()}
     obstacles = {(n, index): text for n, one in precisions.items() for index, text in one.obstacles.items()}
     departures = {(n, index): text for n, one in precisions.items() for index, text in one.departures.items()}
-    widened = {
-        (n, i): "has outliers"
-        for n, one in precisions.items()
-        for i in one.widened
-        if one.types[i] == "int16"
-    }
     runtime = plan.settings.runtime
+    widened, dynamic = {}, {}
+    for number, one in precisions.items():
+        for index in one.widened:
+            if one.types[index] == "int16":
+                widened[number, index] = _OUTLIERS
+            elif index in one.forms:
+                dynamic[number, index] = _OUTLIERS
+            else:
+                obstacles.setdefault((number, index), _OUTLIERS)
+    # Those who name no target mostly run LiteRT's default engine.
+    advice = [_SLOW_INT16] if widened and runtime == "litert" else []
     sections = {
         "these operators stay in float:": _by_kind(plan, obstacles),
-        "these operators compute in int16:": _by_kind(plan, widened),
+        "these operators compute in int16:": [*_by_kind(plan, widened), *advice],
+        "these layers quantize their inputs as they run:": _by_kind(plan, dynamic),
         f"these layers get the nearest weights that they take on {runtime}:": _by_kind(plan, departures),
         "no sample ran these subgraphs, so their activations stay in float:": _uncalibrated(plan),
         f"{runtime} refuses these or gets them wrong, even in float:": _by_kind(plan, plan.troubles),

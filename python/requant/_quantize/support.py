@@ -3,7 +3,7 @@
 from requant._model import Model
 from requant._targets import coverage
 from requant._targets.diagnostics import evidence
-from requant._targets.registry import Target, target_name
+from requant._targets.registry import Target, derives_from, target_name
 
 _CIRCLE_TARGETS = ("luci", "onert-micro")
 
@@ -18,6 +18,11 @@ def default_format(target: Target | None, model: Model) -> str:
 def reads_blocks(runtime: str, format: str) -> bool:
     """Whether layers can have a scale for each block of weights. The table has no column for that."""
     return format == "tflite" and "blockwise-weights" not in evidence(runtime)
+
+
+def has_slow_int16(runtime: str) -> bool:
+    """Whether a runtime has optimized dynamic layers, but leaves those in int16 to reference kernels."""
+    return derives_from(runtime, "builtin")
 
 
 def has_kernel(

@@ -48,10 +48,15 @@ def target_name(target: Target) -> str:
     return target if isinstance(target, str) else target.name
 
 
+def derives_from(name: str, base: str) -> bool:
+    """Return whether the target `name` is `base`, or is defined by how it differs from one that is."""
+    parent = None if name in BACKENDS else _core.describe_target(name)[0]
+    return name == base or (parent is not None and derives_from(parent, base))
+
+
 def is_micro(name: str) -> bool:
     """Return whether the target `name` is TFLite Micro, with whatever kernels."""
-    parent = None if name in BACKENDS else _core.describe_target(name)[0]
-    return name == "tflm" or (parent is not None and is_micro(parent))
+    return derives_from(name, "tflm")
 
 
 def cpu_target(target: Target) -> str:
