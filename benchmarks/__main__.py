@@ -3,7 +3,18 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import comparing, hexagon, machine, operators, rounding, scale, speed, sweeping, workflows
+from benchmarks import (
+    comparing,
+    hexagon,
+    machine,
+    operators,
+    quantizers,
+    rounding,
+    scale,
+    speed,
+    sweeping,
+    workflows,
+)
 
 SECTIONS = {
     "speed": lambda options: speed.run(options.rounds, options.chart),
@@ -12,6 +23,7 @@ SECTIONS = {
     "comparing": lambda options: comparing.run(options.rounds),
     "sweeping": lambda options: sweeping.run(options.rounds),
     "rounding": lambda options: rounding.run(),
+    "quantizers": lambda options: quantizers.run(),
     "hexagon": lambda options: hexagon.run(options.rounds),
     "scale": lambda options: scale.run(options.rounds),
 }
