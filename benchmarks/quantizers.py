@@ -25,7 +25,7 @@ from benchmarks.tables import print_table
 EDGE, TENSORFLOW = "ai-edge-quantizer", "TensorFlow"
 PYTHONS = {EDGE: "REQUANT_EDGE_QUANTIZER_PYTHON", TENSORFLOW: "REQUANT_SLOW_ORACLE_PYTHON"}
 DISTILBERT = "REQUANT_DISTILBERT"
-KEPT, SENTENCES = 200, 400
+KEPT, CALIBRATION_SENTENCES, TEST_SENTENCES = 200, 64, 400
 
 Arrays = tuple[NDArray[Any], ...]
 
@@ -110,11 +110,12 @@ def detector() -> Job:
 
 
 def transformer(path: Path) -> Job:
-    def sentences(part: str) -> list[NDArray[np.int32]]:
+    def sentences(part: str, count: int) -> list[NDArray[np.int32]]:
         data = np.load(subjects.SHARED / f"tasks/sst2_{part}.npz")
-        return [values[:SENTENCES].astype(np.int32) for values in data.values()]
+        return [values[:count].astype(np.int32) for values in data.values()]
 
-    samples, (*x, y) = sentences("calibration")[:2], sentences("test")
+    *samples, _ = sentences("calibration", CALIBRATION_SENTENCES)
+    *x, y = sentences("test", TEST_SENTENCES)
     return Job("DistilBERT, top-1 on SST-2", path, tuple(samples), tuple(x), top1(y), INT8 + DYNAMIC)
 
 
@@ -124,7 +125,7 @@ def by_requant(job: Job, settings: dict[str, Any]) -> tuple[bytes, float]:
     if is_gptq or "activations" not in settings:
         calibration = rq.calibrate(model, job.samples, keep=KEPT if is_gptq else 0, threads=1)
     with warnings.catch_warnings(action="ignore", category=rq.TargetWarning):
-        content = rq.quantize(model, calibration, **settings).to_bytes()
+        content = rq.quantize(model, calibration, target="xnnpack", **settings).to_bytes()
     return content, time.process_time() - started
 
 
