@@ -135,7 +135,11 @@ def test_a_waveform_is_not_judged_as_class_scores(rng):
     with pytest.warns(UserWarning, match="stay in float"):
         int8 = rq.quantize(models[0], rq.calibrate(models[0], clips))
     findings = {finding.cause: finding for finding in rq.compare(models[0], int8, clips).findings}
-    assert ("feedback-scale" in findings) == (int8.inputs[1].quantization != int8.outputs[1].quantization)
+    assert "feedback-scale" not in findings
+    states = np.zeros((len(frames[0]), *int8.inputs[1].shape), np.float32)
+    with pytest.warns(UserWarning, match="stay in float"):
+        apart = rq.quantize(models[0], rq.calibrate(models[0], (frames[0], states + 0.5)))
+    assert "feedback-scale" in {finding.cause for finding in rq.compare(models[0], apart, clips).findings}
     with warnings.catch_warnings(action="ignore"):
         cured = rq.quantize(models[0], rq.calibrate(models[0], clips), **findings["outlier-channel"].settings)
     assert len(cured.to_bytes()) < models[0].stat().st_size / 2  # float is no remedy

@@ -61,9 +61,7 @@ def test_feedback_starts_from_zero_or_from_what_is_given(clips):
 
 def test_fed_back_codes_keep_their_real_value(clips):
     model, data = cell_alone(), rq.Sequences(clips, FEEDBACK)
-    quantized = rq.quantize(
-        model, rq.calibrate(model, data) | rq.calibrate(model, (clips[0] * 5, clips[0] / 9))
-    )
+    quantized = rq.quantize(model, rq.calibrate(model, (np.concatenate(clips) * 5, np.concatenate(clips))))
     assert quantized.inputs[0].quantization != quantized.outputs[0].quantization
     states = [state for state, _ in rq.Interpreter(quantized).predict(data)]
     assert sqnr_db(map(decayed, clips), states) > 28

@@ -58,8 +58,10 @@ def calibrate(
     if not (stream and filled):  # silence is a normal part of a stream
         _report_blank([sample for sample in range(gatherer.count) if sample not in filled], gatherer.count)
     kept = group_kept(runner, spread.pieces())
+    entry = runner.entry
+    states = tuple((entry.index, entry.outputs[y].index, entry.inputs[x].index) for y, x in runner.feedback)
     del runner  # the record can have its memory
-    return Calibration(gatherer.record(kept), source)
+    return Calibration(gatherer.record(kept, states), source)
 
 
 def _report_blank(blank: list[int], count: int) -> None:

@@ -197,6 +197,10 @@ class Calibration:
         """Return the same statistics beside other kept samples."""
         return Calibration(replace(self._record, kept=kept), self._last_source)
 
+    def _fed_back(self) -> dict[int, int]:
+        """Return the inputs of the subgraph that carried state, each with the output that it was fed from."""
+        return {x: y for subgraph, y, x in self._record.states if subgraph == self._subgraph}
+
     def _sample_ranges(self, tensor: int) -> NDArray[np.float32]:
         return self._ranges_of_samples(self._row(tensor))
 

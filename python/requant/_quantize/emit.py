@@ -52,7 +52,8 @@ class _Emitter:
 
     def draft(self) -> Draft:
         for index in filter(self._source.is_float, self._source.inputs):
-            self._retype(index, self._precision.input_type(index))
+            if (end := self._precision.input_type(index)) != FLOAT:
+                self._draft.retype(index, end, self._scales.of_input(index), data=None)
             self._forms[index] = [index]
         for node in self._source.nodes:
             self._draft.origin, type = node.index, self._precision.types.get(node.index)
@@ -180,23 +181,17 @@ class _Emitter:
     def _is_activation(self, index: int) -> bool:
         return index in self._forms and not self._source.is_constant(index)
 
-    def _retype(self, index: int, type: str) -> None:
-        if type != FLOAT:
-            self._draft.retype(index, type, self._scales.of(index, type), data=None)
-
     def _result(self, index: int, type: str) -> int:
         """Return the tensor for a node to write. If the model's output has another type, it is a new one."""
         end = self._precision.output_type(index) if index in self._source.outputs else type
         if end != type:
             own = None if type == FLOAT else self._scales.of(index, type)
-            if own and {type, end} == {"int8", "uint8"}:
-                shift = 128 if type == "int8" else -128
-                self._draft.retype(index, end, Quantization(own.scale, own.zero_point + shift))
-            else:
-                self._retype(index, end)
+            if end != FLOAT:
+                self._draft.retype(index, end, self._scales.of_output(index), data=None)
             self._forms[index] = [self._draft.add(index, type, type, own)]
         else:
-            self._retype(index, type)
+            if type != FLOAT:
+                self._draft.retype(index, type, self._scales.of(index, type), data=None)
             self._forms[index] = [index]
         return self._forms[index][0]
 

@@ -91,7 +91,7 @@ class Gatherer:
     def _ranges_so_far(self) -> NDArray[np.float32]:
         return np.frombuffer(self._sample_ranges, np.float32).reshape(-1, len(self._tensors), 2)
 
-    def record(self, kept: tuple[KeptSamples, ...]) -> Record:
+    def record(self, kept: tuple[KeptSamples, ...], states: tuple[tuple[int, ...], ...]) -> Record:
         """Return all that has been gathered."""
         subgraphs, tensors, channels = (column.copy() for column in self._observed.T)
         means = np.zeros(self._sums.shape, np.float32)
@@ -108,6 +108,7 @@ class Gatherer:
             channel_ranges=self._ranges,
             channel_means=means,
             kept=kept,
+            states=states,
             **sparse_histograms(_core.read_histogram(self._histograms, row) for row in range(len(tensors))),
         )
 

@@ -77,6 +77,8 @@ class Precision:
 
     def input_type(self, index: int) -> str:
         """Return the type of one of the subgraph's inputs. Codes cannot hold a mask, whatever `io` is."""
+        if index in self._values.fed_back:
+            return self.output_type(self._values.fed_back[index])
         type = self.tensor_type(index)
         return type if index in self._source.masked else self.io or type
 

@@ -37,6 +37,7 @@ class Record:
     bins: NDArray[np.uint16]  # [E], which those are
     counts: NDArray[np.unsignedinteger[Any]]  # [E]
     kept: tuple[KeptSamples, ...] = ()
+    states: tuple[tuple[int, ...], ...] = ()  # a subgraph, an output of it, and the input that this is fed to
 
     @cached_property
     def rows(self) -> dict[tuple[int, int], int]:
@@ -70,6 +71,7 @@ class Record:
             add(self.subgraphs, self.fold_sizes)
         for kept in self.kept:
             add(np.array(kept.subgraph, np.int64), kept.feedback, kept.samples, kept.positions, *kept.inputs)
+        add(np.array(self.states, np.int64))
         return digest.hexdigest()
 
     @cached_property
@@ -130,6 +132,7 @@ def merged(first: Record, second: Record) -> Record:
         channel_ranges=ranges,
         channel_means=(sums / np.maximum(sizes, 1)).astype(np.float32),
         kept=(*first.kept, *(replace(kept, samples=kept.samples + shift) for kept in second.kept)),
+        states=tuple(sorted({*first.states, *second.states})),
         **sparse_histograms(
             np.sum([r.histogram(r.rows[place]) for r in both if place in r.rows], axis=0) for place in places
         ),

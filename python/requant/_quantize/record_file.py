@@ -13,7 +13,7 @@ from requant._quantize.record import EMPTY_RANGE, FOLDS, Record, sparse_histogra
 
 FORMAT, VERSION = "requant calibration", 2
 
-_ARRAYS = tuple(field.name for field in fields(Record) if field.name != "kept")
+_ARRAYS = tuple(field.name for field in fields(Record) if field.name not in ("kept", "states"))
 _NEW_IN_VERSION_2 = ("subgraphs", "occupied", "bins", "counts")
 
 Entries = dict[str, NDArray[Any]]
@@ -27,6 +27,8 @@ def to_bytes(record: Record) -> bytes:
         parts = {"feedback": kept.feedback, "samples": kept.samples, "positions": kept.positions}
         parts |= {f"input_{position}": x for position, x in enumerate(kept.inputs)}
         entries |= {f"kept_{group}_{name}": part for name, part in parts.items()}
+    if record.states:
+        entries["states"] = np.array(record.states, np.int32)
     file = io.BytesIO()
     np.savez_compressed(file, format=FORMAT, version=VERSION, **entries)
     return file.getvalue()
@@ -46,8 +48,9 @@ def from_bytes(content: bytes) -> Record:
                 " upgrade requant, or calibrate again"
             )
         if version == 1:
-            return Record(**_checked(_upgraded(archive)), kept=())
-        return Record(**_checked({name: archive[name] for name in _ARRAYS}), kept=_read_kept(archive))
+            return Record(**_checked(_upgraded(archive)), kept=(), states=())
+        arrays = _checked({name: archive[name] for name in _ARRAYS})
+        return Record(**arrays, kept=_read_kept(archive), states=_read_states(archive))
 
 
 def _upgraded(archive: "_Archive") -> Entries:
@@ -121,6 +124,14 @@ def _read_kept(archive: "_Archive") -> tuple[KeptSamples, ...]:
             _expect(f"{prefix}input_{position}", values.shape[:1] == calls and values.dtype.kind in "biuf")
         groups.append(KeptSamples(subgraph, feedback, samples, positions, inputs))
     return tuple(groups)
+
+
+def _read_states(archive: "_Archive") -> tuple[tuple[int, ...], ...]:
+    if "states" not in archive:
+        return ()
+    states = archive["states"]
+    _expect("states", _has_layout(states, "int32", (states.size // 3, 3)))
+    return tuple(map(tuple, states.tolist()))
 
 
 def _expect(name: str, is_valid: bool) -> None:

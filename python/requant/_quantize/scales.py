@@ -8,7 +8,7 @@ from requant._model.operators import traits_of
 from requant._quantize.histogram import Range
 from requant._quantize.precision import Precision
 from requant._quantize.rules import RULES, Kernel
-from requant._quantize.settings import FLOAT
+from requant._quantize.settings import CODE_TYPES, FLOAT
 from requant._quantize.source import is_move
 from requant._quantize.values import Values
 from requant.quant import choose_parameters
@@ -32,11 +32,14 @@ class Scales:
 
     def __init__(self, values: Values, precision: Precision) -> None:
         self._source, self._values, self._runtime = values.source, values, precision.runtime
+        self._precision = precision
         self._groups: Groups[_Form] = Groups()
         # Both by the first member of a group.
         self._chosen: dict[_Form, Quantization] = {}
         self._ranges: dict[_Form, Range] = {}
         nodes = [(self._source.nodes[i], type) for i, type in precision.types.items() if type != FLOAT]
+        for x, y in values.fed_back.items():  # the initial state must fit too
+            self._ranges |= {(y, t): _union([self._range((x, t)), self._range((y, t))]) for t in CODE_TYPES}
         for node, type in nodes:
             if node.op == "FAKE_QUANT":
                 self._honour(node, type)
@@ -50,6 +53,9 @@ class Scales:
             producer, type = self._source.producers.get(index), precision.output_type(index)
             if producer and precision.io is None and type in traits_of(producer).fixed_output:
                 self._chosen[self._groups[index, type][0]] = traits_of(producer).fixed_output[type]
+        for x, y in values.fed_back.items():
+            if (type := precision.output_type(y)) != FLOAT:
+                self._follow(x, y, type)
         for node, type in nodes:
             self._respect_multiplier(node, type)
 
@@ -59,6 +65,23 @@ class Scales:
         if first not in self._chosen:
             self._chosen[first] = spanning(*self._range(first), type)
         return self._chosen[first]
+
+    def of_input(self, index: int) -> Quantization:
+        """Return the quantization of one of the subgraph's inputs.
+
+        State has that of the output that it is fed from, so that a program can copy the bytes across.
+        """
+        if index in self._values.fed_back:
+            return self.of_output(self._values.fed_back[index])
+        return self.of(index, self._precision.input_type(index))
+
+    def of_output(self, index: int) -> Quantization:
+        """Return that of one of its outputs. Between int8 and uint8, codes are only shifted."""
+        type, end = self._precision.tensor_type(index), self._precision.output_type(index)
+        if {type, end} != {"int8", "uint8"}:
+            return self.of(index, end)
+        own = self.of(index, type)
+        return Quantization(own.scale, own.zero_point + (128 if type == "int8" else -128))
 
     def _range(self, form: _Form) -> Range:
         first = self._groups[form][0]
@@ -71,6 +94,12 @@ class Scales:
         producer = source.producers.get(x)
         if len(source.readers(x)) == 1 and x not in source.outputs and not (producer and is_move(producer)):
             self._chosen.setdefault((x, type), self._chosen[y, type])
+
+    def _follow(self, state: int, output: int, type: str) -> None:
+        """Let the readers of an input of state take it as it comes, unless their group needs a wider range."""
+        first, whole = self._groups[state, type][0], self._range((output, type))
+        if _union([self._range(first), whole]) == whole:
+            self._chosen.setdefault(first, self.of_output(output))
 
     def _tie(self, node: Node, type: str) -> None:
         """Put a node's outputs in one group with its inputs. An input that stays out will be requantized."""
@@ -87,7 +116,7 @@ class Scales:
             self._chosen[self._groups[outputs[0]][0]] = fixed[0]
             return
         ranges = [self._range(form) for form in forms + outputs]
-        whole = min(low for low, _ in ranges), max(high for _, high in ranges)
+        whole = _union(ranges)
         members = outputs + [
             form
             for form, pinned, own in zip(forms, fixed, ranges, strict=False)
@@ -114,6 +143,10 @@ class Scales:
         )
         if output.scale < least:
             self._chosen[self._groups[node.outputs[0], type][0]] = Quantization(least, output.zero_point)
+
+
+def _union(ranges: list[Range]) -> Range:
+    return min(low for low, _ in ranges), max(high for _, high in ranges)
 
 
 def _width(ends: Range) -> float:

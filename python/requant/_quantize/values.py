@@ -14,7 +14,8 @@ from requant._quantize.source import SourceGraph
 class Values:
     """Starts as a subgraph and its calibration have them. Equalization changes both together.
 
-    Without a calibration, only the constants are known.
+    Without a calibration, only the constants are known. `fed_back` has the output that each float input of
+    state was fed from.
     """
 
     def __init__(self, source: SourceGraph, calibration: Calibration | None, ranges: str) -> None:
@@ -23,6 +24,9 @@ class Values:
         self.changed_constants: dict[int, NDArray[np.float32]] = dict(source.folded)
         self.changed_channels: dict[int, Channels] = {}
         self.scalings: dict[Place, NDArray[np.float32]] = {}
+        states = calibration._fed_back().items() if calibration else ()
+        inputs, outputs = (set(filter(source.is_float, ends)) for ends in (source.inputs, source.outputs))
+        self.fed_back = {x: y for x, y in states if x in inputs and y in outputs}
 
     def scale(self, index: int, view: NDArray[Any], factors: NDArray[np.float64]) -> None:
         """Multiply a constant, given as a view of three axes, by a factor for each index along the second."""
