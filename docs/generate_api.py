@@ -66,6 +66,8 @@ def is_metric_method(cls: type, name: str) -> bool:
 def is_built_by_users(cls: type) -> bool:
     is_metric = cls.__module__.startswith("requant.metrics.") and not inspect.isabstract(cls)
     return is_metric or cls.__name__ in (
+        "CpuOptions",
+        "Options",
         "Interpreter",
         "Hexagon",
         "Quantization",

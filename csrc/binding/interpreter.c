@@ -190,6 +190,23 @@ static PyObject *profile(rq_py_interpreter *self, PyObject *arguments) {
   return result;
 }
 
+/* The main worker's variables stay where they are for as long as the interpreter lives. */
+static PyObject *variable(rq_py_interpreter *self, PyObject *arguments) {
+  size_t number, index;
+  if (!PyArg_ParseTuple(arguments, "nn", &number, &index)) return NULL;
+  const rq_subgraph *subgraph =
+      number < self->graph->subgraph_count ? rq_subgraph_at(self->graph, number) : NULL;
+  if (!subgraph || index >= subgraph->tensor_count || !subgraph->tensors[index].is_variable)
+    return PyErr_Format(PyExc_ValueError, "no such variable");
+  void **variables;
+  if (!rq_py_begin(self, NULL) ||
+      !rq_py_end(self, NULL, rq_worker_variables(self->core->main, number, &variables)))
+    return NULL;
+  const rq_tensor_spec *spec = &subgraph->tensors[index];
+  return rq_py_array_within(
+      (PyObject *)self, &(rq_array){.dtype = spec->dtype, .shape = spec->shape, .data = variables[index]});
+}
+
 static PyObject *reset(rq_py_interpreter *self, PyObject *arguments) {
   int resources_too;
   if (!PyArg_ParseTuple(arguments, "p", &resources_too) || !rq_py_begin(self, NULL)) return NULL;
@@ -204,6 +221,7 @@ static PyMethodDef methods[] = {
     {"predict", (PyCFunction)predict, METH_VARARGS},
     {"profile", (PyCFunction)profile, METH_VARARGS},
     {"survey", (PyCFunction)rq_py_survey, METH_VARARGS},
+    {"variable", (PyCFunction)variable, METH_VARARGS},
     {"reset", (PyCFunction)reset, METH_VARARGS},
     {0},
 };

@@ -73,9 +73,14 @@ class Engine:
         self.core = _core.Interpreter(described, cpu_target, self.threads, self.max_memory, backend)
         for text in dict.fromkeys(record.text for record in model_records(model, cpu_target)):
             warn(f"{text}; requant gives the right answer", TargetWarning)
-        if prepare and not has_placeholder_shapes(model.subgraphs[0]):
-            self.core.prepare(0, tuple((tensor.type, tensor.shape) for tensor in model.inputs))
+        if prepare:
+            self.prepare_as_declared()
         _LIVE.add(self)
+
+    def prepare_as_declared(self) -> None:
+        """Plan the first subgraph for the shapes in the file, unless those only hold a place."""
+        if not has_placeholder_shapes(self.model.subgraphs[0]):
+            self.prepare(0, tuple((tensor.type, tensor.shape) for tensor in self.model.inputs))
 
     def entry(self, signature: str | None = None) -> Entry:
         """Return the entry point that `signature` names, or else the first subgraph."""
@@ -118,6 +123,11 @@ class Engine:
         """Run a batch. `tables` are the tensors, limits, channels and histograms of runtime/calibrate.h."""
         with self.lock:
             _core.calibrate(self.core, batch, tables)
+
+    def variable(self, subgraph: int, index: int) -> NDArray[Any]:
+        """Return the memory in which `invoke` keeps a variable tensor, to read or write between calls."""
+        with self.lock:
+            return self.core.variable(subgraph, index)
 
     def reset(self, *, resources: bool = True) -> None:
         """Return variable tensors to their initial values, and resource variables too unless told not to."""

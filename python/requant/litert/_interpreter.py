@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from requant._model import Signature, load
-from requant._runtime.engine import Engine
+from requant._model import load
+from requant.litert._delegates import NO_DELEGATES
 from requant.litert._details import node_details
-from requant.litert._workspace import Workspace
+from requant.litert._workspace import make_workspaces
+from requant.litert._wrapper import Wrapper
 
 
 class OpResolverType(enum.Enum):
@@ -34,8 +35,16 @@ def _target_for(resolver: Any) -> str:
 class SignatureRunner:
     """Calls one of a model's signatures: inputs by keyword in, a dict of outputs out."""
 
-    def __init__(self, workspace: Workspace, signature: Signature) -> None:
-        self._workspace, self._signature = workspace, signature
+    def __init__(self, interpreter: "Interpreter | None" = None, signature_key: str | None = None) -> None:
+        if interpreter is None:
+            raise ValueError("give the interpreter whose signature is to be run")
+        signatures = interpreter._model.signatures
+        matching = [signature for signature in signatures if signature_key in (None, signature.key)]
+        if len(matching) != 1:
+            keys = [signature.key for signature in signatures]
+            raise ValueError(f"signature_key {signature_key!r} does not select one of the signatures {keys}")
+        (self._signature,) = matching
+        self._workspace = interpreter._interpreter.workspace(self._signature.subgraph)
 
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
         """Run the signature, resizing it to the inputs' shapes."""
@@ -73,7 +82,7 @@ class Interpreter:
 
     def __init__(
         self,
-        model_path: str | os.PathLike[str] | None = None,
+        model_path: str | bytes | os.PathLike[str] | None = None,
         model_content: bytes | None = None,
         experimental_delegates: Sequence[object] | None = None,
         num_threads: int | None = None,
@@ -89,9 +98,11 @@ class Interpreter:
         if not source or (model_path and model_content):
             raise ValueError("give either model_path or model_content")
         if experimental_delegates:
-            raise ValueError(
-                "requant loads no delegates; for the DSP use requant.Interpreter(model, 'hexagon')"
-            )
+            raise ValueError(NO_DELEGATES)
+        if (
+            isinstance(model_path, bytes) and b"\0" not in model_path
+        ):  # no path has that byte, and every model does
+            source = os.fsdecode(model_path)
         if num_threads is not None and not isinstance(num_threads, int):
             raise ValueError(f"num_threads must be an int, not {type(num_threads).__name__}")
         try:
@@ -99,36 +110,46 @@ class Interpreter:
         except OSError as error:  # scripts expect LiteRT's exception
             raise ValueError(f"Could not open {model_path!r}: {error.strerror}") from error
         target = _target_for(experimental_op_resolver_type)
-        engine = Engine(self._model, target, 1 if num_threads is None else num_threads)
-        self._workspaces = [
-            Workspace(engine, index, experimental_preserve_all_tensors)
-            for index in range(self.num_subgraphs())
-        ]
-        self._main = self._workspaces[0]
+        threads = 1 if num_threads is None else num_threads
+        workspaces = make_workspaces(self._model, target, threads, experimental_preserve_all_tensors)
+        self._interpreter = Wrapper(self._model, workspaces)
+        self._main = self._interpreter.workspace(0)
+        self._compresses_zero_points = experimental_compress_quantization_zero_points
+
+    @property
+    def experimental_compress_quantization_zero_points(self) -> bool:
+        """The argument of that name."""
+        return self._compresses_zero_points
 
     def allocate_tensors(self) -> None:
         """Work out all shapes from the inputs'. Needed first, and again after a resize."""
+        self._main.expect_nothing_lent()
         self._main.allocate()
 
     def resize_tensor_input(self, input_index: int, tensor_size: ArrayLike, strict: bool = False) -> None:
         """Give an input, by tensor index, another shape. With `strict`, only sizes marked -1 may change."""
+        self._main.expect_nothing_lent()
         self._main.resize(input_index, tensor_size, strict)
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
-        """Copy `value` into an input."""
+        """Copy `value` into an input, or into the state of a recurrent operator."""
         self._main.write(tensor_index, value)
 
     def invoke(self) -> None:
         """Run the model on the inputs as they were last set."""
+        self._main.expect_nothing_lent()
         self._main.invoke()
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> NDArray[Any]:
         """Return a copy of a tensor, or raise `ValueError` saying how to make it readable."""
-        return self._workspace(subgraph_index).view(tensor_index).copy()
+        return self._interpreter.workspace(subgraph_index).view(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
-        """Return a function that gives the tensor without copying it. An input may be written through it."""
-        return lambda: self._main.view(tensor_index)
+        """Return a function that gives the tensor without copying it. An input may be written through it.
+
+        As in LiteRT, `invoke` raises `RuntimeError` while such an array of a result is still held.
+        """
+        return lambda: self._main.lend(tensor_index)
 
     def reset_all_variables(self) -> None:
         """Reset the state of recurrent operators. As in LiteRT, resource variables keep their values."""
@@ -148,7 +169,7 @@ class Interpreter:
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[dict[str, Any]]:
         """Describe each tensor in the file. LiteRT also lists its kernels' temporaries."""
-        workspace = self._workspace(subgraph_index)
+        workspace = self._interpreter.workspace(subgraph_index)
         return workspace.details(range(len(workspace.subgraph.tensors)))
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
@@ -160,12 +181,7 @@ class Interpreter:
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
         """Return the runner of a signature, whose key may be left out if it is the only one."""
-        signatures = self._model.signatures
-        matching = [signature for signature in signatures if signature_key in (None, signature.key)]
-        if len(matching) != 1:
-            keys = [signature.key for signature in signatures]
-            raise ValueError(f"signature_key {signature_key!r} does not select one of the signatures {keys}")
-        return SignatureRunner(self._workspaces[matching[0].subgraph], matching[0])
+        return SignatureRunner(self, signature_key)
 
     # LiteRT marks the next four private, but scripts use them.
 
@@ -176,7 +192,7 @@ class Interpreter:
         return node_details(self._model.nodes[op_index], self._model.tensors)
 
     def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> dict[str, Any]:
-        return self._workspace(subgraph_index).details([tensor_index])[0]
+        return self._interpreter.workspace(subgraph_index).details([tensor_index])[0]
 
     def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
         return {
@@ -187,7 +203,9 @@ class Interpreter:
             for signature in self._model.signatures
         }
 
-    def _workspace(self, index: int) -> Workspace:
-        if not 0 <= index < len(self._workspaces):
-            raise ValueError(f"there is no subgraph {index}; the model has {len(self._workspaces)}")
-        return self._workspaces[index]
+
+class InterpreterWithCustomOps(Interpreter):
+    """An `Interpreter`. The registerers are not called, so only requant's own custom operators run."""
+
+    def __init__(self, custom_op_registerers: Sequence[object] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
