@@ -25,6 +25,9 @@ and are held to their recorded outputs.
 `f32` is float32, `i8` int8, `u8` uint8, `c64` complex64 and so on. `any` is every type of real number, and
 bool. `=` is the same as `litert`. A runtime may also limit ranks, options and the types of indices and
 results; requant warns of those that are among its [known bugs](targets.md#known-bugs).
+
+A node that the runtimes refuse as malformed is a `rq.ModelError`. For example, SQUEEZE of an axis whose size
+is not 1 raises, as it fails in LiteRT, TFLite Micro and luci. Arm NN's shape helper keeps such an axis.
 """
 
 VALUES = [name for name in _core.dtypes() if name not in ("int2", "int4", "complex64", "resource")]

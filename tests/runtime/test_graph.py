@@ -1,5 +1,7 @@
 """What the core checks in a graph, what it folds, and how it shares memory."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -45,12 +47,12 @@ def test_a_malformed_graph_is_refused(model, cause):
 
 
 def test_a_vendors_operator_may_take_scratch_memory_as_an_input():
-    compiled = graph(("ethos-u", [0, 2], [1]))
-    with pytest.raises(rq.UnsupportedError, match="ethos-u, at node 0"):
+    compiled = graph(("some-npu", [0, 2], [1]))
+    with pytest.raises(rq.UnsupportedError, match="some-npu, at node 0"):
         rq.Interpreter(compiled)
     assert "cyclic" not in repr(rq.lint(compiled))
     with pytest.raises(rq.ModelError, match=r"node 1 \(ADD\): input tensor 2 .* has no data"):
-        rq.Interpreter(graph(("ethos-u", [0, 2], [3]), ("ADD", [2, 3], [1])))
+        rq.Interpreter(graph(("some-npu", [0, 2], [3]), ("ADD", [2, 3], [1])))
 
 
 def test_everything_unsupported_is_listed_at_once():
@@ -165,3 +167,31 @@ def test_a_complex_constant_need_only_be_aligned_as_its_parts_are():
     model = one_op("IMAG", [numbers], [var("float32", (2,))])
     assert model.tensors[0].data.ctypes.data % 8 == 4
     assert rq.Interpreter(model).invoke()[0].tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("op", "words"),
+    [
+        ("ethos-u", "an Arm Ethos-U.*from before Vela"),
+        ("edgetpu-custom-op", "the Edge TPU.*before edgetpu_compiler"),
+    ],
+)
+def test_a_model_compiled_for_an_accelerator_asks_for_the_file_from_before(op, words):
+    builder = Builder()
+    x, y = (
+        builder.input("int8", (1, 4), rq.Quantization(0.5)),
+        builder.tensor("int8", (1, 4), rq.Quantization(0.5)),
+    )
+    commands, scratch = (
+        builder.constant(np.zeros(16, np.uint8)),
+        builder.tensor("uint8", (64,)),
+    )  # never written
+    builder.node(op, [commands, scratch, x], [y])
+    saved = builder.model([y]).to_bytes()
+    for target in ("litert", "tflm", "hexagon"):
+        with pytest.raises(rq.UnsupportedError, match=f"compiled for {words}"):
+            rq.Interpreter(saved, target)
+    for use in (rq.load(saved).dequantized, lambda: rq.quantize(saved, activations="dynamic")):
+        with pytest.raises(rq.UnsupportedError, match=words):
+            use()
+    assert re.search(words, rq.lint(saved)[0].message)

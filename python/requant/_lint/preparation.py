@@ -8,6 +8,7 @@ from dataclasses import replace
 from requant._base.errors import ModelError, TargetWarning
 from requant._lint.codes import BYTES
 from requant._lint.scope import Scope, Violation
+from requant._model.compiled import compiled_node
 from requant._model.extract import single_node
 from requant._targets.backend import Backend
 from requant._targets.diagnostics import Record
@@ -27,7 +28,9 @@ def failures(scope: Scope) -> Iterator[Violation]:
     for record in scope.records:
         if record.diagnostic:
             continue
-        if record.is_unsupported:
+        if compiled_node(scope.model.subgraphs):
+            yield _violation(scope, record, "Check the file that the compiler was given.")
+        elif record.is_unsupported:
             yield _violation(scope, record, "Replace these, or cut the model before them.")
         else:
             yield _violation(scope, record, "Correct the graph, or convert the model again.")

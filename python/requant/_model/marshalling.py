@@ -9,6 +9,7 @@ from typing import Any
 from requant._base.errors import ModelError, UnsupportedError
 from requant._base.wording import printable
 from requant._model import Model, Node, Quantization, Subgraph, Tensor
+from requant._model.compiled import refuse_compiled
 from requant._native import _core
 
 MAX_RANK = 8
@@ -31,6 +32,7 @@ class Descriptions:
 
 def describe(model: Model, descriptions: Descriptions | None = None) -> tuple[Any, ...]:
     """Return the `subgraphs` argument of `_core.Interpreter`."""
+    refuse_compiled(model.subgraphs)
     known = descriptions.by_identity if descriptions else {}
     new = ([tensor for tensor in graph.tensors if id(tensor) not in known] for graph in model.subgraphs)
     unfit = {reason: None for tensors in new for reason in _unfit_tensors(tensors)}

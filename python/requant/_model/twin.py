@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from requant._base.errors import ModelError, UnsupportedError
 from requant._model.codes import has_scale, per_tensor
+from requant._model.compiled import refuse_compiled
 from requant._model.dtypes import code_range
 from requant._model.graph import Node, Subgraph, Tensor
 from requant._model.operators import traits_of
@@ -28,6 +29,7 @@ _Place = tuple[int, int] | tuple[str, str]
 
 def float_subgraphs(subgraphs: Sequence[Subgraph]) -> tuple[Subgraph, ...]:
     """Return the subgraphs of the float twin. Tensors keep their indices and names."""
+    refuse_compiled(subgraphs)
     with np.errstate(all="ignore"):  # scales may be anything, and illegal ones give NaN or infinity
         meanings = _meanings(subgraphs)
         return tuple(_Twin(graph, meanings[number]).subgraph() for number, graph in enumerate(subgraphs))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from requant._model import Graph, Model, Node, Subgraph, Tensor
 from requant._model.codes import has_scale
+from requant._model.compiled import refuse_compiled
 from requant._model.frozen import frozen_array
 from requant._model.masks import masked_tensors
 from requant._model.operators import traits_of
@@ -134,6 +135,7 @@ def is_move(node: Node) -> bool:
 
 
 def _expect_float(model: Model) -> None:
+    refuse_compiled(model.subgraphs)
     varying = Graph(model.subgraphs[0]).data_dependent
     for tensor in model.tensors:
         if has_scale(tensor) and tensor.type in ("int8", "uint8", "int16") and tensor.index in varying:

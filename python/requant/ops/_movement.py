@@ -75,7 +75,10 @@ def reshape(x: Operand, shape: ArrayLike, *, target: Target = "litert") -> Resul
 
 
 def squeeze(x: Operand, axis: int | Sequence[int] | None = None, *, target: Target = "litert") -> Result:
-    """Return `x` without the given axes of size 1, or without all of them."""
+    """Return `x` without the given axes of size 1, or without all of them.
+
+    An axis of another size raises `ModelError`, as the runtimes refuse it.
+    """
     axes = () if axis is None else tuple(np.atleast_1d(axis).tolist())
     return run("SQUEEZE", [x], like(x), target, squeeze_dims=axes)
 
