@@ -9,6 +9,7 @@ import pytest
 import requant as rq
 from requant._footprint.arena import Arena
 from support import damage, dumps
+from support.graphs import one_op, var
 from support.shared import shared
 
 MODEL = rq.samples.digits().int8_model
@@ -76,3 +77,10 @@ def test_reused_memory_is_recognised_though_no_result_is_right():
     del dump[MODEL.inputs[0].index]
     first = rq.diff(MODEL, x, dump, target="tflm").first
     assert first.cause == "reused-memory" and "holds the bytes of tensor" in first.message
+
+
+def test_one_wrong_value_is_not_taken_for_reused_memory():
+    model = one_op("SOFTMAX", [var("float32", (1, 4))], [var("float32", (1, 4))], beta=1.0)
+    x = np.float32([[0, 1, 2, 3]])
+    dump = {0: np.float32([[9, 1, 2, 3]]), 1: np.exp(x) / np.exp(x).sum()}
+    assert rq.diff(model, x, dump).first.cause == "different-input"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from requant._base.wording import mention
 from requant._diff.checksum import Checksums, checksum
-from requant._diff.log import Record, read_lines, records_in
+from requant._diff.log import Heads, Record, read_lines, records_in
 from requant._diff.names import Names
 from requant._diff.printed import Printed, read_printed
 from requant._model import Model, Tensor
@@ -121,7 +121,7 @@ def _entries(source: DumpSource, model: Model) -> list[_DumpItem]:
         if path.is_dir():
             return _files(path, model)
         if path.suffix.lower() != ".npz" and not (path.is_file() and zipfile.is_zipfile(path)):
-            if logged := _logged(path, path.name, model):
+            if logged := _logged(path, path.name, Heads(model)):
                 return logged
             raise ValueError(
                 f"{path} is neither an .npz file nor a folder, nor a log in which a line has a tensor's "
@@ -151,12 +151,13 @@ def _files(folder: Path, model: Model) -> list[_DumpItem]:
         if path.is_file() and not any(part.startswith(".") for part in relative.parts):
             has_suffix = path.suffix.lower() in _SUFFIXES + _TEXT_SUFFIXES
             keys[path] = (relative.with_suffix("") if has_suffix else relative).as_posix()
-    names, entries = Names(model, keys.values()), []
+    heads, entries = Heads(model), []
+    names = heads.names.among(keys.values())
     for path, key in keys.items():
         label, index = path.relative_to(folder).as_posix(), names.find(key)
         if path.suffix.lower() not in _TEXT_SUFFIXES:
             entries.append(_DumpItem(label, index, path))
-        elif logged := _logged(path, label, model, index):
+        elif logged := _logged(path, label, heads, index):
             entries += logged
         elif index is not None and 0 <= index < len(model.tensors):
             raise ValueError(f"the dump's {label!r}, for {mention(model.tensors[index])}, has no numbers")
@@ -165,11 +166,11 @@ def _files(folder: Path, model: Model) -> list[_DumpItem]:
     return entries
 
 
-def _logged(path: Path, label: str, model: Model, own: int | None = None) -> list[_DumpItem]:
+def _logged(path: Path, label: str, heads: Heads, own: int | None = None) -> list[_DumpItem]:
     """Return an item for each tensor in a text file, or none. `own` is the tensor that it is named after."""
-    records, strays = records_in(read_lines(path), model, None if own is None else f"tensor {own}")
+    records, strays = records_in(read_lines(path), heads, None if own is None else f"tensor {own}")
     keys = dict.fromkeys(record.key for record in records)
-    names = Names(model, keys)
+    names = heads.names.among(keys)
     indices = {key: names.find(key) for key in keys}
     by_tensor: dict[int | None, list[Record]] = {}
     for record in records:

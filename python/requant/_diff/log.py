@@ -5,6 +5,7 @@ How many of those are its own is not decided here, since that takes the tensor's
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -74,12 +75,12 @@ def read_lines(path: Path) -> list[str]:
     return lines
 
 
-def records_in(lines: list[str], model: Model, key: str | None = None) -> tuple[list[Record], list[int]]:
+def records_in(lines: list[str], heads: "Heads", key: str | None = None) -> tuple[list[Record], list[int]]:
     """Return a log's records, and the numbers of the lines that have values but name no tensor.
 
     With a `key`, the log is a file of that name, and the numbers before any record are that tensor's.
     """
-    collector = _Collector(_Heads(model), key)
+    collector = _Collector(heads, key)
     width = max(map(len, lines))
     for number, line in enumerate(lines, 1):
         if line.strip():
@@ -90,7 +91,7 @@ def records_in(lines: list[str], model: Model, key: str | None = None) -> tuple[
 class _Collector:
     """Gives each line of numbers to the record that it continues."""
 
-    def __init__(self, heads: "_Heads", key: str | None) -> None:
+    def __init__(self, heads: "Heads", key: str | None) -> None:
         self.records = [Record(key, is_certain=True)] if key else []
         self.strays: list[int] = []
         self._heads = heads
@@ -117,8 +118,8 @@ class _Collector:
         elif not (cut_start and self._starts(line, cut_start)) and not self._starts(line, ""):
             if _has_several_values(line.text):
                 self.strays.append(line.line)
-            if line.is_full:
-                self._cut_start = (cut_start + line.text)[-_LONGEST_HEAD // 2 :]
+            if line.is_full and self._heads.may_end_within_a_name(text := cut_start + line.text):
+                self._cut_start = text if len(text) < _LONGEST_HEAD else ""
         self._last = line
 
     def _numbers(self, head: _Head, line: Piece) -> str | None:
@@ -175,12 +176,19 @@ def _has_several_values(line: str) -> bool:
     return bool(colon) and len(tail.replace(",", " ").split(None, 2)) > 2 and _is_numbers(tail)
 
 
-class _Heads:
+class Heads:
     """Finds where a line names a tensor, and where its values start."""
 
     def __init__(self, model: Model) -> None:
-        self._tensors, self._names = model.tensors, Names(model, ())
-        self._is_name = lru_cache(maxsize=1024)(self._names.is_name)
+        self._tensors, self.names = model.tensors, Names(model, ())
+        self._sorted_names = sorted(tensor.name for tensor in model.tensors)
+        self._is_name = lru_cache(maxsize=1024)(self.names.is_name)
+
+    def may_end_within_a_name(self, line: str) -> bool:
+        """Return whether a line's last word is the start of a tensor's name, or all of it."""
+        word = line[-_LONGEST_HEAD:].rsplit(" ", 1)[-1].removesuffix(":")
+        at = bisect_left(self._sorted_names, word)
+        return bool(word) and "".join(self._sorted_names[at : at + 1]).startswith(word)
 
     def find(self, line: str) -> _Head | None:
         start = line[:_LONGEST_HEAD]

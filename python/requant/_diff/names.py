@@ -1,5 +1,6 @@
 """Tells which tensor a dump's key or file name stands for."""
 
+import copy
 import operator
 import re
 from collections.abc import Collection, Iterable
@@ -31,6 +32,15 @@ class Names:
         for name, index in named:
             self._exact.setdefault(name, set()).add(index)
             self._loose.setdefault(_sanitised(name), set()).add(index)
+        self._weigh(keys)
+
+    def among(self, keys: Iterable[Any]) -> "Names":
+        """Return the same for other keys, without going through the model again."""
+        other = copy.copy(self)
+        other._weigh(keys)
+        return other
+
+    def _weigh(self, keys: Iterable[Any]) -> None:
         texts = [key for key in keys if isinstance(key, str)]
         self._digits_are_names = any(self._by_name(key) and self._by_number(key) is None for key in texts)
         self._digits_are_indices = any(

@@ -19,6 +19,7 @@ from requant._model.operators import traits_of
 
 _BLOCK = 16  # every runtime aligns its tensors to this many bytes, or a multiple
 _LARGEST_ARENA = 1 << 26  # more than any microcontroller has
+_FEWEST_OVERWRITTEN = 3  # values; fewer are more likely a fault, or noise on the line
 _TELLING = 6  # a block with fewer different bytes may recur by chance
 
 
@@ -39,7 +40,7 @@ def reused_memory(
         return None
     start = 0 if difference.node is None else difference.node + 1
     evidence = (
-        _right_all_the_same(model, gaps, whole, dump.values, tolerance, difference.node or 0)
+        _right_all_the_same(model, gaps, whole, dump.values, tolerance, difference)
         or _holds_a_later_tensor(model, whole, dump.values, index, start)
         or _as_the_arena_is_left(model, whole, dump, tolerance, index)
     )
@@ -58,9 +59,17 @@ def reused_memory(
 
 
 def _right_all_the_same(
-    model: Model, gaps: Sequence[Gap | None], whole: Values, device: Values, tolerance: float, start: int
+    model: Model,
+    gaps: Sequence[Gap | None],
+    whole: Values,
+    device: Values,
+    tolerance: float,
+    first: Difference,
 ) -> str | None:
     """A later node has the right result, which its dumped inputs are far from giving: it never read those."""
+    if first.differing is not None and first.differing < min(_FEWEST_OVERWRITTEN, max(first.size, 2)):
+        return None
+    start = first.node or 0
     for node, gap in zip(model.nodes[start:], gaps[start:], strict=True):
         if gap and gap.tensor in whole and gap.tensor in device and 4 * gap.differing > gap.size:
             dumped = device[gap.tensor]

@@ -187,7 +187,9 @@ def _of_stated_length(data: bytes, text: bytes, name: str, width: int) -> bytes:
 
     People paste a new model over an old one and leave the length, which the runtime never reads.
     """
-    lengths = rb"(?:_(?i:len|length|size)\s*+=\s*+(\d{1,18})[uU]?\s*+[;}]|\[(\d{1,18})\][^;=]{0,200}=\s*+\{)"
+    lengths = (
+        rb"(?:_(?i:len|length|size)\s*+=\s*+(\d{1,18})[uU]?\s*+[;}]|\[(\d{1,18})\][^;=\[]{0,200}+=\s*+\{)"
+    )
     stated = [int(constant or items) for constant, items in re.findall(name.encode() + lengths, text)]
     if not stated or any(size * width == len(data) or 0 <= len(data) - size < width for size in stated):
         return data
