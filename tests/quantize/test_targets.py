@@ -45,10 +45,7 @@ def troubled(report):
 def test_a_model_lints_clean_and_runs_without_a_warning_on_its_target(name, target, options):
     model, calibration, data = calibrated(name)
     result, report = quantize_and_report(model, calibration, target=target, **options)
-    if troubled(report):
-        assert serious_findings(model, target), "the float model is to blame"
-        assert all(result.nodes[one.node].op in troubled(report) for one in serious_findings(result, target))
-        return
+    assert not troubled(report)
     assert serious_findings(result, target) == []
     reference = result.dequantized() if "weight_bits" in options else model
     exact = rq.Interpreter(reference, "litert").predict(data)

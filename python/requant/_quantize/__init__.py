@@ -6,5 +6,5 @@
 2. choose types: `precision` decides what each node computes in, and the form of each layer's weights;
 3. choose scales: `scales` gives each activation its own, which completes the `Plan`;
 4. round weights: `nearest`, or another of `ROUNDINGS`, turns each `Layer` into a `RoundedLayer`;
-5. `emit` writes the graph.
+5. `emit` writes the graph, in which `lowering` replaces the operators that the target lacks.
 """

@@ -25,6 +25,7 @@ class Emitted(NamedTuple):
     model: Model
     nodes: Mapping[Place, int]  # the index that a node of the source now has
     origins: tuple[tuple[int, ...], ...]  # by subgraph and node, the node of the source that it serves
+    rewritten: Mapping[Place, str] = {}  # what `lowering` made of a node of the source
 
 
 def emit(plan: Plan, layers: Mapping[Place, RoundedLayer]) -> Emitted:

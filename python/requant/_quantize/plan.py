@@ -85,6 +85,7 @@ class Plan:
     graphs: Mapping[int, GraphPlan]
     store: Store
     troubles: dict[Place, str] = field(default_factory=dict)  # what the target gets wrong even in float
+    rewritten: dict[Place, str] = field(default_factory=dict)  # what it lacks, and has been given instead
 
     @cached_property
     def layers(self) -> Mapping[Place, Layer]:

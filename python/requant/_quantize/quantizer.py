@@ -9,6 +9,7 @@ from requant._quantize.choices import Choice
 from requant._quantize.emit import Emitted, emit
 from requant._quantize.equalize import equalize
 from requant._quantize.layer import Place, RoundedLayer
+from requant._quantize.lowering import lowered
 from requant._quantize.overrides import Requests, requests_of
 from requant._quantize.plan import GraphPlan, Plan
 from requant._quantize.precision import Precision, Vetoes
@@ -71,9 +72,11 @@ class Quantizer:
                 scales = self.choose_scales(part, precision)
                 graphs[number] = GraphPlan(part, precision, scales, settings.format, self._store)
             plan = Plan(self.source, self.calibration, settings, graphs, self._store)
-            verdict = vet(plan, emit(plan, round_all_to_nearest(plan)))
+            draft = lowered(emit(plan, round_all_to_nearest(plan)), settings.runtime)
+            verdict = vet(plan, draft)
             if verdict.vetoes.keys() <= vetoes.keys():
                 plan.troubles.update(verdict.troubles)
+                plan.rewritten.update(draft.rewritten)
                 return plan
             vetoes |= verdict.vetoes
 
@@ -107,7 +110,7 @@ class Quantizer:
 
     def emit(self, plan: Plan, layers: Mapping[Place, RoundedLayer]) -> Emitted:
         """Return the model."""
-        return emit(plan, layers)
+        return lowered(emit(plan, layers), plan.settings.runtime)
 
     def _settings(self, options: dict[str, Any]) -> Settings:
         if options.get("format") is None:

@@ -38,6 +38,7 @@ def warning_of(plan: Plan) -> str:
         "these layers quantize their inputs as they run:": _by_kind(plan, dynamic),
         f"these layers get the nearest weights that they take on {runtime}:": _by_kind(plan, departures),
         "no sample ran these subgraphs, so their activations stay in float:": _uncalibrated(plan),
+        f"{runtime} lacks these operators, so they are written as others:": _by_kind(plan, plan.rewritten),
         f"{runtime} refuses these or gets them wrong, even in float:": _by_kind(plan, plan.troubles),
     }
     listed = ((heading, list(lines)) for heading, lines in sections.items())

@@ -96,7 +96,7 @@ class Scales:
             self._chosen.setdefault((x, type), self._chosen[y, type])
 
     def _follow(self, state: int, output: int, type: str) -> None:
-        """Let the readers of an input of state take it as it comes, unless their group needs a wider range."""
+        """Let the readers of an input of state take it as it comes, unless they need a wider range."""
         first, whole = self._groups[state, type][0], self._range((output, type))
         if _union([self._range(first), whole]) == whole:
             self._chosen.setdefault(first, self.of_output(output))

@@ -20,6 +20,11 @@ def reads_blocks(runtime: str, format: str) -> bool:
     return format == "tflite" and "blockwise-weights" not in evidence(runtime)
 
 
+def has_groups(runtime: str) -> bool:
+    """Whether a runtime has grouped convolutions in any type."""
+    return "no-groups" not in evidence(runtime)
+
+
 def has_slow_int16(runtime: str) -> bool:
     """Whether a runtime has optimized dynamic layers, but leaves those in int16 to reference kernels."""
     return derives_from(runtime, "builtin")
