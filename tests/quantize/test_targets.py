@@ -139,7 +139,11 @@ def test_the_oldest_runtime_follows_the_forms():
     assert axes == {"CONV_2D": 0, "FULLY_CONNECTED": None}
     assert oldest_runtime(dense) == "1.14.0"
     assert oldest_runtime(rq.quantize(model, calibration)) == "2.10.0"
-    assert oldest_runtime(rq.quantize(model, calibration, weight_bits=4)) == "2.11.0"
+    assert (
+        oldest_runtime(rq.quantize(model, calibration, weight_bits=4, weights="per_tensor_dense")) == "2.11.0"
+    )
+    assert oldest_runtime(rq.quantize(model, calibration, weight_bits=4)) == "2.19.0"
+    assert oldest_runtime(rq.quantize(calibrated("unet")[0], activations="dynamic")) == "2.18.0"
     assert oldest_runtime(dense.dequantized()) == oldest_runtime(model) == "1.5.0"
 
 

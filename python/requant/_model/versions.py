@@ -15,8 +15,6 @@ from requant._model.releases import Release, first_release
 _STALE_METADATA = ("OfflineMemoryAllocation", "model_control_dependencies", "CONVERSION_METADATA")
 RUNTIME_METADATA = "min_runtime_version"
 _RUNTIME_METADATA_BYTES = 16
-# Releases for forms that have no version of their own. Older ones load them, and compute garbage.
-_PER_CHANNEL_DENSE, _BLOCKWISE = (2, 10, 0), (2, 20, 0)
 
 
 def _each(operators: str, **versions: int) -> dict[str, Mapping[str, int]]:
@@ -74,8 +72,7 @@ _DECLARED_BIAS = {"CONV_2D": 8, "FULLY_CONNECTED": 11, "TRANSPOSE_CONV": 5}
 
 def version_of(node: Node, graph: Subgraph) -> int:
     """Return the version that a node's types, shapes and options call for."""
-    inputs = [graph.tensors[index] for index in node.inputs if 0 <= index < len(graph.tensors)]
-    outputs = [graph.tensors[index] for index in node.outputs if 0 <= index < len(graph.tensors)]
+    inputs, outputs = (_tensors(graph, indices) for indices in (node.inputs, node.outputs))
     if node.is_custom or not inputs or not outputs:
         return 1
     return max(_features(node, inputs, outputs[0]), default=1)
@@ -110,11 +107,29 @@ def _releases(node: Node, graph: Subgraph) -> Iterator[Release | None]:
     if node.is_custom:
         return
     yield first_release(node.op, node.version or 1)
-    for tensor in (graph.tensors[index] for index in node.inputs if 0 <= index < len(graph.tensors)):
-        if tensor.quantization and tensor.quantization.block_size:
-            yield _BLOCKWISE
-        elif node.op == "FULLY_CONNECTED" and _is_per_channel(tensor):
-            yield _PER_CHANNEL_DENSE
+    inputs, outputs = (_tensors(graph, indices) for indices in (node.inputs, node.outputs))
+    if inputs and outputs:
+        yield from _unversioned_releases(node.op, inputs[:2][-1], outputs[0].type)
+
+
+def _unversioned_releases(op: str, weights: Tensor, type: str) -> Iterator[Release]:
+    """Yield the releases for forms that no version guards, which older ones fail on or turn into garbage.
+
+    Each is the oldest that was seen to be right, of 2.7 to 2.14 and 2.18 to 2.20.
+    """
+    is_per_channel_dense = op == "FULLY_CONNECTED" and _is_per_channel(weights)
+    if is_per_channel_dense:
+        yield 2, 10, 0
+    if op == "TRANSPOSE_CONV" and type == "float32" != weights.type:
+        yield 2, 18, 0
+    if op in _INT4_WEIGHTS and weights.type == "int4" and (type != "int8" or is_per_channel_dense):
+        yield 2, 19, 0
+    if (weights.quantization and weights.quantization.block_size) or (op, type) == ("GELU", "int16"):
+        yield 2, 20, 0
+
+
+def _tensors(graph: Subgraph, indices: Sequence[int]) -> list[Tensor]:
+    return [graph.tensors[index] for index in indices if 0 <= index < len(graph.tensors)]
 
 
 def _features(node: Node, inputs: list[Tensor], output: Tensor) -> Iterator[int]:
