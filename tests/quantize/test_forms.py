@@ -170,3 +170,9 @@ def test_fake_quant_still_clips_and_its_weights_are_not_rounded_twice(rng, optio
     if options.get("activations") != "uint8":
         exact = rq.Interpreter(model).trace(data[0])[weights]
         np.testing.assert_allclose(result.dequantized().tensors[weights].data, exact, atol=1e-6)
+
+
+def test_float16_weights_come_with_float16_biases_as_tensorflow_writes_them(rng):
+    net = Network(rng, (1, 4, 4, 4))
+    result = rq.quantize(net.model([net.conv(net.x, 4)]), activations="float", weights="float16")
+    assert [tensor.type for tensor in result.tensors if tensor.data is not None] == ["float16", "float16"]

@@ -135,9 +135,7 @@ class _Emitter:
         if rounded:
             inputs[layout.weights] = self._weights(node, weights, rounded.weights)
             if bias >= 0:
-                inputs[layout.bias] = (
-                    self._constant(bias, codes) if codes else self._operand(node, bias, type)
-                )
+                inputs[layout.bias] = self._bias(bias, codes) if codes else self._operand(node, bias, type)
         if bias < 0 and not codes and self._plan.format == "circle" and traits_of(node).layout:
             channels = self._source.tensors[weights].shape[layout.axis]  # ONE's kernels count on a bias
             codes = QuantizedConstant(FLOAT, None, np.zeros(channels, np.float32))
@@ -149,9 +147,14 @@ class _Emitter:
         form = self._precision.forms[node.index]
         if form.is_dequantized and codes.quantization and codes.quantization.block_size:
             return self._scaled_blocks(index, codes, codes.quantization)
+        return self._expanded(index, codes) if form.is_dequantized else self._constant(index, codes)
+
+    def _bias(self, index: int, codes: QuantizedConstant) -> int:
+        return self._expanded(index, codes) if codes.type == "float16" else self._constant(index, codes)
+
+    def _expanded(self, index: int, codes: QuantizedConstant) -> int:
+        """Return the result of a DEQUANTIZE of a constant that holds `codes`."""
         stored = self._constant(index, codes)
-        if not form.is_dequantized:
-            return stored
         if stored not in self._dequantized:
             self._dequantized[stored] = self._draft.add(index, "dequantized", FLOAT, None)
             self._draft.convert(stored, self._dequantized[stored])

@@ -15,9 +15,8 @@ _BLOCK_CLIPPING_FRACTIONS = np.linspace(1.04, 0.8, 7, dtype=np.float32)  # a blo
 def round_to_nearest(layer: Layer, may_clip: bool, input_means: NDArray[np.float64] | None) -> RoundedLayer:
     """Round each weight alone. Given its input's channel means, the bias cancels the mean error of that."""
     if layer.form.type == "float16":
-        return RoundedLayer(
-            QuantizedConstant("float16", None, frozen_array(layer.weights.astype(np.float16))), None
-        )
+        # Given such weights and a float32 bias, the XNNPACK of TensorFlow 2.19 gets some convolutions wrong.
+        return RoundedLayer(_halved(layer.weights), None if layer.bias is None else _halved(layer.bias))
     rows, bias = layer.rows, layer.bias
     groups = layer.grouped(rows)
     grid = _least_error_grid(layer) if may_clip and layer.form.type == "int4" else layer.grid(rows, bias)
@@ -27,6 +26,10 @@ def round_to_nearest(layer: Layer, may_clip: bool, input_means: NDArray[np.float
     error = (centred * grid.scales - groups).reshape(np.moveaxis(layer.weights, layer.layout.axis, 0).shape)
     shift = _mean_response(layer.node, error, input_means)
     return layer.encode(centred, grid, -shift if bias is None else bias.ravel() - shift)
+
+
+def _halved(values: Floats) -> QuantizedConstant:
+    return QuantizedConstant("float16", None, frozen_array(values.astype(np.float16)))
 
 
 def _least_error_grid(layer: Layer) -> Grid:
