@@ -7,6 +7,7 @@ import requant as rq
 from support import oracle
 from support.check import sqnr_db
 from support.quantizing import Network, predict, quantize_and_report, serious_findings
+from support.shared import shared
 
 SHAPE = (1, 3, 4, 2)
 RESIZINGS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
@@ -52,6 +53,19 @@ def test_a_grouped_convolution_becomes_a_plain_one_for_luci(rng, activations, ro
     assert "CONV_2D (node 0): one group" in report and "stay in float" not in report
     assert sqnr_db(predict(model, data), predict(result, data)) > 33
     assert rq.compare(model, result, data).findings == []
+
+
+def test_a_computed_shape_becomes_a_constant_for_onert_micro(rng):
+    model = rq.load(shared("corpus/models/mobilenet_v1_025_96_f32.tflite"))
+    assert serious_findings(model, "onert-micro")
+    result, report = quantize_and_report(
+        model, None, activations="float", weights="float16", target="onert-micro"
+    )
+    assert "one to a constant shape" in report
+    assert serious_findings(result, "onert-micro") == []
+    x = rng.random(model.inputs[0].shape, np.float32)
+    (expected,) = oracle.run(model.to_bytes(), [[x]])[0]
+    assert sqnr_db(expected, rq.Interpreter(result, "onert-micro").invoke(x)[0]) > 30
 
 
 def test_a_resizing_to_a_computed_size_is_left_and_reported(rng):

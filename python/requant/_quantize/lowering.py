@@ -17,7 +17,7 @@ from requant._model.frozen import frozen_array
 from requant._model.marshalling import has_placeholder_shapes
 from requant._quantize.emit import Emitted
 from requant._quantize.settings import FLOAT
-from requant._quantize.support import has_groups, has_kernel
+from requant._quantize.support import computes_shapes, has_groups, has_kernel
 from requant._runtime.engine import Engine
 
 # Along each axis, these read their input at positions that do not depend on the other axes.
@@ -54,6 +54,10 @@ class _Writer(Builder):
             if node.op == "CONV_2D" and not has_groups(runtime) and self._ungroup(node):
                 self.nodes.append(replace(node, index=len(self.nodes), version=None))
                 self.rewritten[node.index] = "one group, whose weights are filled up with zeros"
+            elif node.op == "RESHAPE" and (sizes := self._sizes_to_fix(node, runtime)):
+                self._name = self.tensors[node.outputs[0]].name
+                self.node("RESHAPE", [node.inputs[0], self._given(sizes, "int32")], node.outputs)
+                self.rewritten[node.index] = "one to a constant shape"
             elif steps := self._rewrite(node, runtime):
                 self.rewritten[node.index] = ", ".join(sorted({step.op for step in steps}))
             else:
@@ -80,6 +84,14 @@ class _Writer(Builder):
         self.tensors[weights.index] = replace(weights, shape=data.shape, shape_signature=None, data=None)
         self.tensors[stored.index] = replace(stored, shape=data.shape, data=frozen_array(data))
         return True
+
+    def _sizes_to_fix(self, node: Node, runtime: str) -> tuple[int, ...]:
+        """Converters compute a RESHAPE's shape for the sake of the batch size, for which -1 does as well."""
+        given, y = node.inputs[1:], self.tensors[node.outputs[0]]
+        if computes_shapes(runtime) or (given and given[0] >= 0 and self.tensors[given[0]].data is not None):
+            return ()
+        sizes = y.shape_signature or y.shape
+        return (-1, *sizes[1:]) if sizes and min(sizes[1:], default=1) > 0 else ()
 
     def _rewrite(self, node: Node, runtime: str) -> list[Node]:
         """Append what stands for `node` and return it, if the target lacks the one and has the other."""

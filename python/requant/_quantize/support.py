@@ -20,6 +20,11 @@ def reads_blocks(runtime: str, format: str) -> bool:
     return format == "tflite" and "blockwise-weights" not in evidence(runtime)
 
 
+def computes_shapes(runtime: str) -> bool:
+    """Whether RESHAPE takes a shape that is not a constant input."""
+    return "computed-shape" not in evidence(runtime)
+
+
 def has_groups(runtime: str) -> bool:
     """Whether a runtime has grouped convolutions in any type."""
     return "no-groups" not in evidence(runtime)
