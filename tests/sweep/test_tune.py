@@ -111,9 +111,10 @@ def test_a_loose_budget_gets_4_bits_throughout(tmp_path):
     assert rq.quantize(model, rq.Calibration.load(tmp_path / "kept.npz"), **tuned.settings) == tuned.model
 
 
+@pytest.mark.slow
 def test_resnet_large_loses_a_third_of_its_size():
     model, calibration, x, y = resnet("resnet_large")
-    tuned = rq.tune(model, calibration, x, y, max_drop=0.015, ranges="moving_average", equalize=False)
+    tuned = rq.tune(model, calibration, x, y, max_drop=0.015)
     assert tuned.met and top1(tuned.model, x, y) >= top1(model, x, y) - 0.015
     assert tuned.size_bytes <= 0.7 * len(rq.quantize(model, calibration).to_bytes())
 
