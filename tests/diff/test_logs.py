@@ -73,6 +73,9 @@ FORMS = {
     "plain": plain,
     "names": lambda dump: plain(dump, "{1}: "),
     "bare indices": lambda dump: plain(dump, "{0}: "),
+    "mixed keys": lambda dump: (
+        plain(dump).replace("tensor 13", "13").replace("tensor 14", MODEL.tensors[14].name)
+    ),
     "described": lambda dump: plain(dump, "node 1 Tensor {0} ({1}) int8 = [").replace("\n", "]\n"),
     "no colon": lambda dump: plain(dump, "tensor {0} ", comma=" "),
     "csv": lambda dump: plain(dump, "tensor_{0},", comma=","),
@@ -123,7 +126,11 @@ def test_a_log_gives_the_values_that_were_printed(form, saved, rng):
 
 @pytest.mark.parametrize("form", ["tensor {}: crc32 {:#x}", "tensor {} CRC={:08X}", "t{}: checksum: {:d} ok"])
 def test_checksums_alone_pass_or_find_the_node(form, saved):
-    assert set(rq.diff(MODEL, X, saved(checksums(right(), form + "\n"))).nodes.status) == {"same"}
+    assert set(
+        rq.diff(
+            MODEL, X, saved(among_others(checksums(right(), form + "\n")) + "tensor 20: 10 bytes\n")
+        ).nodes.status
+    ) == {"same"}
     wrong = right() | {15: dumps.off_by_one(right()[15])}
     result = rq.diff(MODEL, X, saved(stamped(checksums(wrong, form + "\n"), ESP_IDF)))
     assert (result.first.node, result.first.cause, result.first.differing) == (3, "different-result", None)

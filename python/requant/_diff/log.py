@@ -102,15 +102,8 @@ class _Collector:
 
     def take(self, line: Piece) -> None:
         brief, self._brief, cut_start, self._cut_start = self._brief, None, self._cut_start, ""
-        goes_on = self._open and any(
-            last.text.rstrip().endswith(",") for last in self._open.record.pieces[-1:]
-        )
-        if (
-            brief
-            and not goes_on
-            and len((self._numbers(brief, line) or "").replace(",", " ").split(None, 1)) == 1
-        ):
-            self._open = brief  # one value to a line
+        if brief and self._starts_a_column(brief, line):
+            self._open = brief
         if self._open and (numbers := self._numbers(self._open, line)):
             pieces = self._open.record.pieces
             follows = not pieces or pieces[-1].line == self._last.line
@@ -121,6 +114,12 @@ class _Collector:
             if line.is_full and self._heads.may_end_within_a_name(text := cut_start + line.text):
                 self._cut_start = text if len(text) < _LONGEST_HEAD else ""
         self._last = line
+
+    def _starts_a_column(self, brief: _Head, line: Piece) -> bool:
+        """Return whether `line` is the second value of a record that has one to a line."""
+        if self._open and any(last.text.rstrip().endswith(",") for last in self._open.record.pieces[-1:]):
+            return False
+        return len((self._numbers(brief, line) or "").replace(",", " ").split(None, 1)) == 1
 
     def _numbers(self, head: _Head, line: Piece) -> str | None:
         rest = _like(head.prefix).sub("", line.text, 1)
@@ -140,10 +139,10 @@ class _Collector:
 
 
 def _sifted(records: list[Record]) -> list[Record]:
-    """A log keeps to one way of naming tensors. Lines such as "3: 97" in another are about something else."""
+    """Beside records that are certain, a line such as "3: 97" or "input: 1, 8, 8" is about something else."""
     spelled_out = [record for record in records if not _BARE_INDEX.fullmatch(record.key)]
     if any(record.is_certain or _is_a_list(record) for record in spelled_out):
-        records = spelled_out
+        records = [r for r in records if r.is_certain or _is_a_list(r) or not _BARE_INDEX.fullmatch(r.key)]
     if not any(record.is_certain and not record.is_checksum for record in records):
         for record in records:
             record.is_certain |= _is_a_list(record)
@@ -195,12 +194,12 @@ class Heads:
         for end, values_at, is_checksum in _separators(start):
             if found := self._key(start[:end].rstrip()):
                 at, key, is_indexed = found
-                is_certain = is_checksum or (is_indexed and start[end] in ":=")
+                is_a_count = re.match(r" *\d+ (?:bytes|values|elements)\b", start[values_at:])
+                is_certain = is_checksum or (is_indexed and start[end] in ":=" and not is_a_count)
                 first_words = " ".join(start[values_at:].replace(",", " ").split(None, 3)[:3])
                 if is_certain or _is_numbers(first_words) or not first_words.strip("[{("):
-                    return _Head(
-                        re.sub(r"\d+", "0", start[:at]), Record(key, is_certain, is_checksum), values_at
-                    )
+                    prefix = re.sub(r"\d+", "0", start[:at])
+                    return _Head(prefix, Record(key, is_certain, is_checksum), values_at)
         return None
 
     def _key(self, head: str) -> tuple[int, str, bool] | None:
