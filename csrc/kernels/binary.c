@@ -65,6 +65,7 @@ static bool derive_rescaling(const rq_operand *operand, rq_operand_rescaling *re
   const int32_t mantissa = operand->multiplier.mantissa;
   const int drop = 31 - operand->headroom, right = -operand->multiplier.exponent;
   const int low_shift = (int)rq_min(drop, 16), rest = drop - low_shift;
+  if (operand->rounding == RQ_OPERAND_SIGN) return false;
   if (right < 0 || rest + right > 29 || reach_of(operand) * (mantissa >> low_shift) > 1 << 30) return false;
   const bool rounds_shift = right && operand->rounding != RQ_OPERAND_FLOORED;
   const bool rounds_product = !right || operand->rounding != RQ_OPERAND_ONCE;

@@ -44,6 +44,7 @@ typedef struct {
     RQ_OPERAND_TWICE,   /* by RQ_ROUND_TWICE */
     RQ_OPERAND_ONCE,    /* by RQ_ROUND_ONCE */
     RQ_OPERAND_FLOORED, /* a high multiply, then a shift that rounds down */
+    RQ_OPERAND_SIGN,    /* -1 below zero, and otherwise 1 */
   } rounding;
 } rq_operand;
 

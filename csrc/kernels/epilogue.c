@@ -67,6 +67,7 @@ static rq_scaling choose_scaling(const rq_epilogue *epilogue, const rq_multiplie
   for (size_t i = 0; i < count; i++) {
     if (!fits_fixed(multipliers[i], bound)) return RQ_SCALE_ANY;
     if (rounding == RQ_ROUND_LATE && multipliers[i].exponent > 0) return RQ_SCALE_ANY;
+    if (rounding == RQ_ROUND_WIDE && multipliers[i].exponent > 15) return RQ_SCALE_ANY;
     split &= fits_split(multipliers[i]);
   }
   const bool away =

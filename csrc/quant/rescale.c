@@ -45,15 +45,14 @@ int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding) {
   switch (rounding) {
     case RQ_ROUND_TWICE: return rq_rescale_twice(low, m);
     case RQ_ROUND_TWICE_UP:
-      if (m.exponent >= 0) return rq_rescale_twice(low, m);
+      if (m.exponent >= 0) return rq_high_multiply(rq_wrapping_shift(low, m.exponent), m.mantissa);
       return multiply_and_shift(rq_high_multiply(low, m.mantissa), 1, -m.exponent);
-    case RQ_ROUND_LATE:
-      if (m.exponent > 0) return rq_wrapping_shift(rq_high_multiply(low, m.mantissa), m.exponent);
-      return rq_rescale(low, m, RQ_ROUND_TWICE_UP);
+    case RQ_ROUND_LATE: return multiply_and_shift(rq_high_multiply(low, m.mantissa), 1, -m.exponent);
     case RQ_ROUND_NARROW: return rescale_narrow(low, rq_narrow_multiplier(m));
     case RQ_ROUND_ONCE: return multiply_and_shift(low, m.mantissa, 31 - m.exponent);
-    case RQ_ROUND_WIDE:
-      return multiply_and_shift(x, (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX), 15 - m.exponent);
+    case RQ_ROUND_WIDE: /* past a factor of 2^15 the shift is negative, and processors take it modulo 64 */
+      return multiply_and_shift(x, (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX),
+                                (15 - m.exponent) & 63);
     case RQ_ROUND_FLOAT32: return rq_saturate32(rintf((float)low * (float)m.real));
     default: return rq_saturate32(round((double)x * m.real));
   }

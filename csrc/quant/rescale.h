@@ -11,7 +11,7 @@ typedef enum {
   /* A high multiply with ties up, then a shift with ties away from zero.
    * [LiteRT internal/common.cc MultiplyByQuantizedMultiplier] */
   RQ_ROUND_TWICE,
-  /* The same, but the shift sends ties up.
+  /* The same, but the shift sends ties up. As in vectors, a left shift by 32 or more gives 0.
    * [ruy kernel_avx2_fma.cc Kernel8bitAvx2Impl] */
   RQ_ROUND_TWICE_UP,
   /* The same again, but a left shift comes after the high multiply, so a factor of 1 or more skips codes.

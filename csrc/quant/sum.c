@@ -16,6 +16,7 @@ void rq_derive_sum_scaling(rq_sum_scaling *scaling) {
   const float length = (float)scaling->length, zero_point = (float)scaling->input_zero_point;
   const float ratio = scaling->input_scale / scaling->output_scale;
   scaling->multiplier = rq_make_multiplier((double)scaling->input_scale / scaling->output_scale);
+  if (scaling->method == RQ_SUM_BIASED && !rq_fits_biased_mean(ratio)) scaling->method = RQ_SUM_FLOAT;
   switch (scaling->method) {
     case RQ_SUM_FIXED:
       if (scaling->is_mean) scaling->multiplier = divide_multiplier(scaling->multiplier, scaling->length);

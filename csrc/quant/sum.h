@@ -27,6 +27,9 @@ typedef enum {
   RQ_SUM_THEN_DIVIDED,
 } rq_sum_method;
 
+/* Whether RQ_SUM_BIASED stays within 32 bits at this r. */
+static inline bool rq_fits_biased_mean(float ratio) { return ratio < 0x1p22F; }
+
 /* The targets overflow beyond 32 bits; there the plain product stands in. */
 static inline int64_t rq_rescale_sum(int64_t sum, rq_multiplier m, rq_rounding rounding) {
   return rq_rescale(sum, m, sum == rq_wrap32(sum) ? rounding : RQ_ROUND_FLOAT64);

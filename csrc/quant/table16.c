@@ -16,7 +16,10 @@ static double sample(const rq_table16_spec *spec, double x, double codes_per_uni
   return narrow(spec, narrow(spec, spec->function(narrow(spec, x), spec->context)) * codes_per_unit);
 }
 
-static int16_t to_code(double whole) { return (int16_t)rq_clamp(rq_saturate32(whole), INT16_MIN, INT16_MAX); }
+/* NaN comes of infinite samples, and the targets' cast makes it 0. */
+static int16_t to_code(double whole) {
+  return (int16_t)(isnan(whole) ? 0 : rq_clamp(rq_saturate32(whole), INT16_MIN, INT16_MAX));
+}
 
 void rq_fill_table16(const rq_table16_spec *spec, rq_table16 *table) {
   const double first = real_value(spec, spec->input_scale, spec->input_zero_point, INT16_MIN);

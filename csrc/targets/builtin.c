@@ -13,10 +13,12 @@ static const rq_known_diagnostic diagnostics[] = {
   {"flat-softmax",                  RQ_ABSENT},
   {"short-window",                  RQ_ABSENT},
   {"wide-softmax",                  RQ_ABSENT},
-  {"conv-no-bias",                  RQ_RUN},
   {"depth-multiplier",              RQ_RUN},
   {"depthwise-no-bias",             RQ_RUN},
-  {"narrow-svdf-state",             RQ_RUN},
+  {"huge-probability",              RQ_RUN},
+  {"huge-total",                    RQ_RUN},
+  {"narrowed-result",               RQ_RUN},
+  {"softmax-output",                RQ_RUN},
   {0},
 };
 /* clang-format on */
@@ -32,6 +34,7 @@ void rq_define_builtin(rq_target *target) {
 
   target->binary.adds_in_vectors = true;
   target->unary.has_short_sigmoids = true;
+  target->unary.keeps_sign_of_int16_slope = true;
   target->unary.quantizes_in_vectors = true;
 
   target->reduce.sums[0] = (rq_sum_rule){I8 | U8, RQ_IF_MEAN | RQ_IF_SPATIAL, RQ_SUM_BIASED};

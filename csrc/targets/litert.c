@@ -200,29 +200,46 @@ static const rq_coverage coverage[] = {
 };
 
 static const rq_known_diagnostic diagnostics[] = {
+  {"bias-scale",                    RQ_RUN},
   {"bidirectional-rnn",             RQ_RUN},
   {"broadcast-scales",              RQ_RUN},
   {"coarse-comparison",             RQ_RUN},
+  {"conv-no-bias",                  RQ_RUN},
+  {"embedding-zero-point",          RQ_RUN},
   {"fine-add",                      RQ_RUN},
   {"fine-square",                   RQ_RUN},
   {"fine-sub-overflow",             RQ_RUN},
   {"flat-softmax",                  RQ_RUN},
+  {"huge-curve",                    RQ_RUN},
+  {"huge-dense-result",             RQ_RUN},
   {"huge-floats",                   RQ_RUN},
+  {"huge-limit",                    RQ_RUN},
+  {"huge-quotient",                 RQ_RUN},
   {"hybrid-depthwise",              RQ_RUN},
   {"hybrid-zero-points",            RQ_RUN},
+  {"inexact-output",                RQ_RUN},
   {"int16-conv-weights",            RQ_RUN},
   {"int4-depthwise",                RQ_RUN},
   {"least-weight",                  RQ_RUN},
   {"logistic-output",               RQ_RUN},
+  {"lstm-cell-scale",               RQ_RUN},
   {"lstm-intermediates",            RQ_RUN},
   {"matmul-channel-scales",         RQ_RUN},
+  {"moved-codes",                   RQ_RUN},
   {"narrow-depthwise-bias",         RQ_RUN},
+  {"narrow-svdf-state",             RQ_RUN},
+  {"negative-anchor",               RQ_RUN},
+  {"padding-value",                 RQ_RUN},
+  {"power-of-two-broadcast",        RQ_RUN},
   {"power-of-two-sum",              RQ_RUN},
   {"resize-overshoot",              RQ_RUN},
   {"scale-axis",                    RQ_RUN},
+  {"shifted-int16",                 RQ_RUN},
   {"short-window",                  RQ_RUN},
   {"small-quotients",               RQ_RUN},
+  {"steep-sigmoid",                 RQ_RUN},
   {"steep-softmax",                 RQ_RUN},
+  {"tiny-rsqrt",                    RQ_RUN},
   {"weight-zero-points",            RQ_RUN},
   {"wide-output",                   RQ_RUN},
   {"wide-softmax",                  RQ_RUN},
@@ -246,6 +263,7 @@ void rq_define_litert(rq_target *target) {
   target->binary.byte_headroom = 20;
   target->binary.int16_add_headroom = target->binary.int16_sub_headroom = 15;
   target->binary.shifts_powers_of_two = true;
+  target->image.scores_in_vectors = true;
   target->sequence.fused_lstm = (rq_lstm_recipes){RQ_RECIPE_FLOAT32, RQ_RECIPE_FLOAT32};
 
   rq_amend_coverage(target, coverage);

@@ -63,6 +63,7 @@ static const rq_coverage coverage[] = {
 
 static const rq_known_diagnostic diagnostics[] = {
   {"bidirectional-rnn",             RQ_ABSENT},
+  {"huge-dense-result",             RQ_ABSENT},
   {"lstm-variants",                 RQ_ABSENT},
   {"adjoint-broadcast",             RQ_RUN},
   {"blockwise-weights",             RQ_RUN},
@@ -93,6 +94,7 @@ void rq_define_tflite(rq_target *target) {
   target->binary.mul_recipe = target->binary.div_recipe = target->binary.prelu_recipe = RQ_RECIPE_FLOAT32;
   target->binary.equates_int16_codes = true;
   target->unary.recipe = RQ_RECIPE_FLOAT32;
+  target->reduce.softmax16_recipe = RQ_RECIPE_FLOAT32;
   target->sequence.svdf_recipe = RQ_RECIPE_FLOAT32;
 
   rq_amend_coverage(target, coverage);

@@ -126,9 +126,11 @@ static const rq_coverage coverage[] = {
 
 static const rq_known_diagnostic diagnostics[] = {
   {"add-n-zero-point",              RQ_RUN},
+  {"bias-scale",                    RQ_RUN},
   {"coarse-comparison",             RQ_RUN},
   {"depth-multiplier",              RQ_RUN},
   {"detection-classes",             RQ_RUN},
+  {"embedding-zero-point",          RQ_RUN},
   {"fill-zero-point",               RQ_RUN},
   {"fine-add",                      RQ_RUN},
   {"fine-square-overflow",          RQ_RUN},
@@ -136,15 +138,23 @@ static const rq_known_diagnostic diagnostics[] = {
   {"first-scale",                   RQ_RUN},
   {"flat-softmax",                  RQ_RUN},
   {"huge-floats",                   RQ_RUN},
+  {"huge-limit",                    RQ_RUN},
+  {"huge-quotient",                 RQ_RUN},
   {"int16-transposed-weights",      RQ_RUN},
   {"matmul-channel-scales",         RQ_RUN},
+  {"micro-inexact-output",          RQ_RUN},
+  {"micro-shifted-int16",           RQ_RUN},
   {"narrow-bias",                   RQ_RUN},
   {"narrow-output",                 RQ_RUN},
   {"no-activation",                 RQ_RUN},
+  {"padding-value",                 RQ_RUN},
+  {"pooled-codes",                  RQ_RUN},
   {"relu6-keeps-codes",             RQ_RUN},
   {"resize-overshoot",              RQ_RUN},
   {"small-quotients",               RQ_RUN},
+  {"steep-sigmoid",                 RQ_RUN},
   {"steep-softmax",                 RQ_RUN},
+  {"tiny-rsqrt",                    RQ_RUN},
   {"wide-softmax",                  RQ_RUN},
   {"wrapping-reduction",            RQ_RUN},
   {"cumsum-zero-point",             RQ_READ},
@@ -171,6 +181,7 @@ void rq_define_tflm(rq_target *target) {
   target->unary.iterates_int16_rsqrt = true;
   target->unary.relu6_keeps_codes = true;
   target->reduce.softmax16_float_tables = true;
+  target->image.scores_in_vectors = false;
   target->sequence.lstm_from_operators = true;
 
   rq_amend_coverage(target, coverage);

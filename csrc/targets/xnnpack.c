@@ -37,13 +37,14 @@ static const rq_coverage coverage[] = {
 static const rq_known_diagnostic diagnostics[] = {
   {"bidirectional-rnn",             RQ_ABSENT},
   {"broadcast-scales",              RQ_ABSENT},
-  {"huge-floats",                   RQ_ABSENT},
   {"least-weight",                  RQ_ABSENT},
   {"logistic-output",               RQ_ABSENT},
   {"lstm-variants",                 RQ_ABSENT},
   {"resize-overshoot",              RQ_ABSENT},
+  {"delegated-moved-codes",         RQ_RUN},
   {"hybrid-variable-weights",       RQ_RUN},
   {"int4-vnni-overflow",            RQ_RUN},
+  {"steep-layer",                   RQ_RUN},
   {"undelegated-ratio",             RQ_RUN},
   {0},
 };

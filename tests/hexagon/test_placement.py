@@ -101,6 +101,7 @@ def test_a_refusal_has_its_reason(reason):
     assert row.hazard is None
 
 
+@pytest.mark.filterwarnings("ignore:CONV_2D of target litert refuses the node without a bias")
 @pytest.mark.parametrize("reason", BROKEN)
 def test_a_node_that_the_delegate_takes_and_breaks_is_a_hazard_on_the_cpu(reason):
     with pytest.warns(rq.TargetWarning, match=f"stays on the CPU.*{reason}"):

@@ -109,7 +109,7 @@ OTHERS = {
     "broadcast weights": (
         "litert",
         "target-bug",
-        matmul((0.01, 0), (2, 2, 2, 8), "float32"),
+        matmul((0.01, 0), (2, 2, 1, 2, 8), "float32"),
         matmul((0.01, 0), (4, 2, 8), "float32"),
     ),
     "int4 DEPTHWISE": (

@@ -119,7 +119,8 @@ def test_conv_without_a_bias(rng, form):
     layer = random_layer(rng, CONV, form)
     inputs = layer.inputs(rng)
     ((expected,),) = oracle.run(layer.holding(bias=np.zeros(layer.bias.shape)).model().to_bytes(), [inputs])
-    assert_same(rq.Interpreter(replace(layer, bias=None).model()).invoke(*inputs)[0], expected)
+    with target_warns("without a bias"):
+        assert_same(rq.Interpreter(replace(layer, bias=None).model()).invoke(*inputs)[0], expected)
 
 
 @pytest.mark.parametrize("target", ["litert", "xnnpack"])
@@ -308,7 +309,7 @@ def test_hybrid_matmul_broadcasts(rng, left, right):
     )
     flat = replace(layer, x=var("float32", a.shape)).holding(weights=b)
     ((expected,),) = oracle.run(flat.model().to_bytes(), [[a]])
-    with target_warns("BATCH_MATMUL", when=(left, right) in [BROADCASTS[at] for at in (0, 2, 3)]):
+    with target_warns("BATCH_MATMUL", when=(left, right) == BROADCASTS[0]):
         assert_same(rq.Interpreter(layer.model()).invoke(x)[0], expected.reshape(layer.y.shape))
 
 

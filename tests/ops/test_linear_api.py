@@ -85,6 +85,16 @@ def test_other_output_types():
     assert_same(y.codes, np.int16([[15000]]))
 
 
+@pytest.mark.parametrize("target", ["litert", "xnnpack"])
+def test_a_bias_that_is_plain_or_absent_draws_no_warning_meant_for_files(target):
+    x, weights = (rq.QArray(np.int8([[[[2, 3]]]]), rq.Quantization(0.5)) for _ in range(2))
+    given = {"output": rq.Quantization(0.25), "target": target}
+    assert rq.ops.conv2d(x, weights, **given).codes.tolist() == [[[[13]]]]
+    assert rq.ops.depthwise_conv2d(x, weights, **given).codes.tolist() == [[[[4, 9]]]]
+    row = rq.QArray(np.int8([[2, 3]]), rq.Quantization(0.5))
+    assert rq.ops.fully_connected(row, row, [7], **given).codes.tolist() == [[20]]
+
+
 def test_empty_products():
     assert_same(rq.ops.batch_matmul(np.ones((2, 3, 0)), np.ones((0, 4))), np.zeros((2, 3, 4), np.float32))
     assert_same(rq.ops.fully_connected(np.ones((3, 0)), np.ones((4, 0))), np.zeros((3, 4), np.float32))

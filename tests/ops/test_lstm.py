@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from support.check import assert_matches, assert_same, sqnr_db
+from support.check import assert_matches, assert_same, sqnr_db, target_warns
 from support.graphs import const, one_op, random_values, var
 from support.recurrent import (
     SEQUENCE,
@@ -115,7 +115,8 @@ def test_tflite_micro(rng, dtype, time_major):
 def test_a_cell_scale_beyond_litert_stays_close_to_one_within(rng):
     x = random_values(rng, var("int8", (3, 20, 13)))
     models = (integer_lstm(Random(1), exponent=exponent) for exponent in (-9, -8))
-    assert sqnr_db(*(rq.Interpreter(model).invoke(x)[0] for model in models)) > 25
+    with target_warns("cell scale"):
+        assert sqnr_db(*(rq.Interpreter(model).invoke(x)[0] for model in models)) > 25
 
 
 def test_a_vector_of_ones_older_interpreter(isa):

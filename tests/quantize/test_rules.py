@@ -41,7 +41,7 @@ def case(inputs, *shapes, **options):
 
 # An operator that is not here takes X to the same shape.
 CASES = {
-    "CONV_2D": case([X, weights(8, 3, 3, 8)], **STRIDES),
+    "CONV_2D": case([X, weights(8, 3, 3, 8), weights(8)], **STRIDES),
     "DEPTHWISE_CONV_2D": case([X, weights(1, 3, 3, 8), weights(8)], depth_multiplier=1, **STRIDES),
     "FULLY_CONNECTED": case([X, weights(5, 128), None], (1, 5)),
     "TRANSPOSE_CONV": case([SHAPE, weights(8, 3, 3, 8), X, weights(8)], **STRIDES),

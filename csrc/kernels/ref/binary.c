@@ -81,6 +81,7 @@ static int64_t integer_at(rq_binary_kind kind, int bits, int64_t a, int64_t b) {
 }
 
 static int32_t on_common_scale(const rq_operand *operand, int32_t x) {
+  if (operand->rounding == RQ_OPERAND_SIGN) return x < 0 ? -1 : 1;
   const int32_t shifted =
       operand->headroom < 0 ? x >> -operand->headroom : rq_wrapping_shift(x, operand->headroom);
   const rq_multiplier m = operand->multiplier;

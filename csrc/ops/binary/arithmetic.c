@@ -52,6 +52,10 @@ static bool derive_shifted_sum(rq_binary *binary, scales s) {
   binary->a.multiplier = rq_make_multiplier(ldexp(0.5, a - output));
   binary->b.multiplier = rq_make_multiplier(ldexp(0.5, b - output));
   binary->multiplier = rq_make_multiplier(1);
+  /* That is what a rounding shift of int16 comes to from 16 bits on.
+   * [gemmlowp fixedpoint.h RoundingDivideByPOT] */
+  if (output - a >= 16) binary->a.rounding = RQ_OPERAND_SIGN;
+  if (output - b >= 16) binary->b.rounding = RQ_OPERAND_SIGN;
   return true;
 }
 
@@ -87,6 +91,9 @@ static void derive_product(rq_binary *binary, scales s, const rq_binary_rules *r
     binary->multiplier = (rq_multiplier){1 << 16, -8, 0x1p-23};
   else
     binary->multiplier = rq_make_multiplier(rq_scale_ratio(s.a, s.b, s.output, rules->mul_recipe));
+  /* A product of bytes could wrap here. Vector kernels have gone wrong long before, and are warned of. */
+  if (rules->adds_in_vectors && binary->a.dtype != RQ_INT16 && binary->multiplier.exponent > 15)
+    binary->rounding = RQ_ROUND_FLOAT64;
 }
 
 static double quotient_scale(scales s, rq_recipe recipe) {

@@ -46,12 +46,17 @@ rq_status rq_quantize_result(const rq_node *node, rq_binary *binary) {
 static rq_status note_small_quotients(const rq_node *node) {
   const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1);
   int64_t smallest = INT32_MAX, largest = 1;
+  bool negates = false; /* a negative divisor passes its sign to the dividend */
+  for (size_t i = 0; i < b->count; i++) {
+    const int64_t divisor = rq_load_int(b->dtype, b->data, i) - b->zero_point;
+    largest = rq_max(largest, llabs(divisor));
+    negates |= divisor < 0;
+  }
   for (size_t i = 0; i < a->count; i++) {
-    const int64_t x = rq_load_int(a->dtype, a->data, i) - a->zero_point;
+    const int64_t dividend = rq_load_int(a->dtype, a->data, i) - a->zero_point;
+    const int64_t x = negates ? -llabs(dividend) : dividend;
     smallest = rq_min(smallest, rq_max(x, ~x)); /* which have the same headroom */
   }
-  for (size_t i = 0; i < b->count; i++)
-    largest = rq_max(largest, llabs(rq_load_int(b->dtype, b->data, i) - b->zero_point));
   const int headroom = __builtin_clrsb((int32_t)smallest), logarithm = ilogbf((float)largest);
   const int exponent = rq_make_multiplier(a->scale / ((double)b->scale * rq_output(node, 0)->scale)).exponent;
   return headroom + logarithm - exponent < 32 ? RQ_OK : rq_warn_of(node, "small-quotients");

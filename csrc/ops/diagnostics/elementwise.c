@@ -1,17 +1,11 @@
 /* Bugs and refusals in the element-wise operators. */
-#include <stdlib.h>
-
 #include "ops/diagnostics/conditions.h"
 #include "ops/unary/unary.h"
 #include "quant/sigmoid.h"
 
-static bool combines_codes(const rq_node *node, rq_dtypes types) {
-  return rq_maps_codes(node, types) && rq_holds_codes(rq_input(node, 1), types);
-}
-
 /* Sums and squared differences work at twice the larger input scale over 2^headroom. */
 static const rq_tensor *fine_output(const rq_node *node) {
-  if (!combines_codes(node, RQ_CODES)) return NULL;
+  if (!rq_combines_codes(node, RQ_CODES)) return NULL;
   const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1), *output = rq_output(node, 0);
   const bool squares = rq_op_is(node, "SQUARED_DIFFERENCE");
   const int headroom =
@@ -21,14 +15,28 @@ static const rq_tensor *fine_output(const rq_node *node) {
   return rq_culprit_if((squares ? scale * scale : scale) >= output->scale, output);
 }
 
-static const rq_tensor *unshiftable_powers(const rq_node *node) {
-  const rq_tensor *output = rq_output(node, 0);
+/* Whether a sum is to be made by shifting, and if so whether its scales allow that. */
+static bool asks_for_shifts(const rq_node *node, bool *can_shift) {
   int a, b, y;
-  return rq_culprit_if(combines_codes(node, RQ_I16) && rq_option_flag(node, "pot_scale_int16") &&
-                           rq_is_power_of_two(rq_input(node, 0)->scale, &a) &&
-                           rq_is_power_of_two(rq_input(node, 1)->scale, &b) &&
-                           rq_is_power_of_two(output->scale, &y) && rq_max(a, b) != y,
-                       output);
+  if (!rq_combines_codes(node, RQ_I16) || !rq_option_flag(node, "pot_scale_int16") ||
+      !rq_is_power_of_two(rq_input(node, 0)->scale, &a) ||
+      !rq_is_power_of_two(rq_input(node, 1)->scale, &b) || !rq_is_power_of_two(rq_output(node, 0)->scale, &y))
+    return false;
+  *can_shift = rq_max(a, b) == y;
+  return true;
+}
+
+static const rq_tensor *unshiftable_powers(const rq_node *node) {
+  bool can_shift;
+  return rq_culprit_if(asks_for_shifts(node, &can_shift) && !can_shift, rq_output(node, 0));
+}
+
+static const rq_tensor *broadcast_powers(const rq_node *node) {
+  const rq_tensor *output = rq_output(node, 0);
+  const bool broadcasts =
+      rq_input(node, 0)->count != output->count || rq_input(node, 1)->count != output->count;
+  bool can_shift;
+  return rq_culprit_if(broadcasts && asks_for_shifts(node, &can_shift) && can_shift, output);
 }
 
 static const rq_tensor *coarse_operand(const rq_node *node) {
@@ -40,23 +48,12 @@ static const rq_tensor *coarse_operand(const rq_node *node) {
   return NULL;
 }
 
-/* The greatest distance of a code from the zero point: of those that it holds, or else of its type. */
-static int64_t peak_of(const rq_tensor *tensor) {
-  const int64_t zero_point = tensor->zero_point;
-  if (!rq_is_known(tensor))
-    return rq_max(rq_dtype_max(tensor->dtype) - zero_point, zero_point - rq_dtype_min(tensor->dtype));
-  int64_t peak = 0;
-  for (size_t i = 0; i < tensor->count; i++)
-    peak = rq_max(peak, llabs(rq_load_int(tensor->dtype, tensor->data, i) - zero_point));
-  return peak;
-}
-
 /* The kernel's last shift grows with the divisor, and is undefined from 32 bits on. */
 static const rq_tensor *small_quotients(const rq_node *node) {
-  if (!combines_codes(node, RQ_CODES)) return NULL;
+  if (!rq_combines_codes(node, RQ_CODES)) return NULL;
   const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1), *output = rq_output(node, 0);
   const int exponent = rq_make_multiplier(a->scale / ((double)b->scale * output->scale)).exponent;
-  return rq_culprit_if((double)peak_of(b) >= ldexp(2, exponent), output);
+  return rq_culprit_if((double)rq_peak_of(b) >= ldexp(2, exponent), output);
 }
 
 static const rq_tensor *narrow_output(const rq_node *node) {
@@ -76,7 +73,7 @@ static const rq_tensor *input_zero_point(const rq_node *node) {
 
 static const rq_tensor *huge_constant(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
-  return rq_culprit_if(input->dtype == RQ_FLOAT32 && rq_is_known(input) &&
+  return rq_culprit_if(rq_can_overflow_floats(node) && rq_is_known(input) &&
                            rq_holds_codes(rq_output(node, 0), RQ_ANY_VALUES) && rq_has_huge_floats(node),
                        input);
 }
@@ -97,32 +94,28 @@ static const rq_tensor *undelegated_ratio(const rq_node *node) {
     return NULL;
   const float ratio = a->scale / output->scale;
   rq_multiplier unused;
-  bool taken;
-  if (!b)
-    taken = rq_coarse_multiplier(ratio, &unused) &&
-            rq_coarse_multiplier(ratio * rq_option_float(node, "alpha", 1), &unused);
-  else if (rq_op_is(node, "MUL"))
-    taken = rq_delegates_product(a->scale * b->scale / output->scale);
-  else
-    taken = rq_delegates_summand(ratio) && rq_delegates_summand(b->scale / output->scale);
+  const bool taken = b ? rq_delegates_arithmetic(node)
+                       : rq_coarse_multiplier(ratio, &unused) &&
+                             rq_coarse_multiplier(ratio * rq_option_float(node, "alpha", 1), &unused);
   return rq_culprit_if(!taken, output);
 }
 
 static const char FINE_OUTPUT[] =
     "when the output's scale is so much finer than the inputs' that its multiplier is not below 1";
-static const char WIDEN_OUTPUT[] = "Widen the output's range, which is tiny beside the inputs'.";
 static const char SYMMETRIC[] = "Quantize the input symmetrically.";
 
 /* clang-format off */
 const rq_diagnostic rq_elementwise_diagnostics[] = {
-  {"fine-add", RQ_REFUSAL, "ADD", fine_output, "aborts", FINE_OUTPUT, WIDEN_OUTPUT},
-  {"fine-sub", RQ_REFUSAL, "SUB", fine_output, "aborts", FINE_OUTPUT, WIDEN_OUTPUT},
-  {"fine-square", RQ_REFUSAL, "SQUARED_DIFFERENCE", fine_output, "aborts", FINE_OUTPUT, WIDEN_OUTPUT},
-  {"fine-sub-overflow", RQ_BUG, "SUB", fine_output, "can overflow", FINE_OUTPUT, WIDEN_OUTPUT},
-  {"fine-square-overflow", RQ_BUG, "SQUARED_DIFFERENCE", fine_output, "can overflow", FINE_OUTPUT, WIDEN_OUTPUT},
+  {"fine-add", RQ_REFUSAL, "ADD", fine_output, "aborts", FINE_OUTPUT, RQ_WIDEN_OUTPUT},
+  {"fine-sub", RQ_REFUSAL, "SUB", fine_output, "aborts", FINE_OUTPUT, RQ_WIDEN_OUTPUT},
+  {"fine-square", RQ_REFUSAL, "SQUARED_DIFFERENCE", fine_output, "aborts", FINE_OUTPUT, RQ_WIDEN_OUTPUT},
+  {"fine-sub-overflow", RQ_BUG, "SUB", fine_output, "can overflow", FINE_OUTPUT, RQ_WIDEN_OUTPUT},
+  {"fine-square-overflow", RQ_BUG, "SQUARED_DIFFERENCE", fine_output, "can overflow", FINE_OUTPUT, RQ_WIDEN_OUTPUT},
   {"power-of-two-sum", RQ_REFUSAL, "ADD SUB", unshiftable_powers,
    "refuses int16 scales that are all powers of two", "unless the output's is the larger of the inputs'",
    "Turn the option pot_scale_int16 off."},
+  {"power-of-two-broadcast", RQ_REFUSAL, "ADD", broadcast_powers,
+   "aborts", "when it broadcasts int16 codes whose scales are all powers of two", "Turn the option pot_scale_int16 off."},
   {"coarse-comparison", RQ_BUG, "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL", coarse_operand,
    "aborts or gives garbage", "at a scale of 1 or more", "Requantize the operands to a scale below 1."},
   {"small-quotients", RQ_BUG, "DIV", small_quotients,

@@ -4,19 +4,9 @@
 #include "ops/diagnostics/conditions.h"
 #include "ops/linear/linear.h"
 
-static rq_operands operands_of(const rq_node *node) {
-  rq_operands layer = {.input = rq_input(node, (size_t)node->op->typed_input), .weights = rq_input(node, 1)};
-  rq_find_linear_op(node->op->name, &layer.op);
-  layer.bias = rq_input(node, layer.op == RQ_LINEAR_TRANSPOSED ? 3 : 2);
-  if (layer.op == RQ_LINEAR_DEPTHWISE) layer.channel_axis = 3;
-  if (layer.op == RQ_LINEAR_MATMUL)
-    layer.channel_axis = layer.weights->shape.rank - (rq_option_flag(node, "adj_y") ? 2 : 1);
-  return layer;
-}
-
 /* The weights, if the activations and the weights have these types. */
 static const rq_tensor *weights_of(const rq_node *node, rq_dtypes input, rq_dtypes weights) {
-  const rq_operands layer = operands_of(node);
+  const rq_operands layer = rq_operands_of(node);
   return rq_culprit_if(rq_dtype_in(layer.input->dtype, input) && rq_dtype_in(layer.weights->dtype, weights),
                        layer.weights);
 }
@@ -34,13 +24,22 @@ static const rq_tensor *int4_weights(const rq_node *node) {
 static const rq_tensor *int4_beside_int16(const rq_node *node) { return weights_of(node, RQ_I16, RQ_I4); }
 static const rq_tensor *hybrid_uint8(const rq_node *node) { return weights_of(node, RQ_F32, RQ_U8); }
 
+/* Of the axes from `first` on, counted from the end, those that are longer than 1. */
+static int long_axes(const rq_shape *shape, int first) {
+  int count = 0;
+  for (int back = first; back < shape->rank; back++) count += rq_extent_from_end(shape, back) > 1;
+  return count;
+}
+
+/* The kernel steps through the input's scales and the weights' row sums alike along every batch axis, and has
+ * no sums along a third. Before that, the input's last batch axis joins its rows if the weights' has
+ * length 1. [LiteRT internal/reference/batch_matmul.h BatchMatMul] */
 static const rq_tensor *broadcast_scales(const rq_node *node) {
   const rq_shape *left = &rq_input(node, 0)->shape, *right = &rq_input(node, 1)->shape;
-  const int rank = (int)rq_max(left->rank, right->rank);
-  bool repeats_weights = false;
-  for (int axis = 2; axis < rank; axis++)
-    repeats_weights |= rq_extent_from_end(right, axis) < rq_extent_from_end(left, axis);
-  return rq_culprit_if(rank > 3 && repeats_weights, hybrid_weights(node));
+  const bool joins = right->rank > 2 && rq_extent_from_end(right, 2) == 1 && !rq_option_flag(node, "adj_x");
+  const bool misses_sums =
+      rq_option_flag(node, "asymmetric_quantize_inputs") && (long_axes(right, 2) > 1 || long_axes(right, 4));
+  return rq_culprit_if(long_axes(left, joins ? 3 : 2) > 1 || misses_sums, hybrid_weights(node));
 }
 
 static const rq_tensor *channel_scales(const rq_node *node) {
@@ -61,15 +60,14 @@ static const rq_tensor *least_weight(const rq_node *node) {
 }
 
 static const rq_tensor *narrow_bias(const rq_node *node) {
-  const rq_operands layer = operands_of(node);
+  const rq_operands layer = rq_operands_of(node);
   return rq_culprit_if(layer.input->dtype == RQ_INT16 && layer.bias && layer.bias->dtype == RQ_INT32,
                        layer.bias);
 }
 
-/* A call of rq.ops, whose input is constant, is no file for a runtime to load. */
 static const rq_tensor *no_bias(const rq_node *node) {
-  const rq_operands layer = operands_of(node);
-  return rq_culprit_if(!layer.bias && layer.input->origin != RQ_CONSTANT, layer.weights);
+  const rq_operands layer = rq_operands_of(node);
+  return rq_culprit_if(!layer.bias, layer.weights);
 }
 
 static const rq_tensor *undeclared_bias(const rq_node *node) {
@@ -100,7 +98,7 @@ static const rq_tensor *integer_activation(const rq_node *node) {
  * AVX-512 do not. */
 static const rq_tensor *sixteenfold_overflow(const rq_node *node) {
   enum { GREATEST_PRODUCT = 255 * 8, LIMIT = 1 << 27 };
-  const rq_operands layer = operands_of(node);
+  const rq_operands layer = rq_operands_of(node);
   if (!weights_of(node, RQ_F32 | RQ_I8, RQ_I4) || layer.weights->shape.rank != 2 ||
       !rq_is_delegated(node, &layer))
     return NULL;
@@ -113,7 +111,7 @@ static const rq_tensor *sixteenfold_overflow(const rq_node *node) {
 }
 
 static const rq_tensor *other_scale_axis(const rq_node *node) {
-  const rq_operands layer = operands_of(node);
+  const rq_operands layer = rq_operands_of(node);
   const rq_quantization *scales = &layer.weights->spec->quantization;
   return rq_culprit_if(layer.weights->dtype != RQ_FLOAT32 && scales->count > 1 && !scales->block_size &&
                            scales->axis != layer.channel_axis,
@@ -121,7 +119,7 @@ static const rq_tensor *other_scale_axis(const rq_node *node) {
 }
 
 static const rq_tensor *signed_zero_points(const rq_node *node) {
-  const rq_operands layer = operands_of(node);
+  const rq_operands layer = rq_operands_of(node);
   return rq_culprit_if(rq_takes_symmetric_weights(&layer) && rq_has_zero_points(layer.weights),
                        integer_weights(node));
 }
@@ -131,7 +129,6 @@ static const rq_tensor *hybrid_zero_points(const rq_node *node) {
   return rq_culprit_if(weights && rq_has_zero_points(weights), weights);
 }
 
-static const char LAYERS[] = "BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV";
 static const char INT8_WEIGHTS[] = "Use int8 weights.";
 static const char ONE_SCALE[] = "Give the weights one scale.";
 static const char SYMMETRIC[] = "Quantize the weights symmetrically.";
@@ -139,8 +136,8 @@ static const char SYMMETRIC[] = "Quantize the weights symmetrically.";
 /* clang-format off */
 const rq_diagnostic rq_layer_diagnostics[] = {
   {"broadcast-scales", RQ_BUG, "BATCH_MATMUL", broadcast_scales,
-   "can mix up the scales of rows", "when it broadcasts quantized weights over a float input with several batch axes",
-   "Reshape the input to one batch axis."},
+   "can mix up the scales of rows", "for a float input with several batch axes, or such weights if it quantizes asymmetrically",
+   "Reshape both to one batch axis."},
   {"matmul-channel-scales", RQ_BUG, "BATCH_MATMUL", channel_scales,
    "loses the weights' scales", "when an integer layer has one for each channel", ONE_SCALE},
   {"hybrid-depthwise", RQ_BUG, "DEPTHWISE_CONV_2D", hybrid_with_one_scale,
@@ -175,12 +172,12 @@ const rq_diagnostic rq_layer_diagnostics[] = {
   {"transposed-activation", RQ_BUG, "TRANSPOSE_CONV", integer_activation,
    "does not apply the fused activation", "on codes", "Make the activation a node of its own."},
 
-  {"scale-axis", RQ_QUIRK, LAYERS, other_scale_axis,
+  {"scale-axis", RQ_QUIRK, RQ_LAYERS, other_scale_axis,
    "applies its weights' scales to the output channels", "whatever axis they name",
    "Quantize the weights along their output channels."},
   {"weight-zero-points", RQ_QUIRK, "BATCH_MATMUL DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV", signed_zero_points,
    "ignores the zero points of its signed weights", "unless it is a matrix product with one scale", SYMMETRIC},
-  {"hybrid-zero-points", RQ_QUIRK, LAYERS, hybrid_zero_points,
+  {"hybrid-zero-points", RQ_QUIRK, RQ_LAYERS, hybrid_zero_points,
    "reads its weights as int8, and ignores their zero points", "beside float activations", SYMMETRIC},
 
   {"depth-multiplier", RQ_BUG, "DEPTHWISE_CONV_2D", NULL,

@@ -2,7 +2,7 @@
 #include "ops/diagnostics/conditions.h"
 
 static double logit_step(const rq_node *node) {
-  return (double)rq_input(node, 0)->scale * rq_option_float(node, "beta", 0);
+  return (double)rq_input(node, 0)->scale * rq_option_float(node, "beta", rq_op_is(node, "LOG_SOFTMAX"));
 }
 
 static const rq_tensor *flat_softmax(const rq_node *node) {
@@ -71,7 +71,7 @@ static const rq_tensor *int8_state(const rq_node *node) {
 
 /* clang-format off */
 const rq_diagnostic rq_other_diagnostics[] = {
-  {"flat-softmax", RQ_REFUSAL, "SOFTMAX", flat_softmax,
+  {"flat-softmax", RQ_REFUSAL, "LOG_SOFTMAX SOFTMAX", flat_softmax,
    "aborts", "on 8 bits when the scale times beta is 2^-26 or less", "Check beta, and the range of the logits."},
   {"wide-softmax", RQ_REFUSAL, "SOFTMAX", wide_softmax,
    "aborts", "on 8 bits with 512 classes or more, for any input that gives none a probability above 1/512",
@@ -101,8 +101,7 @@ const rq_diagnostic rq_other_diagnostics[] = {
   {"bidirectional-rnn", RQ_BUG, "BIDIRECTIONAL_SEQUENCE_RNN", NULL,
    "gives wrong results", "if hybrid and time-major, or batch-major with a second input", "Use the other layout."},
   {"lstm-variants", RQ_BUG, "LSTM", NULL,
-   "gives wrong results",
-   "for integer peepholes beside a projection, a cell scale outside 2^-15 to 2^-9, or no activation",
+   "gives wrong results", "for integer peepholes beside a projection, or no activation",
    "Avoid these forms."},
   {0},
 };

@@ -17,6 +17,7 @@
 enum { ENCODINGS, PREDICTIONS, ANCHORS };
 enum { BOXES, CLASSES, SCORES, COUNT };
 enum { Y, X, HEIGHT, WIDTH, COORDINATES };
+enum { LANES = 8 }; /* of the vectors in which LiteRT dequantizes scores */
 
 typedef struct {
   size_t boxes, classes;
@@ -109,8 +110,13 @@ static float real_value(const rq_tensor *tensor, size_t i) {
 
 static float score_of(const rq_node *node, size_t box, size_t label) {
   const detection_plan *plan = node->plan;
-  return real_value(rq_input(node, PREDICTIONS),
-                    box * (plan->background + plan->classes) + plan->background + label);
+  const rq_tensor *scores = rq_input(node, PREDICTIONS);
+  const size_t i = box * (plan->background + plan->classes) + plan->background + label;
+  if (scores->dtype == RQ_FLOAT32 || !node->target->image.scores_in_vectors ||
+      i / LANES == scores->count / LANES)
+    return real_value(scores, i);
+  return rq_load_value(scores->dtype, scores->data, i) * scores->scale -
+         (float)scores->zero_point * scores->scale;
 }
 
 /* An encoding shifts its anchor's centre in units of its size, and holds the logarithm of the new size. */
@@ -165,8 +171,16 @@ static size_t detect_fast(const rq_node *node) {
                              .stride = 1};
   plan->search(&search, rq_value_at(predictions->dtype, predictions->data, plan->background), best_labels);
   rq_ranking boxes = {plan->candidates};
-  for (size_t box = 0; box < plan->boxes; box++)
-    nominate(plan, &boxes, box, score_of(node, box, (size_t)best_labels[box]));
+  for (size_t box = 0; box < plan->boxes; box++) {
+    float best = score_of(node, box, (size_t)best_labels[box]);
+    const bool meets_tail =
+        (plan->boxes - 1 - box) * search.run_stride < LANES; /* where codes do not decide */
+    for (size_t label = 0; meets_tail && label < plan->classes; label++) {
+      const float score = score_of(node, box, label);
+      if (score > best) best = score;
+    }
+    nominate(plan, &boxes, box, best);
+  }
 
   const size_t picked = suppress(node, &boxes);
   for (size_t pick = 0; pick < picked; pick++) {

@@ -160,12 +160,11 @@ static rq_status plan_bytes(rq_node *node, softmax_plan *plan) {
 
 static rq_status plan_int16(rq_node *node, softmax_plan *plan) {
   const rq_tensor *input = rq_input(node, 0);
-  const bool float_tables = node->target->reduce.softmax16_float_tables;
+  const rq_reduce_rules *rules = &node->target->reduce;
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), input));
   RQ_TRY(rq_expect_fixed_output(node, 32768, 0));
-  const double step = (double)input->scale * plan->beta;
-  rq_derive_softmax16(float_tables ? step : (float)step, float_tables,
-                      node->target->reduce.softmax16_rounds_once, &plan->fixed16);
+  const double step = rq_scale_ratio(input->scale, plan->beta, 1, rules->softmax16_recipe);
+  rq_derive_softmax16(step, rules->softmax16_float_tables, rules->softmax16_rounds_once, &plan->fixed16);
   plan->row = fixed16_row;
   node->kernel = plan->kernel->name;
   return RQ_OK;

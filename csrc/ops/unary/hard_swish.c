@@ -20,12 +20,18 @@ static int32_t times_mantissa(int32_t x, rq_multiplier m) {
   return rq_rescale(x, m, RQ_ROUND_WIDE);
 }
 
+/* From 16 bits on, the targets' mask of the bits that are dropped is -1, so they round away from zero.
+ * [gemmlowp fixedpoint.h RoundingDivideByPOT] */
+static int32_t shift_right16(int32_t x, int shift) {
+  return shift < 16 ? rq_rounding_shift(x, shift) : x < 0 ? -1 : 1;
+}
+
 /* From 0 to 32767. The last doubling follows the multiply, so that only results out of range saturate. */
 static int32_t gate_of(int32_t x, rq_multiplier to_gate) {
   const int exponent = (int)rq_min(to_gate.exponent, 16);
   const int32_t centred =
       exponent > 0 ? saturate16(2 * times_mantissa(saturate16(rq_saturating_shift(x, exponent - 1)), to_gate))
-                   : rq_rounding_shift(times_mantissa(x, to_gate), -exponent);
+                   : shift_right16(times_mantissa(x, to_gate), -exponent);
   return (centred + 32768) >> 1;
 }
 
@@ -33,7 +39,7 @@ static int32_t hard_swish_code(const void *params, int32_t code) {
   const hard_swish *h = params;
   const int32_t x = (code - h->codes.input_zero_point) * (1 << HEADROOM);
   const int32_t gated = gate_of(x, h->to_gate) * times_mantissa(x, h->to_output) / 32768;
-  return rq_output_code(&h->codes, rq_rounding_shift(gated, -h->to_output.exponent));
+  return rq_output_code(&h->codes, shift_right16(gated, -h->to_output.exponent));
 }
 
 rq_status rq_hard_swish_prepare(rq_node *node) {

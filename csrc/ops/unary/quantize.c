@@ -96,6 +96,14 @@ rq_status rq_dequantize_prepare(rq_node *node) {
   return plan_one_scale(node, &(rq_conversion){input->dtype, input->scale, input->zero_point}, false);
 }
 
+static bool is_delegated(const rq_node *node) {
+  return node->target->undelegated && rq_output(node, 0)->dtype != RQ_INT16;
+}
+
+bool rq_can_overflow_floats(const rq_node *node) {
+  return rq_input(node, 0)->dtype == RQ_FLOAT32 && !is_delegated(node);
+}
+
 bool rq_has_huge_floats(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
   return !rq_all_below(input->count, input->data, 0x1p31F * rq_output(node, 0)->scale);
@@ -125,13 +133,13 @@ static rq_status plan_from_floats(rq_node *node) {
       rq_unary_rules_for(node)->quantizes_in_vectors && rq_dtype_in(output->dtype, RQ_CODES);
   const rq_conversion conversion = {output->dtype, output->scale, output->zero_point, by_reciprocal};
   RQ_TRY(plan_one_scale(node, &conversion, true));
-  if (rq_evidence_of(node->target, "huge-floats")) rq_set_data_check(node, note_huge_floats);
+  if (rq_can_overflow_floats(node) && rq_evidence_of(node->target, "huge-floats"))
+    rq_set_data_check(node, note_huge_floats);
   if (rq_unary_rules_for(node)->quantizes_in_float64) {
     node->kernel = "generic";
     return rq_set_span_function(node, quantize_tail, &conversion, sizeof conversion);
   }
-  const bool delegated = node->target->undelegated && output->dtype != RQ_INT16;
-  if (!by_reciprocal || delegated) return RQ_OK;
+  if (!by_reciprocal || is_delegated(node)) return RQ_OK;
   return rq_set_tail_function(node, output->count, FLOAT_LANES, quantize_tail, &conversion,
                               sizeof conversion);
 }

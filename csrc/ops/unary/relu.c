@@ -29,14 +29,14 @@ typedef struct {
   rq_unary_codes codes;
   rq_multiplier above, below; /* zero */
   rq_rounding rounding;
+  bool by_magnitude; /* a negative slope is taken by its magnitude, and the result negated */
 } two_slopes;
 
-/* The double rounding takes a negative slope by its magnitude, and negates the result. */
 static int32_t leaky_code(const void *params, int32_t code) {
   const two_slopes *slopes = params;
   const int32_t x = code - slopes->codes.input_zero_point;
   rq_multiplier m = x >= 0 ? slopes->above : slopes->below;
-  const int64_t sign = m.mantissa < 0 && slopes->rounding == RQ_ROUND_TWICE ? -1 : 1;
+  const int64_t sign = m.mantissa < 0 && slopes->by_magnitude ? -1 : 1;
   m.mantissa = rq_wrap32(sign * m.mantissa);
   return rq_output_code(&slopes->codes, sign * rq_rescale(x, m, slopes->rounding));
 }
@@ -63,6 +63,8 @@ rq_status rq_leaky_relu_prepare(rq_node *node) {
                          rq_coarse_multiplier(ratio * alpha, &slopes.below);
   if (!in_256ths) {
     slopes.rounding = node->target->rounding;
+    slopes.by_magnitude = slopes.rounding == RQ_ROUND_TWICE &&
+                          !(codes->dtype == RQ_INT16 && rq_unary_rules_for(node)->keeps_sign_of_int16_slope);
     slopes.above = rq_slope_multiplier(node, codes, 1);
     slopes.below = rq_slope_multiplier(node, codes, alpha);
   }

@@ -78,6 +78,9 @@ rq_status rq_plan_interpolation(rq_node *node, const rq_unary_codes *codes, rq_r
 /* XNNPACK's form of a factor, in 256ths and for RQ_ROUND_ONCE; false if it does not take this one. */
 bool rq_coarse_multiplier(float factor, rq_multiplier *multiplier);
 
+/* Whether a QUANTIZE is from float32, and not left to XNNPACK, which saturates. */
+bool rq_can_overflow_floats(const rq_node *node);
+
 /* Whether the input of a QUANTIZE from float32 now holds NaN, or a value 2^31 steps or more from zero. */
 bool rq_has_huge_floats(const rq_node *node);
 

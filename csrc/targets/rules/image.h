@@ -15,6 +15,9 @@ typedef struct {
   /* Without either option, these types move through the input in fixed point.
    * [LiteRT internal/optimized/optimized_ops.h ResizeNearestNeighbor] */
   rq_dtypes nearest_in_q16;
+  /* A detector's uint8 scores are dequantized in vectors of 8, which scale the zero point on its own. Their
+   * tail does not, so equal codes need not tie. [LiteRT internal/optimized/optimized_ops.h Dequantize] */
+  bool scores_in_vectors;
 } rq_image_rules;
 
 #endif

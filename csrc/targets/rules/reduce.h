@@ -47,8 +47,8 @@ typedef struct {
   /* The types whose LOG_SOFTMAX takes RQ_SOFTMAX_FLOAT_TABLE.
    * [LiteRT internal/optimized/optimized_ops.h LogSoftmax] */
   rq_dtypes float_log_softmax;
-  bool softmax16_float_tables; /* int16: tables built in float32 and beta times the scale in double, where
-                                  LiteRT does the opposite */
+  bool softmax16_float_tables; /* int16: the tables are built in float32, not in double */
+  rq_recipe softmax16_recipe;  /* of beta times the scale */
   /* int16: the distances below the row's greatest code are rescaled by RQ_ROUND_ONCE.
    * [CMSIS-NN arm_softmax_s16.c arm_softmax_s16] */
   bool softmax16_rounds_once;

@@ -37,6 +37,9 @@ typedef struct {
   /* Int16 codes with a power-of-two scale go through 16-bit fixed point.
    * [LiteRT internal/optimized/optimized_ops.h Logistic] */
   bool has_short_sigmoids;
+  /* Int16 LEAKY_RELU multiplies by a negative slope as it is, not by its magnitude.
+   * [LiteRT internal/optimized/integer_ops/leaky_relu.h QuantizeLeakyRelu] */
+  bool keeps_sign_of_int16_slope;
   /* RELU6 clamps by the input's quantization and ignores the output's.
    * [TFLM activations_common.cc Relu6Prepare] */
   bool relu6_keeps_codes;

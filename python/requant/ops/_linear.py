@@ -48,7 +48,8 @@ def conv2d(
     array([4.5, 4.5], dtype=float32)
     """
     options = _window(stride, padding, activation) | _dilation(dilation)
-    return run("CONV_2D", [x, weights, _bias(x, bias)], rescaled(x, output), target, **options)
+    inputs = [x, weights, _needed_bias(x, weights, bias, axis=0)]
+    return run("CONV_2D", inputs, rescaled(x, output), target, **options)
 
 
 def depthwise_conv2d(
@@ -69,7 +70,8 @@ def depthwise_conv2d(
     """
     options = _window(stride, padding, activation) | _dilation(dilation)
     options["depth_multiplier"] = _depth_multiplier(x, weights)
-    return run("DEPTHWISE_CONV_2D", [x, weights, _bias(x, bias)], rescaled(x, output), target, **options)
+    inputs = [x, weights, _needed_bias(x, weights, bias, axis=3)]
+    return run("DEPTHWISE_CONV_2D", inputs, rescaled(x, output), target, **options)
 
 
 def transpose_conv2d(
@@ -91,7 +93,7 @@ def transpose_conv2d(
     """
     if output_shape is None:
         output_shape = _upsampled(operand(x).shape, operand(weights).shape, pair(stride, "stride"), padding)
-    inputs = [output_shape, weights, x, _bias(x, bias)]
+    inputs = [output_shape, weights, x, _bias(x, weights, bias)]
     return run("TRANSPOSE_CONV", inputs, rescaled(x, output), target, **_window(stride, padding, activation))
 
 
@@ -151,7 +153,7 @@ def fully_connected(
     kind = rescaled(x, output)
     return run(
         "FULLY_CONNECTED",
-        [x, weights, _bias(x, bias)],
+        [x, weights, _bias(x, weights, bias)],
         kind if dtype is None else ResultType(dtype, kind.quantization),
         target,
         fused_activation_function=enum(activation),
@@ -193,16 +195,28 @@ def _depth_multiplier(x: Operand, weights: Operand) -> int:
     return out_channels // channels if channels else 1
 
 
-def _bias(x: Operand, bias: Operand | None) -> Operand | None:
-    """Give a bias whose width was left to Python or NumPy the type that goes with `x`."""
+def _bias(x: Operand, weights: Operand, bias: Operand | None) -> Operand | None:
+    """Give a plain bias the type that goes with `x`, if its width was left to Python or NumPy, and its scale."""
     if bias is None or isinstance(bias, QArray):
         return bias
     values = np.asarray(bias)
     if not isinstance(x, QArray):
         return values.astype(np.float32) if values.dtype == np.int64 else values
     if x.dtype.itemsize == 1 and values.dtype == np.int64:
-        return operand(values.tolist())
-    return values
+        values = np.asarray(operand(values.tolist()))
+    if not isinstance(weights, QArray) or values.dtype.kind != "i":
+        return values
+    with np.errstate(all="ignore"):
+        scales = x.quantization.scales[0] * weights.quantization.scales
+    return QArray(values, Quantization.unchecked(scales)) if scales.size == 1 else values
+
+
+def _needed_bias(x: Operand, weights: Operand, bias: Operand | None, axis: int) -> Operand | None:
+    """The same, with zeros for none: runtimes refuse or crash on a convolution without a bias."""
+    shape = operand(weights).shape
+    if bias is None and len(shape) == 4:
+        bias = np.zeros(shape[axis], np.int64)
+    return _bias(x, weights, bias)
 
 
 def _window(stride: Pair, padding: str, activation: str | None) -> dict[str, int | str]:
