@@ -195,6 +195,25 @@ def test_an_offset_does_not_hide_that_the_output_is_noise(rng):
     assert finding.recovered > 0.95
 
 
+def test_without_labels_a_middling_sqnr_is_not_called_healthy():
+    x = np.float32(np.linspace(-1, 1, 128).reshape(2, 8, 8))
+    builder = Builder()
+    given, result = (make("float32", [1, 8, 8]) for make in (builder.input, builder.tensor))
+    builder.node("MUL", [given, builder.constant(np.float32([0.85]))], [result])
+    (finding,) = rq.compare(lambda x: x, builder.model([result]), x.repeat(4, axis=0)).findings
+    assert finding.severity == "note" and "16.5 dB: only labels can tell" in finding.message  # 0.15 is lost
+
+
+def test_a_twin_that_shares_the_damage_does_not_vouch_for_it():
+    _, model, x, y = network("digits")
+    weights = model.tensors[model.nodes[-2].inputs[1]]
+    report = rq.compare(
+        damage.with_tensors(model, replace(weights, data=weights.data[np.r_[1:5, 0, 5:10]])), x, y
+    )
+    assert report.accuracy.reference < 0.7 and "weights-unchecked" in [one.cause for one in report.findings]
+    assert rq.compare(model, x, y).findings == []
+
+
 def test_a_rerun_that_fails_is_reported(monkeypatch):
     def refuse(*_):
         raise rq.UnsupportedError("no float form")

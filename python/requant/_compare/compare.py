@@ -11,7 +11,7 @@ import numpy as np
 from requant._compare.function import FunctionRunner, stand_in, whole_sequences
 from requant._compare.gallery import Gallery
 from requant._compare.pairing import Pairing, pair, pair_with_twin
-from requant._compare.report import Report, name_of
+from requant._compare.report import TWIN, Report, name_of
 from requant._compare.runners import aligned, open_for_both, run_both, with_feedback
 from requant._compare.statistics import Tally
 from requant._compare.subset import Subset
@@ -34,7 +34,6 @@ from requant._runtime.engine import Engine
 from requant._targets.registry import Target
 
 _SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nearly the same time
-_TWIN = "the candidate's dequantized twin, which shares any error in its weights"
 
 
 def compare(
@@ -83,7 +82,7 @@ def compare(
         runners = aligned(runner, tested, pairing)
     else:
         given = reference if reference is None or isinstance(reference, Interpreter) else load(reference)
-        origin = _TWIN if given is None else name_of(given.model if isinstance(given, Interpreter) else given)
+        origin = TWIN if given is None else name_of(given.model if isinstance(given, Interpreter) else given)
         theirs = _reference_engine(given, ours)
         theirs, ours = (_for_entry(engine, signature, private=is_sequential) for engine in (theirs, ours))
         same_graph = reference is None or theirs.model == ours.model

@@ -24,6 +24,7 @@ _DISAGREEMENT = 0.05, 0.2  # healthy 8-bit classifiers reach 0.03
 _SQNR_DB = 12, 5  # and 19 dB
 
 _OWN_ERRORS = 5  # the least lead of a mean error, in units of itself: a rise of 10% is then a warning
+_DOUBTFUL_DB = 20
 _CLEAN_DB = 25  # above this, classes that differ may be mere ties
 _TIE = 0.1  # of the top score's lead over the median
 _FEWEST_FLIPS = 3  # that say anything
@@ -51,6 +52,8 @@ def assess(accuracy: Accuracy, statistics: Mapping[int, Statistics], trials: Tri
             for index, totals in outputs.items()
         ),
     ]
+    if not is_scored and (accuracy.agreement or 0) < 1 - _DISAGREEMENT[0]:
+        signs += (_doubt(trials.pairing, index, totals) for index, totals in outputs.items())
     return min(filter(None, signs), key=lambda harm: SEVERITIES.index(harm.severity), default=None)
 
 
@@ -85,7 +88,7 @@ def _drop(accuracy: Accuracy, metric: Metric) -> Harm | None:
         severity = SEVERITIES[sum(drop <= limit * lead for limit in _DROP)]
         return Harm(severity, f"The {evidence}, which is beyond chance.")
     is_fraction = accuracy.higher_is_better and accuracy.chance is not None and accuracy.reference <= 1
-    if drop > _DROP[1] * (1 if is_fraction else lead):
+    if drop > _DROP[1] * (min(1, 4 * lead) if is_fraction else lead):
         return Harm(
             "warning", f"The {evidence}; {accuracy.samples} samples cannot tell whether that is chance."
         )
@@ -151,6 +154,16 @@ def _noise(trials: Trials, index: int, totals: Statistics, is_scored: bool) -> H
             evidence = f"{title} has an SQNR of {sqnr:.1f} dB, but its error rivals all that it varies by."
             return Harm("warning" if _drowns_variation(trials, index) else "note", evidence)
     return None
+
+
+def _doubt(pairing: Pairing, index: int, totals: Statistics) -> Harm | None:
+    """Between noisy and clean, a detector or a regression may be fine or useless."""
+    if not (sqnr := _sqnr(totals)) < _DOUBTFUL_DB:
+        return None
+    name = mention(pairing.candidate.model.tensors[index])
+    return Harm(
+        "note", f"The output {name} has an SQNR of {sqnr:.1f} dB: only labels can tell if that will do."
+    )
 
 
 def _drowns_variation(trials: Trials, index: int) -> bool:

@@ -1,13 +1,28 @@
-"""Findings about how the models' inputs and outputs line up, which hold whatever the data."""
+"""Findings about the comparison itself: how the models line up, and what it cannot show."""
 
 from collections.abc import Iterator
 
 from requant._base.findings import Finding
 from requant._compare.function import FunctionRunner
 from requant._compare.pairing import Pairing
+from requant._compare.slips import DOUBTFUL
+from requant._evaluate.accuracy import Accuracy
+from requant._evaluate.chance import skill
 from requant._evaluate.runner import Runner
 from requant._model import Tensor
 from requant._model.codes import per_tensor
+
+
+def twin_notes(accuracy: Accuracy) -> Iterator[Finding]:
+    """Yield a note if a dequantized twin scores poorly. For mAP, whose chance is 0, any score may be good."""
+    if accuracy.chance and (measured := skill(accuracy)) is not None and measured < DOUBTFUL:
+        yield Finding(
+            "weights-unchecked",
+            f"The reference's {accuracy.metric} is {accuracy.reference:{accuracy.format}}. It was made from the "
+            "candidate, so if training reached more, the loss may lie in the weights, where it cannot show.",
+            "Compare with the float model.",
+            severity="note",
+        )
 
 
 def feedback_notes(candidate: Runner) -> Iterator[Finding]:

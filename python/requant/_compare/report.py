@@ -20,7 +20,7 @@ from requant._base.presentation import ShownAsHtml
 from requant._base.wording import printable
 from requant._compare.function import FunctionRunner
 from requant._compare.gallery import Picture
-from requant._compare.notes import feedback_notes, pairing_notes
+from requant._compare.notes import feedback_notes, pairing_notes, twin_notes
 from requant._compare.pairing import Pairing
 from requant._compare.statistics import Floats, Statistics, decibels
 from requant._compare.subset import Subset
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+TWIN = "the candidate's dequantized twin, which shares any error in its weights"
 _TENSOR_COLUMNS = (
     *("tensor", "name", "sqnr_db", "local_sqnr_db", "weight_sqnr_db", "clipped", "codes_used", "mean_error"),
     *("type", "scale", "zero_point", "range_min", "range_max", "reference_min", "reference_max"),
@@ -158,7 +159,8 @@ class Report(ShownAsHtml):
         assert self._metric is not None  # a pickle has no metric, but has its findings
         measured = self._statistics, self._subset, self._metric, self.accuracy
         found = diagnose(self._runners, self._pairing, *measured, self.subgraph)
-        notes = *pairing_notes(self._runners[0], self._pairing), *feedback_notes(self._runners[1])
+        notes = [*pairing_notes(self._runners[0], self._pairing), *feedback_notes(self._runners[1])]
+        notes += twin_notes(self.accuracy) if self.reference_name == TWIN else ()
         return worst_first(
             replace(finding, subgraph=swapped_with_first(finding.subgraph, self.subgraph))
             for finding in (*found, *notes)

@@ -20,7 +20,7 @@ from requant._evaluate.runner import Arrays
 from requant._model.codes import per_tensor, real_range
 from requant.metrics._detection import COCO_91, MeanAP
 
-_DOUBTFUL = 0.7  # the skill below which slips are tried
+DOUBTFUL = 0.7  # the skill below which slips are tried
 _HELPS = 0.1  # of skill
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _SLACK = 0.05  # of a range, by which data that fits it may overshoot
@@ -62,7 +62,7 @@ class _Attempt(NamedTuple):
 
 def check_reference(accuracy: Accuracy, trials: Trials) -> Finding | None:
     """Return a finding if the reference only guesses, or does poorly and much better after a correction."""
-    if (measured := skill(accuracy)) is None or measured >= _DOUBTFUL:
+    if (measured := skill(accuracy)) is None or measured >= DOUBTFUL:
         return None
     gains = {attempt: _gain(attempt.evaluation, trials, accuracy) for attempt in _attempts(trials)}
     verdict = f"The reference's {accuracy.metric} is only {accuracy.reference:{accuracy.format}}."
