@@ -44,3 +44,16 @@ def test_compare(cli, options, statuses):
     ]
     np.save("x.npy", np.load(shared("corpus/data/mnist_test.npz"))["x"][:50] / np.float32(255))
     assert [cli("compare", *pair, "x.npy", *options)[0] for pair in pairs] == statuses
+
+
+@pytest.mark.parametrize(
+    ("model", "words", "runs"),
+    [
+        ("inspect-says-runs/int8.tflite", "scale is 1/256", False),
+        ("state-not-listed/float.tflite", "keeps state", True),
+        ("vela-called-broken/vela.tflite", "ethos-u, at node 0", False),
+    ],
+)
+def test_inspect_says_what_stands_in_the_way(cli, model, words, runs):
+    text = " ".join(cli("inspect", shared(f"cases/{model}")).out.split())
+    assert words in text and text.endswith("Runs on litert.") == runs

@@ -104,3 +104,8 @@ def test_the_slips_of_a_detector(order, classes, cause, cure):
     metric = rq.metrics.MeanAP(lambda _: (corners[:, order], [0.9, 0.8], classes))
     (finding,) = rq.compare(*MODELS, DIGITS.x[:10], [(corners, [12, 40])] * 10, metric=metric).findings
     assert finding.cause == cause and cure in finding.remedy and "to 1.0000" in finding.message
+
+
+def test_unscaled_pixels_are_not_built_into_a_new_calibration():
+    first = rq.compare(*MODELS, shared("cases/wrong-preprocessing-advice/data.npz")).findings[0]
+    assert first.remedy.startswith("Check this data's scaling first: x / 255")

@@ -28,7 +28,7 @@ CAUSES = {
     "range-too-wide": (damage.wide_range,),
     "weights-differ": (
         *(damage.noisy_weights, damage.lost_filters, damage.swapped_channels, damage.flipped_kernel),
-        *(damage.weight_scales, damage.biases),
+        *(damage.weight_scales, damage.biases, damage.lost_class),
     ),
     "options-differ": (
         *(damage.other_activation, damage.dropped_activation, damage.dilation, damage.other_operator),
@@ -76,7 +76,8 @@ def test_no_drop_of_five_points_is_silent_with_labels_or_without():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["digits", *NETWORKS])
 def test_nor_in_hundreds_of_damaged_models(name):
-    assert count_drops(name, range(2, 10)) >= 50
+    seeds = range(2, 15 if name == "faults" else 10)  # that network bears most damage well
+    assert count_drops(name, seeds) >= 50
 
 
 @pytest.mark.parametrize(

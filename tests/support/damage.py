@@ -182,6 +182,27 @@ def lost_branch(model, rng):
     return node and with_node(model, node, inputs=(_pick(rng, node.inputs),) * 2)
 
 
+def rewired(model, rng):
+    """A node reads an earlier tensor of the same shape."""
+    tensors = model.tensors
+    choices = [
+        (node, earlier.outputs[0])
+        for node in model.nodes
+        for earlier in model.nodes[: node.index]
+        if earlier.outputs[0] not in node.inputs and traits_of(node).layout
+        if tensors[earlier.outputs[0]].shape == tensors[node.inputs[0]].shape
+    ]
+    node, index = _pick(rng, choices) or (None, None)
+    return node and with_node(model, node, inputs=(index, *node.inputs[1:]))
+
+
+def lost_class(model, rng):
+    node = [node for node in model.nodes if traits_of(node).layout][-1]
+    bias = model.tensors[traits_of(node).layout.operands(node)[2]]
+    is_lost = np.arange(bias.data.size) == rng.integers(0, bias.data.size)
+    return with_tensors(model, replace(bias, data=np.where(is_lost, -(2**22), bias.data).astype(bias.dtype)))
+
+
 def softmax_beta(model, rng):
     node = _pick(rng, [node for node in model.nodes if node.op == "SOFTMAX"])
     return node and with_options(model, node, beta=_pick(rng, [1e-3, 0.02]))
@@ -197,5 +218,5 @@ KINDS = (
     *(narrow_range, wide_range, zero_point, scale_alone),
     *(noisy_weights, coarse_weights, lost_filters, swapped_channels, flipped_kernel, weight_scales, biases),
     *(other_activation, dropped_activation, dilation, other_operator, pool_window, wrong_pad, lost_branch),
-    *(softmax_beta, twice),
+    *(rewired, lost_class, softmax_beta, twice),
 )

@@ -50,8 +50,13 @@ class Gallery:
 
     def offer(self, batch: Batch, expected: Arrays, actual: Arrays) -> None:
         """Look at the batch that the evaluations have just been given."""
-        images = next((found for x in batch.inputs if (found := _as_images(x)) is not None), None)
-        if images is None or batch.pooling:
+        # A grey input after the first is more likely an attention mask.
+        found = (
+            x
+            for at, x in enumerate(map(_as_images, batch.inputs))
+            if x is not None and (at == 0 or x.shape[3] == 3)
+        )
+        if (images := next(found, None)) is None or batch.pooling:
             return
         theirs, ours = (None if batch.labels is None else one.latest_scores for one in self._evaluations)
         scores = None if theirs is None or ours is None else np.stack([theirs, ours], axis=1)
@@ -82,7 +87,7 @@ def _sqnr(expected: Arrays, actual: Arrays) -> Floats:
     signal, noise = np.zeros((2, len(expected[0])))
     with np.errstate(all="ignore"):
         for pair in zip(expected, actual, strict=True):
-            theirs, ours = (np.asarray(x, np.float32).reshape(len(x), -1) for x in pair)
+            theirs, ours = (np.asarray(x.real, np.float32).reshape(len(x), -1) for x in pair)
             error = ours - theirs if ours.shape == theirs.shape else np.full((len(ours), 1), np.nan)
             signal += np.einsum("ij,ij->i", theirs, theirs)
             noise += np.einsum("ij,ij->i", error, error)
