@@ -165,7 +165,10 @@ def test_per_channel_is_offered_only_for_weights_that_are_not(per_channel):
     "settings",
     [
         {"activations": "int16"},
-        {"activations": "uint8", "format": "circle"},
+        pytest.param(  # luci cannot take the MEAN in uint8
+            {"activations": "uint8", "format": "circle"},
+            marks=pytest.mark.filterwarnings("ignore:these operators stay in float"),
+        ),
         {"activations": "uint8", "weights": "per_tensor", "io": "float"},
         {"activations": "int8", "weight_bits": 4, "overrides": {"SOFTMAX": "float"}},
     ],
