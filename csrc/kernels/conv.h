@@ -104,6 +104,10 @@ void rq_plan_conv(const rq_conv *conv, rq_cpu cpu, size_t threads, rq_conv_plan 
 void rq_compute_conv_output(const rq_conv *conv, const void *input, size_t at, int64_t bias,
                             int32_t weight_zero_point, void *output);
 
+static inline size_t rq_conv_pixels(const rq_conv *conv) {
+  return conv->batch * conv->rows.out * conv->cols.out;
+}
+
 static inline size_t rq_conv_weight_count(const rq_conv *conv) {
   return conv->out_channels * conv->rows.kernel * conv->cols.kernel * (conv->in_channels / conv->groups);
 }

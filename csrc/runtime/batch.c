@@ -7,6 +7,7 @@
 
 #include "kernels/encode.h"
 #include "kernels/statistics.h"
+#include "runtime/stack.h"
 
 typedef struct {
   const rq_interpreter *interpreter;
@@ -84,9 +85,9 @@ static void take_samples(const void *context, size_t begin, size_t end, size_t i
 }
 
 static rq_status for_each_sample(const rq_interpreter *interpreter, rq_pool *pool, const rq_batch *batch,
-                                 rq_sample_fn *work, void *context) {
-  job shared = {.interpreter = interpreter, .batch = batch, .work = work, .context = context};
-  rq_parallel_for(pool, rq_min_size(rq_pool_threads(pool), batch->count), 1, take_samples, &shared);
+                                 size_t first, rq_sample_fn *work, void *context) {
+  job shared = {.interpreter = interpreter, .batch = batch, .work = work, .context = context, .next = first};
+  rq_parallel_for(pool, rq_min_size(rq_pool_threads(pool), batch->count - first), 1, take_samples, &shared);
   if (!shared.failed) return RQ_OK;
   if (shared.status != RQ_INVALID_ARGUMENT) return rq_fail(shared.status, "%s", shared.message);
   return rq_fail(shared.status, "sample %zu: %s", batch->first + shared.failed_sample, shared.message);
@@ -94,7 +95,7 @@ static rq_status for_each_sample(const rq_interpreter *interpreter, rq_pool *poo
 
 rq_status rq_for_each_sample(rq_interpreter *interpreter, const rq_batch *batch, rq_sample_fn *work,
                              void *context) {
-  return for_each_sample(interpreter, interpreter->pool, batch, work, context);
+  return for_each_sample(interpreter, interpreter->pool, batch, 0, work, context);
 }
 
 rq_status rq_check_batch(const rq_interpreter *interpreter, const rq_batch *batch) {
@@ -121,6 +122,18 @@ static rq_array input_value(const rq_worker *worker, const rq_batch *batch, size
   return value;
 }
 
+static void write_inputs(const rq_frame *frame, const rq_batch *batch, size_t sample) {
+  for (size_t i = 0; i < batch->input_count; i++) {
+    const rq_array given = input_value(frame->worker, batch, i, sample);
+    const rq_tensor *input = frame->inputs[i];
+    if (!input->count) continue;
+    if (given.dtype == input->dtype)
+      memcpy(input->data, given.data, rq_bytes(input));
+    else
+      rq_encode(input->count, given.data, input->scale, input->zero_point, input->dtype, input->data);
+  }
+}
+
 static rq_status load(rq_worker *worker, rq_frame_mode mode, const rq_batch *batch, size_t sample,
                       rq_frame **frame) {
   RQ_TRY(rq_worker_frame(worker, batch->subgraph, mode, frame));
@@ -132,15 +145,7 @@ static rq_status load(rq_worker *worker, rq_frame_mode mode, const rq_batch *bat
     RQ_TRY(rq_frame_shape_input(*frame, i, real ? input->dtype : given.dtype, &given.shape));
   }
   RQ_TRY(rq_frame_prepare(*frame));
-  for (size_t i = 0; i < batch->input_count; i++) {
-    const rq_array given = input_value(worker, batch, i, sample);
-    const rq_tensor *input = (*frame)->inputs[i];
-    if (!input->count) continue;
-    if (given.dtype == input->dtype)
-      memcpy(input->data, given.data, rq_bytes(input));
-    else
-      rq_encode(input->count, given.data, input->scale, input->zero_point, input->dtype, input->data);
-  }
+  write_inputs(*frame, batch, sample);
   return RQ_OK;
 }
 
@@ -253,12 +258,55 @@ static rq_status predict_sample(void *context, const rq_batch_thread *thread, si
   return rq_collect_outputs(p->outputs, frame, p->batch, sample);
 }
 
+static rq_status load_stack(const prediction *p, const rq_batch_thread *thread, size_t first,
+                            rq_frame **frame) {
+  RQ_TRY(rq_load_sample(p->interpreter, &p->interpreter->sample_workers, thread, RQ_FRAME_FAST, p->batch,
+                        first, frame));
+  RQ_TRY(rq_stack_frame(*frame));
+  if (!(*frame)->stack) return RQ_DEFERRED;
+  for (size_t i = RQ_STACK_SAMPLES; i-- > 0;) {
+    rq_select_sample(*frame, (*frame)->inputs, p->batch->input_count, i);
+    write_inputs(*frame, p->batch, first + i);
+  }
+  return RQ_OK;
+}
+
+static rq_status predict_stack(void *context, const rq_batch_thread *thread, size_t index) {
+  const prediction *p = context;
+  const size_t first = index * RQ_STACK_SAMPLES;
+  rq_frame *frame;
+  RQ_TRY(load_stack(p, thread, first, &frame));
+  RQ_TRY(rq_run_stack(frame));
+  rq_status status = RQ_OK;
+  for (size_t i = RQ_STACK_SAMPLES; i-- > 0;) {
+    rq_select_sample(frame, frame->outputs, frame->subgraph->outputs.count, i);
+    if (status == RQ_OK) status = rq_collect_outputs(p->outputs, frame, p->batch, first + i);
+  }
+  return status;
+}
+
+/* Runs the whole stacks of a batch, and sets `done` to their samples. If a stack does not suit the model or
+ * fit in memory, or if a sample fails, none counts as done: run singly, they will say which is at fault. */
+static rq_status predict_stacks(prediction *p, size_t *done) {
+  enum { LEAST_STACKS = 4 }; /* to repay packing the weights again */
+  rq_pool *pool = p->interpreter->pool;
+  const rq_batch stacks = {.count = p->batch->count / RQ_STACK_SAMPLES};
+  *done = 0;
+  if (p->stream || p->batch->positions || stacks.count < rq_max_size(LEAST_STACKS, rq_pool_threads(pool)))
+    return RQ_OK;
+  const rq_status status = for_each_sample(p->interpreter, pool, &stacks, 0, predict_stack, p);
+  if (status == RQ_OK) *done = stacks.count * RQ_STACK_SAMPLES;
+  return status == RQ_CANCELLED ? status : RQ_OK;
+}
+
 rq_status rq_predict(rq_interpreter *interpreter, const rq_batch *batch, bool stream, rq_outputs *outputs) {
   prediction p = {interpreter, batch, stream, outputs};
   RQ_TRY(rq_check_batch(interpreter, batch));
   if (stream && batch->feedback_count) return rq_fail(RQ_INVALID_ARGUMENT, "feedback needs sequences");
   if (stream) interpreter->last = NULL;
-  RQ_TRY(for_each_sample(interpreter, stream ? NULL : interpreter->pool, batch, predict_sample, &p));
+  size_t done;
+  RQ_TRY(predict_stacks(&p, &done));
+  RQ_TRY(for_each_sample(interpreter, stream ? NULL : interpreter->pool, batch, done, predict_sample, &p));
   if (!stream) rq_suspend_sequence(&interpreter->sample_workers, batch);
   return RQ_OK;
 }

@@ -164,6 +164,8 @@ rq_status rq_frame_prepare(rq_frame *frame) {
   if (frame->prepared) return RQ_OK;
   drop_extra_instructions(frame);
   rq_forget_scratch_requests(&frame->worker->host);
+  frame->stack = NULL;
+  frame->has_tried_stack = false;
   frame->instruction_count = 0;
   for (size_t i = 0; i < frame->subgraph->node_count; i++) {
     bool must_run;

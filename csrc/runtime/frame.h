@@ -27,6 +27,9 @@ typedef struct rq_frame {
   size_t instruction_count;
   rq_node **instructions; /* the nodes left after folding, in running order, or what has taken their place */
 
+  struct rq_stack *stack; /* see stack.h */
+  bool has_tried_stack;
+
   struct rq_extra_instruction *extra_instructions;
   rq_region memory, plan_memory; /* the second is taken back before each prepare */
   rq_buffer arena;

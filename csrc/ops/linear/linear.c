@@ -46,3 +46,21 @@ rq_status rq_linear_run(const rq_node *node) {
     memset(output->data, 0, rq_bytes(output)); /* as LiteRT answers a matrix of no columns, bias or not */
   return RQ_OK;
 }
+
+const rq_conv *rq_stackable_conv_of(const rq_node *node) {
+  const linear_plan *plan = node->plan;
+  if (node->op->run != rq_linear_run || !plan->input || plan->input->origin != RQ_COMPUTED) return NULL;
+  return plan->layer.packed && !plan->layer.spec.tail_outputs ? &plan->layer.spec.conv : NULL;
+}
+
+rq_status rq_plan_stacked_linear(rq_node *stacked, const rq_node *node, size_t samples) {
+  const linear_plan *single = node->plan;
+  linear_plan *plan = stacked->plan = rq_plan_memory(stacked, 1, sizeof *plan);
+  if (!plan) return RQ_NO_MEMORY;
+  rq_layer_spec spec = single->layer.spec;
+  spec.conv.batch *= samples;
+  RQ_TRY(rq_plan_layer(stacked, &spec, &plan->layer));
+  plan->input = single->input;
+  rq_need_scratch(stacked, plan->layer.scratch_bytes);
+  return RQ_OK;
+}

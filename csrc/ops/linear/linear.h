@@ -64,6 +64,14 @@ rq_status rq_plan_linear(rq_node *node, const rq_operands *operands, const rq_co
                          const rq_shape *output_shape);
 rq_status rq_linear_run(const rq_node *node);
 
+/* The geometry of a prepared node that is one layer with constant weights, and whose arithmetic is the same
+ * for every item of its batch; else NULL. */
+const rq_conv *rq_stackable_conv_of(const rq_node *node);
+
+/* Plans `stacked` to do what such a node does, with the same rounding, on `samples` inputs that lie one after
+ * another. */
+rq_status rq_plan_stacked_linear(rq_node *stacked, const rq_node *node, size_t samples);
+
 /* For CONV_2D and DEPTHWISE_CONV_2D. With margins this stands for a PAD and the convolution after it; then
  * no margin may be negative, nor the input empty. */
 rq_status rq_conv_prepare_padded(rq_node *node, rq_margins margins);
