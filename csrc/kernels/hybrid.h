@@ -6,23 +6,40 @@
 #define RQ_KERNELS_HYBRID_H
 
 #include "base/cpu.h"
+#include "base/dtype.h"
 #include "quant/dynamic.h"
 
 /* The least and greatest of the values and 0. NaN is passed over. */
 typedef rq_bounds rq_hybrid_range_fn(size_t count, const float *values);
 
-/* Writes each code less its zero point, as RQ_INT16 or, if the zero point is 0, RQ_INT8. NaN gives the least
+/* Writes codes as RQ_INT8; as RQ_UINT8, plus 128; or as RQ_INT16, less their zero point. NaN gives the least
  * code. */
 typedef void rq_hybrid_quantize_fn(size_t count, const float *values, const rq_dynamic_parameters *parameters,
-                                   rq_dtype dtype, void *centred);
+                                   rq_dtype dtype, void *codes);
 
-/* value = clamp(accumulator * (scale * channel_scales[c]) + bias[c]) */
+/* What stands for 0 among those. */
+static inline int32_t rq_hybrid_zero(const rq_dynamic_parameters *parameters, rq_dtype dtype) {
+  return dtype == RQ_INT16 ? 0 : parameters->zero_point - INT8_MIN + rq_dtype_min(dtype);
+}
+
+/* value = clamp((accumulator - zero_point * weight_sums[c]) * (scale * channel_scales[c]) + bias[c]) */
 typedef struct {
   size_t channels;
   const float *channel_scales, *bias; /* bias may be NULL */
   float scale;
   rq_bounds bounds;
+  int32_t zero_point;
+  const int32_t *weight_sums; /* NULL to take nothing off; the difference is modulo 2^32 */
 } rq_hybrid_scaling;
+
+/* The same scaling, for the channels from `first` on. */
+static inline rq_hybrid_scaling rq_scaling_from(rq_hybrid_scaling scaling, size_t first) {
+  scaling.channels -= first;
+  scaling.channel_scales += first;
+  if (scaling.bias) scaling.bias += first;
+  if (scaling.weight_sums) scaling.weight_sums += first;
+  return scaling;
+}
 
 /* Replaces `rows` rows of int32 accumulators with their float values, in place. */
 typedef void rq_hybrid_scale_fn(size_t rows, void *data, const rq_hybrid_scaling *scaling);

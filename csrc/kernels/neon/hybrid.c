@@ -36,31 +36,33 @@ static inline int16x4_t quantize_four(const float *values, rq_dynamic_parameters
 }
 
 void rq_hybrid_quantize_neon(size_t count, const float *values, const rq_dynamic_parameters *parameters,
-                             rq_dtype dtype, void *centred) {
+                             rq_dtype dtype, void *codes) {
   const rq_dynamic_parameters own = *parameters;
+  const uint8x8_t zero = vdup_n_u8((uint8_t)rq_hybrid_zero(&own, dtype));
   const size_t whole = count / 8 * 8;
   for (size_t i = 0; i < whole; i += 8) {
     const int16x8_t words = vcombine_s16(quantize_four(values + i, own), quantize_four(values + i + 4, own));
     if (dtype == RQ_INT16)
-      vst1q_s16((int16_t *)centred + i, words);
+      vst1q_s16((int16_t *)codes + i, words);
     else
-      vst1_s8((int8_t *)centred + i, vmovn_s16(words));
+      vst1_u8((uint8_t *)codes + i, vadd_u8(vreinterpret_u8_s8(vmovn_s16(words)), zero));
   }
   rq_hybrid_quantize_ref(count - whole, values + whole, parameters, dtype,
-                         (char *)centred + whole * rq_dtype_size(dtype));
+                         (char *)codes + whole * rq_dtype_size(dtype));
 }
 
 void rq_hybrid_scale_neon(size_t rows, void *data, const rq_hybrid_scaling *scaling) {
   const rq_hybrid_scaling all = *scaling;
   const size_t whole = all.channels / 4 * 4;
-  const rq_hybrid_scaling tail = {all.channels - whole, all.channel_scales + whole,
-                                  all.bias ? all.bias + whole : NULL, all.scale, all.bounds};
+  const rq_hybrid_scaling tail = rq_scaling_from(all, whole);
   const float32x4_t min = vdupq_n_f32(all.bounds.min), max = vdupq_n_f32(all.bounds.max);
   for (float *row = data; rows; rows--, row += all.channels) {
     for (size_t c = 0; c < whole; c += 4) {
-      const int32x4_t sums = vreinterpretq_s32_u8(vld1q_u8((const uint8_t *)(row + c)));
-      float32x4_t real =
-          vmulq_f32(vcvtq_f32_s32(sums), vmulq_n_f32(vld1q_f32(all.channel_scales + c), all.scale));
+      uint32x4_t sums = vreinterpretq_u32_u8(vld1q_u8((const uint8_t *)(row + c)));
+      if (all.weight_sums)
+        sums = vmlsq_n_u32(sums, vld1q_u32((const uint32_t *)all.weight_sums + c), (uint32_t)all.zero_point);
+      float32x4_t real = vmulq_f32(vcvtq_f32_s32(vreinterpretq_s32_u32(sums)),
+                                   vmulq_n_f32(vld1q_f32(all.channel_scales + c), all.scale));
       if (all.bias) real = vaddq_f32(real, vld1q_f32(all.bias + c));
       vst1q_f32(row + c, lesser(max, greater(min, real)));
     }

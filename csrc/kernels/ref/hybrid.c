@@ -19,12 +19,12 @@ rq_bounds rq_hybrid_range_ref(size_t count, const float *values) {
 }
 
 void rq_hybrid_quantize_ref(size_t count, const float *values, const rq_dynamic_parameters *parameters,
-                            rq_dtype dtype, void *centred) {
-  const int32_t zero = parameters->zero_point;
+                            rq_dtype dtype, void *codes) {
+  const int32_t zero = parameters->zero_point, offset = rq_hybrid_zero(parameters, dtype);
   for (size_t i = 0; i < count; i++) {
     const float steps = values[i] * parameters->inverse;
     const float whole = parameters->ties_to_even ? rintf(steps) : truncf(steps + copysignf(0.5F, steps));
-    rq_store_int(dtype, centred, i, rq_clamp(rq_saturate32(whole), INT8_MIN - zero, INT8_MAX - zero));
+    rq_store_int(dtype, codes, i, offset + rq_clamp(rq_saturate32(whole), INT8_MIN - zero, INT8_MAX - zero));
   }
 }
 
@@ -34,6 +34,8 @@ void rq_hybrid_scale_ref(size_t rows, void *data, const rq_hybrid_scaling *scali
     for (size_t c = 0; c < scaling->channels; c++, value++) {
       int32_t accumulator;
       memcpy(&accumulator, value, sizeof accumulator);
+      if (scaling->weight_sums)
+        accumulator = rq_wrap32(accumulator - (int64_t)scaling->zero_point * scaling->weight_sums[c]);
       float real = (float)accumulator * (scaling->scale * scaling->channel_scales[c]);
       if (scaling->bias) real += scaling->bias[c];
       *value = rq_clamp_float(real, scaling->bounds.min, scaling->bounds.max);

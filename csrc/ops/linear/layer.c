@@ -14,12 +14,13 @@ static bool has_constant_weights(const rq_layer_spec *spec) {
 static bool is_hybrid(const rq_layer_spec *spec) { return spec->dynamic && !spec->to_float; }
 
 /* What the kernels are asked for, short of its arrays. */
-static rq_conv kernel_problem(const rq_layer_spec *spec) {
-  rq_conv conv = spec->conv;
+static rq_conv kernel_problem(const rq_layer *layer) {
+  const rq_layer_spec *spec = &layer->spec;
+  rq_conv conv = is_hybrid(spec) ? rq_conv_of_codes(layer) : spec->conv;
   conv.weight_type = rq_dtype_in(spec->weights->dtype, RQ_I2 | RQ_I4) ? RQ_INT8 : spec->weights->dtype;
   if (spec->to_float) conv.weight_type = RQ_FLOAT32;
   if (is_hybrid(spec)) {
-    conv.input_type = rq_centred_type(spec->dynamic);
+    conv.input_type = layer->code_type;
     conv.weight_type = RQ_INT8;
     conv.output_type = RQ_INT32;
     conv.requant = (rq_requant){.min = INT32_MIN, .max = INT32_MAX};
@@ -106,7 +107,7 @@ static rq_status pack_all(const void *context, void *packed) {
 static rq_status plan_and_pack(rq_node *node, rq_region *memory, rq_layer *layer) {
   const rq_layer_spec *spec = &layer->spec;
   const bool constant = has_constant_weights(spec);
-  rq_conv conv = kernel_problem(spec);
+  rq_conv conv = kernel_problem(layer);
   RQ_TRY(describe_channels(spec, memory, &conv));
   const packing job = {layer, rq_region_alloc(memory, unpacked_bytes(spec), 1)};
   if (!job.unpacked) return RQ_NO_MEMORY;
@@ -122,14 +123,56 @@ static rq_status plan_and_pack(rq_node *node, rq_region *memory, rq_layer *layer
   return RQ_OK;
 }
 
-static rq_status find_channel_scales(rq_node *node, rq_layer *layer) {
-  const rq_quantization *quantization = &layer->spec.weights->spec->quantization;
-  layer->channel_scales = quantization->scales;
-  if (quantization->count > 1) return RQ_OK;
-  float *repeated = rq_plan_memory(node, layer->spec.conv.out_channels, sizeof *repeated);
-  if (!repeated) return RQ_NO_MEMORY;
-  for (size_t c = 0; c < layer->spec.conv.out_channels; c++) repeated[c] = quantization->scales[0];
-  layer->channel_scales = repeated;
+static float nearest_bfloat16(float x) {
+  int exponent;
+  const float fraction = frexpf(x, &exponent);
+  return ldexpf(rintf(fraction * 256), exponent - 8);
+}
+
+/* XNNPACK keeps the scales of blocks in bfloat16. */
+static float weight_scale(const rq_layer_spec *spec, size_t entry) {
+  const rq_quantization *quantization = &spec->weights->spec->quantization;
+  const bool shortened = quantization->block_size && spec->dynamic == RQ_DYNAMIC_ASYMMETRIC_EVEN;
+  return shortened ? nearest_bfloat16(quantization->scales[entry]) : quantization->scales[entry];
+}
+
+static rq_blockwise blockwise_problem(const rq_layer_spec *spec) {
+  const rq_conv *conv = &spec->conv;
+  return (rq_blockwise){conv->batch,
+                        conv->in_channels,
+                        conv->out_channels,
+                        (size_t)spec->weights->spec->quantization.block_size,
+                        {conv->float_min, conv->float_max}};
+}
+
+/* Other weights in blocks are dequantized for a float product. */
+static bool suits_blockwise_kernels(const rq_layer_spec *spec) {
+  const size_t block = blockwise_problem(spec).block;
+  return spec->dynamic && block && block % RQ_CHUNK_DEPTH == 0 && spec->weights->dtype == RQ_INT4 &&
+         has_constant_weights(spec);
+}
+
+static rq_status pack_blocks(const void *context, void *packed) {
+  const rq_layer_spec *spec = context;
+  const size_t count = spec->weights->spec->quantization.count;
+  float *scales = rq_alloc(NULL, count, sizeof *scales);
+  if (!scales) return RQ_NO_MEMORY;
+  for (size_t i = 0; i < count; i++) scales[i] = weight_scale(spec, i);
+  const rq_blockwise product = blockwise_problem(spec);
+  rq_pack_blockwise(&product, spec->weights->data, scales, spec->bias ? spec->bias->data : NULL, packed);
+  rq_free(scales);
+  return RQ_OK;
+}
+
+static rq_status plan_blockwise(const rq_node *node, rq_layer *layer) {
+  const rq_blockwise product = blockwise_problem(&layer->spec);
+  const void *packed;
+  RQ_TRY(rq_shared_buffer(node, (rq_shared_key){0}, rq_blockwise_bytes(&product), pack_blocks, &layer->spec,
+                          &packed));
+  layer->packed = packed;
+  layer->plan.kernel = layer->blockwise->name;
+  layer->code_type = layer->blockwise->code_type;
+  layer->spec.to_float = NULL;
   return RQ_OK;
 }
 
@@ -147,15 +190,24 @@ static void divide_scratch(rq_layer *layer) {
     layer->unpacked_at = take_scratch(layer, unpacked_bytes(spec));
   }
   if (spec->dynamic) {
-    const size_t count = spec->conv.batch * rq_item_count(&spec->conv);
-    layer->codes_at = take_scratch(layer, count * rq_dtype_size(rq_centred_type(spec->dynamic)));
-    layer->scales_at = take_scratch(layer, spec->conv.batch * sizeof(float));
+    const rq_conv of_codes = rq_conv_of_codes(layer);
+    const size_t count = spec->conv.batch * rq_item_count(&of_codes);
+    layer->codes_at = take_scratch(layer, count * rq_dtype_size(layer->code_type));
+    layer->parameters_at = take_scratch(layer, spec->conv.batch * sizeof(rq_dynamic_parameters));
     if (spec->to_float) layer->floats_at = take_scratch(layer, count * sizeof(float));
   }
 }
 
 rq_status rq_plan_layer(rq_node *node, const rq_layer_spec *spec, rq_layer *layer) {
   *layer = (rq_layer){.spec = *spec, .hybrid = rq_choose_hybrid_kernels(node->host->cpu)};
+  if (suits_blockwise_kernels(spec)) layer->blockwise = rq_choose_blockwise(node->host->cpu);
+  if (layer->blockwise) {
+    RQ_TRY(plan_blockwise(node, layer));
+    divide_scratch(layer);
+    return RQ_OK;
+  }
+  if (spec->dynamic)
+    layer->code_type = rq_choose_code_type(spec, node->host->cpu, has_constant_weights(spec));
   /* The per-channel arrays are dropped once packed. A late node keeps them,
    * so that its runs do not allocate. */
   rq_region temporary = {.budget = node->memory.budget};
@@ -164,14 +216,15 @@ rq_status rq_plan_layer(rq_node *node, const rq_layer_spec *spec, rq_layer *laye
   rq_region_free(&temporary);
   RQ_TRY(status);
   divide_scratch(layer);
-  return is_hybrid(spec) ? find_channel_scales(node, layer) : RQ_OK;
+  return is_hybrid(spec) ? rq_plan_scaling(node, layer) : RQ_OK;
 }
 
-static void compute_tail(const rq_layer_spec *spec, const void *input, void *output) {
+static void compute_tail(const rq_layer *layer, const void *input, void *output) {
+  const rq_layer_spec *spec = &layer->spec;
   const rq_tensor *weights = spec->weights, *bias = spec->bias;
   const rq_multiplier multiplier =
       rq_make_multiplier(rq_scale_ratio(spec->input_scale, weights->scale, spec->output_scale, spec->recipe));
-  rq_conv conv = kernel_problem(spec);
+  rq_conv conv = kernel_problem(layer);
   conv.weights = weights->data;
   conv.requant.multipliers = &multiplier;
   conv.requant.rounding = RQ_ROUND_TWICE;
@@ -185,6 +238,13 @@ static void compute_tail(const rq_layer_spec *spec, const void *input, void *out
 void rq_run_layer(const rq_layer *layer, size_t matrix, const void *input, void *output, void *scratch,
                   rq_pool *pool) {
   char *const room = scratch;
+  if (layer->blockwise) {
+    const rq_blockwise product = blockwise_problem(&layer->spec);
+    const void *codes = rq_quantize_items(layer, input, room, pool);
+    rq_multiply_blockwise(&product, layer->blockwise, layer->packed, codes,
+                          (const void *)(room + layer->parameters_at), output, pool);
+    return;
+  }
   rq_conv_buffers buffers = {.input = input, .output = output, .scratch = scratch, .pool = pool};
   const rq_conv_plan *plan = &layer->plan;
   rq_conv_plan repacked;
@@ -197,14 +257,8 @@ void rq_run_layer(const rq_layer *layer, size_t matrix, const void *input, void 
   }
   if (layer->spec.dynamic) buffers.input = rq_quantize_items(layer, input, room, pool);
   plan->run(plan, &buffers);
-  if (layer->spec.tail_outputs) compute_tail(&layer->spec, input, output);
+  if (layer->spec.tail_outputs) compute_tail(layer, input, output);
   if (is_hybrid(&layer->spec)) rq_scale_items(layer, output, room, pool);
-}
-
-static float nearest_bfloat16(float x) {
-  int exponent;
-  const float fraction = frexpf(x, &exponent);
-  return ldexpf(rintf(fraction * 256), exponent - 8);
 }
 
 void rq_dequantize_weights(const rq_layer_spec *spec, size_t matrix, float *values) {
@@ -214,11 +268,8 @@ void rq_dequantize_weights(const rq_layer_spec *spec, size_t matrix, float *valu
   const size_t run =
       quantization->block_size ? (size_t)quantization->block_size : count / quantization->count;
   const int8_t *codes = (const int8_t *)weights->data + matrix * count;
-  /* XNNPACK keeps the scales of blocks in bfloat16. */
-  const bool shortened = quantization->block_size && spec->dynamic == RQ_DYNAMIC_ASYMMETRIC_EVEN;
   for (size_t entry = 0; entry < quantization->count; entry++) {
-    const float scale =
-        shortened ? nearest_bfloat16(quantization->scales[entry]) : quantization->scales[entry];
+    const float scale = weight_scale(spec, entry);
     for (size_t i = entry * run; i < (entry + 1) * run; i++) values[i] = codes[i] * scale;
   }
 }

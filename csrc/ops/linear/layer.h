@@ -6,6 +6,7 @@
 #ifndef RQ_OPS_LINEAR_LAYER_H
 #define RQ_OPS_LINEAR_LAYER_H
 
+#include "kernels/blockwise.h"
 #include "kernels/conv.h"
 #include "kernels/hybrid.h"
 #include "ops/op.h"
@@ -42,9 +43,12 @@ typedef struct {
   rq_conv_plan plan;
   const char *packed; /* NULL if the weights or bias change from run to run */
   const rq_hybrid_kernels *hybrid;
+  const rq_blockwise_kernel *blockwise; /* if set, it runs in place of `plan`, which has only its name */
+  rq_dtype code_type;                   /* of a dynamically quantized input; see hybrid.h */
   const float *channel_scales;
-  size_t scratch_bytes;                                          /* a multiple of RQ_ALIGNMENT, or SIZE_MAX */
-  size_t packed_at, unpacked_at, codes_at, floats_at, scales_at; /* offsets in scratch */
+  const int32_t *weight_sums; /* by channel, if those codes hold a zero point */
+  size_t scratch_bytes;       /* a multiple of RQ_ALIGNMENT, or SIZE_MAX */
+  size_t packed_at, unpacked_at, codes_at, floats_at, parameters_at; /* offsets in scratch */
 } rq_layer;
 
 /* The geometry of output[rows][units] = input[rows][depth] times the transpose of weights[units][depth]. */

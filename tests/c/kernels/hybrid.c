@@ -27,7 +27,7 @@ CHECK(hybrid_quantize) {
   const rq_hybrid_kernels *kernels = rq_choose_hybrid_kernels(cpu);
   const size_t count = check_size(200);
   const rq_dynamic_mode mode = (rq_dynamic_mode)check_int(RQ_DYNAMIC_SYMMETRIC, RQ_DYNAMIC_ASYMMETRIC_EVEN);
-  const rq_dtype dtype = mode == RQ_DYNAMIC_SYMMETRIC ? RQ_INT8 : RQ_INT16;
+  const rq_dtype dtype = (rq_dtype[]){RQ_INT8, RQ_UINT8, RQ_INT16}[check_int(0, 2)];
   check_describe("%zu values in mode %d", count, mode);
   const float *values = activations(count);
   const rq_bounds expected_range = rq_hybrid_range_ref(count, values), range = kernels->range(count, values);
@@ -44,10 +44,13 @@ CHECK(hybrid_quantize) {
 CHECK(hybrid_scale) {
   const size_t rows = check_size(5), channels = check_size(70), count = rows * channels;
   check_describe("%zu rows of %zu", rows, channels);
-  const rq_hybrid_scaling scaling = {channels, check_values(RQ_FLOAT32, channels),
+  const rq_hybrid_scaling scaling = {channels,
+                                     check_values(RQ_FLOAT32, channels),
                                      check_one_in(3) ? NULL : check_values(RQ_FLOAT32, channels),
                                      (float)check_real(0, 1e-8),
-                                     check_one_in(2) ? (rq_bounds){-1, 6} : (rq_bounds){-INFINITY, INFINITY}};
+                                     check_one_in(2) ? (rq_bounds){-1, 6} : (rq_bounds){-INFINITY, INFINITY},
+                                     (int32_t)check_int(INT8_MIN, INT8_MAX),
+                                     check_one_in(2) ? NULL : check_values(RQ_INT32, channels)};
   void *expected = check_values(RQ_INT32, count), *actual = check_buffer(count * sizeof(int32_t));
   memcpy(actual, expected, count * sizeof(int32_t));
   rq_hybrid_scale_ref(rows, expected, &scaling);
