@@ -2,7 +2,9 @@
 #include "base/cpu.h"
 
 #include <strings.h>
-#if RQ_ARCH_ARM64 && defined(__linux__)
+#if RQ_ARCH_X86_64
+#include <cpuid.h>
+#elif RQ_ARCH_ARM64 && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -16,23 +18,38 @@ static const struct {
     {"ref", 0},
     {"scalar", RQ_CPU_SCALAR},
     {"avx2", RQ_CPU_SCALAR | RQ_CPU_AVX2},
-    {"avx512", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX512},
-    {"neon", RQ_CPU_SCALAR | RQ_CPU_NEON},
+    {"avx512f", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX512F},
+    {"avxvnni", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX_VNNI},
+    {"avx512", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX512F | RQ_CPU_AVX512},
+    {"armv8", RQ_CPU_SCALAR | RQ_CPU_NEON},
+    {"neon", RQ_CPU_SCALAR | RQ_CPU_NEON | RQ_CPU_NEON_DOT},
 };
 
 #if RQ_ARCH_X86_64
+/* Only the newest compilers know this one by name. It uses the registers of AVX2. */
+static bool has_avx_vnni(void) {
+  unsigned a, b, c, d;
+  return __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1);
+}
+
 /* The builtin also asks whether the operating system saves the wide registers. */
 static rq_cpu detect_vectors(void) {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
-  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-                      __builtin_cpu_supports("avx512vnni");
-  return avx512 ? RQ_CPU_AVX2 | RQ_CPU_AVX512 : RQ_CPU_AVX2;
+  const rq_cpu narrow = RQ_CPU_AVX2 | (has_avx_vnni() ? RQ_CPU_AVX_VNNI : 0);
+  if (!__builtin_cpu_supports("avx512f")) return narrow;
+  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+  return narrow | RQ_CPU_AVX512F | (avx512 ? RQ_CPU_AVX512 : 0);
 }
 #elif RQ_ARCH_ARM64 && defined(__linux__)
-static rq_cpu detect_vectors(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? RQ_CPU_NEON : 0; }
+static rq_cpu detect_vectors(void) {
+  return RQ_CPU_NEON | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? RQ_CPU_NEON_DOT : 0);
+}
 #elif RQ_ARCH_ARM64 && defined(__APPLE__)
-static rq_cpu detect_vectors(void) { return RQ_CPU_NEON; } /* every Apple desktop chip has dot products */
+/* Every Apple desktop chip has dot products. */
+static rq_cpu detect_vectors(void) { return RQ_CPU_NEON | RQ_CPU_NEON_DOT; }
+#elif RQ_ARCH_ARM64
+static rq_cpu detect_vectors(void) { return RQ_CPU_NEON; }
 #else
 static rq_cpu detect_vectors(void) { return 0; }
 #endif
@@ -47,7 +64,9 @@ rq_status rq_cpu_capped(const char *name, rq_cpu *cpu) {
     *cpu &= levels[i].bits;
     return RQ_OK;
   }
-  return rq_fail(RQ_INVALID_ARGUMENT, "REQUANT_ISA is \"%s\"; use ref, scalar, avx2, avx512 or neon", name);
+  return rq_fail(RQ_INVALID_ARGUMENT,
+                 "REQUANT_ISA is \"%s\"; use ref, scalar, avx2, avxvnni, avx512f, avx512, armv8 or neon",
+                 name);
 }
 
 const char *rq_cpu_name(rq_cpu cpu) {

@@ -22,17 +22,17 @@ if(RQ_KERNELS_ONLY)
   set_target_properties(requant PROPERTIES SOURCES "${sources}")
 endif()
 
-option(RQ_EMULATE_AVX512 "Build the AVX-512 kernels from AVX2 instructions, and always choose them" OFF)
+option(RQ_EMULATE_AVX512 "Build the AVX-512 and AVX-VNNI kernels from AVX2 instructions, and always choose them" OFF)
 if(RQ_EMULATE_AVX512)
   file(GLOB extras CONFIGURE_DEPENDS simde/extra/*.h)
   list(TRANSFORM extras REPLACE "(.+)" "#include \"\\1\"\n")
   list(JOIN extras "" includes)
   file(CONFIGURE OUTPUT simde_extra.h CONTENT "${includes}")
-  file(GLOB avx512 CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/avx512/*.c)
+  file(GLOB avx512 CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/avx[5v]*/*.c)
   set(flags -O1 -mavx2 -mfma -Wno-psabi -Wno-shadow -isystem${CMAKE_CURRENT_SOURCE_DIR}/simde -I${CMAKE_CURRENT_BINARY_DIR})
   set_source_files_properties(${avx512} TARGET_DIRECTORY requant PROPERTIES COMPILE_OPTIONS "${flags}")
   set_source_files_properties(${PROJECT_SOURCE_DIR}/base/cpu.c TARGET_DIRECTORY requant
-                              PROPERTIES COMPILE_OPTIONS "-D__builtin_cpu_supports(feature)=1")
+                              PROPERTIES COMPILE_OPTIONS "-D__builtin_cpu_supports(feature)=1;-isystem${CMAKE_CURRENT_SOURCE_DIR}/simde")
 endif()
 
 # These link only with clang and -fsanitize=fuzzer-no-link, so they are built only when named.

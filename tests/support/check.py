@@ -22,8 +22,12 @@ def sqnr_db(expected, actual):
 
 
 def available_isas():
-    """Return the values of REQUANT_ISA that this machine runs, from "ref" up."""
-    return list(rq.info()["available_isas"])
+    """Return the values of REQUANT_ISA that this machine runs, from "ref" up.
+
+    A level that only mixes the kernels of two others is left to the kernel checker, unless it is the best.
+    """
+    *lower, best = rq.info()["available_isas"]
+    return [*(isa for isa in lower if isa not in ("avx512f", "armv8")), best]
 
 
 @contextlib.contextmanager

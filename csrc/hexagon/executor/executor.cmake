@@ -17,7 +17,7 @@ if(RQ_PYTHON)
   # The emulator's program is built on the user's machine, from these.
   install(DIRECTORY base include quant kernels DESTINATION requant/_native/_dsp_sources
           FILES_MATCHING PATTERN *.h PATTERN memory.c PATTERN spans.c REGEX "/hvx/.*\\.c$"
-          REGEX "/kernels/(avx2|avx512|neon|ref|scalar)$" EXCLUDE)
+          REGEX "/kernels/(avx[^/]*|neon[^/]*|ref|scalar)$" EXCLUDE)
   install(DIRECTORY hexagon/dsp hexagon/executor DESTINATION requant/_native/_dsp_sources/hexagon PATTERN *.cmake EXCLUDE)
   install(FILES hexagon/driver.h hexagon/nn.c hexagon/nn.h DESTINATION requant/_native/_dsp_sources/hexagon)
 endif()

@@ -66,6 +66,7 @@ typedef struct {
 } rq_depthwise_kernel;
 
 extern const rq_depthwise_kernel rq_depthwise_scalar, rq_depthwise_avx2, rq_depthwise_avx2_3x3,
-    rq_depthwise_avx512_pairs, rq_depthwise_avx512_quads, rq_depthwise_neon_singles, rq_depthwise_neon_quads;
+    rq_depthwise_avxvnni, rq_depthwise_avx512_pairs, rq_depthwise_avx512_quads, rq_depthwise_neon_singles,
+    rq_depthwise_neon_quads;
 
 #endif
