@@ -32,8 +32,13 @@ static size_t choose_span(const rq_broadcast *walk) {
   return span - span % period;
 }
 
-void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size) {
+void rq_add_stretch(rq_broadcast *walk, const rq_stretch *operand) {
   assert(walk->operand_count < RQ_MAX_OPERANDS);
+  walk->operands[walk->operand_count++] = *operand;
+  walk->span = choose_span(walk);
+}
+
+void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size) {
   assert(size == 1 || size == 2 || size == 4 || size == 8);
   rq_stretch operand = {.size = size, .period = 1};
   uint32_t stride = 1, covered = 1;
@@ -55,8 +60,7 @@ void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size) {
     operand.rank = 1;
     operand.axes[0].extent = operand.axes[0].stride = 1;
   }
-  walk->operands[walk->operand_count++] = operand;
-  walk->span = choose_span(walk);
+  rq_add_stretch(walk, &operand);
 }
 
 /* Eight bytes of copies of one element. */

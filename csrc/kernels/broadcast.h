@@ -10,7 +10,7 @@
 
 #include "base/pool.h"
 
-enum { RQ_MAX_OPERANDS = 3 };
+enum { RQ_MAX_OPERANDS = 4 };
 
 /* Computes out[i] from in[0][i], in[1][i] and so on, for i below `count`. The arrays are aligned for their
  * types, and `out` overlaps none of the others. */
@@ -38,6 +38,9 @@ void rq_start_broadcast(rq_broadcast *walk, const rq_shape *shape, size_t output
 
 /* `shape` must broadcast to the output's. */
 void rq_add_operand(rq_broadcast *walk, const rq_shape *shape, size_t size);
+
+/* Adds an operand of another walk, over as many outputs. */
+void rq_add_stretch(rq_broadcast *walk, const rq_stretch *operand);
 
 /* Calls `apply` on spans that cover the output once. */
 void rq_walk_broadcast(const rq_broadcast *walk, rq_pool *pool, rq_span_fn *apply, const void *params,

@@ -8,39 +8,25 @@ enum {
   WORD_TABLE_MIN_COUNT = WORD_ENTRIES / 8, /* below this, filling the table takes too many runs to repay */
 };
 
-typedef struct {
-  rq_broadcast walk;
-  const rq_tensor *tensors[RQ_MAX_OPERANDS]; /* NULL for a fixed operand */
-  const void *fixed[RQ_MAX_OPERANDS];
-  rq_span_fn *apply;
-  const void *params;
-  rq_data_check_fn *check;
-  struct {
-    size_t row, length; /* no tail if `length` is 0 */
-    rq_span_fn *apply;
-    const void *params;
-  } tail;
-} elementwise_plan;
-
 rq_status rq_start_elementwise(rq_node *node, const rq_shape *shape) {
   return rq_start_reshaped_elementwise(node, shape, shape);
 }
 
 rq_status rq_start_reshaped_elementwise(rq_node *node, const rq_shape *shape, const rq_shape *walked) {
   RQ_TRY(rq_define_output(node, 0, shape));
-  elementwise_plan plan = {0};
+  rq_elementwise_plan plan = {0};
   rq_start_broadcast(&plan.walk, walked, rq_dtype_size(rq_output(node, 0)->dtype));
   return rq_store_plan(node, &plan, sizeof plan);
 }
 
 void rq_add_tensor_operand(const rq_node *node, const rq_tensor *tensor, const rq_shape *shape) {
-  elementwise_plan *plan = node->plan;
+  rq_elementwise_plan *plan = node->plan;
   plan->tensors[plan->walk.operand_count] = tensor;
   rq_add_operand(&plan->walk, shape, rq_dtype_size(tensor->dtype));
 }
 
 void rq_add_fixed_operand(const rq_node *node, const void *values, const rq_shape *shape, size_t size) {
-  elementwise_plan *plan = node->plan;
+  rq_elementwise_plan *plan = node->plan;
   plan->fixed[plan->walk.operand_count] = values;
   rq_add_operand(&plan->walk, shape, size);
 }
@@ -52,7 +38,7 @@ rq_shape rq_channel_shape(const rq_shape *shape, int axis) {
 }
 
 rq_status rq_set_span_function(rq_node *node, rq_span_fn *apply, const void *params, size_t size) {
-  elementwise_plan *plan = node->plan;
+  rq_elementwise_plan *plan = node->plan;
   plan->apply = apply;
   plan->params = rq_region_copy(&node->memory, params, 1, size);
   return plan->params ? RQ_OK : RQ_NO_MEMORY;
@@ -60,7 +46,7 @@ rq_status rq_set_span_function(rq_node *node, rq_span_fn *apply, const void *par
 
 rq_status rq_set_tail_function(rq_node *node, size_t row, size_t lanes, rq_span_fn *apply, const void *params,
                                size_t size) {
-  elementwise_plan *plan = node->plan;
+  rq_elementwise_plan *plan = node->plan;
   plan->tail.row = row;
   plan->tail.length = row % lanes;
   plan->tail.apply = apply;
@@ -69,11 +55,11 @@ rq_status rq_set_tail_function(rq_node *node, size_t row, size_t lanes, rq_span_
 }
 
 void rq_set_data_check(const rq_node *node, rq_data_check_fn *check) {
-  ((elementwise_plan *)node->plan)->check = check;
+  ((rq_elementwise_plan *)node->plan)->check = check;
 }
 
 rq_status rq_elementwise_run(const rq_node *node) {
-  const elementwise_plan *plan = node->plan;
+  const rq_elementwise_plan *plan = node->plan;
   if (plan->check) RQ_TRY(plan->check(node));
   const void *in[RQ_MAX_OPERANDS];
   for (int i = 0; i < RQ_MAX_OPERANDS; i++)
@@ -147,7 +133,7 @@ rq_status rq_plan_code_map(rq_node *node, const rq_tensor *input, rq_code_fn *co
 }
 
 const uint8_t *rq_lookup_table_of(const rq_node *node, const rq_tensor **input) {
-  const elementwise_plan *plan = node->plan;
+  const rq_elementwise_plan *plan = node->plan;
   if (node->op->run != rq_elementwise_run || !plan || plan->apply != look_up_bytes || plan->check ||
       plan->tail.length)
     return NULL;

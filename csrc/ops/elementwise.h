@@ -8,6 +8,25 @@
 #include "kernels/broadcast.h"
 #include "ops/op.h"
 
+/* For an operator that is undefined for some data: each run starts with this. */
+typedef rq_status rq_data_check_fn(const rq_node *node);
+
+/* Operators fill this in through the functions below. */
+typedef struct {
+  rq_broadcast walk;
+  const rq_tensor *tensors[RQ_MAX_OPERANDS]; /* NULL for a fixed operand */
+  const void *fixed[RQ_MAX_OPERANDS];
+  rq_span_fn *apply;
+  const void *params;
+  rq_data_check_fn *check;
+  struct {
+    size_t row, length; /* no tail if `length` is 0 */
+    rq_span_fn *apply;
+    const void *params;
+  } tail;
+  int links; /* how many other nodes it has absorbed; see chain.h */
+} rq_elementwise_plan;
+
 /* Defines the output and sets node->plan. */
 rq_status rq_start_elementwise(rq_node *node, const rq_shape *shape);
 
@@ -30,8 +49,6 @@ rq_status rq_set_span_function(rq_node *node, rq_span_fn *apply, const void *par
 rq_status rq_set_tail_function(rq_node *node, size_t row, size_t lanes, rq_span_fn *apply, const void *params,
                                size_t size);
 
-/* For an operator that is undefined for some data: each run starts with this. */
-typedef rq_status rq_data_check_fn(const rq_node *node);
 void rq_set_data_check(const rq_node *node, rq_data_check_fn *check);
 
 /* The output code for an input code. It is called for every code, even those that a data check refuses. */

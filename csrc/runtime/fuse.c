@@ -1,11 +1,13 @@
-/* The fusions, and the pass that applies them. There are two: an integer PAD joins the convolution that
- * reads it, as that convolution's own padding, and two look-ups of 8-bit codes become one table. The pass
- * goes through the instructions once, in order. A fused instruction takes the place of the later of its
- * two and may be fused again, so a chain of any length becomes one table. */
+/* The fusions, and the pass that applies them. There are three: an integer PAD joins the convolution that
+ * reads it, as that convolution's own padding; two look-ups of 8-bit codes become one table; and element-wise
+ * operators on large float tensors become a chain (ops/chain.h). The pass goes through the instructions once,
+ * in order. A fused instruction takes the place of the later of its two and may be fused again, so a chain of
+ * any length becomes one table. */
 #include "runtime/fuse.h"
 
 #include <string.h>
 
+#include "ops/chain.h"
 #include "ops/elementwise.h"
 #include "ops/linear/linear.h"
 #include "ops/movement/movement.h"
@@ -70,7 +72,15 @@ static rq_status fuse_tables(rq_frame *frame, const rq_node *first, const rq_nod
   return rq_plan_code_map(*fused, source, look_up_twice, &tables, sizeof tables);
 }
 
-static fusion *const fusions[] = {fuse_padding, fuse_tables};
+static rq_status fuse_chain(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused) {
+  if (!rq_can_chain(first, second)) return RQ_OK;
+  *fused = rq_frame_new_instruction(frame, second->op, second, RQ_MAX_OPERANDS, 1);
+  if (!*fused) return RQ_NO_MEMORY;
+  (*fused)->outputs[0] = second->outputs[0];
+  return rq_plan_chain(*fused, first, second);
+}
+
+static fusion *const fusions[] = {fuse_padding, fuse_tables, fuse_chain};
 
 typedef struct {
   size_t readers;

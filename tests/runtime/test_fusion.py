@@ -65,3 +65,18 @@ def test_a_chain_of_8_bit_functions_becomes_one_table(rng):
     assert fused == [True, True, True, False]
     fused = [kernel == "fused" for kernel in kernels_after_checking(rng, b.model([chain[2], chain[4]]))]
     assert fused == [True, False, True, False]
+
+
+def test_a_chain_of_float_operators_gives_the_bytes_of_the_separate_nodes(rng):
+    b, shape = Builder(), (1, 61, 47, 5)
+    x, plane = b.input("float32", shape), b.input("float32", (1, 61, 47, 1))
+    slopes, half = b.constant(rng.normal(size=5).astype(np.float32)), b.constant(np.float32(0.5))
+    steps = [("LOGISTIC",), ("MUL", x), ("PRELU", slopes), ("SUB", plane), ("RELU",), ("ADD", half)]
+    y = x
+    for op, *others in [*steps, *[("TANH",)] * 10]:
+        source, y = y, b.tensor("float32", ())
+        b.node(op, [source, *others], [y])
+    net = rq.Interpreter(b.model([y]), threads=2)
+    inputs = [rng.normal(size=tensor.shape).astype(np.float32) for tensor in net.model.inputs]
+    assert net.profile(*inputs, runs=1).kernel.tolist().count("fused") >= 12
+    np.testing.assert_array_equal(net.invoke(*inputs)[0], net.trace(*inputs)[y])
