@@ -128,7 +128,8 @@ class Quantization(Value):
             )
         exact = np.float32 if codes.itemsize <= 2 else np.float64
         with np.errstate(over="ignore", invalid="ignore"):
-            real = np.subtract(groups, self.zero_points[:, None], dtype=exact) * self.scales[:, None]
+            real = np.subtract(groups, self.zero_points[:, None], dtype=exact)
+            real *= self.scales[:, None]
             return np.asarray(real, np.float32).reshape(codes.shape)
 
     def __hash__(self) -> int:
