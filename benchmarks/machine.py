@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import requant as rq
+from benchmarks.subjects import HAS_OPENVINO
 
 
 def measure_peak() -> tuple[float, float]:
@@ -22,16 +23,21 @@ def measure_peak() -> tuple[float, float]:
     return float(integer), float(real)
 
 
-def describe() -> str:
+def cpu_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""
     fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", text, re.MULTILINE))
     cpu = platform.processor() or platform.machine()
     if len(fields) == 3:
         cpu = f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+    return cpu
+
+
+def describe() -> str:
     info = rq.info()
+    openvino = f"OpenVINO {version('openvino')}" if HAS_OPENVINO else "no OpenVINO"
     return (
-        f"{cpu}, {info['threads']} cores, {info['isa']} kernels; requant {info['version']}, "
-        f"ai-edge-litert {version('ai-edge-litert')}, NumPy {version('numpy')}, "
+        f"{cpu_name()}, {info['threads']} cores, {info['isa']} kernels; requant {info['version']}, "
+        f"ai-edge-litert {version('ai-edge-litert')}, {openvino}, NumPy {version('numpy')}, "
         f"Python {platform.python_version()}"
     )

@@ -12,6 +12,14 @@ enum { INTEGER_PRODUCTS = 64 };
 static integers add_products(integers sum, integers a) { return _mm512_dpbusd_epi32(sum, a, a); }
 static floats add_product(floats sum, floats a) { return _mm512_fmadd_ps(a, a, sum); }
 #define IN_REGISTER "+v"
+#elif defined(__AVXVNNI__)
+#include <immintrin.h>
+typedef __m256i integers;
+typedef __m256 floats;
+enum { INTEGER_PRODUCTS = 32 };
+static integers add_products(integers sum, integers a) { return _mm256_dpbusd_avx_epi32(sum, a, a); }
+static floats add_product(floats sum, floats a) { return _mm256_fmadd_ps(a, a, sum); }
+#define IN_REGISTER "+x"
 #elif defined(__AVX2__)
 #include <immintrin.h>
 typedef __m256i integers;
@@ -31,7 +39,7 @@ static integers add_products(integers sum, integers a) { return vdotq_s32(sum, (
 static floats add_product(floats sum, floats a) { return vfmaq_f32(sum, a, a); }
 #define IN_REGISTER "+w"
 #else
-#error "the peak is defined for AVX2, AVX-512 VNNI and NEON with dot products"
+#error "the peak is defined for AVX2, either VNNI, and NEON with dot products"
 #endif
 
 enum { CHAINS = 12, STEPS = 1000000, TRIES = 25 };

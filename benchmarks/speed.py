@@ -1,7 +1,8 @@
-"""Single calls, against LiteRT's default engine and its reference kernels."""
+"""Single calls, against the faster of XNNPACK and OpenVINO, and against LiteRT's reference kernels."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -11,13 +12,14 @@ import numpy as np
 
 import requant as rq
 from benchmarks import subjects
-from benchmarks.machine import measure_peak
-from benchmarks.subjects import FLOAT32, INT8, INT16, Peer, calling
+from benchmarks.machine import cpu_name, measure_peak
+from benchmarks.subjects import FLOAT32, INT8, INT16, MLPERF_TINY, Peer, calling
 from benchmarks.tables import milliseconds, print_table
 from benchmarks.timing import interleaved
 
-GROUPS = {"int8": INT8, "int16x8": INT16, "float32": FLOAT32}
-SECOND_THREAD_FROM_SECONDS = 1e-3
+GROUPS = {"int8": INT8, "MLPerf Tiny": MLPERF_TINY, "int16x8": INT16, "float32": FLOAT32}
+PEERS = ("XNNPACK", "OpenVINO")
+TIMED_ON_TWO_THREADS = ("int8", "float32")
 SLOW_ROUNDS = 3  # for contenders that take seconds
 
 
@@ -31,7 +33,7 @@ class Result:
 
     @property
     def speedup(self) -> float:
-        return self.seconds["default"] / self.seconds["requant"]
+        return min(self.seconds[peer] for peer in PEERS if peer in self.seconds) / self.seconds["requant"]
 
 
 def check_exact(name: str, ours: list[np.ndarray], reference: list[np.ndarray]) -> None:
@@ -48,7 +50,10 @@ def time_model(group: str, name: str, threads: int, rounds: int) -> Result:
     inputs = subjects.random_inputs(net.model)
     reference = Peer(path, reference=True)
     check_exact(name, net.invoke(*inputs), reference.invoke(*inputs))
-    engines = {"requant": net.invoke, "default": Peer(path, threads).invoke}
+    engines: dict[str, Callable[..., object]] = {"requant": net.invoke, "XNNPACK": Peer(path, threads).invoke}
+    if subjects.HAS_OPENVINO:
+        with contextlib.suppress(RuntimeError):  # where it cannot read a model, its cell stays empty
+            engines["OpenVINO"] = subjects.openvino_engine(path, threads)
     if group == "int8" and threads == 1 and rq.info()["isa"] == "avx512":
         with mock.patch.dict(os.environ, REQUANT_ISA="avx2"):
             engines["avx2"] = rq.Interpreter(path, threads=1).invoke
@@ -63,8 +68,8 @@ def time_model(group: str, name: str, threads: int, rounds: int) -> Result:
 def time_all(rounds: int) -> Iterator[Result]:
     for group, names in GROUPS.items():
         for name in names:
-            yield (alone := time_model(group, name, 1, rounds))
-            if group != "int16x8" and alone.seconds["default"] > SECOND_THREAD_FROM_SECONDS:
+            yield time_model(group, name, 1, rounds)
+            if group in TIMED_ON_TWO_THREADS:
                 yield time_model(group, name, 2, rounds)
 
 
@@ -79,13 +84,15 @@ def summarize(results: list[Result]) -> Iterator[list[object]]:
 def draw(results: list[Result], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    shown = [r for r in reversed(results) if r.threads == 1 and r.group == "int8"]
+    shown = [r for r in reversed(results) if r.threads == 1 and r.group in ("int8", "MLPerf Tiny")]
     figure = Figure(figsize=(7, 3.4), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh([r.model for r in shown], [r.speedup for r in shown], color="#2a6f97", height=0.65)
     axes.bar_label(bars, fmt="%.1f", padding=3)
     axes.axvline(1, color="#c1440e", linewidth=1.2)
-    axes.set_xlabel("times as fast as XNNPACK (red line), on one thread")
+    peer = "the faster of XNNPACK and OpenVINO" if subjects.HAS_OPENVINO else "XNNPACK"
+    axes.set_xlabel(f"times as fast as {peer} (red line)")
+    axes.set_title(f"One thread of {cpu_name()}, {rq.info()['isa']} kernels", fontsize="medium")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
 
@@ -102,7 +109,7 @@ def run(rounds: int, chart: Path | None) -> None:
             rate = result.multiply_adds / seconds["requant"] / 1e9
             peak = result.threads * (float_peak if result.group == "float32" else integer_peak)
             times = [
-                milliseconds(seconds[k]) if k in seconds else "" for k in ("requant", "default", "reference")
+                milliseconds(seconds[k]) if k in seconds else "" for k in ("requant", *PEERS, "reference")
             ]
             yield [
                 result.model,
@@ -117,7 +124,7 @@ def run(rounds: int, chart: Path | None) -> None:
         "Model",
         "Threads",
         "requant, ms",
-        "Default, ms",
+        *(f"{peer}, ms" for peer in PEERS),
         "Reference, ms",
         "Times as fast",
         "GMAC/s",
@@ -125,7 +132,7 @@ def run(rounds: int, chart: Path | None) -> None:
     ]
     print_table("Single calls", header, rows())
     header = ["Models", "Threads", "Count", "Geometric mean", "Least"]
-    print_table("Times as fast as the default engine", header, summarize(results))
+    print_table("Times as fast as the faster peer", header, summarize(results))
     if slowdowns := [r.seconds["avx2"] / r.seconds["requant"] for r in results if "avx2" in r.seconds]:
         print(f"\nWith REQUANT_ISA=avx2, int8 takes {geometric_mean(slowdowns):.2f} times as long.")
     if chart:

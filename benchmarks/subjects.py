@@ -1,5 +1,6 @@
-"""The models and data that are timed, and the peer that they are timed against."""
+"""The models and data that are timed, and the peers that they are timed against."""
 
+import importlib.util
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -14,18 +15,11 @@ import requant as rq
 
 SHARED = Path(os.environ.get("REQUANT_TEST_DATA") or Path(__file__).resolve().parents[2] / "shared")
 
-INT8 = [
-    "mobilenet_v2_int8",
-    "resnet18_int8",
-    "unet_int8",
-    "vit_int8",
-    "resnet8_int8",
-    "vww_mobilenet_int8",
-    "kws_dscnn_int8",
-    "anomaly_autoencoder_int8",
-    "mobilenet_v2_224_uint8",
-    "movenet_lightning_int8",
-]
+# OpenVINO is timed only if it is installed.
+HAS_OPENVINO = importlib.util.find_spec("openvino") is not None
+
+INT8 = ["mobilenet_v2_int8", "resnet18_int8", "unet_int8", "vit_int8"]
+MLPERF_TINY = ["resnet8_int8", "vww_mobilenet_int8", "kws_dscnn_int8", "anomaly_autoencoder_int8"]
 INT16 = ["mobilenet_v2_int16", "unet_int16"]
 FLOAT32 = ["mobilenet_v2_float32", "unet_float32", "vit_float32"]
 
@@ -44,12 +38,15 @@ def cifar(part: str) -> tuple[NDArray[np.float32], NDArray[Any]]:
 
 def random_inputs(model: rq.Model) -> list[NDArray[Any]]:
     rng = np.random.default_rng(0)
-    return [
-        rng.random(t.shape, np.float32)
-        if t.dtype.kind == "f"
-        else rng.integers(np.iinfo(t.dtype).min, np.iinfo(t.dtype).max, t.shape, t.dtype, endpoint=True)
-        for t in model.inputs
-    ]
+
+    def values(t: rq.Tensor) -> NDArray[Any]:
+        if t.dtype.kind == "f":
+            return rng.random(t.shape).astype(t.dtype)
+        if t.dtype.kind == "b" or t.dtype.itemsize > 2:  # masks and indices, for which 1 is always valid
+            return np.ones(t.shape, t.dtype)
+        return rng.integers(np.iinfo(t.dtype).min, np.iinfo(t.dtype).max, t.shape, t.dtype, endpoint=True)
+
+    return list(map(values, model.inputs))
 
 
 class Peer:
@@ -83,6 +80,15 @@ class Peer:
 
     def predict(self, x: NDArray[np.float32]) -> NDArray[Any]:
         return np.concatenate([self.invoke(sample[None])[0] for sample in self.encode(x)])
+
+
+def openvino_engine(model: Path, threads: int) -> Callable[..., object]:
+    """Return a function that calls OpenVINO. Left to itself, that may run floats in bfloat16."""
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    request = openvino.Core().compile_model(str(model), "CPU", settings).create_infer_request()
+    return lambda *inputs: request.infer(inputs, share_inputs=True)
 
 
 def calling(function: Callable[..., object], arguments: Sequence[object]) -> Callable[[], object]:

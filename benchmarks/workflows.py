@@ -37,7 +37,22 @@ def predict(rounds: int) -> list[object]:
     }
     seconds = interleaved(contenders, rounds)
     seconds["peer"] = min(seconds["one"], seconds["two"])
-    return faster("`predict`, 1000 images through resnet8_int8; a loop over the default engine", 2, seconds)
+    return faster("`predict`, 1000 images through resnet8_int8; a loop over XNNPACK", 2, seconds)
+
+
+def predict_codes(name: str, rounds: int) -> list[object]:
+    path = subjects.model_path(name)
+    net, peer = rq.Interpreter(path, threads=1), Peer(path)
+    codes = np.random.default_rng(0).integers(-128, 128, (512, *net.model.inputs[0].shape), np.int8)
+    contenders = {
+        "requant": lambda: net.predict(codes, codes=True),
+        "peer": lambda: [peer.invoke(sample) for sample in codes],
+    }
+    return faster(
+        f"`predict`, {len(codes)} samples through {name}; a loop over XNNPACK",
+        1,
+        interleaved(contenders, rounds),
+    )
 
 
 def trace(rounds: int) -> list[object]:
@@ -83,6 +98,9 @@ def first_result(rounds: int) -> Iterator[list[object]]:
 
 
 def run(rounds: int) -> None:
+    tiny = [predict_codes(name, rounds) for name in subjects.MLPERF_TINY]
     print_table(
-        "Data sets, traces and start-up", HEADER, [predict(rounds), trace(rounds), *first_result(rounds)]
+        "Data sets, traces and start-up",
+        HEADER,
+        [*tiny, predict(rounds), trace(rounds), *first_result(rounds)],
     )
