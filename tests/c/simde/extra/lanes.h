@@ -66,3 +66,7 @@ static inline __m512i shift_right_64(__m512i a, __m512i counts) {
 #define _mm512_reduce_add_epi32(a) ((int32_t)SUM_LANES(uint32_t, a))
 #define _mm512_reduce_add_epi64(a) ((int64_t)SUM_LANES(uint64_t, a))
 #define _mm512_reduce_add_ps(a) SUM_LANES(float, a)
+
+/* Some releases of SIMDe give this alias the arguments of the masked form. */
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
