@@ -72,43 +72,60 @@ RQ_INLINE lanes accumulate(lanes sum, __m256i a, __m256i b) {
   return sum;
 }
 
-/* `height` rows from row `r` on, by `width` vectors of 8 channels. */
-RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, int32_t *sums, size_t height,
-                    size_t width, bool paired) {
+/* What each copy of the loop is compiled for: `height` rows by `width` vectors of 8 channels. */
+typedef struct {
+  size_t height, width;
+  bool paired;
+  bool one_run; /* the depth lies together, which spares the loop a load that all its others wait for */
+} form;
+
+RQ_INLINE void add_depth_group(lanes acc[][2], const char *const *rows, ptrdiff_t at, const __m256i *weights,
+                               form f) {
+  for (size_t i = 0; i < f.height; i++) {
+    const __m256i a01 = broadcast_pair(rows[i] + at), a23 = broadcast_pair(rows[i] + at + 4);
+    for (size_t j = 0; j < f.width; j++) {
+      const __m256i w01 = weights[j], w23 = weights[2 + j];
+      acc[i][j] = f.paired ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23), _mm256_add_epi16(a23, w01))
+                           : accumulate(accumulate(acc[i][j], a01, w01), a23, w23);
+    }
+  }
+}
+
+RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, int32_t *sums, form f) {
+  enum { STEP = RQ_DEPTH_GROUP * sizeof(int16_t) };
+  const ptrdiff_t length = (ptrdiff_t)a->depth_groups * STEP;
   const char *rows[TILE_ROWS];
   lanes acc[TILE_ROWS][2];
-  for (size_t i = 0; i < height; i++) {
-    rows[i] = a->rows[r + i];
-    for (size_t j = 0; j < width; j++)
-      acc[i][j] = (lanes)rq_avx2_load(w->start->bias + 8 * j) - (uint32_t)(paired ? a->terms[r + i] : 0);
+  for (size_t i = 0; i < f.height; i++) {
+    rows[i] = a->rows[r + i] + (f.one_run ? a->offsets[0] + length : 0);
+    for (size_t j = 0; j < f.width; j++)
+      acc[i][j] = (lanes)rq_avx2_load(w->start->bias + 8 * j) - (uint32_t)(f.paired ? a->terms[r + i] : 0);
   }
   const __m256i *weights = (const __m256i *)w->weights;
   /* Four tiles in turn fetch the next panel, which follows this one, a quarter each. */
   const char *ahead =
-      w->weights + a->depth_groups * (DEPTH_GROUP_BYTES + r / TILE_ROWS % 4 * PREFETCH_STRIDE);
-  size_t s = 0;
+      w->weights + a->depth_groups * (DEPTH_GROUP_BYTES + (r / TILE_ROWS % 4 + 1) * PREFETCH_STRIDE);
+  const uint32_t *offset = a->offsets;
+  ptrdiff_t at = -length; /* counts up to 0, so that it needs no comparison */
   do {
-    const size_t at = a->offsets[s];
-    const __m256i w01[2] = {weights[0], weights[1]}, w23[2] = {weights[2], weights[3]};
-    for (size_t i = 0; i < height; i++) {
-      const __m256i a01 = broadcast_pair(rows[i] + at), a23 = broadcast_pair(rows[i] + at + 4);
-      for (size_t j = 0; j < width; j++)
-        acc[i][j] = paired
-                        ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23[j]), _mm256_add_epi16(a23, w01[j]))
-                        : accumulate(accumulate(acc[i][j], a01, w01[j]), a23, w23[j]);
-    }
-    _mm_prefetch(ahead + s * PREFETCH_STRIDE, _MM_HINT_T1);
+    __asm__("" : "+r"(at)); /* or GCC would keep a pointer for each use */
+    add_depth_group(acc, rows, f.one_run ? at : *offset++, weights, f);
+    _mm_prefetch(ahead + at * ((int)PREFETCH_STRIDE / STEP), _MM_HINT_T1);
     weights += 4;
-  } while (++s < a->depth_groups);
-  for (size_t i = 0; i < height; i++)
-    for (size_t j = 0; j < width; j++)
+  } while (at += STEP);
+  for (size_t i = 0; i < f.height; i++)
+    for (size_t j = 0; j < f.width; j++)
       _mm256_store_si256((__m256i *)(sums + (r + i) * RQ_CHANNEL_GROUP) + j, (__m256i)acc[i][j]);
 }
 
 RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t width, bool paired) {
   size_t r = 0;
-  for (; r + TILE_ROWS <= a.count; r += TILE_ROWS) tile(&a, &w, r, sums, TILE_ROWS, width, paired);
-  for (; r < a.count; r++) tile(&a, &w, r, sums, 1, width, paired);
+  if (a.run_depth_groups == a.depth_groups)
+    for (; r + TILE_ROWS <= a.count; r += TILE_ROWS)
+      tile(&a, &w, r, sums, (form){TILE_ROWS, width, paired, true});
+  for (; r + TILE_ROWS <= a.count; r += TILE_ROWS)
+    tile(&a, &w, r, sums, (form){TILE_ROWS, width, paired, false});
+  for (; r < a.count; r++) tile(&a, &w, r, sums, (form){1, width, paired, false});
 }
 
 void rq_gemm_paired_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
