@@ -4,6 +4,7 @@
 /* clang-format off */
 static const rq_softmax_kernel kernels[] = {
 #if RQ_ARCH_X86_64
+  {"softmax avx512", RQ_CPU_AVX512, rq_softmax8_avx512, rq_softmax16_avx2, rq_softmax_f32_avx2},
   {"softmax avx2",   RQ_CPU_AVX2,   rq_softmax8_avx2,   rq_softmax16_avx2, rq_softmax_f32_avx2},
 #endif
   {"softmax scalar", RQ_CPU_SCALAR, rq_softmax8_scalar, rq_softmax16_ref,  rq_softmax_f32_scalar},

@@ -1,5 +1,5 @@
 /* The softmax of one row of `length` values, at least 1. A value's weight is its exponential, before the
- * division by their sum. `weights` is scratch for `length` values rounded up to a multiple of 8, aligned
+ * division by their sum. `weights` is scratch for `length` values rounded up to a multiple of 16, aligned
  * to RQ_ALIGNMENT; the rows need only the alignment of their type. Nothing else is touched. Codes are the
  * reference kernel's bytes. */
 #ifndef RQ_KERNELS_SOFTMAX_H
@@ -31,7 +31,7 @@ typedef struct {
 /* The fastest that `cpu` allows. */
 const rq_softmax_kernel *rq_choose_softmax(rq_cpu cpu);
 
-rq_softmax8_fn rq_softmax8_ref, rq_softmax8_scalar, rq_softmax8_avx2;
+rq_softmax8_fn rq_softmax8_ref, rq_softmax8_scalar, rq_softmax8_avx2, rq_softmax8_avx512;
 rq_softmax16_fn rq_softmax16_ref, rq_softmax16_avx2;
 rq_softmax_f32_fn rq_softmax_f32_ref, rq_softmax_f32_scalar, rq_softmax_f32_avx2;
 

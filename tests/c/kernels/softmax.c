@@ -8,7 +8,7 @@
 static size_t draw_length(void) { return check_size(check_one_in(16) ? 9000 : 100); }
 
 static void *weights_for(size_t length) {
-  return check_aligned_buffer(rq_round_up(length, 8) * sizeof(int32_t));
+  return check_aligned_buffer(rq_round_up(length, 16) * sizeof(int32_t));
 }
 
 CHECK(softmax8) {
