@@ -133,6 +133,11 @@ void rq_finish_avx2(const rq_epilogue *epilogue, const int32_t *sums, size_t row
                     size_t out_stride) {
   assert(cols >= 1 && cols <= RQ_CHANNEL_GROUP && rq_is_aligned(epilogue) && rq_is_aligned(sums));
   const rq_scaling scaling = epilogue->scaling;
+  if (scaling == RQ_SCALE_NONE && epilogue->output_type == RQ_INT32 && cols == RQ_CHANNEL_GROUP) {
+    for (size_t r = 0; r < rows; r++)
+      memcpy((char *)out + r * out_stride, sums + r * cols, cols * sizeof *sums);
+    return;
+  }
   if (rows != 1 || scaling == RQ_SCALE_ANY || rq_dtype_size(epilogue->output_type) > 1) {
     finish_rows(epilogue, sums, rows, cols, out, out_stride);
     return;
