@@ -42,6 +42,14 @@ def test_quantized_softmax(rng, target, dtype):
         assert_matches(one_op("SOFTMAX", [x], [y], beta=beta), random_values(rng, x), target, **fall_back)
 
 
+@pytest.mark.parametrize("target", ["litert", "xnnpack"])
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_a_mask_of_two_classes(target, dtype):
+    x, y = logits(dtype, (256, 256, 2), 0.04), var(dtype, (256, 256, 2), PROBABILITY[dtype])
+    every_pair = np.stack(np.indices((256, 256)), -1).astype(dtype)
+    assert_matches(one_op("SOFTMAX", [x], [y], beta=1.0), every_pair, target)
+
+
 @pytest.mark.parametrize("beta", [1, 0.2, 30, -1])
 def test_float_softmax(rng, beta):
     for shape in (5, 3), (2, 3, 8), (7, 99), (0, 4):

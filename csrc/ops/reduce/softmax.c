@@ -5,6 +5,8 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdalign.h>
+#include <string.h>
 
 #include "base/reals.h"
 #include "kernels/values.h"
@@ -13,12 +15,13 @@
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/rows.h"
 
-enum { SHORT_ROW = 8, SHORT_ROWS_PER_TASK = 1024 };
+enum { SHORT_ROW = 8, SHORT_ROWS_PER_TASK = 1024, DIFFERENCES = 2 * RQ_DISTANCES - 1 };
 
 typedef struct {
   const rq_softmax_kernel *kernel;
   rq_row_fn *row;
   float beta;
+  uint8_t (*pairs)[2]; /* for rows of two: their outputs, by the difference between their codes; or NULL */
   union {
     rq_math_fn *math;
     rq_softmax8 fixed8;
@@ -158,6 +161,34 @@ static rq_status plan_bytes(rq_node *node, softmax_plan *plan) {
   return output->dtype == RQ_INT8 ? rq_expect_fixed_output(node, 256, INT8_MIN) : RQ_OK;
 }
 
+/* A mask of two classes has a row for each pixel, and a division for each row would take most of its time. */
+static rq_status tabulate_pairs(rq_node *node, softmax_plan *plan) {
+  const rq_tensor *input = rq_input(node, 0);
+  if (!node->host->cpu || rq_extent_from_end(&input->shape, 0) != 2 || input->count < 2 * DIFFERENCES ||
+      rq_output(node, 0)->dtype != input->dtype || plan->row == dequantized_row)
+    return RQ_OK;
+  plan->pairs = rq_plan_memory(node, DIFFERENCES, sizeof *plan->pairs);
+  if (!plan->pairs) return RQ_NO_MEMORY;
+  alignas(RQ_ALIGNMENT) int32_t scratch[RQ_ALIGNMENT / sizeof(int32_t)];
+  const int32_t least = rq_dtype_min(input->dtype);
+  for (int32_t i = 0; i < DIFFERENCES; i++) {
+    const int32_t difference = i - (RQ_DISTANCES - 1);
+    const uint8_t codes[] = {(uint8_t)(least + rq_max(difference, 0)),
+                             (uint8_t)(least + rq_max(-difference, 0))};
+    plan->row(node, 2, codes, plan->pairs[i], scratch);
+  }
+  node->kernel = "pair lookup scalar";
+  return RQ_OK;
+}
+
+static void look_up_pairs(const rq_node *node) {
+  const rq_tensor *input = rq_input(node, 0);
+  const uint8_t *in = input->data, flip = (uint8_t)rq_dtype_min(input->dtype);
+  uint8_t *out = rq_output(node, 0)->data, (*pairs)[2] = ((const softmax_plan *)node->plan)->pairs;
+  for (size_t i = 0, count = input->count; i < count; i += 2)
+    memcpy(out + i, pairs[RQ_DISTANCES - 1 + (in[i] ^ flip) - (in[i + 1] ^ flip)], 2);
+}
+
 static rq_status plan_int16(rq_node *node, softmax_plan *plan) {
   const rq_tensor *input = rq_input(node, 0);
   const rq_reduce_rules *rules = &node->target->reduce;
@@ -187,14 +218,20 @@ rq_status rq_softmax_prepare(rq_node *node) {
   if (!(plan->beta >= 0) || isinf(plan->beta))
     return rq_invalid(node, NULL, "beta is %g; for a quantized input it must be finite and not negative",
                       plan->beta);
-  return input->dtype == RQ_INT16 ? plan_int16(node, plan) : plan_bytes(node, plan);
+  if (input->dtype == RQ_INT16) return plan_int16(node, plan);
+  RQ_TRY(plan_bytes(node, plan));
+  return tabulate_pairs(node, plan);
 }
 
 rq_status rq_softmax_run(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
   const size_t length = (size_t)rq_extent_from_end(&input->shape, 0);
-  if (input->dtype != RQ_FLOAT32 || length >= SHORT_ROW)
-    return rq_run_rows(node, ((const softmax_plan *)node->plan)->row);
-  rq_parallel_for(node->host->pool, input->count / length, SHORT_ROWS_PER_TASK, short_float_rows, node);
+  const softmax_plan *plan = node->plan;
+  if (plan->pairs)
+    look_up_pairs(node);
+  else if (input->dtype == RQ_FLOAT32 && length < SHORT_ROW)
+    rq_parallel_for(node->host->pool, input->count / length, SHORT_ROWS_PER_TASK, short_float_rows, node);
+  else
+    return rq_run_rows(node, plan->row);
   return RQ_OK;
 }
