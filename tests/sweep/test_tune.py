@@ -1,5 +1,7 @@
 """`sensitivity` finds planted faults, and `tune` cures them."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -126,6 +128,16 @@ def test_an_sqnr_between_the_rungs_gets_both():
     tuned = rq.tune(model, calibration, x, max_drop=None, min_sqnr_db=least, equalize=False, **PLAIN)
     assert tuned.met and tuned.sqnr_db >= least and bits_of(tuned.model) == {"int4", "int8"}
     assert ends["size_bytes"][0] < tuned.size_bytes < ends["size_bytes"][1] and reproduces(tuned, model)
+
+
+def test_the_standard_error_of_an_sqnr_is_that_of_the_bootstrap(tmp_path):
+    model, calibration, x, _ = digits()
+    rq.sweep(model, calibration, x, grid={}, journal=tmp_path / "journal")
+    expected, actual = (rq.Interpreter(one).predict(x) for one in (model, rq.quantize(model, calibration)))
+    noise = np.square(actual - expected, dtype=float).sum(axis=1)
+    resampled = np.random.default_rng(0).choice(noise, (2000, len(noise))).mean(axis=1)
+    result = json.loads((tmp_path / "journal").read_text())["result"]
+    assert result["sqnr_error_db"] == pytest.approx(np.std(10 * np.log10(resampled)), rel=0.15)
 
 
 def test_a_size_alone_gets_no_more_4_bit_layers_than_it_takes():

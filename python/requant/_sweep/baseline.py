@@ -1,5 +1,6 @@
 """The baseline of a sweep: a float model with its data and results, to measure quantized versions against."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -34,10 +35,12 @@ class Baseline:
         metric = runner.bound(metric)
         self.model, self.samples, self.metric = model, samples, metric
         self._evaluation = Evaluation(metric)
-        self._is_real = [tensor.dtype.kind == "f" for tensor in runner.entry.outputs]
+        # Outputs such as class numbers count only if the model has no others.
+        is_real = np.array([tensor.dtype.kind == "f" for tensor in runner.entry.outputs])
+        self._compared = np.flatnonzero(is_real | ~is_real.any())
         batches = with_progress(samples.batches, sum(map(len, samples.batches)), "float")
         self._outputs = store(map(tuple, self._evaluation.run(runner.run, batches)))
-        self._signal = sum(np.array(list(map(_energy, outputs))) for outputs in self._outputs)
+        self._signal = sum(np.array([_energies(y).sum() for y in outputs]) for outputs in self._outputs)
 
     def warn_if_guessing(self) -> None:
         """Warn if the float model scores no better than chance, as it does with wrong labels or inputs."""
@@ -57,17 +60,17 @@ class Baseline:
 
     def judge(self, outputs: Iterable[Arrays]) -> Measurement:
         """Hold another model's outputs for each batch against the float model's."""
-        evaluation, noise = Evaluation(self.metric), np.zeros(len(self._outputs[0]))
+        evaluation, count = Evaluation(self.metric), sum(map(len, self.samples.batches))
+        noise, squares = np.zeros((2, len(self._signal)))  # for each output, of the noise of each sample
         for batch, actual, expected in zip(self.samples.batches, outputs, self._outputs, strict=True):
-            noise += [_energy(_difference(*pair)) for pair in zip(actual, expected, strict=True)]
+            energies = np.array([_energies(_difference(*x)) for x in zip(actual, expected, strict=True)])
+            noise += energies.sum(axis=1)
+            squares += np.square(energies).sum(axis=1)
             evaluation.add(actual, batch, expected)
-        sqnr_db = self._worst(decibels(self._signal, noise))
-        return Measurement(paired_accuracy(self._evaluation, evaluation), sqnr_db)
-
-    def _worst(self, by_output: NDArray[np.float64]) -> float:
-        """Outputs such as class numbers count only if the model has no others."""
-        real = self._is_real
-        return float((by_output[real] if any(real) else by_output).min())
+        sqnr_db = decibels(self._signal, noise)
+        worst = self._compared[sqnr_db[self._compared].argmin()]
+        error_db = _standard_error_db(float(noise[worst]), float(squares[worst]), count)
+        return Measurement(paired_accuracy(self._evaluation, evaluation), float(sqnr_db[worst]), error_db)
 
 
 def attempt(
@@ -89,5 +92,13 @@ def _difference(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.floa
         return np.asarray(np.subtract(actual, expected, dtype=np.float64))
 
 
-def _energy(values: NDArray[Any]) -> float:
-    return float(np.square(values, dtype=np.float64).sum())
+def _energies(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Return the sum of squares of each sample."""
+    return np.asarray(np.square(values, dtype=np.float64).sum(axis=tuple(range(1, values.ndim))))
+
+
+def _standard_error_db(total: float, squares: float, count: int) -> float:
+    """Return that of the mean of `count` energies. It is large where a few samples hold most of the noise."""
+    if not 0 < squares < math.inf:
+        return 0
+    return round(10 / math.log(10) * math.sqrt(max(squares / total / total - 1 / count, 0)), 3)

@@ -13,7 +13,7 @@ from requant._sweep.result import Result
 from requant._sweep.trials import Trial
 
 NEGLIGIBLE_DB = 0.2
-_MARGIN_DB = 0.5
+_LEAST_MARGIN_DB = 1
 # Of the samples whose class changes, some become right and some wrong. A drop below this fraction of those
 # samples is put down to luck, and would not hold on other data.
 _LEAST_NET_LOSS = 0.2
@@ -41,7 +41,9 @@ class Criteria:
         """Whether the quality is within the limits, and not by luck alone."""
         result, max_drop = trial.result, self.budget.max_drop
         is_lucky = max_drop is not None and self._least_loss(result) > max(max_drop, 0) + 1 / self.samples
-        return not (result.error or is_lucky) and self._allows(result.loss, result.sqnr_db - _MARGIN_DB)
+        return not (result.error or is_lucky) and self._allows(
+            result.loss, result.sqnr_db - _margin_db(result) / 2
+        )
 
     def is_safe(self, trial: Trial) -> bool:
         """Whether it passes by a standard error.
@@ -54,12 +56,12 @@ class Criteria:
         else:
             error = (result.drop_high - result.drop_low) / _ERRORS_IN_INTERVAL
         likely = max(result.loss, self._least_loss(result))
-        return self.passes(trial) and self._allows(likely + error, result.sqnr_db - 2 * _MARGIN_DB)
+        return self.passes(trial) and self._allows(likely + error, result.sqnr_db - _margin_db(result))
 
     def is_certain(self, trial: Trial) -> bool:
         """Whether it passes with the whole interval of its drop."""
         result = trial.result
-        return self.passes(trial) and self._allows(result.drop_high, result.sqnr_db - 2 * _MARGIN_DB)
+        return self.passes(trial) and self._allows(result.drop_high, result.sqnr_db - _margin_db(result))
 
     def accepts(self, trial: Trial) -> bool:
         """Whether it passes. One that gives up quality only to be smaller must be safe too."""
@@ -107,6 +109,11 @@ class Criteria:
         is_better = ours.sqnr_db > theirs.sqnr_db if math.isnan(ours.loss) else ours.loss < theirs.loss
         is_within = set(self.budget.missed(ours)) <= set(self.budget.missed(theirs))
         return trial.size < other.size and is_better and is_within
+
+
+def _margin_db(result: Result) -> float:
+    """Return the standard error of the gap between this SQNR and that on as many other samples."""
+    return max(_LEAST_MARGIN_DB, math.sqrt(2) * result.sqnr_error_db)
 
 
 def _lifts(trial: Trial) -> tuple[int, int]:

@@ -19,7 +19,7 @@ FORMAT, VERSION = "requant-sweep", 2
 _OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
 # What every row has further on, by which one is known if its opening is damaged.
 _LANDMARKS = (b'"float_isa":', b'"float_accuracy":')
-_LATER_FIELDS = ("arena_bytes", "macs")  # which older rows lack
+_LATER_FIELDS = ("arena_bytes", "macs", "sqnr_error_db")  # which older rows lack
 
 Key = Mapping[str, Any]
 

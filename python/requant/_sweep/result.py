@@ -23,6 +23,7 @@ class Result:
     error: str | None = None
     arena_bytes: int | None = None
     macs: int | None = None
+    sqnr_error_db: float = math.nan  # the standard error of `sqnr_db`, which is no column
 
     @property
     def loss(self) -> float:
@@ -43,6 +44,7 @@ class Measurement(NamedTuple):
 
     accuracy: Accuracy
     sqnr_db: float
+    sqnr_error_db: float
     size_bytes: int | None = None
     arena_bytes: int | None = None
     macs: int | None = None
@@ -62,6 +64,7 @@ class Measurement(NamedTuple):
             size_bytes=self.size_bytes,
             arena_bytes=self.arena_bytes,
             macs=self.macs,
+            sqnr_error_db=self.sqnr_error_db,
         )
 
 

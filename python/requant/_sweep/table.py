@@ -44,6 +44,7 @@ def make_table(
     """Return a row for each setting: its options, then what was measured. `attrs` describes the metric."""
     rows = [{**row, **asdict(result)} for row, result in zip(settings, results, strict=True)]
     table = SweepTable({name: _column(name, [row[name] for row in rows]) for name in rows[0]})
+    del table["sqnr_error_db"]
     table.insert(
         list(table).index("arena_bytes"), "flash_bytes", table["size_bytes"]
     )  # as `footprint` has it
