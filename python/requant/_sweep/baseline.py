@@ -40,7 +40,7 @@ class Baseline:
         self._compared = np.flatnonzero(is_real | ~is_real.any())
         batches = with_progress(samples.batches, sum(map(len, samples.batches)), "float")
         self._outputs = store(map(tuple, self._evaluation.run(runner.run, batches)))
-        self._signal = sum(np.array([_energies(y).sum() for y in outputs]) for outputs in self._outputs)
+        self._signal = np.sum([[_energies(y).sum() for y in outputs] for outputs in self._outputs], axis=0)
 
     def warn_if_guessing(self) -> None:
         """Warn if the float model scores no better than chance, as it does with wrong labels or inputs."""
