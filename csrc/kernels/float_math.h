@@ -15,7 +15,10 @@ typedef enum {
   RQ_MATH_FLOOR,
   RQ_MATH_GELU,
   RQ_MATH_GELU_TANH, /* GELU's usual approximation */
-  RQ_MATH_HARD_SWISH,
+  /* Three orders of the same operations, each exact on every instruction set. With r = clamp(x + 3, 0, 6): */
+  RQ_MATH_HARD_SWISH,        /* x * r / 6 */
+  RQ_MATH_HARD_SWISH_SIXTHS, /* x * (1 / 6) * r */
+  RQ_MATH_HARD_SWISH_FUSED,  /* x * clamp(fma(x, 1 / 6, 1 / 2), 0, 1) */
   RQ_MATH_LEAKY_RELU,
   RQ_MATH_LOG,
   RQ_MATH_LOGISTIC,

@@ -33,6 +33,7 @@ void rq_define_builtin(rq_target *target) {
   target->linear.is_optimized = true;
 
   target->binary.adds_in_vectors = true;
+  target->unary.float_hard_swish = RQ_SWISH_IN_VECTORS;
   target->unary.has_short_sigmoids = true;
   target->unary.keeps_sign_of_int16_slope = true;
   target->unary.quantizes_in_vectors = true;

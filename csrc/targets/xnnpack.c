@@ -62,6 +62,7 @@ void rq_define_xnnpack(rq_target *target) {
 
   rq_unary_rules *unary = &target->unary;
   unary->int8_logistic = unary->int8_tanh = unary->uint8_sigmoids = unary->elu = RQ_CURVE_OFFSET;
+  unary->float_hard_swish = RQ_SWISH_FUSED;
   unary->multiplies_in_256ths = true;
 
   rq_sum_rule *sums = target->reduce.sums;

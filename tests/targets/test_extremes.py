@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import requant as rq
 from support import layers
 from support.check import assert_matches
 from support.elementwise import binary_case, every_code, unary_case
 from support.extremes import verdicts
-from support.graphs import const, one_op, var
+from support.graphs import const, one_op, random_values, var
 from support.listening import assert_lint_reports_warnings, complaint, run_and_listen
+from support.shared import shared
 
 ENGINES = ["litert", "builtin", "xnnpack"]
 BYTES, WORDS = every_code("int8"), every_code("int16")[::64]
@@ -63,6 +65,26 @@ def test_an_operand_that_is_shifted_out_leaves_its_sign(op, shift):
 def test_the_precision_of_beta_times_an_int16_scale(rng, target):
     x = rng.integers(-32768, 32768, (2000, 15), np.int16)
     assert_matches(*unary_case("SOFTMAX", x, (2.9127891e-06, 0), (2.0**-15, 0), beta=30.0), target)
+
+
+@pytest.mark.parametrize("target", ["litert", "builtin"])
+def test_a_float_hard_swish_has_the_runtimes_last_bits(rng, target):
+    for _ in range(8):  # for the tail of the vectors
+        x = 2 * rng.standard_normal(103, np.float32)
+        assert_matches(*unary_case("HARD_SWISH", x), target, min_db=np.inf)
+
+
+def test_so_has_xnnpacks_by_its_fused_multiply_add(rng):
+    """Derived, since a processor without one would make the live runtime differ."""
+    x = 2 * rng.standard_normal(1003, np.float32)
+    gate = (x.astype(np.float64) * np.float32(1 / 6) + 0.5).astype(np.float32).clip(0, 1)
+    np.testing.assert_array_equal(run_and_listen(*unary_case("HARD_SWISH", x), "xnnpack")[0][0], x * gate)
+
+
+@pytest.mark.parametrize("target", ["litert", "builtin"])
+def test_so_a_float_hard_swish_between_int16_nodes_flips_no_code(rng, target):
+    model = rq.load(shared("exports/unet_static_wi8_ai16.tflite"))
+    assert_matches(model, [random_values(rng, x) for x in model.inputs], target, min_db=np.inf)
 
 
 def test_a_wide_sum_is_given_the_same_negative_shift(rng):

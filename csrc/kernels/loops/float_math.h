@@ -110,7 +110,9 @@ RQ_INLINE float fast_math_at(rq_math math, float x) {
     case RQ_MATH_FLOOR: return whole_below(x);
     case RQ_MATH_GELU: return fast_gelu(x);
     case RQ_MATH_GELU_TANH: return x * fast_logistic(x * multiply_add(x * x, 0.0713548163F, 1.59576912F));
-    case RQ_MATH_HARD_SWISH: return x * at_most(at_least(x + 3, 0), 6) * (1.0F / 6);
+    case RQ_MATH_HARD_SWISH: return x * at_most(at_least(x + 3, 0), 6) / 6;
+    case RQ_MATH_HARD_SWISH_SIXTHS: return x * (1.0F / 6) * at_most(at_least(x + 3, 0), 6);
+    case RQ_MATH_HARD_SWISH_FUSED: return x * at_most(at_least(fmaf(x, 1.0F / 6, 0.5F), 0), 1);
     case RQ_MATH_LEAKY_RELU: return select_float(x > 0, x, x * math.slope);
     case RQ_MATH_LOGISTIC: return fast_logistic(x);
     case RQ_MATH_NEG: return -x;
@@ -139,6 +141,8 @@ static void map_floats(const rq_math *math, size_t count, const float *in, float
     case RQ_MATH_GELU: math_loop(RQ_MATH_GELU, math, count, in, out); break;
     case RQ_MATH_GELU_TANH: math_loop(RQ_MATH_GELU_TANH, math, count, in, out); break;
     case RQ_MATH_HARD_SWISH: math_loop(RQ_MATH_HARD_SWISH, math, count, in, out); break;
+    case RQ_MATH_HARD_SWISH_SIXTHS: math_loop(RQ_MATH_HARD_SWISH_SIXTHS, math, count, in, out); break;
+    case RQ_MATH_HARD_SWISH_FUSED: math_loop(RQ_MATH_HARD_SWISH_FUSED, math, count, in, out); break;
     case RQ_MATH_LEAKY_RELU: math_loop(RQ_MATH_LEAKY_RELU, math, count, in, out); break;
     case RQ_MATH_LOGISTIC: math_loop(RQ_MATH_LOGISTIC, math, count, in, out); break;
     case RQ_MATH_NEG: math_loop(RQ_MATH_NEG, math, count, in, out); break;

@@ -20,6 +20,8 @@ float rq_math_at(const rq_math *math, float x) {
     case RQ_MATH_GELU: return 0.5F * x * erfcf(x * -SQRT_HALF);
     case RQ_MATH_GELU_TANH: return 0.5F * x * (1 + tanhf(SQRT_TWO_OVER_PI * (x + 0.044715F * x * x * x)));
     case RQ_MATH_HARD_SWISH: return x * rq_clamp_float(x + 3, 0, 6) / 6;
+    case RQ_MATH_HARD_SWISH_SIXTHS: return x * (1.0F / 6) * rq_clamp_float(x + 3, 0, 6);
+    case RQ_MATH_HARD_SWISH_FUSED: return x * rq_clamp_float(fmaf(x, 1.0F / 6, 0.5F), 0, 1);
     case RQ_MATH_LEAKY_RELU: return x > 0 ? x : x * math->slope;
     case RQ_MATH_LOG: return logf(x);
     case RQ_MATH_LOGISTIC: return 1 / (1 + expf(-x));

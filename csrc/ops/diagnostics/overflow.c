@@ -42,7 +42,7 @@ static const rq_tensor *huge_row(const rq_node *node, bool is_wide, bool roughly
   return output_if_beyond(node, greatest * input->scale, INT32_STEPS);
 }
 
-/* Only RQ_ROUND_FLOAT64 converts a real result to int32. */
+/* RQ_ROUND_FLOAT64 converts a real result to int32, and so do XNNPACK's kernels for narrow weights. */
 static const rq_tensor *huge_dense_result(const rq_node *node) {
   const rq_tensor *weights = rq_input(node, 1), *bias = rq_input(node, 2);
   if (!rq_maps_codes(node, RQ_CODES) || !rq_dtype_in(weights->dtype, RQ_I2 | RQ_I4 | RQ_BYTES) ||
@@ -53,7 +53,10 @@ static const rq_tensor *huge_dense_result(const rq_node *node) {
   const bool is_wide = rq_input(node, 0)->dtype == RQ_INT16 &&
                        rq_sums_in_64_bits(own, weights->dtype, bias ? &bias->dtype : NULL,
                                           rq_option_text(node, "quantized_bias_type", ""));
-  if (rules->is_optimized && !is_wide) return NULL;
+  const rq_operands layer = rq_operands_of(node);
+  if (rules->is_optimized && !is_wide &&
+      !(rq_dtype_in(weights->dtype, RQ_I2 | RQ_I4) && rq_is_delegated(node, &layer)))
+    return NULL;
   return huge_row(node, is_wide, true) ? huge_row(node, is_wide, false) : NULL;
 }
 

@@ -5,7 +5,7 @@
 #include "ops/unary/unary.h"
 #include "quant/fixed_point.h"
 
-enum { HEADROOM = 7 };
+enum { HEADROOM = 7, FLOAT_LANES = 4 };
 
 typedef struct {
   rq_unary_codes codes;
@@ -42,8 +42,24 @@ static int32_t hard_swish_code(const void *params, int32_t code) {
   return rq_output_code(&h->codes, shift_right16(gated, -h->to_output.exponent));
 }
 
+static void float_tail(const void *params, size_t count, const void *const *in, void *out) {
+  (void)params;
+  const float *x = in[0];
+  for (size_t i = 0; i < count; i++) ((float *)out)[i] = x[i] * rq_clamp_float(x[i] + 3, 0, 6) * (1.0F / 6);
+}
+
+static rq_status plan_floats(rq_node *node) {
+  const rq_tensor *input = rq_input(node, 0);
+  const rq_swish_method method = rq_unary_rules_for(node)->float_hard_swish;
+  if (input->dtype != RQ_FLOAT32 || method == RQ_SWISH_DIVIDED) return rq_float_function_prepare(node);
+  const rq_math math = {method == RQ_SWISH_FUSED ? RQ_MATH_HARD_SWISH_FUSED : RQ_MATH_HARD_SWISH_SIXTHS};
+  RQ_TRY(rq_plan_float_function(node, &math));
+  if (method == RQ_SWISH_FUSED) return RQ_OK;
+  return rq_set_tail_function(node, input->count, FLOAT_LANES, float_tail, &math, sizeof math);
+}
+
 rq_status rq_hard_swish_prepare(rq_node *node) {
-  if (!rq_takes_codes(node)) return rq_float_function_prepare(node);
+  if (!rq_takes_codes(node)) return plan_floats(node);
   hard_swish h;
   RQ_TRY(rq_start_unary_codes(node, &h.codes));
   const float scale = h.codes.input_scale / (1 << HEADROOM);

@@ -22,6 +22,15 @@ typedef enum {
   RQ_CURVE_FIXED_POINT,
 } rq_curve_method;
 
+/* Converters leave HARD_SWISH in float between int16 nodes, where its last bits decide codes. */
+typedef enum {
+  RQ_SWISH_DIVIDED, /* RQ_MATH_HARD_SWISH */
+  /* RQ_MATH_HARD_SWISH_SIXTHS in vectors of 4. Their tail multiplies by the sixth last.
+   * [LiteRT internal/optimized/optimized_ops.h HardSwish] */
+  RQ_SWISH_IN_VECTORS,
+  RQ_SWISH_FUSED, /* RQ_MATH_HARD_SWISH_FUSED, as XNNPACK has it wherever there is a fused multiply-add */
+} rq_swish_method;
+
 typedef struct {
   /* For the multipliers of the RELU family, ABS and RSQRT.
    * [LiteRT activations.cc ReluPrepare]
@@ -30,6 +39,7 @@ typedef struct {
   rq_recipe recipe;
   rq_activation_rules relu_limits; /* of the RELU family, as operators of their own */
   rq_curve_method int8_logistic, int8_tanh, uint8_sigmoids, elu;
+  rq_swish_method float_hard_swish;
   bool truncates_int8_rsqrt; /* by RQ_CURVE_TRUNCATED, not by Newton's method */
   /* RSQRT of int16 uses Newton's method, not a table.
    * [TFLM elementwise.cc RsqrtEvalQuantized] */

@@ -28,7 +28,8 @@ static float random_float(void) {
 
 static bool keeps_contract(rq_math_kind kind, float x, float expected, float actual) {
   if (isnan(x)) return isnan(actual);
-  const bool is_gated = kind == RQ_MATH_GELU || kind == RQ_MATH_GELU_TANH || kind == RQ_MATH_HARD_SWISH;
+  const bool is_gated = kind == RQ_MATH_GELU || kind == RQ_MATH_GELU_TANH ||
+                        (kind >= RQ_MATH_HARD_SWISH && kind <= RQ_MATH_HARD_SWISH_FUSED);
   if (is_gated && !(fabsf(x) < 1e37F)) return true; /* the reference itself overflows */
   if (!isfinite(expected)) return isnan(expected) ? isnan(actual) : actual == expected;
   return fabs((double)actual - expected) <= 2e-6 * fabsf(is_gated ? x : expected) + 1e-30;
