@@ -295,13 +295,14 @@ def test_preserved_tensors_can_be_read_before_a_call(digits):
     on_both(script, digits, experimental_preserve_all_tensors=True)
 
 
-def test_a_result_that_is_still_viewed_stops_the_next_call(digits):
+def test_a_result_that_is_still_viewed_is_kept_and_warned_of(digits):
     def script(net, rng):
         net.allocate_tensors()
         call(net, rng)
         row = net.tensor(net.get_output_details()[0]["index"])()[0]
-        for step in (net.invoke, net.allocate_tensors):
-            with pytest.raises(RuntimeError, match="at least 1 reference to internal data"):
+        for step in (net.allocate_tensors, lambda: call(net, np.random.default_rng(5))):
+            is_ours = isinstance(net, ours.Interpreter)
+            with pytest.warns(RuntimeWarning, match="old values") if is_ours else pytest.raises(RuntimeError):
                 step()
         kept = row.copy()
         del row

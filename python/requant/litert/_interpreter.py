@@ -123,12 +123,12 @@ class Interpreter:
 
     def allocate_tensors(self) -> None:
         """Work out all shapes from the inputs'. Needed first, and again after a resize."""
-        self._main.expect_nothing_lent()
+        self._main.warn_if_lent()
         self._main.allocate()
 
     def resize_tensor_input(self, input_index: int, tensor_size: ArrayLike, strict: bool = False) -> None:
         """Give an input, by tensor index, another shape. With `strict`, only sizes marked -1 may change."""
-        self._main.expect_nothing_lent()
+        self._main.warn_if_lent()
         self._main.resize(input_index, tensor_size, strict)
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
@@ -137,7 +137,7 @@ class Interpreter:
 
     def invoke(self) -> None:
         """Run the model on the inputs as they were last set."""
-        self._main.expect_nothing_lent()
+        self._main.warn_if_lent()
         self._main.invoke()
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> NDArray[Any]:
@@ -147,7 +147,7 @@ class Interpreter:
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
         """Return a function that gives the tensor without copying it. An input may be written through it.
 
-        As in LiteRT, `invoke` raises `RuntimeError` while such an array of a result is still held.
+        Such an array of a result is not updated by later calls, which warn while it is still held.
         """
         return lambda: self._main.lend(tensor_index)
 

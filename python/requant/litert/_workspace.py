@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from requant._base.errors import ModelError
+from requant._base.errors import ModelError, warn
 from requant._base.resources import MAX_THREADS
 from requant._model import Model, Subgraph, Tensor
 from requant._runtime.engine import Engine
@@ -129,11 +129,13 @@ class Workspace:
         self._leases.add(lease)
         return np.asarray(lease)
 
-    def expect_nothing_lent(self) -> None:
+    def warn_if_lent(self) -> None:
+        """LiteRT raises here. Scripts written for requant 0.1.0 may keep such arrays, so they go on."""
         if self._leases:
-            raise RuntimeError(
-                "There is at least 1 reference to internal data, an array that tensor() gave for a result; "
-                "keep a copy, or only the function that tensor() returns"
+            warn(
+                "an array that tensor() gave for a result is still held, and will keep its old values, "
+                "where LiteRT raises RuntimeError; keep a copy, or only the function that tensor() returns",
+                RuntimeWarning,
             )
 
     def invoke(self) -> None:
