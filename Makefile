@@ -46,6 +46,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	ruff format --check .
 	lint-imports --no-logo
 	mypy
+	mypy --platform win32 --cache-dir .mypy_cache/win32
 	python -m mypy.stubtest requant._native._core
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	.ci/tidy $(BUILD)

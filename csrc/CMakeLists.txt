@@ -40,7 +40,7 @@ file(GLOB_RECURSE nested CONFIGURE_DEPENDS quant/*.c targets/*.c ops/*.c runtime
 target_sources(requant PRIVATE ${portable} ${nested})
 
 if(WIN32)
-  target_sources(requant PRIVATE ${PROJECT_SOURCE_DIR}/base/os/windows.c)
+  target_sources(requant PRIVATE ${PROJECT_SOURCE_DIR}/base/os/windows.c ${PROJECT_SOURCE_DIR}/base/os/mingw_math.c)
 else()
   find_package(Threads REQUIRED)
   target_sources(requant PRIVATE ${PROJECT_SOURCE_DIR}/base/os/posix.c)

@@ -1,5 +1,6 @@
-"""Run by .ci/package in a fresh environment: uses each part that needs more than the package's modules."""
+"""Run in a fresh environment on each platform: uses each part that needs more than the package's modules."""
 
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -18,9 +19,18 @@ assert report.accuracy.candidate > 0.95, report
 with tempfile.TemporaryDirectory() as folder:
     report.save(Path(folder, "report.html"))
 
-host, emulator = (
-    rq.Interpreter(digits.int8_model, rq.Hexagon(device=device)) for device in ("host", "emulator")
-)
+    calibration = rq.calibrate(digits.float_model, digits.calibration)
+    grid, journal = {"ranges": ["minmax", "mse"]}, Path(folder, "journal.jsonl")
+    for _ in range(2):
+        rq.sweep(digits.float_model, calibration, digits.x, labels=digits.y, grid=grid, journal=journal)
+    assert len(journal.read_bytes().splitlines()) == 2, "the second sweep should only read the journal"
+
+one, several = (rq.Interpreter(digits.int8_model, threads=threads).predict(digits.x) for threads in (1, 3))
+np.testing.assert_array_equal(several, one)
+
+host = rq.Interpreter(digits.int8_model, rq.Hexagon(device="host"))
 assert host.offload.offloaded.any()
-np.testing.assert_array_equal(emulator.predict(digits.x[:4]), host.predict(digits.x[:4]))
+if shutil.which("qemu-hexagon"):
+    emulator = rq.Interpreter(digits.int8_model, rq.Hexagon(device="emulator"))
+    np.testing.assert_array_equal(emulator.predict(digits.x[:4]), host.predict(digits.x[:4]))
 print(f"requant {rq.__version__} works with NumPy {np.__version__}")

@@ -7,6 +7,7 @@ so whoever uses `core` directly holds `lock` meanwhile.
 import copy
 import operator
 import os
+import sys
 import threading
 import weakref
 from dataclasses import replace
@@ -168,4 +169,5 @@ def _restart_interrupted() -> None:
 
 
 _LIVE: weakref.WeakSet[Engine] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_restart_interrupted)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_restart_interrupted)
