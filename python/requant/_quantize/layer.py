@@ -82,7 +82,7 @@ class Layer:
         by_channel = np.moveaxis(self.weights, self.layout.axis, 0)
         return by_channel.reshape(len(by_channel), -1)
 
-    @property
+    @cached_property
     def code_limits(self) -> tuple[int, int]:
         """The least and the greatest code. Signed weights leave out their least, as kernels assume."""
         least, greatest = code_range(self.form.type)

@@ -95,7 +95,14 @@ def _pieces(layer: Layer, inputs: Iterable[LayerInput], wanted: int) -> Iterator
             ours.append(unfold(quantized, some))
             theirs.append(unfold(exact, some))
             if (rows := rows + len(some)) >= size:
-                yield np.concatenate(ours, axis=1), np.concatenate(theirs, axis=1)
+                yield _joined(ours), _joined(theirs)
                 ours, theirs, rows = [], [], 0
     if rows:
-        yield np.concatenate(ours, axis=1), np.concatenate(theirs, axis=1)
+        yield _joined(ours), _joined(theirs)
+
+
+def _joined(parts: list[Floats]) -> Floats:
+    """Join rows. Groups come interleaved and narrow, so they are laid out by column, which suits BLAS."""
+    (groups, _, columns), rows = parts[0].shape, sum(part.shape[1] for part in parts)
+    by_column = np.empty((groups, columns, rows), np.float32).swapaxes(1, 2)
+    return np.concatenate(parts, axis=1, out=by_column if groups > 1 else None)
