@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the signatures and docstrings of requant's public names."""
+"""Writes docs/reference/api.md from the signatures and docstrings of requant's public names."""
 
 import dataclasses
 import enum
@@ -11,7 +11,7 @@ from typing import Any
 
 import requant
 
-PAGE = Path(__file__).with_name("api.md")
+PAGE = Path(__file__).with_name("reference") / "api.md"
 
 # Fields that only carry a file's contents from loading to saving.
 INTERNAL_FIELDS = ("extra", "storage")

@@ -1,4 +1,4 @@
-"""Writes docs/operators.md from the core's tables of operators and of what each target has."""
+"""Writes docs/reference/operators.md from the core's tables of operators and of what each target has."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from requant._native import _core
 from requant._targets import coverage
 
-PAGE = Path(__file__).with_name("operators.md")
+PAGE = Path(__file__).with_name("reference") / "operators.md"
 
 INTRODUCTION = """# Operators
 

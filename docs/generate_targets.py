@@ -1,4 +1,4 @@
-"""Rewrites the tables of docs/targets.md and docs/lint.md from the core's targets and diagnostics."""
+"""Rewrites the tables of targets.md and lint.md in docs/reference from the core's targets and diagnostics."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from requant._lint.preparation import CAUSES
 from requant._native import _core
 from requant._targets import diagnostics
 
-PAGES = [Path(__file__).with_name(name) for name in ("targets.md", "lint.md")]
+PAGES = [Path(__file__).with_name("reference") / name for name in ("targets.md", "lint.md")]
 
 NOTICES = {"warning": "Warning", "data": "Warning, on such data", "lint": "Lint only", None: "Not detected"}
 ROWS = [row for row in diagnostics.table().values() if row.kind != "gap"]

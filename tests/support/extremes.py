@@ -10,7 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 
-import requant as rq
 from requant._model import Quantization
 from requant._model.dtypes import code_range
 from requant._native import _core

@@ -18,8 +18,9 @@ def twin_notes(accuracy: Accuracy) -> Iterator[Finding]:
     if accuracy.chance and (measured := skill(accuracy)) is not None and measured < DOUBTFUL:
         yield Finding(
             "weights-unchecked",
-            f"The reference's {accuracy.metric} is {accuracy.reference:{accuracy.format}}. It was made from the "
-            "candidate, so if training reached more, the loss may lie in the weights, where it cannot show.",
+            f"The reference's {accuracy.metric} is {accuracy.reference:{accuracy.format}}. It was made "
+            "from the candidate, so if training reached more, the loss may lie in the weights, where it "
+            "cannot show.",
             "Compare with the float model.",
             severity="note",
         )

@@ -1,6 +1,6 @@
 """`Report`, which `compare` returns: the error by layer, channel and sample.
 
-docs/compare.md defines every column.
+docs/reference/compare.md defines every column.
 """
 
 import math

@@ -89,7 +89,7 @@ def open_data(
     usage: Usage = NO_USAGE,
     class_count: int | None = None,
 ) -> "Dataset":
-    """Open `data` for a model with the given input tensors. docs/data.md describes the accepted forms.
+    """Open `data` for a model with the given input tensors. docs/reference/data.md has the accepted forms.
 
     `input_names` maps signature names to positions, and the inputs at `masks` may hold -inf. `usage` is
     from the model's metadata, and `class_count` is how many classes it scores, if known. Whatever is wrong

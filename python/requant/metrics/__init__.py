@@ -1,4 +1,4 @@
-"""What is measured: metrics for `compare`, `sweep`, `sensitivity` and `tune`. See docs/metrics.md.
+"""What is measured: metrics for `compare`, `sweep`, `sensitivity` and `tune`. See docs/reference/metrics.md.
 
 Each has a `name`, a `version` and a direction, `higher_is_better`. `output` is the position or name of the
 output to score, by default the first.

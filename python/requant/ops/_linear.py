@@ -196,7 +196,7 @@ def _depth_multiplier(x: Operand, weights: Operand) -> int:
 
 
 def _bias(x: Operand, weights: Operand, bias: Operand | None) -> Operand | None:
-    """Give a plain bias the type that goes with `x`, if its width was left to Python or NumPy, and its scale."""
+    """Give a plain bias its scale and, if its width was left to Python or NumPy, the type for `x`."""
     if bias is None or isinstance(bias, QArray):
         return bias
     values = np.asarray(bias)
