@@ -13,9 +13,9 @@ typedef struct {
 } sentence;
 
 static const rq_diagnostic *const tables[] = {
-    rq_layer_diagnostics,    rq_elementwise_diagnostics, rq_other_diagnostics,
-    rq_overflow_diagnostics, rq_scale_diagnostics,       rq_vendor_diagnostics,
-    rq_one_diagnostics,      rq_luci_diagnostics,        rq_onert_micro_diagnostics};
+    rq_layer_diagnostics, rq_elementwise_diagnostics, rq_other_diagnostics,  rq_overflow_diagnostics,
+    rq_scale_diagnostics, rq_micro_diagnostics,       rq_vendor_diagnostics, rq_one_diagnostics,
+    rq_luci_diagnostics,  rq_onert_micro_diagnostics};
 
 const rq_diagnostic rq_gap_diagnostic = {
     "gap", RQ_GAP, .remedy = "Use types that the target has; the table of operators lists them."};

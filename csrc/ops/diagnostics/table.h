@@ -42,7 +42,8 @@ typedef struct {
 
 /* Each is ended by a row without an id. */
 extern const rq_diagnostic rq_layer_diagnostics[], rq_elementwise_diagnostics[], rq_other_diagnostics[];
-extern const rq_diagnostic rq_overflow_diagnostics[], rq_scale_diagnostics[], rq_vendor_diagnostics[];
+extern const rq_diagnostic rq_overflow_diagnostics[], rq_scale_diagnostics[];
+extern const rq_diagnostic rq_micro_diagnostics[], rq_vendor_diagnostics[];
 extern const rq_diagnostic rq_one_diagnostics[], rq_luci_diagnostics[], rq_onert_micro_diagnostics[];
 
 /* Stands for every form that a target's coverage leaves out. It is not a row of the table. */
