@@ -57,10 +57,10 @@ def real_lstm(rng, kind="float", form="plain", op=SEQUENCE, shape=(2, 5, 7), rep
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("form", FORMS)
-def test_float_activations(rng, kind, form, request):
+def test_float_activations(rng, kind, form):
     if (kind, form) == ("asymmetric", "coupled"):
-        reason = "a last bit of the float state quantizes as -142.49999 here and as -142.50001 in LiteRT"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
+        # The fixture's draw puts a state within a last bit of a tie, at -142.5 steps. That can go either way.
+        rng = Random("no tie")
     for options in (
         {},
         {"time_major": True, "cell_clip": 0.8, "proj_clip": 0.5},
