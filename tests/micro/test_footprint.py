@@ -1,6 +1,7 @@
 """`footprint`, held to the head of the arena as tflite-micro reports it, and to counts made by hand."""
 
 import pickle
+import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -18,6 +19,7 @@ from support.graphs import const, one_op, var
 from support.presenting import HOSTILE_NAMES, Page
 from support.probes import forms, probe
 from support.shared import shared, shared_files
+from support.stateful import accumulator
 
 MICRO_OPERATORS = [op for op, table in rows().items() if any(row.types["tflm"] for row in table)]
 
@@ -196,6 +198,7 @@ def test_the_notes_say_what_the_figures_do_not():
     custom = rq.footprint(one_op("Mine*/", [floats(1)], [floats(1)]))
     assert custom.notes[1] == "TFLite Micro has no kernel for Mine*/."
     assert custom.resolver.count("*/") == 1
+    assert "MicroResourceVariables::Create(allocator, 1)" in rq.footprint(accumulator()).notes[-1]
     with pytest.raises(ValueError, match="unknown target"):
         rq.footprint(model, "tflite-micro")
 
@@ -206,3 +209,6 @@ def test_the_views_show_the_figures_and_the_plot():
     assert "1,600 bytes" in page.text and "persistent" in page.text and HOSTILE_NAMES[0] in page.text
     assert page.tags.count("img") == 1 and "script" not in page.tags
     assert "arena 1,600 bytes" in model._repr_html_()
+    # The digits model starts with 1,088, 2,048 and 3,072 live bytes, which is its peak.
+    bars = re.findall(r'"height: (\d+)%"', rq.samples.digits().int8_model._repr_html_())
+    assert bars[:3] == ["35", "67", "100"]

@@ -163,6 +163,12 @@ def _notes(model: Model, target: str, operators: tuple[str, ...]) -> Iterator[st
         yield f"TFLite Micro has no kernel for {listing(lacking, 5)}."
     elif stops := [one.text for one in survey(model, runtime) if one.stops_the_target]:
         yield f"TFLite Micro cannot run this model as it is: {stops[0].removesuffix('.')}."
+    handles = (node for subgraph in model.subgraphs for node in subgraph.nodes if node.op == "VAR_HANDLE")
+    if variables := {(node.options.get("container"), node.options.get("shared_name")) for node in handles}:
+        yield (
+            "The model keeps state in resource variables, so the interpreter's constructor needs "
+            f"MicroResourceVariables::Create(allocator, {len(variables)})."
+        )
     if "WHILE" in operators:
         yield "The multiply-adds count one round of each loop."
     if (entries := {signature.subgraph for signature in model.signatures}) - {0}:

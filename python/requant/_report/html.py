@@ -98,6 +98,7 @@ def _model(model: Model) -> str:
         operators=tables.tally(documents.operator_counts(model)),
         constants=tables.tally(documents.constant_counts(model)),
         costs=tables.footprint_facts(cost) if (cost := _cost_of(model)) else None,
+        memory_bars=_memory_bars(cost) if cost else [],
     )
 
 
@@ -106,6 +107,17 @@ def _cost_of(model: Model) -> Footprint | None:
         return footprint(model)
     except ModelError:  # what cannot be planned or saved is still shown
         return None
+
+
+def _memory_bars(cost: Footprint) -> list[int]:
+    """Return the live memory by node, in percent of the peak. In a long model, neighbours share a bar.
+
+    A model is shown too often to wait for matplotlib and carry its picture.
+    """
+    live = np.array([row.live_bytes for row in cost._rows], float)
+    if not live.any():
+        return []
+    return [round(100 * part.max() / live.max()) for part in np.array_split(live, min(len(live), _VIEW_ROWS))]
 
 
 def _footprint(cost: Footprint) -> str:
