@@ -24,7 +24,8 @@ def test_source_as_generators_write_it(style):
     source = STYLES[style](DATA)
     assert rq.load(source.encode()) == MODEL
     for encoding in ("utf-8-sig", "utf-16", "cp1252"):
-        assert rq.load(f"// Mod\u00e8le\n{source}".replace("\n", "\r\n").encode(encoding)) == MODEL
+        assert rq.load(f"// Mod\u00e8le \u2014\n{source}".replace("\n", "\r\n").encode(encoding)) == MODEL
+    assert rq.load(f"// A model\n{source}".replace("\n", "\r").encode()) == MODEL
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,13 @@ STYLES = {
     "continued string": lambda data: (
         'const char net[] = "\\\n' + as_strings(data, legible).replace('"\n  "', "\\\n")[3:] + ";\n"
     ),
+    "declared two ways": lambda data: (
+        "#ifdef ARM\nconst char net[] ALIGNED = {\n#else\nconst char net[] = {\n#endif\n"
+        f"{rows(map(hex, data))}}};"
+    ),
+    "beside a longer name": lambda data: (
+        f"{as_xxd(bytes(40), 'sample_for_net')}const char net[] = {{{rows(map(hex, data))}}};"
+    ),
     "among other arrays": lambda data: (
         'const char *labels[] = {"{cat}", "dog /*"};\nconst float mean[] = {0.5f, 1e-3};\n'
         f"{as_xxd(bytes(40), 'sample')}{as_xxd(data)}int main(void) {{ return net_tflite[0] == '\"'; }}\n"

@@ -27,7 +27,8 @@ _NOISE = re.compile(
     _STRING + rb"|/\*.*?(?:\*/|\Z)|//[^\n]*|'(?:[^'\\\n]|\\[^\n]\w{0,3})'|\\\n",
     re.DOTALL,
 )
-_GROUP = re.compile(rb'\{(?P<list>[^{}";]*+)(?P<end>\})?|(?P<text>")')
+# An #if may choose among declarations, and so end after the brace.
+_GROUP = re.compile(rb'\{(?:\s*+#\s*+(?:endif|pragma).*)*+(?P<list>[^{}";]*+)(?P<end>\})?|(?P<text>")')
 _STRINGS = re.compile(rb"(" + _STRING + rb")\s*+", re.DOTALL)
 _INTEGER = re.compile(
     rb"(?:\([a-z][\w ]*\)|\()?\s*([-+]?(?:0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|\d{1,23}))[uUlL]*\)?"
@@ -41,13 +42,15 @@ _LONGEST_DECLARATION, _LONGEST_START, _BYTES_PER_PIECE = 400, 2000, 1 << 18
 
 def is_text(start: bytes) -> bool:
     """Return whether the file that starts so may be source, in UTF-8, UTF-16 or a code page."""
-    return len(start) >= 8 and bool(start.strip(b"\0")) and not re.search(rb"[\x01-\x08\x0e-\x1f]", start)
+    has_controls = re.search(rb"[\x01-\x08\x0e-\x1f]", start) and not start.startswith(codecs.BOM_UTF16_LE)
+    return len(start) >= 8 and bool(start.strip(b"\0")) and not has_controls
 
 
 def models_in_source(content: bytes) -> Iterator[tuple[str, Callable[[], bytes]]]:
     """Yield the name of each array that holds a model, and a function that reads it."""
     # All that matters is ASCII, so without its zero bytes UTF-16 reads the same.
-    text, count = _NOISE.subn(_plain, content.replace(b"\0", b"").replace(b"\r\n", b"\n"), _MAX_COMMENTS)
+    text = content.replace(b"\0", b"").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text, count = _NOISE.subn(_plain, text, _MAX_COMMENTS)
     if count == _MAX_COMMENTS:
         raise ModelError(f"the source has more comments and strings than the limit of {_MAX_COMMENTS:,}")
     text = text.lstrip(codecs.BOM_UTF8 + codecs.BOM_UTF16)
@@ -62,7 +65,7 @@ def models_in_source(content: bytes) -> Iterator[tuple[str, Callable[[], bytes]]
             at = max(string.end() for string in _adjacent_strings(text, start))
             if format_of(_start_of_strings(text, start)):
                 yield (name := _name_before(text, start)), partial(_read_strings, text, start, at, name)
-        elif width := _item_width(text[start + 1 : min(at, start + _LONGEST_START)]):
+        elif width := _item_width(text[group.start("list") : min(at, start + _LONGEST_START)]):
             yield (name := _name_before(text, start)), partial(_read_list, text, group, width, name)
     raise ModelError(f"the source has more braces and strings than the limit of {_MAX_GROUPS:,}")
 
@@ -137,7 +140,7 @@ def _first_bad_item(text: bytes, at: int, items: list[bytes], width: int, name: 
         except ValueError:
             break
         at += len(item) + 1
-    shown = item.strip().partition(b"\n")[0][:30].decode("ascii", "replace")
+    shown = b" ".join(item.strip()[:200].split())[:30].decode("ascii", "replace")
     return _damaged(
         text, at + len(item) - len(item.lstrip()), name, f"has {shown!r}, which is no {8 * width}-bit integer"
     )
@@ -190,7 +193,8 @@ def _of_stated_length(data: bytes, text: bytes, name: str, width: int) -> bytes:
     lengths = (
         rb"(?:_(?i:len|length|size)\s*+=\s*+(\d{1,18})[uU]?\s*+[;}]|\[(\d{1,18})\][^;=\[]{0,200}+=\s*+\{)"
     )
-    stated = [int(constant or items) for constant, items in re.findall(name.encode() + lengths, text)]
+    whole_name = rb"%b(?<!\w%b)" % (name.encode(), name.encode())  # starting with a literal keeps it fast
+    stated = [int(constant or items) for constant, items in re.findall(whole_name + lengths, text)]
     if not stated or any(size * width == len(data) or 0 <= len(data) - size < width for size in stated):
         return data
     doubt = f"the array {name} has {len(data) // width:,} values, but its length is given as {stated[0]:,}"
