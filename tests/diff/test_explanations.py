@@ -11,8 +11,27 @@ from requant._footprint.arena import Arena
 from support import damage, dumps
 from support.graphs import one_op, var
 from support.shared import shared
+from support.stateful import accumulator
 
 MODEL = rq.samples.digits().int8_model
+
+
+def test_checksums_of_a_later_call_do_not_pass(tmp_path):
+    model, x, log = accumulator(), np.float32([[1, 2]]), tmp_path / "serial.log"
+    for calls, cause in ((0, None), (2, "different-state")):
+        last, y = (model.nodes[node].outputs[0] for node in (2, 3))
+        rows = {last: calls * x, y: (calls + 1) * x}
+        log.write_text("".join(f"tensor {i}: crc32 {zlib.crc32(row):#010x}\n" for i, row in rows.items()))
+        first = rq.diff(model, x, log).first
+        assert (first and first.cause) == cause
+
+
+def test_a_difference_may_come_from_state_or_the_sample():
+    model, x = accumulator(), np.float32([[1, 2]])
+    assert "first call" in rq.diff(model, x, {model.outputs[0].index: 3 * x}).first.remedy
+    model = one_op("NEG", [var("float32", (1, 2))], [var("float32", (1, 2))])
+    assert "another sample" in rq.diff(model, x, {1: 3 * x}).first.message
+    assert "another sample" not in rq.diff(model, x, {0: x, 1: 3 * x}).first.message
 
 
 def test_a_dump_of_reused_memory():

@@ -84,6 +84,8 @@ FORMS = {
     "%#x": lambda dump: plain(dump, spell=lambda code: hex(code % 2**32)),
     "arduino": lambda dump: stamped(filled(plain(dump)), ARDUINO),
     "esp-idf": lambda dump: stamped(filled(plain(dump)), ESP_IDF).replace("\n", "\x1b[0m\n"),
+    "colours as signs": lambda dump: FORMS["esp-idf"](dump).replace("\x1b", "\u241b"),
+    "colours pasted": lambda dump: FORMS["esp-idf"](dump).replace("\x1b", ""),
     "zephyr": lambda dump: stamped(plain(dump, "{1}: "), "[00:00:{1:02}.{0:03},000] <inf> main: "),
     "epoch": lambda dump: stamped(in_rows(dump, " "), "1712345678.{0:03} "),
     "iso": lambda dump: stamped(plain(dump, "{0}: "), "[2026-01-02T03:04:{1:02}] "),
@@ -138,6 +140,28 @@ def test_checksums_alone_pass_or_find_the_node(form, saved):
     assert "checksum differs" in repr(result) and "checksum differs" in result._repr_html_()
 
 
+@pytest.mark.parametrize("end", ["\n", "", " ", "; "])
+@pytest.mark.parametrize("spell", [str, lambda signed: hex(signed % 2**64)])
+def test_checksums_may_be_signed_and_share_a_line(spell, end, saved):
+    signed = {i: int(np.uint32(zlib.crc32(values)).view(np.int32)) for i, values in right().items()}
+    assert min(signed.values()) < 0
+    text = "".join(f"tensor {index}: crc32 {spell(value)}{end}" for index, value in signed.items())
+    assert set(rq.diff(MODEL, X, saved(text + "\n")).nodes.status) == {"same"}
+
+
+def test_a_checksum_that_lost_a_digit_is_not_blamed_on_its_node(saved):
+    line = checksums({12: right()[12]})
+    for at in range(len(line) - 9, len(line) - 1):
+        with pytest.raises(ValueError, match=r"tensor 12 .* lacks digits"):
+            rq.diff(MODEL, X, saved(line[:at] + line[at + 1 :]))
+
+
+@pytest.mark.parametrize("other", ["scores: 13, 5, 7, 9", "layer 0: 70, 27, 3", "tnsor 13: crc32 0x1c291ca3"])
+def test_the_first_value_after_an_unknown_label_is_no_index(other, saved):
+    result = rq.diff(MODEL, X, saved(f"{other}\n{checksums(right())}"))
+    assert (result.first, result.ignored) == (None, ("serial.log:1",))
+
+
 def test_checksums_show_another_targets_arithmetic_and_another_input(saved):
     result = rq.diff(MODEL, X, saved(checksums(right())), target="xnnpack")
     assert result.first.cause == "target-rounding" and "litert" in result.explained_by
@@ -164,6 +188,8 @@ def test_checksums_show_another_targets_arithmetic_and_another_input(saved):
         (lambda text: text + text.replace("-128", "-127", 1), "differs between lines 1 and 10"),
         (lambda text: text + "tensor 12: crc32 0x12345678\n", "do not have the checksum"),
         (lambda text: "tensor 12: crc32 0x1234", "may be cut off"),
+        (lambda text: "tensor 12: 0x1c291ca3\n", "print 'crc32' before it"),
+        (lambda text: text[:-2] + "\nrst:0x1\n", "tensor 20 .* seems cut off within its last value"),
         (lambda text: text + "tensor 99: 1, 2\n", "tensors run from 0 to 20"),
         (lambda text: "hello\n", "nor a log"),
         (lambda text: "\n" * log.MAX_LOG_LINES, "more lines than the limit"),
@@ -223,6 +249,15 @@ def test_a_log_that_stops_anywhere_is_never_misread(saved):
                 continue
             assert all(np.array_equal(values, small[index]) for index, values in dump.values.items())
             assert all(zlib.crc32(small[index]) in stated for index, stated in dump.checksums.items())
+
+
+def test_a_board_may_restart_anywhere(saved):
+    small = {index: right()[index] for index in (19, 20)}
+    for text in (plain(small), FORMS["hex"](small), checksums(small)):
+        for end in range(len(text)):
+            dump = read_dump(saved(f"{text[:end]}\nrst:0x1 (POWERON_RESET)\n{text}"), MODEL, right())
+            np.testing.assert_equal(dump.values, small if dump.values else {})
+            assert dump.values or all(zlib.crc32(small[index]) in dump.checksums[index] for index in small)
 
 
 def test_mutated_logs_are_read_or_raise_value_error(saved):

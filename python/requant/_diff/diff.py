@@ -15,8 +15,8 @@ from requant._base.errors import DeviceError, ModelError, TargetWarning
 from requant._base.wording import listing, mention
 from requant._diff.dump import Dump, DumpSource, Values, read_dump
 from requant._diff.explanations import first_scale_only
-from requant._diff.gap import Gap, gap_in
-from requant._diff.replayer import ReplayedNode, Replayer
+from requant._diff.gap import ROUNDING, Gap, gap_in
+from requant._diff.replayer import ReplayedNode, Replayer, keeps_state
 from requant._diff.result import Diff, Difference, NodeRow
 from requant._diff.reuse import reused_memory
 from requant._model import Model, ModelSource, Node, Tensor, load
@@ -27,6 +27,7 @@ from requant._targets.backend import Backend
 from requant._targets.registry import TARGETS, Target, resolve_target, target_name
 
 _DEQUANTIZE_TOLERANCE = 1e-6  # it is one multiplication, and one int16 code must show
+_FIRST_CALL = "Dump the first call after the device starts, when the state is the initial one."
 
 
 def diff(
@@ -73,7 +74,8 @@ def diff(
         replay = list(replayer.replay(device))
         gaps = [_node_gap(replayed, device, tolerance) for replayed in replay]
         first = _different_operand(model, given, device, tolerance)
-        if not any(gaps) and not (first and first.differing is None):
+        state = _different_state(model, replay, device)
+        if not any(gaps) and not state and not (first and first.differing is None):
             raise ValueError(_nothing_to_compare(replay, device))
         differing = [node for node, gap in enumerate(gaps) if gap and gap.differing]
         matches = list(_other_targets(model, inputs, device, name, tolerance)) if differing else []
@@ -93,7 +95,7 @@ def diff(
         node = model.nodes[differing[0]]
         first = _different_result(model, node, gap, device, name, explainers[node.index], whole)
         first = first_scale_only(model, replay[node.index], device.values, target, first) or first
-    if first:
+    if first := first or state:
         first = reused_memory(model, gaps, replayer.whole, device, tolerance, first) or first
         first = replace(first, subgraph=subgraph)
     return Diff(model, name, device, replay, rows, first, whole)
@@ -197,6 +199,18 @@ def _different_operand(model: Model, given: Values, device: Dump, tolerance: flo
     return None
 
 
+def _different_state(model: Model, replay: Iterable[ReplayedNode], device: Dump) -> Difference | None:
+    """Later nodes can be replayed on a state's values, but its checksum leaves them all unjudged."""
+    for replayed in filter(lambda replayed: keeps_state(model, replayed.node), replay):
+        for index in sorted(replayed.outputs.keys() & device.checksums.keys()):
+            if (gap := gap_in(device, index, replayed.outputs[index], 0)) and gap.differing:
+                node, what = replayed.node, _describe(model.tensors[index], gap, "the first call")
+                message = f"Node {node.index} ({node.op}), {what} Nodes that read it cannot be judged."
+                found = _difference("different-state", message, _FIRST_CALL, gap, node.index)
+                return replace(found, severity="warning")
+    return None
+
+
 def _different_result(
     model: Model,
     node: Node,
@@ -223,12 +237,23 @@ def _different_result(
     may_be_rounding = gap.known_count is None and model.tensors[gap.tensor].dtype.kind in "fc"
     if may_be_rounding:
         message += " It holds floats, so that may be rounding alone, which a checksum cannot tell."
-    if not whole and (unseen := _unseen_ancestors(model, node, device)):
+    unseen = [] if whole else _unseen_ancestors(model, node, device)
+    if unseen:
         span = (
             f"node {min(unseen)}" if len(unseen) == 1 else f"{len(unseen)} nodes, from node {min(unseen)} on"
         )
         message += f" The cause may lie earlier: the dump lacks the outputs of {span}."
         remedy = "Dump the tensors before this node too, and diff again."
+    if not explained_by:
+        suspects = [node, *(model.nodes[index] for index in unseen)]
+        is_gross = gap.known_count is None or (gap.largest > ROUNDING and 2 * gap.differing > gap.size)
+        inputs = {index for index in model.subgraphs[0].inputs if not device.has(index)}
+        if any(keeps_state(model, suspect) for suspect in suspects):
+            message += " It depends on state, which is taken to be the initial one."
+            remedy = f"{_FIRST_CALL} If this was that call: {remedy}"
+        elif is_gross and any(inputs.intersection(suspect.inputs) for suspect in suspects):
+            other = "" if gap.known_count else ", or use another checksum than zlib's CRC-32"
+            message += f" The dump lacks the model's input, so the device may have run another sample{other}."
     cause = "target-rounding" if explained_by else "different-result"
     found = _difference(cause, message, remedy, gap, node=node.index, explained_by=explained_by)
     return replace(found, severity="warning") if may_be_rounding else found

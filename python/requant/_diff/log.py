@@ -21,10 +21,14 @@ MAX_LOG_BYTES, MAX_LOG_LINES = 1 << 27, 1 << 20
 _LONGEST_HEAD = 4000  # converters join the names of fused nodes
 _MOST_WORDS = 12  # of a prefix, or of a name
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+# A monitor that shows no colours drops the escape character, or shows a sign for it.
+_COLOUR = re.compile(r"(?:[\x1b\u241b\u2190]|\^\[)\[[0-9;?]{0,20}[A-Za-z]|\[[01](?:;[34]\d)?m")
 _INDEXED = re.compile(r"(?<![a-z])tensor[ _#\[]{0,3}(\d{1,9})\]?(?![^\s:=,(\[])", re.IGNORECASE)
-_RUN_ON = re.compile(r"(tensor \d{1,9}:[-\d, .]*+)(?=tensor \d{1,9}:)")
-_CHECKSUM = re.compile(r"(?<![\s:=,])[\s:=,]++(?:crc-?32|crc|checksum)[\s:=]*+(?=[0-9a-f]|$)", re.IGNORECASE)
+_RUN_ON = re.compile(r"(tensor \d{1,9}:[^t\r\n]*+)(?=tensor \d{1,9}:)")
+_CHECKSUM = re.compile(
+    r"(?<![\s:=,])[\s:=,]++(?:crc-?32|crc|checksum)(?![-\w])[\s:=]*+(?=[-0-9a-f]|$)", re.IGNORECASE
+)
+_LIKE_A_CHECKSUM = re.compile(r"(?:tensor|crc|checksum).{0,80}\b(?:0x)?[0-9a-f]{8}\b", re.IGNORECASE)
 _COLON = re.compile(r"[:=](?=[\s\[{(\"]*+(?:[-+.\d]|nan|inf|$))", re.IGNORECASE)
 _GAP = re.compile(r"(?<![\s,])[\s,]++(?=[-+\d])")
 _BARE_INDEX = re.compile(r"t?\d{1,9}")
@@ -109,7 +113,7 @@ class _Collector:
             follows = not pieces or pieces[-1].line == self._last.line
             pieces.append(line._replace(text=numbers, follows_directly=follows))
         elif not (cut_start and self._starts(line, cut_start)) and not self._starts(line, ""):
-            if _has_several_values(line.text):
+            if _looks_like_a_record(line.text):
                 self.strays.append(line.line)
             if line.is_full and self._heads.may_end_within_a_name(text := cut_start + line.text):
                 self._cut_start = text if len(text) < _LONGEST_HEAD else ""
@@ -170,9 +174,13 @@ def _is_numbers(text: str, may_start_within: bool = False) -> bool:
     return not _NO_PART_OF_NUMBERS.search(text) and re.search(r"\d", text) is not None
 
 
-def _has_several_values(line: str) -> bool:
-    _, colon, tail = line[:_LONGEST_HEAD].rpartition(": ")
-    return bool(colon) and len(tail.replace(",", " ").split(None, 2)) > 2 and _is_numbers(tail)
+def _looks_like_a_record(line: str) -> bool:
+    """Return whether a line has a checksum, or a label and several values, of which one may be garbled."""
+    start = line[:_LONGEST_HEAD]
+    _, colon, tail = start.rpartition(": ")
+    words = tail.replace(",", " ").split(None, 8)[:8]
+    numbers = sum(map(_is_numbers, words))
+    return bool(_LIKE_A_CHECKSUM.search(start)) or (bool(colon) and numbers > max(2, len(words) - 2))
 
 
 class Heads:
@@ -192,7 +200,7 @@ class Heads:
     def find(self, line: str) -> _Head | None:
         start = line[:_LONGEST_HEAD]
         for end, values_at, is_checksum in _separators(start):
-            if found := self._key(start[:end].rstrip()):
+            if found := self._key(start[:end].rstrip(), is_marked=is_checksum or start[end] in ":="):
                 at, key, is_indexed = found
                 is_a_count = re.match(r" *\d+ (?:bytes|values|elements)\b", start[values_at:])
                 is_certain = is_checksum or (is_indexed and start[end] in ":=" and not is_a_count)
@@ -202,14 +210,19 @@ class Heads:
                     return _Head(prefix, Record(key, is_certain, is_checksum), values_at)
         return None
 
-    def _key(self, head: str) -> tuple[int, str, bool] | None:
-        """Return where the key that ends `head` starts, the key, and whether it is "tensor N"."""
+    def _key(self, head: str, is_marked: bool) -> tuple[int, str, bool] | None:
+        """Return where the key that ends `head` starts, the key, and whether it is "tensor N".
+
+        A number after a word is no index, as in "sample 3: 4, 5". Unless a colon or the like marks it as a
+        key, nor is one after a label, as in "scores: 3, 4, 5".
+        """
+        label = r"[A-Za-z] *$" if is_marked else r"[A-Za-z]\w*(?: \d+)?\W*$"
         indexed = _INDEXED.search(head)
         if indexed and self._describes(head[indexed.end() :], int(indexed[1])):
             return indexed.start(), f"tensor {indexed[1]}", True
         for at in [word.start() for word in _WORD_START.finditer(head)][-_MOST_WORDS:]:
             key = head[at:].strip('"')
-            is_bare_index = _BARE_INDEX.fullmatch(key) and not re.search(r"[A-Za-z] *$", head[:at][-40:])
+            is_bare_index = _BARE_INDEX.fullmatch(key) and not re.search(label, head[:at][-40:])
             if is_bare_index or (not key.isdecimal() and self._is_name(key)):
                 return at, key, False
         return None

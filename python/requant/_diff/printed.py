@@ -15,10 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from requant._diff.checksum import checksum
 from requant._diff.log import Piece, Record
 from requant._model import Tensor
 
 _AS_SPACES = str.maketrans(dict.fromkeys(',;[]{}()"', " "))
+_CHECKSUM = re.compile(
+    r"(?:0x(?:f{8})?(?P<hex>[0-9a-f]{1,8})|(?P<signed>-[0-9]{1,10})|(?P<either>[0-9a-f]{1,10}))(?![^\s,;])"
+)
 _LONGEST_NUMBER = 400
 _SIX_DIGITS = 5.1e-6  # what %g rounds away
 
@@ -40,22 +44,26 @@ class _DamageError(ValueError):
 
 def read_printed(records: Sequence[Record], tensor: Tensor, expected: NDArray[Any] | None) -> Printed:
     """Return what `records` agree on. Raises `ValueError` with the rest of a sentence about the tensor."""
-    checksums = _agreed(records, True, _checksum, lambda a, b: a == b)
+    own = None if expected is None else checksum(expected)
+    checksums = _agreed(
+        [record for record in records if record.is_checksum],
+        lambda record: _checksum(record, own),
+        lambda a, b: a == b,
+    )
+    if checksums:  # a line that stops after the key may have been one more of those
+        records = [record for record in records if any(piece.text.strip() for piece in record.pieces)]
     printed = _agreed(
-        records,
-        False,
+        [record for record in records if not record.is_checksum],
         lambda record: _values(record, tensor, expected),
         lambda a, b: a.values.tobytes() == b.values.tobytes(),
     )
     return (printed or Printed())._replace(checksum=checksums)
 
 
-def _agreed(
-    records: Sequence[Record], is_checksum: bool, read: Callable[[Record], Any], same: Callable[..., bool]
-) -> Any:
+def _agreed(records: Sequence[Record], read: Callable[[Record], Any], same: Callable[..., bool]) -> Any:
     """A board that loops or restarts prints a tensor again, and one of those times may be cut off."""
     first, first_line, damage = None, 0, None
-    for record in (record for record in records if record.is_checksum == is_checksum):
+    for record in records:
         line = record.pieces[0].line
         try:
             found = read(record)
@@ -71,17 +79,28 @@ def _agreed(
     return first
 
 
-def _checksum(record: Record) -> frozenset[int]:
+def _checksum(record: Record, own: int | None) -> frozenset[int]:
+    """Return what the digits can mean. `own` is the target's checksum, which shows if some were lost."""
     text, last = record.pieces[0].text.strip(), record.pieces[0]
     for piece in record.pieces[1:2]:
         if last.is_full and piece.follows_directly and len(text.removeprefix("0x")) < 8:
             text, last = text + piece.text.strip(), piece
-    if not (match := re.match(r"(?:0x([0-9a-f]{1,8})|([0-9a-f]{1,10}))(?![^\s,;])", text, re.IGNORECASE)):
+    if not (match := _CHECKSUM.match(text.lower())):
         raise _DamageError(f"has the checksum {text[:20]!r}, which is no 32-bit number")
-    digits = match[1] or match[2]
+    digits = match["hex"] or match["signed"] or match["either"]
+    meanings = set() if match["signed"] else {int(digits, 16)}
+    if not match["hex"] and digits.lstrip("-").isdecimal():
+        meanings.add(int(digits) % (1 << 32))
+    if own is not None and own not in meanings and _lacks_digits(digits, own):
+        raise _DamageError(f"is cut off or garbled: its checksum, {match[0]}, lacks digits")
     if last.is_unended and len(digits) < 8 and match.end() == len(text):
         raise _DamageError("may be cut off, since the log ends within its checksum; if not, end the line")
-    return frozenset({int(digits, 16), *([int(digits)] if match[2] and digits.isdecimal() else [])})
+    return frozenset(meanings)
+
+
+def _lacks_digits(digits: str, own: int) -> bool:
+    spellings = f"{own:08x}", str(own), str(own - (1 << 32))
+    return any(re.search(".*".join(digits), whole) for whole in spellings)
 
 
 def _values(record: Record, tensor: Tensor, expected: NDArray[Any] | None) -> Printed | None:
@@ -102,13 +121,17 @@ def _values(record: Record, tensor: Tensor, expected: NDArray[Any] | None) -> Pr
         if not record.is_certain:
             return None
         raise _fault(record.pieces, count, tensor, damage)
-    _, last, words, printed = min(
+    wrong, last, words, printed = min(
         readings, key=lambda reading: (reading[0], record.pieces[reading[1]].is_full)
     )
     if _goes_on(record.pieces, last):
         raise _DamageError(f"has more values than the {count:,} of shape {list(tensor.shape)}")
-    if expected is not None and _stops_short(record.pieces[last], words[-1], expected.flat[-1]):
-        raise _DamageError(f"is cut off: the log ends within its last value, {words[-1]}")
+    piece = record.pieces[last]
+    if expected is not None and piece.text.endswith(words[-1]) and _is_start_of(words[-1], expected.flat[-1]):
+        if piece.is_unended:
+            raise _DamageError(f"is cut off: the log ends within its last value, {words[-1]}")
+        if wrong == 1 and count > 1:  # as when a board restarts
+            raise _DamageError(f"seems cut off within its last value, {words[-1]}; if not, add a comma to it")
     return printed
 
 
@@ -143,9 +166,7 @@ def _goes_on(pieces: Sequence[Piece], last: int) -> bool:
     return (last > 0 or is_open) and (next > 1 or own == 1 or is_open)
 
 
-def _stops_short(piece: Piece, word: str, expected: Any) -> bool:
-    if not (piece.is_unended and piece.text.endswith(word)):
-        return False
+def _is_start_of(word: str, expected: Any) -> bool:
     if expected.dtype.kind != "f":
         spellings = (
             str(int(expected)),
@@ -172,7 +193,9 @@ def _fault(pieces: Sequence[Piece], count: int, tensor: Tensor, known: _DamageEr
                 return _DamageError(f"is cut off or garbled in line {piece.line}: it {error}")
         if (found := found + len(words)) > count:
             return known or _DamageError(f"has more values than the {count:,} of shape {list(tensor.shape)}")
-    return known or _DamageError(f"is cut off: it has {found:,} of its {count:,} values")
+    may_be_checksum = re.fullmatch(r"\s*0x\w{8}\s*", pieces[0].text) and found == 1
+    advice = "; if that is its checksum, print 'crc32' before it" if may_be_checksum else ""
+    return known or _DamageError(f"is cut off: it has {found:,} of its {count:,} values{advice}")
 
 
 def _as_tensor(words: list[str], tensor: Tensor, expected: NDArray[Any] | None) -> Printed:

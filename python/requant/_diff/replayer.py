@@ -44,9 +44,7 @@ class Replayer:
             tensor.index: tensor.data for tensor in model.tensors if tensor.data is not None
         }
         self._given.update(zip(model.subgraphs[0].inputs, inputs, strict=True))
-        self._callees_keep_state = any(
-            traits_of(node).uses_resources for subgraph in model.subgraphs[1:] for node in subgraph.nodes
-        )
+        self._callees_keep_state = _callees_use_resources(model)
         self.whole: Values = {}
         self.offloaded: Sequence[bool] | None = None
         try:
@@ -118,6 +116,17 @@ class Replayer:
             target = target._cpu_target if on_cpu else target._for_single_node()
         outputs = Interpreter(alone, target).invoke(*(inputs[index] for index in fed))
         return dict(zip(node.outputs, outputs, strict=True))
+
+
+def keeps_state(model: Model, node: Node) -> bool:
+    """Return whether a node's result may depend on earlier calls."""
+    if any(model.tensors[index].is_variable for index in node.inputs if index >= 0):
+        return True
+    return traits_of(node).uses_resources or bool(called_subgraphs(node) and _callees_use_resources(model))
+
+
+def _callees_use_resources(model: Model) -> bool:
+    return any(traits_of(node).uses_resources for graph in model.subgraphs[1:] for node in graph.nodes)
 
 
 def _checksum_differs(dump: Dump, index: int, values: NDArray[Any]) -> bool:
