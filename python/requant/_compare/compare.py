@@ -34,6 +34,7 @@ from requant._runtime.engine import Engine
 from requant._targets.registry import Target
 
 _SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nearly the same time
+_SHORT_ROW = 2048
 
 
 def compare(
@@ -198,11 +199,14 @@ def _for_entry(engine: Engine, signature: str | None, *, private: bool) -> Engin
 
 
 def _batch_size(runner: Runner, dataset: Dataset) -> int:
-    """A thread takes whole sequences, so their batches have as many frames as the outputs allow."""
+    """Short rows of outputs allow larger batches, which cost less in Python. A thread takes whole sequences."""
     samples = _SAMPLES_PER_THREAD * runner.engine.threads
-    if not isinstance(dataset, SequenceDataset):
-        return samples
-    return max(samples, batch_size([tensor.shape for tensor in runner.entry.outputs], None))
+    outputs = runner.entry.outputs
+    if isinstance(dataset, SequenceDataset):
+        return max(samples, batch_size([tensor.shape for tensor in outputs], None))
+    sizes = [math.prod((tensor.shape_signature or tensor.shape)[1:]) for tensor in outputs]
+    are_rows = all(len(tensor.shape) == 2 for tensor in outputs)
+    return 4 * samples if are_rows and all(0 < size <= _SHORT_ROW for size in sizes) else samples
 
 
 def _is_ragged(runner: Runner) -> bool:
