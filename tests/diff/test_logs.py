@@ -190,7 +190,7 @@ def test_checksums_show_another_targets_arithmetic_and_another_input(saved):
         (lambda text: "tensor 12: crc32 0x1234", "may be cut off"),
         (lambda text: "tensor 12: 0x1c291ca3\n", "print 'crc32' before it"),
         (lambda text: text[:-2] + "\nrst:0x1\n", "tensor 20 .* seems cut off within its last value"),
-        (lambda text: text + "tensor 99: 1, 2\n", "tensors run from 0 to 20"),
+        (lambda text: text + "tensor 99: 1, 2\n", "tensor 99 in .* run from 0 to 20"),
         (lambda text: "hello\n", "nor a log"),
         (lambda text: "\n" * log.MAX_LOG_LINES, "more lines than the limit"),
     ],

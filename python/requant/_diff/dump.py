@@ -70,7 +70,8 @@ def read_dump(source: DumpSource, model: Model, expected: Mapping[int, NDArray[A
             ignored.append(label)
             continue
         if not 0 <= index < count:
-            raise ValueError(f"the dump has {label!r}, but the model's tensors run from 0 to {count - 1}")
+            what = f"tensor {index} in {label!r}" if entry.records else repr(label)
+            raise ValueError(f"the dump has {what}, but the model's tensors run from 0 to {count - 1}")
         tensor = model.tensors[index]
         where = f"the dump's {label!r}, for {mention(tensor)},"
         is_plain = has_plain_values(tensor)

@@ -28,7 +28,7 @@ _RUN_ON = re.compile(r"(tensor \d{1,9}:[^t\r\n]*+)(?=tensor \d{1,9}:)")
 _CHECKSUM = re.compile(
     r"(?<![\s:=,])[\s:=,]++(?:crc-?32|crc|checksum)(?![-\w])[\s:=]*+(?=[-0-9a-f]|$)", re.IGNORECASE
 )
-_LIKE_A_CHECKSUM = re.compile(r"(?:tensor|crc|checksum).{0,80}\b(?:0x)?[0-9a-f]{8}\b", re.IGNORECASE)
+_LIKE_A_CHECKSUM = re.compile(r"(?>.*?(?:tensor|crc|checksum)).*?\b(?:0x)?[0-9a-f]{8}\b", re.IGNORECASE)
 _COLON = re.compile(r"[:=](?=[\s\[{(\"]*+(?:[-+.\d]|nan|inf|$))", re.IGNORECASE)
 _GAP = re.compile(r"(?<![\s,])[\s,]++(?=[-+\d])")
 _BARE_INDEX = re.compile(r"t?\d{1,9}")
@@ -179,8 +179,8 @@ def _looks_like_a_record(line: str) -> bool:
     start = line[:_LONGEST_HEAD]
     _, colon, tail = start.rpartition(": ")
     words = tail.replace(",", " ").split(None, 8)[:8]
-    numbers = sum(map(_is_numbers, words))
-    return bool(_LIKE_A_CHECKSUM.search(start)) or (bool(colon) and numbers > max(2, len(words) - 2))
+    has_values = colon and len(words) > 2 and sum(map(_is_numbers, words)) > max(2, len(words) - 2)
+    return bool(has_values or _LIKE_A_CHECKSUM.match(start))
 
 
 class Heads:
