@@ -1,4 +1,4 @@
-"""Writes and reads calibration files. docs/reference/quantize.md has the format."""
+"""Writes and reads calibration files. docs/internals/stored-formats.md has the format."""
 
 import io
 from dataclasses import fields

@@ -1,4 +1,4 @@
-"""The journal: a line of JSON for each finished row. docs/reference/sweep.md specifies the format.
+"""The journal: a line of JSON for each finished row. docs/internals/stored-formats.md has the format.
 
 The file is only ever appended to, a whole line in one write, so sweeps may share it.
 """
