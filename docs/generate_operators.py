@@ -13,21 +13,27 @@ INTRODUCTION = """# Operators
 
 <!-- Generated from the core's tables by docs/generate_operators.py. -->
 
-requant runs these {count} operators on every [target](targets.md). Its own column lists the types that it
-takes for the main input, and each target's column those that the target has. Where a target lacks a type,
-requant computes the node as `litert` does and gives a `rq.TargetWarning`. A type that a runtime accepts but
-turns into garbage counts as lacking.
+This page lists the {count} operators that requant runs, and the types in which each [target](targets.md) has
+them. The "requant" column gives the types that requant accepts for an operator's main input, and each other
+column gives the types that the target's runtime accepts. If a target lacks a type, requant still computes the
+node, as `litert` does, and gives an `rq.TargetWarning`. A type that a runtime accepts but turns into garbage
+counts as lacking.
+
+In the tables, `f32` is float32, `i8` is int8, `u8` is uint8, `c64` is complex64, and so on. `any` stands for
+bool and every integer and float type. `=` means the same as `litert`, and `-` means not supported.
 
 The columns of `litert`, `tflite`, `tflm`, `builtin` and `xnnpack` are measured: the tests run every operator
-and type on those runtimes. Those of `luci` and `onert-micro` were [read from their source](targets.md#one),
-and are held to their recorded outputs.
+and type on those runtimes. The columns of `luci` and `onert-micro` come from
+[reading their source](targets.md#one), and are checked against their recorded outputs.
 
-`f32` is float32, `i8` int8, `u8` uint8, `c64` complex64 and so on. `any` is every type of real number, and
-bool. `=` is the same as `litert`. A runtime may also limit ranks, options and the types of indices and
-results; requant warns of those that are among its [known bugs](targets.md#known-bugs).
+A runtime may also restrict ranks, options, and the types of indices and results. requant warns of the
+restrictions that are listed among its [known bugs](targets.md#known-bugs).
 
-A node that the runtimes refuse as malformed is a `rq.ModelError`. For example, SQUEEZE of an axis whose size
-is not 1 raises, as it fails in LiteRT, TFLite Micro and luci. Arm NN's shape helper keeps such an axis.
+A node that the runtimes reject as malformed raises `rq.ModelError`. For example, SQUEEZE of an axis whose
+size is not 1 is an error, as it is in LiteRT, TFLite Micro and luci, although Arm NN's shape helper keeps
+such an axis.
+
+A target that has no column supports the same types as another:
 """
 
 VALUES = [name for name in _core.dtypes() if name not in ("int2", "int4", "complex64", "resource")]
@@ -96,7 +102,7 @@ def sections() -> Iterator[str]:
     yield INTRODUCTION.format(count=len(operators))
     yield without_a_column()
     yield "## Operators with a second type\n"
-    yield "Float32 activations beside integer weights are the hybrid, or dynamic-range, form.\n"
+    yield "Float32 activations with integer weights are the hybrid, or dynamic-range, form.\n"
     yield table(["Operator", "requant", "Weights or result", *targets], paired)
     yield "## Other operators\n"
     yield table(["Operator", "requant", *targets], plain)
