@@ -65,7 +65,7 @@ def _option(name, value):
     return name.encode() + b"\0" + bytes([kind]) + list(encoders.values())[kind](value)
 
 
-def _node(op, inputs, outputs, intermediates, options):
+def _node(op, _is_custom, inputs, outputs, intermediates, options):
     row = [name for name, _ in _core.operators()].index(op.decode())
     wiring = b"".join(map(numbers, (inputs, outputs, intermediates)))
     return bytes([row]) + wiring + listed(_option(*option) for option in options)
