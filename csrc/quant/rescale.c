@@ -40,6 +40,12 @@ static int32_t rescale_narrow(int32_t x, rq_multiplier m) {
   return multiply_and_shift(rq_clamp(shifted, INT16_MIN, INT16_MAX), m.mantissa, 15);
 }
 
+static int32_t rescale_once_shifted(int32_t x, rq_multiplier m, bool saturates) {
+  if (m.exponent < 0) return multiply_and_shift(x, m.mantissa, 31 - m.exponent);
+  const int64_t shifted = x * ((int64_t)1 << rq_min(m.exponent + 1, 32));
+  return multiply_and_shift(saturates ? rq_saturate32((double)shifted) : rq_wrap32(shifted), m.mantissa, 32);
+}
+
 int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding) {
   const int32_t low = rq_wrap32(x);
   switch (rounding) {
@@ -49,6 +55,8 @@ int32_t rq_rescale(int64_t x, rq_multiplier m, rq_rounding rounding) {
       return multiply_and_shift(rq_high_multiply(low, m.mantissa), 1, -m.exponent);
     case RQ_ROUND_LATE: return multiply_and_shift(rq_high_multiply(low, m.mantissa), 1, -m.exponent);
     case RQ_ROUND_NARROW: return rescale_narrow(low, rq_narrow_multiplier(m));
+    case RQ_ROUND_ONCE_SHIFTED:
+    case RQ_ROUND_ONCE_SATURATED: return rescale_once_shifted(low, m, rounding == RQ_ROUND_ONCE_SATURATED);
     case RQ_ROUND_ONCE: return multiply_and_shift(low, m.mantissa, 31 - m.exponent);
     case RQ_ROUND_WIDE: /* past a factor of 2^15 the shift is negative, and processors take it modulo 64 */
       return multiply_and_shift(x, (int32_t)rq_min((m.mantissa + 32768LL) >> 16, INT16_MAX),

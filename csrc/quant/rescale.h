@@ -4,6 +4,8 @@
 #define RQ_QUANT_RESCALE_H
 
 #include <assert.h>
+#include <math.h>
+#include <stdbool.h>
 
 #include "base/numbers.h"
 
@@ -20,6 +22,12 @@ typedef enum {
   /* A shift into int16, then a high multiply by the mantissa rounded to 16 bits. Both send ties up.
    * [XNNPACK xnnpack/requantization.h xnn_qu8_requantize_rndnu16] */
   RQ_ROUND_NARROW,
+  /* RQ_ROUND_ONCE, but for a factor of 1/2 or more it begins with a left shift, which wraps.
+   * [ruy kernel_arm64.cc Kernel8bitNeon] */
+  RQ_ROUND_ONCE_SHIFTED,
+  /* The same, but the left shift saturates.
+   * [XNNPACK xnnpack/requantization.h xnn_qu8_requantize_rndnu] */
+  RQ_ROUND_ONCE_SATURATED,
   /* One shift of the 64-bit product, ties up.
    * [ruy apply_multiplier.cc MultiplyByQuantizedMultiplier] */
   RQ_ROUND_ONCE,
@@ -103,6 +111,11 @@ static inline int32_t rq_requantize(int64_t accumulator, const rq_requant *requa
   const int64_t scaled =
       rq_rescale(accumulator, requant->multipliers[channel], rq_rounding_of(requant, channel));
   return rq_clamp(scaled + requant->zero_point, requant->min, requant->max);
+}
+
+/* a * b + c in float32, as a target computes it whose compiler `fuses` the two or does not. */
+static inline float rq_multiply_add(bool fuses, float a, float b, float c) {
+  return fuses ? fmaf(a, b, c) : a * b + c;
 }
 
 /* A whole number as int32. Unlike a cast, it is defined for all values: it saturates, and NaN gives the

@@ -23,7 +23,8 @@ void rq_derive_sum_scaling(rq_sum_scaling *scaling) {
       break;
     case RQ_SUM_AFFINE:
       scaling->factor = scaling->is_mean ? ratio * (1 / length) : ratio;
-      scaling->offset = (float)scaling->output_zero_point - length * zero_point * scaling->factor;
+      scaling->offset = rq_multiply_add(scaling->fuses_multiply_adds, -length * zero_point, scaling->factor,
+                                        (float)scaling->output_zero_point);
       break;
     case RQ_SUM_FLOAT:
       scaling->factor = ratio;
@@ -39,13 +40,17 @@ void rq_derive_sum_scaling(rq_sum_scaling *scaling) {
   }
 }
 
+static float affine(const rq_sum_scaling *scaling, float x) {
+  return rq_multiply_add(scaling->fuses_multiply_adds, x, scaling->factor, scaling->offset);
+}
+
 static int64_t scale_sum(const rq_sum_scaling *scaling, size_t position, int64_t sum) {
   const int64_t length = scaling->length, zero_point = scaling->output_zero_point;
   switch (scaling->method) {
-    case RQ_SUM_AFFINE: return rq_saturate32(rintf((float)sum * scaling->factor + scaling->offset));
+    case RQ_SUM_AFFINE: return rq_saturate32(rintf(affine(scaling, (float)sum)));
     case RQ_SUM_FLOAT: {
       const float value = scaling->is_mean ? (float)sum / (float)length : (float)sum;
-      return rq_saturate32(roundf(value * scaling->factor + scaling->offset)) + zero_point;
+      return rq_saturate32(roundf(affine(scaling, value))) + zero_point;
     }
     case RQ_SUM_BIASED: {
       const bool in_vector = position % scaling->channels < scaling->channels - scaling->channels % 16;

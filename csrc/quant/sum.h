@@ -40,7 +40,7 @@ typedef struct {
   rq_sum_method method;
   rq_rounding rounding; /* of RQ_SUM_FIXED and RQ_SUM_THEN_DIVIDED */
   rq_dtype dtype;
-  bool is_mean;
+  bool is_mean, fuses_multiply_adds;
   int64_t length;
   size_t channels; /* the output's last extent */
   float input_scale, output_scale;

@@ -19,6 +19,7 @@ typedef struct {
   int32_t input_zero_point;
   int32_t output_zero_point; /* as on the targets, it is not added: it only affects how the scale rounds */
   bool in_float;             /* every operation is rounded to float32, not to double */
+  bool fuses_multiply_adds;  /* in float32 */
   rq_table16_fn *function;
   const void *context;
 } rq_table16_spec;

@@ -17,7 +17,8 @@ void rq_define_builtin_arm64(rq_target *target) {
 
   target->linear.is_arm64 = true;
   target->reduce.softmax = RQ_SOFTMAX_INTEGER_TABLE;
-  target->image.fuses_bilinear = true;
+  target->fuses_multiply_adds = true;
+  target->unary.hard_swish_in_vectors = true;
 
   rq_amend_diagnostics(target, diagnostics);
 }

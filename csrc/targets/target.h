@@ -51,6 +51,9 @@ typedef struct rq_target {
    * LOG_SOFTMAX, LOGISTIC, HARD_SWISH, TANH, RSQRT, DIV, the comparisons and the LSTM cell round twice
    * regardless. */
   rq_rounding rounding;
+  /* Its compiler contracts a * b + c. That moves codes in uint8 RESIZE_BILINEAR, in float32 means and sums,
+   * in the tables of int16 functions and in the order of a detector's scores. */
+  bool fuses_multiply_adds;
   rq_activation_rules activation;
   rq_linear_rules linear;
   rq_binary_rules binary;

@@ -5,6 +5,7 @@
 /* Where it differs from the base. */
 static const rq_known_diagnostic diagnostics[] = {
   {"int4-vnni-overflow",            RQ_ABSENT},
+  {"int4-neon-overflow",            RQ_RUN},
   {0},
 };
 /* clang-format on */
@@ -15,12 +16,13 @@ void rq_define_xnnpack_arm64(rq_target *target) {
   target->checked =
       "That runtime under QEMU: every operator and type, the MLPerf Tiny models and MobileNetV2";
 
-  target->linear.delegated_uint8 = target->linear.delegated_uint8_depthwise = RQ_ROUND_ONCE;
+  target->linear.delegated_uint8 = target->linear.delegated_uint8_depthwise = RQ_ROUND_ONCE_SATURATED;
   target->binary.delegated_mul = RQ_ROUND_ONCE;
 
   const rq_target *builtin = target->undelegated = rq_earlier_target("builtin-arm64");
   target->reduce.softmax = builtin->reduce.softmax;
-  target->image.fuses_bilinear = builtin->image.fuses_bilinear;
+  target->fuses_multiply_adds = builtin->fuses_multiply_adds;
+  target->unary.hard_swish_in_vectors = builtin->unary.hard_swish_in_vectors;
 
   rq_amend_diagnostics(target, diagnostics);
 }

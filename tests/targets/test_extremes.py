@@ -87,6 +87,36 @@ def test_so_a_float_hard_swish_between_int16_nodes_flips_no_code(rng, target):
     assert_matches(model, [random_values(rng, x) for x in model.inputs], target, min_db=np.inf)
 
 
+@pytest.mark.parametrize("target", ["builtin-arm64", "xnnpack-arm64"])
+@pytest.mark.parametrize("op", ["MEAN", "SUM"])
+def test_arm64_fuses_the_rescaling_of_a_sum(rng, op, target):
+    """A sixth is inexact, so the last bit decides each tie."""
+    for zero_point in (-47, -3, 29):
+        x, scale = rng.integers(-128, 128, (1, 6, 1, 600), np.int8), 0.0206
+        result = var("int8", (1, 1, 1, 600), (scale * (6 if op == "SUM" else 1), 7))
+        model = one_op(op, [var("int8", x.shape, (scale, zero_point)), [1, 2]], [result], keep_dims=True)
+        assert_matches(model, x, target)
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "scale", "output_scale"),
+    [
+        ("HARD_SWISH", BYTES[:250], 0.03, 100.0),
+        ("GELU", every_code("int16"), 0.00046365, 5.396973e-06),
+        ("EXP", every_code("int16"), 1.3e-4, 2.1e-3),
+    ],
+)
+def test_arm64_has_its_own_shifts_and_tables(op, x, scale, output_scale):
+    assert_matches(*unary_case(op, x, (scale, 0), (output_scale, 0)), "builtin-arm64")
+
+
+@pytest.mark.parametrize(("target", "form"), [("builtin-arm64", "int8"), ("xnnpack-arm64", "uint8")])
+def test_arm64_shifts_a_large_sum_out_of_32_bits(rng, target, form):
+    layer = layers.make_layer(rng, layers.DENSE, form, (3, 8), (8, 8), (3, 8), gain=1.6)
+    layer = layer.holding(bias=rng.integers(-(2**31), 2**31, 8))
+    assert_matches(layer.model(), layer.inputs(rng), target)
+
+
 def test_a_wide_sum_is_given_the_same_negative_shift(rng):
     layer = layers.pointwise_layer(rng, layers.CONV, "int16x8", 8, gain=2.0**17)
     assert_matches(layer.model(), layer.inputs(rng))

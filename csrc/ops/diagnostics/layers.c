@@ -93,8 +93,8 @@ static const rq_tensor *integer_activation(const rq_node *node) {
                        output);
 }
 
-/* XNNPACK's qc4w kernels for AVX-VNNI and AVX-512 VNNI keep each weight in the high half of a byte. So they
- * sum 16 times the true value, bias included, and shift that back at the end. Those for AVX2 and plain
+/* XNNPACK's qc4w kernels for NEON, AVX-VNNI and AVX-512 VNNI keep each weight in the high half of a byte. So
+ * they sum 16 times the true value, bias included, and shift that back at the end. Those for AVX2 and plain
  * AVX-512 do not. */
 static const rq_tensor *sixteenfold_overflow(const rq_node *node) {
   enum { GREATEST_PRODUCT = 255 * 8, LIMIT = 1 << 27 };
@@ -156,6 +156,9 @@ const rq_diagnostic rq_layer_diagnostics[] = {
    "misreads uint8 weights", "beside float activations", INT8_WEIGHTS},
   {"int4-vnni-overflow", RQ_BUG, "FULLY_CONNECTED", sixteenfold_overflow,
    "wraps around on CPUs with VNNI", "when a sum over int4 weights reaches 2^27",
+   "Coarsen the weights' scale until the bias is smaller, or use int8 weights."},
+  {"int4-neon-overflow", RQ_BUG, "FULLY_CONNECTED", sixteenfold_overflow,
+   "wraps around", "when a sum over int4 weights reaches 2^27",
    "Coarsen the weights' scale until the bias is smaller, or use int8 weights."},
   {"narrow-bias", RQ_BUG, "DEPTHWISE_CONV_2D TRANSPOSE_CONV", narrow_bias,
    "reads an int32 bias as int64", "beside int16 activations", "Use an int64 bias."},

@@ -115,8 +115,8 @@ static float score_of(const rq_node *node, size_t box, size_t label) {
   if (scores->dtype == RQ_FLOAT32 || !node->target->image.scores_in_vectors ||
       i / LANES == scores->count / LANES)
     return real_value(scores, i);
-  return rq_load_value(scores->dtype, scores->data, i) * scores->scale -
-         (float)scores->zero_point * scores->scale;
+  return rq_multiply_add(node->target->fuses_multiply_adds, rq_load_value(scores->dtype, scores->data, i),
+                         scores->scale, -(float)scores->zero_point * scores->scale);
 }
 
 /* An encoding shifts its anchor's centre in units of its size, and holds the logarithm of the new size. */

@@ -153,7 +153,7 @@ static rq_bilinear_method choose_method(const rq_node *node) {
     return RQ_BILINEAR_Q11;
   if (rq_dtype_in(dtype, RQ_I8 | RQ_I16)) return RQ_BILINEAR_Q10;
   if (dtype != RQ_UINT8 || !rules->bilinear_by_corner) return RQ_BILINEAR_FLOAT;
-  return rules->fuses_bilinear ? RQ_BILINEAR_FUSED : RQ_BILINEAR_BY_CORNER;
+  return node->target->fuses_multiply_adds ? RQ_BILINEAR_FUSED : RQ_BILINEAR_BY_CORNER;
 }
 
 rq_status rq_resize_bilinear_prepare(rq_node *node) {

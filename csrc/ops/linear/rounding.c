@@ -84,8 +84,8 @@ static void round_transposed(rq_layer_spec *spec) {
  * [ruy kernel_avx2_fma.cc Kernel8bitAvx2Impl]
  * [ruy kernel_arm64.cc Kernel8bitNeon] */
 static void round_product(const rq_linear_rules *rules, rq_conv *conv) {
-  conv->requant.rounding =
-      rules->is_arm64 && !takes_matrix_vector_kernel(conv) ? RQ_ROUND_ONCE : RQ_ROUND_TWICE_UP;
+  const rq_rounding once = conv->input_type == RQ_INT16 ? RQ_ROUND_ONCE : RQ_ROUND_ONCE_SHIFTED;
+  conv->requant.rounding = rules->is_arm64 && !takes_matrix_vector_kernel(conv) ? once : RQ_ROUND_TWICE_UP;
 }
 
 /* What it does not change is left to the reference kernels. */

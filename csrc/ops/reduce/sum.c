@@ -52,6 +52,7 @@ rq_status rq_sum_prepare(rq_node *node) {
                                   .rounding = node->target->rounding,
                                   .dtype = input->dtype,
                                   .is_mean = node->op->variant == RQ_REDUCE_MEAN,
+                                  .fuses_multiply_adds = node->target->fuses_multiply_adds,
                                   .length = (int64_t)plan.groups.length,
                                   .channels = (size_t)rq_extent_from_end(&output->shape, 0),
                                   .input_scale = input->scale,

@@ -57,6 +57,7 @@ rq_status rq_plan_interpolation(rq_node *node, const rq_unary_codes *codes, rq_r
       .input_zero_point = codes->input_zero_point,
       .output_zero_point = codes->output_zero_point,
       .in_float = true,
+      .fuses_multiply_adds = node->target->fuses_multiply_adds,
       .function = sample,
       .context = &(sampler){function, context},
   };

@@ -5,11 +5,12 @@
 #include "ops/unary/unary.h"
 #include "quant/fixed_point.h"
 
-enum { HEADROOM = 7, FLOAT_LANES = 4 };
+enum { HEADROOM = 7, FLOAT_LANES = 4, BYTE_LANES = 8 };
 
 typedef struct {
   rq_unary_codes codes;
   rq_multiplier to_output, to_gate;
+  bool in_vector;
 } hard_swish;
 
 static int32_t saturate16(int64_t x) { return rq_clamp(x, INT16_MIN, INT16_MAX); }
@@ -20,26 +21,33 @@ static int32_t times_mantissa(int32_t x, rq_multiplier m) {
   return rq_rescale(x, m, RQ_ROUND_WIDE);
 }
 
-/* From 16 bits on, the targets' mask of the bits that are dropped is -1, so they round away from zero.
+/* From 16 bits on, the scalar kernel's mask of the bits that are dropped is -1, so it rounds away from zero.
  * [gemmlowp fixedpoint.h RoundingDivideByPOT] */
-static int32_t shift_right16(int32_t x, int shift) {
-  return shift < 16 ? rq_rounding_shift(x, shift) : x < 0 ? -1 : 1;
+static int32_t shift_right16(const hard_swish *h, int32_t x, int shift) {
+  return shift < 16 || h->in_vector ? rq_rounding_shift(x, shift) : x < 0 ? -1 : 1;
 }
 
 /* From 0 to 32767. The last doubling follows the multiply, so that only results out of range saturate. */
-static int32_t gate_of(int32_t x, rq_multiplier to_gate) {
+static int32_t gate_of(const hard_swish *h, int32_t x) {
+  const rq_multiplier to_gate = h->to_gate;
   const int exponent = (int)rq_min(to_gate.exponent, 16);
   const int32_t centred =
       exponent > 0 ? saturate16(2 * times_mantissa(saturate16(rq_saturating_shift(x, exponent - 1)), to_gate))
-                   : shift_right16(times_mantissa(x, to_gate), -exponent);
+                   : shift_right16(h, times_mantissa(x, to_gate), -exponent);
   return (centred + 32768) >> 1;
 }
 
 static int32_t hard_swish_code(const void *params, int32_t code) {
   const hard_swish *h = params;
   const int32_t x = (code - h->codes.input_zero_point) * (1 << HEADROOM);
-  const int32_t gated = gate_of(x, h->to_gate) * times_mantissa(x, h->to_output) / 32768;
-  return rq_output_code(&h->codes, shift_right16(gated, -h->to_output.exponent));
+  const int32_t gated = gate_of(h, x) * times_mantissa(x, h->to_output) / 32768;
+  return rq_output_code(&h->codes, shift_right16(h, gated, -h->to_output.exponent));
+}
+
+static void byte_tail(const void *params, size_t count, const void *const *in, void *out) {
+  const rq_dtype dtype = ((const hard_swish *)params)->codes.dtype;
+  for (size_t i = 0; i < count; i++)
+    rq_store_int(dtype, out, i, hard_swish_code(params, (int32_t)rq_load_int(dtype, in[0], i)));
 }
 
 static void float_tail(const void *params, size_t count, const void *const *in, void *out) {
@@ -60,7 +68,7 @@ static rq_status plan_floats(rq_node *node) {
 
 rq_status rq_hard_swish_prepare(rq_node *node) {
   if (!rq_takes_codes(node)) return plan_floats(node);
-  hard_swish h;
+  hard_swish h = {.in_vector = rq_unary_rules_for(node)->hard_swish_in_vectors};
   RQ_TRY(rq_start_unary_codes(node, &h.codes));
   const float scale = h.codes.input_scale / (1 << HEADROOM);
   h.to_output = rq_make_multiplier(scale / h.codes.output_scale);
@@ -68,5 +76,8 @@ rq_status rq_hard_swish_prepare(rq_node *node) {
   if (h.to_output.exponent > 0)
     return rq_invalid(node, rq_output(node, 0), "its scale, %g, must be above 1/128 of the input's, %g",
                       h.codes.output_scale, h.codes.input_scale);
-  return rq_plan_code_map(node, rq_input(node, 0), hard_swish_code, &h, sizeof h);
+  RQ_TRY(rq_plan_code_map(node, rq_input(node, 0), hard_swish_code, &h, sizeof h));
+  if (!h.in_vector || rq_min(h.to_output.exponent, h.to_gate.exponent) > -16) return RQ_OK;
+  h.in_vector = false;
+  return rq_set_tail_function(node, rq_input(node, 0)->count, BYTE_LANES, byte_tail, &h, sizeof h);
 }

@@ -8,10 +8,9 @@ typedef struct {
   /* 8-bit types take RQ_BILINEAR_Q11, provided that the size is constant.
    * [XNNPACK indirection.c xnn_indirection_init_resize_bilinear2d_hwc_q11] */
   bool bilinear_q11;
-  /* Otherwise uint8 takes RQ_BILINEAR_BY_CORNER.
+  /* Otherwise uint8 takes RQ_BILINEAR_BY_CORNER, or RQ_BILINEAR_FUSED where multiply-adds are fused.
    * [LiteRT internal/optimized/resize_bilinear.h ResizeBilinearGenericSmallChannel] */
   bool bilinear_by_corner;
-  bool fuses_bilinear; /* that kernel is compiled with fused multiply-adds, so it is RQ_BILINEAR_FUSED */
   /* Without either option, these types move through the input in fixed point.
    * [LiteRT internal/optimized/optimized_ops.h ResizeNearestNeighbor] */
   rq_dtypes nearest_in_q16;

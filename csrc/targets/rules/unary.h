@@ -40,6 +40,9 @@ typedef struct {
   rq_activation_rules relu_limits; /* of the RELU family, as operators of their own */
   rq_curve_method int8_logistic, int8_tanh, uint8_sigmoids, elu;
   rq_swish_method float_hard_swish;
+  /* 8-bit HARD_SWISH works in vectors of 8 or more, which round even a shift by 16 bits to the nearest.
+   * [LiteRT internal/optimized/optimized_ops.h HardSwish] */
+  bool hard_swish_in_vectors;
   bool truncates_int8_rsqrt; /* by RQ_CURVE_TRUNCATED, not by Newton's method */
   /* RSQRT of int16 uses Newton's method, not a table.
    * [TFLM elementwise.cc RsqrtEvalQuantized] */
