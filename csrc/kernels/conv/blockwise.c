@@ -22,7 +22,8 @@ static const rq_blockwise_kernel kernels[] = {
     {"blockwise_avx512", RQ_CPU_AVX512, RQ_UINT8, rq_sum_chunks_avx512},
     {"blockwise_avx2", RQ_CPU_AVX2, RQ_UINT8, rq_sum_chunks_avx2},
 #elif RQ_ARCH_ARM64
-    {"blockwise_neon", RQ_CPU_NEON_DOT, RQ_INT8, rq_sum_chunks_neon},
+    {"blockwise_neon", RQ_CPU_NEON_DOT, RQ_INT8, rq_sum_chunks_neon_dot},
+    {"blockwise_armv8", RQ_CPU_NEON, RQ_INT8, rq_sum_chunks_neon},
 #endif
     {0},
 };

@@ -1,8 +1,20 @@
-/* The loops of the two NEON GEMM microkernels. The file that includes this one first defines
+/* The loops of the NEON GEMM microkernels. The file that includes this one first defines
  *
- *   WIDTH, TILE_ROWS    the register tile: the vectors in a panel, and its rows
+ *   WIDTH, TILE_ROWS    the register tile: the vectors of sums in a row, 4 or 8, and its rows
  *   DEPTH_GROUP_BYTES   in a panel
  *   add_depth_group     adds the products of one depth group, at offset `at` of each row */
+
+/* With 8 vectors, a channel's sum is split between two adjacent lanes. */
+enum { CHANNEL_LANES = WIDTH / 4 };
+
+RQ_INLINE int32x4_t first_sums(const int32_t *bias, size_t vector) {
+  if (CHANNEL_LANES == 1) return vld1q_s32(bias + 4 * vector);
+  return vreinterpretq_s32_u64(vmovl_u32(vld1_u32((const uint32_t *)bias + 2 * vector)));
+}
+
+RQ_INLINE int32x4_t four_channels(const int32x4_t *acc) {
+  return CHANNEL_LANES == 1 ? acc[0] : vpaddq_s32(acc[0], acc[1]);
+}
 
 /* `height` rows from row `r` on. */
 RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, int32_t *sums, size_t height) {
@@ -11,7 +23,7 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
   RQ_UNROLLED
   for (size_t i = 0; i < height; i++) {
     rows[i] = a->rows[r + i];
-    for (size_t j = 0; j < WIDTH; j++) acc[i][j] = vld1q_s32(w->start->bias + 4 * j);
+    for (size_t j = 0; j < WIDTH; j++) acc[i][j] = first_sums(w->start->bias, j);
   }
   const uint32_t *offset = a->offsets, *end = offset + a->depth_groups;
   do {
@@ -20,11 +32,21 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
   } while (++offset < end);
   RQ_UNROLLED
   for (size_t i = 0; i < height; i++)
-    for (size_t j = 0; j < WIDTH; j++) vst1q_s32(sums + (r + i) * RQ_CHANNEL_GROUP + 4 * j, acc[i][j]);
+    for (size_t j = 0; j < 4; j++)
+      vst1q_s32(sums + (r + i) * RQ_CHANNEL_GROUP + 4 * j, four_channels(acc[i] + CHANNEL_LANES * j));
 }
 
 RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums) {
   size_t r = 0;
   for (; r + TILE_ROWS <= a.count; r += TILE_ROWS) tile(&a, &w, r, sums, TILE_ROWS);
   for (; r < a.count; r++) tile(&a, &w, r, sums, 1);
+}
+
+/* In unsigned lanes, where wrapping is defined. */
+RQ_INLINE void add_terms(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  const uint32_t *factors = (const uint32_t *)w->start->term_factor;
+  uint32_t *next = (uint32_t *)sums;
+  for (size_t r = 0; r < a->count; r++)
+    for (size_t c = 0; c < RQ_CHANNEL_GROUP; c += 4, next += 4)
+      vst1q_u32(next, vmlaq_n_u32(vld1q_u32(next), vld1q_u32(factors + c), (uint32_t)a->terms[r]));
 }

@@ -1,9 +1,6 @@
-/* The blockwise microkernel, on NEON. In the top half of a byte a weight has its sign, and counts 16 times.
- */
-#include <arm_neon.h>
-#include <string.h>
-
-#include "kernels/inline.h"
+/* The blockwise microkernel, on the dot-product instruction. In the top half of a byte a weight has its sign,
+ * and counts 16 times. */
+#include "kernels/neon/lanes.h"
 
 enum { LANES = 4, TILE_ROWS = 4 };
 typedef int32x4_t vector;
@@ -14,9 +11,7 @@ RQ_INLINE vector unpack(const uint8_t *nibbles, int high) {
 }
 
 RQ_INLINE vector accumulate(vector sums, const uint8_t *codes, vector weights) {
-  int32_t four;
-  memcpy(&four, codes, sizeof four);
-  return vdotq_s32(sums, vreinterpretq_s8_s32(weights), vreinterpretq_s8_s32(vdupq_n_s32(four)));
+  return vdotq_s32(sums, vreinterpretq_s8_s32(weights), rq_neon_repeat_four(codes));
 }
 
 RQ_INLINE void add_scaled(vector sums, const float *scales, float *totals) {
@@ -25,7 +20,7 @@ RQ_INLINE void add_scaled(vector sums, const float *scales, float *totals) {
 
 #include "kernels/conv/blockwise_loops.h"
 
-void rq_sum_chunks_neon(size_t rows, const uint8_t *codes, size_t count, const rq_chunk *chunks,
-                        float *totals) {
+void rq_sum_chunks_neon_dot(size_t rows, const uint8_t *codes, size_t count, const rq_chunk *chunks,
+                            float *totals) {
   sum_chunks(rows, codes, count, chunks, totals);
 }

@@ -32,6 +32,8 @@ static const rq_gemm_kernel kernels[] = {
    rq_widen_avx2, NULL, rq_gemm_int16_avx2},
 #elif RQ_ARCH_ARM64
   {"gemm_neon",          RQ_CPU_NEON_DOT, RQ_INT8,  RQ_INT8,  false, NULL,     1,     30,
+   rq_flip_scalar, rq_row_sums_neon, rq_gemm_int8_neon_dot},
+  {"gemm_armv8",         RQ_CPU_NEON,     RQ_INT8,  RQ_INT8,  false, NULL,     1,     8,
    rq_flip_scalar, rq_row_sums_neon, rq_gemm_int8_neon},
   {"gemm_int16_neon",    RQ_CPU_NEON,     RQ_INT16, RQ_INT16, false, NULL,     1,     7,
    rq_widen_scalar, NULL, rq_gemm_int16_neon},

@@ -105,7 +105,7 @@ rq_stage_fn rq_widen_scalar, rq_flip_scalar, rq_widen_avx2, rq_flip_avx512;
 rq_row_terms_fn rq_pair_terms_avx2, rq_row_sums_avx2, rq_row_sums_avxvnni, rq_row_sums_avx512,
     rq_row_sums_neon;
 rq_gemm_fn rq_gemm_int8_avx2, rq_gemm_int8_avxvnni, rq_gemm_int8_avx512, rq_gemm_int8_neon,
-    rq_gemm_paired_avx2;
+    rq_gemm_int8_neon_dot, rq_gemm_paired_avx2;
 rq_gemm_fn rq_gemm_int16_scalar, rq_gemm_int16_avx2, rq_gemm_int16_avxvnni, rq_gemm_int16_avx512,
     rq_gemm_int16_neon;
 

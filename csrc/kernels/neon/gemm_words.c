@@ -1,5 +1,4 @@
-/* The integer GEMM microkernel for words, on widening multiplies. Without dot products, bytes come here too.
- */
+/* The integer GEMM microkernel for words, on widening multiplies. */
 #include "kernels/conv/integer/microkernels.h"
 
 #include <arm_neon.h>
