@@ -18,9 +18,9 @@ static const struct {
     {"ref", 0},
     {"scalar", RQ_CPU_SCALAR},
     {"avx2", RQ_CPU_SCALAR | RQ_CPU_AVX2},
-    {"avx512f", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX512F},
+    {"avx512bw", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX512},
     {"avxvnni", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX_VNNI},
-    {"avx512", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX512F | RQ_CPU_AVX512},
+    {"avx512", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX512 | RQ_CPU_AVX512_VNNI},
     {"armv8", RQ_CPU_SCALAR | RQ_CPU_NEON},
     {"neon", RQ_CPU_SCALAR | RQ_CPU_NEON | RQ_CPU_NEON_DOT},
 };
@@ -36,10 +36,10 @@ static bool has_avx_vnni(void) {
 static rq_cpu detect_vectors(void) {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
   const rq_cpu narrow = RQ_CPU_AVX2 | (has_avx_vnni() ? RQ_CPU_AVX_VNNI : 0);
-  if (!__builtin_cpu_supports("avx512f")) return narrow;
-  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
-  return narrow | RQ_CPU_AVX512F | (avx512 ? RQ_CPU_AVX512 : 0);
+  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
+    return narrow;
+  return narrow | RQ_CPU_AVX512 | (__builtin_cpu_supports("avx512vnni") ? RQ_CPU_AVX512_VNNI : 0);
 }
 #elif RQ_ARCH_ARM64 && defined(__linux__)
 static rq_cpu detect_vectors(void) {
@@ -65,7 +65,7 @@ rq_status rq_cpu_capped(const char *name, rq_cpu *cpu) {
     return RQ_OK;
   }
   return rq_fail(RQ_INVALID_ARGUMENT,
-                 "REQUANT_ISA is \"%s\"; use ref, scalar, avx2, avxvnni, avx512f, avx512, armv8 or neon",
+                 "REQUANT_ISA is \"%s\"; use ref, scalar, avx2, avxvnni, avx512bw, avx512, armv8 or neon",
                  name);
 }
 

@@ -13,13 +13,13 @@
 /* A row of a kernel table needs one of these bits. With none set, only reference kernels are allowed. */
 typedef uint32_t rq_cpu;
 enum {
-  RQ_CPU_SCALAR = 1 << 0,   /* the portable fast path */
-  RQ_CPU_AVX2 = 1 << 1,     /* with FMA */
-  RQ_CPU_AVX512 = 1 << 2,   /* F, BW, DQ, VL and VNNI */
-  RQ_CPU_NEON = 1 << 3,     /* as every Arm64 processor has it */
-  RQ_CPU_NEON_DOT = 1 << 4, /* its dot-product extension */
-  RQ_CPU_AVX_VNNI = 1 << 5, /* dot products in 256 bits, without AVX-512 */
-  RQ_CPU_AVX512F = 1 << 6,  /* enough for floats */
+  RQ_CPU_SCALAR = 1 << 0,      /* the portable fast path */
+  RQ_CPU_AVX2 = 1 << 1,        /* with FMA */
+  RQ_CPU_AVX_VNNI = 1 << 2,    /* dot products in 256 bits, without AVX-512 */
+  RQ_CPU_AVX512 = 1 << 3,      /* F, BW, DQ and VL */
+  RQ_CPU_AVX512_VNNI = 1 << 4, /* its dot products */
+  RQ_CPU_NEON = 1 << 5,        /* as every Arm64 processor has it */
+  RQ_CPU_NEON_DOT = 1 << 6,    /* its dot products */
 };
 
 static inline bool rq_cpu_allows(rq_cpu cpu, rq_cpu needs) { return (cpu & needs) == needs; }

@@ -32,7 +32,8 @@ typedef struct {
   rq_sum_chunks_fn *sum;
 } rq_blockwise_kernel;
 
-rq_sum_chunks_fn rq_sum_chunks_avx2, rq_sum_chunks_avx512, rq_sum_chunks_neon, rq_sum_chunks_neon_dot;
+rq_sum_chunks_fn rq_sum_chunks_avx2, rq_sum_chunks_avxvnni, rq_sum_chunks_avx512, rq_sum_chunks_neon,
+    rq_sum_chunks_neon_dot;
 
 /* NULL if `cpu` has none that beats a float product. */
 const rq_blockwise_kernel *rq_choose_blockwise(rq_cpu cpu);

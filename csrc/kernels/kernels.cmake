@@ -1,9 +1,10 @@
 # Adds the kernels to the library. An instruction set's flags reach its own folder and nothing else.
-# RQ_<folder>_FLAGS adds more.
+# RQ_<folder>_FLAGS adds more, there and in the folders of its extensions, <folder>_*.
 function(rq_add_kernels folder)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${folder}/*.c)
   target_sources(requant PRIVATE ${sources})
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN};${RQ_${folder}_FLAGS}")
+  string(REGEX MATCH "^[^_]+" family ${folder})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN};${RQ_${family}_FLAGS}")
 endfunction()
 
 rq_add_kernels(.)
@@ -20,8 +21,9 @@ check_symbol_exists(__aarch64__ "" RQ_FOR_ARM64)
 if(RQ_FOR_X86_64)
   rq_add_kernels(avx2 ${hot} -mavx2 -mfma)
   rq_add_kernels(avxvnni ${hot} -mavx2 -mfma -mavxvnni)
-  rq_add_kernels(avx512f ${hot} -mavx2 -mfma -mavx512f)
-  rq_add_kernels(avx512 ${hot} -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+  set(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  rq_add_kernels(avx512 ${hot} ${avx512})
+  rq_add_kernels(avx512_vnni ${hot} ${avx512} -mavx512vnni)
 elseif(RQ_FOR_ARM64)
   rq_add_kernels(neon ${hot})
   if(NOT APPLE) # whose baseline has dot products

@@ -147,7 +147,7 @@ bool rq_fit_linear_sum(const rq_binary *binary, rq_linear_sum *sum) {
 
 static const rq_linear_sum_kernel kernels[] = {
 #if RQ_ARCH_X86_64
-    {"linear sum avx512", RQ_CPU_AVX512, rq_linear_sum_avx512},
+    {"linear sum avx512", RQ_CPU_AVX512_VNNI, rq_linear_sum_avx512},
     {"linear sum avx2", RQ_CPU_AVX2, rq_linear_sum_avx2},
 #endif
     {"linear sum scalar", 0, rq_linear_sum_scalar},

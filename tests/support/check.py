@@ -27,7 +27,7 @@ def available_isas():
     A level that only mixes the kernels of two others is left to the kernel checker, unless it is the best.
     """
     *lower, best = rq.info()["available_isas"]
-    return [*(isa for isa in lower if isa not in ("avx512f", "armv8")), best]
+    return [*(isa for isa in lower if isa not in ("avx512bw", "armv8")), best]
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 /* The integer GEMM microkernels, on AVX-VNNI.
  *
- * The instructions are those of avx512/gemm.c, on half the width and in half the registers. A panel is two
- * vectors wide, and six rows of sums, its weights and one input fill the registers. */
+ * The instructions are those of avx512_vnni/gemm.c, on half the width and in half the registers. A panel is
+ * two vectors wide, and six rows of sums, its weights and one input fill the registers. */
 #include "kernels/conv/integer/microkernels.h"
 
 #include <immintrin.h>

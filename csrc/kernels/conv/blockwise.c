@@ -19,7 +19,8 @@ typedef struct {
 /* Fastest first. The last row takes everything. */
 static const rq_blockwise_kernel kernels[] = {
 #if RQ_ARCH_X86_64
-    {"blockwise_avx512", RQ_CPU_AVX512, RQ_UINT8, rq_sum_chunks_avx512},
+    {"blockwise_avx512", RQ_CPU_AVX512_VNNI, RQ_UINT8, rq_sum_chunks_avx512},
+    {"blockwise_avxvnni", RQ_CPU_AVX_VNNI, RQ_UINT8, rq_sum_chunks_avxvnni},
     {"blockwise_avx2", RQ_CPU_AVX2, RQ_UINT8, rq_sum_chunks_avx2},
 #elif RQ_ARCH_ARM64
     {"blockwise_neon", RQ_CPU_NEON_DOT, RQ_INT8, rq_sum_chunks_neon_dot},

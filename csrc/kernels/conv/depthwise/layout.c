@@ -21,8 +21,10 @@ static const struct {
   const rq_depthwise_kernel *kernel;
 } kernels[] = {
 #if RQ_ARCH_X86_64
-    {RQ_CPU_AVX512, &rq_depthwise_avx512_quads}, {RQ_CPU_AVX512, &rq_depthwise_avx512_pairs},
-    {RQ_CPU_AVX_VNNI, &rq_depthwise_avxvnni},    {RQ_CPU_AVX2, &rq_depthwise_avx2_3x3},
+    {RQ_CPU_AVX512_VNNI, &rq_depthwise_avx512_quads},
+    {RQ_CPU_AVX512_VNNI, &rq_depthwise_avx512_pairs},
+    {RQ_CPU_AVX_VNNI, &rq_depthwise_avxvnni},
+    {RQ_CPU_AVX2, &rq_depthwise_avx2_3x3},
     {RQ_CPU_AVX2, &rq_depthwise_avx2},
 #elif RQ_ARCH_ARM64
     {RQ_CPU_NEON_DOT, &rq_depthwise_neon_quads},

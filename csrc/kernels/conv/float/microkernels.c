@@ -7,7 +7,7 @@ static const struct {
   const rq_float_kernels *set;
 } kernels[] = {
 #if RQ_ARCH_X86_64
-    {RQ_CPU_AVX512F, &rq_float_avx512},
+    {RQ_CPU_AVX512, &rq_float_avx512},
     {RQ_CPU_AVX2, &rq_float_avx2},
 #elif RQ_ARCH_ARM64
     {RQ_CPU_NEON, &rq_float_neon},

@@ -1,5 +1,5 @@
 /* Integer depthwise convolution of int8 by int8, four taps to an instruction. */
-#include "kernels/avx512/depthwise.h"
+#include "kernels/avx512_vnni/depthwise.h"
 
 enum { CELL_PIXELS = 4 };
 

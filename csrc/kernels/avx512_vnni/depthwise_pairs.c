@@ -1,5 +1,5 @@
 /* Integer depthwise convolution on pairs of int16. */
-#include "kernels/avx512/depthwise.h"
+#include "kernels/avx512_vnni/depthwise.h"
 
 enum { CELL_PIXELS = 2 };
 

@@ -1,7 +1,7 @@
 /* What the two AVX-512 depthwise kernels share. A channel group is one vector, and a row's history is its
  * latest cell. */
-#ifndef RQ_KERNELS_AVX512_DEPTHWISE_H
-#define RQ_KERNELS_AVX512_DEPTHWISE_H
+#ifndef RQ_KERNELS_AVX512_VNNI_DEPTHWISE_H
+#define RQ_KERNELS_AVX512_VNNI_DEPTHWISE_H
 
 #include <immintrin.h>
 
