@@ -23,6 +23,7 @@ static const struct {
     {"avx512", RQ_CPU_SCALAR | RQ_CPU_AVX2 | RQ_CPU_AVX512 | RQ_CPU_AVX512_VNNI},
     {"armv8", RQ_CPU_SCALAR | RQ_CPU_NEON},
     {"neon", RQ_CPU_SCALAR | RQ_CPU_NEON | RQ_CPU_NEON_DOT},
+    {"i8mm", RQ_CPU_SCALAR | RQ_CPU_NEON | RQ_CPU_NEON_DOT | RQ_CPU_NEON_I8MM},
 };
 
 #if RQ_ARCH_X86_64
@@ -42,8 +43,11 @@ static rq_cpu detect_vectors(void) {
   return narrow | RQ_CPU_AVX512 | (__builtin_cpu_supports("avx512vnni") ? RQ_CPU_AVX512_VNNI : 0);
 }
 #elif RQ_ARCH_ARM64 && defined(__linux__)
+enum { HAS_I8MM = 1 << 13 }; /* HWCAP2_I8MM, which older C libraries lack */
+
 static rq_cpu detect_vectors(void) {
-  return RQ_CPU_NEON | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? RQ_CPU_NEON_DOT : 0);
+  if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) return RQ_CPU_NEON;
+  return RQ_CPU_NEON | RQ_CPU_NEON_DOT | (getauxval(AT_HWCAP2) & HAS_I8MM ? RQ_CPU_NEON_I8MM : 0);
 }
 #elif RQ_ARCH_ARM64 && defined(__APPLE__)
 /* Every Apple desktop chip has dot products. */
@@ -64,9 +68,9 @@ rq_status rq_cpu_capped(const char *name, rq_cpu *cpu) {
     *cpu &= levels[i].bits;
     return RQ_OK;
   }
-  return rq_fail(RQ_INVALID_ARGUMENT,
-                 "REQUANT_ISA is \"%s\"; use ref, scalar, avx2, avxvnni, avx512bw, avx512, armv8 or neon",
-                 name);
+  return rq_fail(
+      RQ_INVALID_ARGUMENT,
+      "REQUANT_ISA is \"%s\"; use ref, scalar, avx2, avxvnni, avx512bw, avx512, armv8, neon or i8mm", name);
 }
 
 const char *rq_cpu_name(rq_cpu cpu) {

@@ -20,6 +20,7 @@ enum {
   RQ_CPU_AVX512_VNNI = 1 << 4, /* its dot products */
   RQ_CPU_NEON = 1 << 5,        /* as every Arm64 processor has it */
   RQ_CPU_NEON_DOT = 1 << 6,    /* its dot products */
+  RQ_CPU_NEON_I8MM = 1 << 7,   /* its 8-bit matrix products; looked for only on Linux */
 };
 
 static inline bool rq_cpu_allows(rq_cpu cpu, rq_cpu needs) { return (cpu & needs) == needs; }

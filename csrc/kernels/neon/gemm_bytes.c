@@ -25,6 +25,15 @@ void rq_row_sums_neon(const rq_gemm_rows *a, int32_t *terms) {
   }
 }
 
+/* In unsigned lanes, where wrapping is defined. */
+void rq_add_terms_neon(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  const uint32_t *factors = (const uint32_t *)w->start->term_factor;
+  uint32_t *next = (uint32_t *)sums;
+  for (size_t r = 0; r < a->count; r++)
+    for (size_t c = 0; c < RQ_CHANNEL_GROUP; c += 4, next += 4)
+      vst1q_u32(next, vmlaq_n_u32(vld1q_u32(next), vld1q_u32(factors + c), (uint32_t)a->terms[r]));
+}
+
 RQ_INLINE void add_depth_group(int32x4_t acc[][WIDTH], const char *const *rows, size_t at,
                                const char *weights, size_t height) {
   RQ_UNROLLED
@@ -44,5 +53,5 @@ RQ_INLINE void add_depth_group(int32x4_t acc[][WIDTH], const char *const *rows, 
 void rq_gemm_int8_neon(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
   rq_assert_gemm(a, w, sums);
   tiles(*a, *w, sums);
-  if (a->terms) add_terms(a, w, sums);
+  if (a->terms) rq_add_terms_neon(a, w, sums);
 }

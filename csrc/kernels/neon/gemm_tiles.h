@@ -1,4 +1,4 @@
-/* The loops of the NEON GEMM microkernels. The file that includes this one first defines
+/* The loops that three NEON GEMM microkernels share. The file that includes this one first defines
  *
  *   WIDTH, TILE_ROWS    the register tile: the vectors of sums in a row, 4 or 8, and its rows
  *   DEPTH_GROUP_BYTES   in a panel
@@ -40,13 +40,4 @@ RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums) {
   size_t r = 0;
   for (; r + TILE_ROWS <= a.count; r += TILE_ROWS) tile(&a, &w, r, sums, TILE_ROWS);
   for (; r < a.count; r++) tile(&a, &w, r, sums, 1);
-}
-
-/* In unsigned lanes, where wrapping is defined. */
-RQ_INLINE void add_terms(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
-  const uint32_t *factors = (const uint32_t *)w->start->term_factor;
-  uint32_t *next = (uint32_t *)sums;
-  for (size_t r = 0; r < a->count; r++)
-    for (size_t c = 0; c < RQ_CHANNEL_GROUP; c += 4, next += 4)
-      vst1q_u32(next, vmlaq_n_u32(vld1q_u32(next), vld1q_u32(factors + c), (uint32_t)a->terms[r]));
 }

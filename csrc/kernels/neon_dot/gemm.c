@@ -24,5 +24,5 @@ RQ_INLINE void add_depth_group(int32x4_t acc[][WIDTH], const char *const *rows, 
 void rq_gemm_int8_neon_dot(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
   rq_assert_gemm(a, w, sums);
   tiles(*a, *w, sums);
-  if (a->terms) add_terms(a, w, sums);
+  if (a->terms) rq_add_terms_neon(a, w, sums);
 }

@@ -8,7 +8,7 @@ from requant._base.version import __version__
 from requant._native import _core
 from requant._targets.registry import TARGETS
 
-_ISAS = ("ref", "scalar", "avx2", "avx512bw", "avxvnni", "avx512", "armv8", "neon")
+_ISAS = ("ref", "scalar", "avx2", "avx512bw", "avxvnni", "avx512", "armv8", "neon", "i8mm")
 
 
 def isa_in_use() -> str:

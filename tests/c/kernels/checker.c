@@ -152,7 +152,8 @@ int main(int argc, char **argv) {
       require(false, "usage: check_kernels [--seed N] [--rounds N] [--isa LEVEL] [NAME...]");
   }
 
-  static const char *const levels[] = {"scalar", "avx2", "avxvnni", "avx512bw", "avx512", "armv8", "neon"};
+  static const char *const levels[] = {"scalar", "avx2",  "avxvnni", "avx512bw",
+                                       "avx512", "armv8", "neon",    "i8mm"};
   size_t passed = 0, failed = 0;
   for (size_t level = 0; level < RQ_COUNT_OF(levels); level++) {
     rq_cpu cpu;

@@ -316,7 +316,7 @@ bool rq_plan_integer_gemm(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
 
   plan->kernel = e.kernel->name;
   plan->layout = (rq_conv_layout){RQ_ENGINE_INTEGER_GEMM, .input_type = e.kernel->input_type,
-                                  .weight_type = e.kernel->weight_type, .paired = e.kernel->paired};
+                                  .weight_type = e.kernel->weight_type, .variant = rq_gemm_variant(e.kernel)};
   plan->packed_bytes = rq_panels_bytes(conv, &e.grid, e.kernel);
   plan->scratch_bytes = rq_size_product(e.thread_bytes, e.tasks.threaded ? threads : 1);
   plan->pack = pack;

@@ -14,31 +14,35 @@ static bool is_deep(const rq_gemm_shape *shape) {
 /* Fastest first. The last row takes everything. */
 /* clang-format off */
 static const rq_gemm_kernel kernels[] = {
-  /* name                needs               input     weights   paired suits     panels rate */
+  /* name                needs               input     weights   paired eight  suits     panels rate */
 #if RQ_ARCH_X86_64
-  {"gemm_avx512",        RQ_CPU_AVX512_VNNI, RQ_UINT8, RQ_INT8,  false, NULL,     4,     115,
+  {"gemm_avx512",        RQ_CPU_AVX512_VNNI, RQ_UINT8, RQ_INT8,  false, false, NULL,     4,     115,
    rq_flip_avx512, rq_row_sums_avx512, rq_gemm_int8_avx512},
-  {"gemm_int16_avx512",  RQ_CPU_AVX512_VNNI, RQ_INT16, RQ_INT16, false, NULL,     4,     38,
+  {"gemm_int16_avx512",  RQ_CPU_AVX512_VNNI, RQ_INT16, RQ_INT16, false, false, NULL,     4,     38,
    rq_widen_avx2, NULL, rq_gemm_int16_avx512},
-  {"gemm_avxvnni",       RQ_CPU_AVX_VNNI,    RQ_UINT8, RQ_INT8,  false, NULL,     4,     56,
+  {"gemm_avxvnni",       RQ_CPU_AVX_VNNI,    RQ_UINT8, RQ_INT8,  false, false, NULL,     4,     56,
    rq_flip_scalar, rq_row_sums_avxvnni, rq_gemm_int8_avxvnni},
-  {"gemm_int16_avxvnni", RQ_CPU_AVX_VNNI,    RQ_INT16, RQ_INT16, false, NULL,     1,     26,
+  {"gemm_int16_avxvnni", RQ_CPU_AVX_VNNI,    RQ_INT16, RQ_INT16, false, false, NULL,     1,     26,
    rq_widen_avx2, NULL, rq_gemm_int16_avxvnni},
-  {"gemv_avx2",          RQ_CPU_AVX2,        RQ_INT16, RQ_INT8,  false, is_short, 4,     13,
+  {"gemv_avx2",          RQ_CPU_AVX2,        RQ_INT16, RQ_INT8,  false, false, is_short, 4,     13,
    rq_widen_avx2, rq_row_sums_avx2, rq_gemm_int8_avx2},
-  {"gemm_paired_avx2",   RQ_CPU_AVX2,        RQ_INT16, RQ_INT16, true,  is_deep,  1,     19,
+  {"gemm_paired_avx2",   RQ_CPU_AVX2,        RQ_INT16, RQ_INT16, true,  false, is_deep,  1,     19,
    rq_widen_avx2, rq_pair_terms_avx2, rq_gemm_paired_avx2},
-  {"gemm_int16_avx2",    RQ_CPU_AVX2,        RQ_INT16, RQ_INT16, false, NULL,     1,     15,
+  {"gemm_int16_avx2",    RQ_CPU_AVX2,        RQ_INT16, RQ_INT16, false, false, NULL,     1,     15,
    rq_widen_avx2, NULL, rq_gemm_int16_avx2},
 #elif RQ_ARCH_ARM64
-  {"gemm_neon",          RQ_CPU_NEON_DOT,    RQ_INT8,  RQ_INT8,  false, NULL,     1,     30,
+#ifdef __linux__
+  {"gemm_i8mm",          RQ_CPU_NEON_I8MM,   RQ_INT8,  RQ_INT8,  false, true,  NULL,     1,     52,
+   rq_flip_scalar, rq_row_sums_neon, rq_gemm_int8_neon_i8mm},
+#endif
+  {"gemm_neon",          RQ_CPU_NEON_DOT,    RQ_INT8,  RQ_INT8,  false, false, NULL,     1,     30,
    rq_flip_scalar, rq_row_sums_neon, rq_gemm_int8_neon_dot},
-  {"gemm_armv8",         RQ_CPU_NEON,        RQ_INT8,  RQ_INT8,  false, NULL,     1,     8,
+  {"gemm_armv8",         RQ_CPU_NEON,        RQ_INT8,  RQ_INT8,  false, false, NULL,     1,     8,
    rq_flip_scalar, rq_row_sums_neon, rq_gemm_int8_neon},
-  {"gemm_int16_neon",    RQ_CPU_NEON,        RQ_INT16, RQ_INT16, false, NULL,     1,     7,
+  {"gemm_int16_neon",    RQ_CPU_NEON,        RQ_INT16, RQ_INT16, false, false, NULL,     1,     7,
    rq_widen_scalar, NULL, rq_gemm_int16_neon},
 #endif
-  {"gemm_scalar",        0,                  RQ_INT16, RQ_INT16, false, NULL,     1,     3,
+  {"gemm_scalar",        0,                  RQ_INT16, RQ_INT16, false, false, NULL,     1,     3,
    rq_widen_scalar, NULL, rq_gemm_int16_scalar},
 };
 /* clang-format on */

@@ -6,8 +6,10 @@
  * panel holds its depth groups in order, each as 64 weights laid out so that one load feeds one
  * instruction:
  *
- *   as int8    [channel][4]
- *   as int16   [2][channel][2], the first two values of every channel and then the last two.
+ *   as int8               [channel][4]
+ *   as int16              [2][channel][2], the first two values of every channel and then the last two
+ *   as int8, eight deep   [channel][8] for each two depth groups, which is what smmla takes. Runs are padded
+ *                         to an even number of them.
  *
  * Zero points never reach the inner loop. The input's contributes a constant for each channel, which
  * packing takes off the bias. Weights packed as int16 have theirs taken off. That of weights packed as int8
@@ -84,7 +86,7 @@ typedef struct {
   const char *name;
   rq_cpu needs;
   rq_dtype input_type, weight_type; /* as staged and as packed */
-  bool paired;
+  bool paired, eight_deep;
   bool (*suits)(const rq_gemm_shape *shape); /* whether it beats the rows below; NULL if always */
   size_t panels;                             /* the most that one call takes */
   size_t rate; /* about how many products it sums per cycle; of int16, in one panel */
@@ -92,6 +94,11 @@ typedef struct {
   rq_row_terms_fn *row_terms;
   rq_gemm_fn *multiply;
 } rq_gemm_kernel;
+
+/* Tells apart kernels that take the same types but pack them differently. */
+static inline uint8_t rq_gemm_variant(const rq_gemm_kernel *kernel) {
+  return (uint8_t)(kernel->paired | kernel->eight_deep << 1);
+}
 
 typedef enum {
   RQ_GEMM_BYTES,       /* 8-bit inputs and weights */
@@ -105,8 +112,11 @@ rq_stage_fn rq_widen_scalar, rq_flip_scalar, rq_widen_avx2, rq_flip_avx512;
 rq_row_terms_fn rq_pair_terms_avx2, rq_row_sums_avx2, rq_row_sums_avxvnni, rq_row_sums_avx512,
     rq_row_sums_neon;
 rq_gemm_fn rq_gemm_int8_avx2, rq_gemm_int8_avxvnni, rq_gemm_int8_avx512, rq_gemm_int8_neon,
-    rq_gemm_int8_neon_dot, rq_gemm_paired_avx2;
+    rq_gemm_int8_neon_dot, rq_gemm_int8_neon_i8mm, rq_gemm_paired_avx2;
 rq_gemm_fn rq_gemm_int16_scalar, rq_gemm_int16_avx2, rq_gemm_int16_avxvnni, rq_gemm_int16_avx512,
     rq_gemm_int16_neon;
+
+/* The last step of the NEON kernels for bytes: adds terms[r] * term_factor[c] to one panel's sums. */
+void rq_add_terms_neon(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums);
 
 #endif

@@ -15,6 +15,7 @@ rq_phase rq_phase_of(const rq_conv *conv, const rq_grid *grid, const rq_gemm_ker
   const bool adjacent = depth == conv->in_channels && !grid->transposed && grid->cols.dilation == 1;
   phase.run_taps = adjacent ? phase.cols.count : 1;
   phase.run_depth_groups = rq_divide_up(phase.run_taps * depth, RQ_DEPTH_GROUP);
+  if (kernel->eight_deep) phase.run_depth_groups += phase.run_depth_groups % 2;
   phase.depth_groups = phase.rows.count * (adjacent ? 1 : phase.cols.count) * phase.run_depth_groups;
   phase.panel_bytes = sizeof(rq_panel) + rq_weight_digits(conv) * phase.depth_groups *
                                              RQ_DEPTH_GROUP_WEIGHTS * rq_dtype_size(kernel->weight_type);
@@ -41,6 +42,14 @@ size_t rq_panels_bytes(const rq_conv *conv, const rq_grid *grid, const rq_gemm_k
   return rq_size_product(bytes, conv->groups * rq_group_panels(conv));
 }
 
+/* Turns two depth groups of bytes, [2][channel][4], into [channel][8]. */
+static void interleave(char *groups) {
+  char apart[2][RQ_CHANNEL_GROUP][RQ_DEPTH_GROUP];
+  memcpy(apart, groups, sizeof apart);
+  for (size_t i = 0; i < 2 * RQ_CHANNEL_GROUP; i++)
+    memcpy(groups + i * RQ_DEPTH_GROUP, apart[i % 2][i / 2], RQ_DEPTH_GROUP);
+}
+
 static void pack_weights(rq_packer *packer, const rq_phase *phase, const rq_gemm_kernel *kernel, char *to,
                          rq_weight_pairs *pairs) {
   const rq_conv *conv = packer->conv;
@@ -53,11 +62,14 @@ static void pack_weights(rq_packer *packer, const rq_phase *phase, const rq_gemm
       for (size_t k = 0; k < phase->run_depth_groups * RQ_DEPTH_GROUP;
            k += RQ_DEPTH_GROUP, to += depth_group_bytes) {
         int16_t weights[RQ_DEPTH_GROUP_WEIGHTS];
-        rq_read_depth_group(packer, tap * depth + k, rq_min_size(run - k, RQ_DEPTH_GROUP), digit, weights);
+        const size_t done = rq_min_size(k, run);
+        rq_read_depth_group(packer, tap * depth + done, rq_min_size(run - done, RQ_DEPTH_GROUP), digit,
+                            weights);
         if (kernel->weight_type == RQ_INT8)
           rq_write_bytes(packer, weights, (uint8_t *)to);
         else
           rq_write_words(weights, (int16_t *)to, pairs);
+        if (kernel->eight_deep && k % (2 * RQ_DEPTH_GROUP)) interleave(to - depth_group_bytes);
       }
     }
   }

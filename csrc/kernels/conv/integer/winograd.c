@@ -359,8 +359,8 @@ bool rq_plan_integer_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   divide_work(&e, conv, threads);
 
   plan->kernel = e.method->name;
-  plan->layout =
-      (rq_conv_layout){RQ_ENGINE_INTEGER_WINOGRAD, .paired = e.kernel->paired, .tile_side = e.method->m};
+  plan->layout = (rq_conv_layout){RQ_ENGINE_INTEGER_WINOGRAD, .variant = rq_gemm_variant(e.kernel),
+                                  .tile_side = e.method->m};
   plan->packed_bytes = rq_size_product(rq_group_panels(conv), panel_bytes(conv, e.method));
   plan->scratch_bytes = map_scratch(conv, &e).end * (e.tasks.threaded ? threads : 1);
   plan->pack = pack;
