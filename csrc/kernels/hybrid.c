@@ -3,6 +3,7 @@
 
 static const rq_hybrid_kernels kernels[] = {
 #if RQ_ARCH_X86_64
+    {RQ_CPU_AVX512, rq_hybrid_range_avx2, rq_hybrid_quantize_avx512, rq_hybrid_scale_avx512},
     {RQ_CPU_AVX2, rq_hybrid_range_avx2, rq_hybrid_quantize_avx2, rq_hybrid_scale_avx2},
 #elif RQ_ARCH_ARM64
     {RQ_CPU_NEON, rq_hybrid_range_neon, rq_hybrid_quantize_neon, rq_hybrid_scale_neon},

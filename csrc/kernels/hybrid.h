@@ -54,7 +54,8 @@ typedef struct {
 const rq_hybrid_kernels *rq_choose_hybrid_kernels(rq_cpu cpu);
 
 rq_hybrid_range_fn rq_hybrid_range_ref, rq_hybrid_range_avx2, rq_hybrid_range_neon;
-rq_hybrid_quantize_fn rq_hybrid_quantize_ref, rq_hybrid_quantize_avx2, rq_hybrid_quantize_neon;
-rq_hybrid_scale_fn rq_hybrid_scale_ref, rq_hybrid_scale_avx2, rq_hybrid_scale_neon;
+rq_hybrid_quantize_fn rq_hybrid_quantize_ref, rq_hybrid_quantize_avx2, rq_hybrid_quantize_avx512,
+    rq_hybrid_quantize_neon;
+rq_hybrid_scale_fn rq_hybrid_scale_ref, rq_hybrid_scale_avx2, rq_hybrid_scale_avx512, rq_hybrid_scale_neon;
 
 #endif
