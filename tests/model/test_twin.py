@@ -162,8 +162,8 @@ def test_a_memory_plan_is_dropped():
 
 def test_what_has_no_float_form_is_named():
     x = var("uint8", (2, 2), (1, 0))
-    with pytest.raises(UnsupportedError, match="node 0 'edgetpu-custom-op'"):
-        one_op("edgetpu-custom-op", [x], [x]).dequantized()
+    with pytest.raises(UnsupportedError, match="node 0 'vendor-op'"):
+        one_op("vendor-op", [x], [x]).dequantized()
     with pytest.raises(UnsupportedError, match="shuffled"):
         one_op("FULLY_CONNECTED", [x, x], [x], weights_format="SHUFFLED4x16INT8").dequantized()
     with pytest.raises(ModelError, match=r"tensor 0.*needs 3 scales"):

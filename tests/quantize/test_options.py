@@ -210,11 +210,12 @@ def test_bias_correction_cancels_the_mean_error_of_the_weights(rng, op, shape):
     options = {} if op == "FULLY_CONNECTED" else {"padding": "VALID", "stride_w": 1, "stride_h": 1}
     y = net.op(op, [net.x, net.floats(rng.standard_normal(shape))], (1, 8), **options)
     model, data = net.model([y]), net.samples(200) * 0.1 + np.float32([3, -1, 0, 2])
-    calibration = rq.calibrate(model, data)
+    with target_warns("without a bias", when=op == "CONV_2D"):
+        calibration, expected = rq.calibrate(model, data), predict(model, data)
 
     def mean_error(**options):
         result = rq.quantize(model, calibration, weight_bits=4, **options)
-        return np.abs((predict(result, data) - predict(model, data)).mean(axis=0)).mean()
+        return np.abs((predict(result, data) - expected).mean(axis=0)).mean()
 
     assert mean_error(bias_correction=True) < mean_error() / 10
 

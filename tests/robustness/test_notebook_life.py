@@ -57,7 +57,8 @@ def test_ctrl_c_stops_one_long_operator(monkeypatch):
         var("float32", (1, 512, 512, 64), shape_signature=(1, -1, -1, 64)),
         np.ones((64, 49, 49, 64), np.float32),
     )
-    model = one_op("CONV_2D", [image, kernel], [var("float32", ())], stride_h=1, stride_w=1)
+    bias = np.zeros(64, np.float32)
+    model = one_op("CONV_2D", [image, kernel, bias], [var("float32", ())], stride_h=1, stride_w=1)
     net = rq.Interpreter(model, threads=2)
     interrupted(lambda: net.invoke(np.ones(image.shape, np.float32)))  # 2.6 million million products
     assert net.invoke(np.ones((1, 1, 1, 64), np.float32))[0].ravel().tolist() == [64] * 64
@@ -79,7 +80,8 @@ def layer(rng):
     """A convolution large enough to be split over threads, an input, and its result on one thread."""
     q, image = (0.05, 3), (1, 48, 48, 24)
     weights = const(rng.integers(-127, 128, (32, 3, 3, 24), np.int8), (0.002, 0))
-    model = one_op("CONV_2D", [var("int8", image, q), weights], [var("int8", (), q)], stride_h=1, stride_w=1)
+    inputs = [var("int8", image, q), weights, const(np.zeros(32, np.int32), (0.05 * 0.002, 0))]
+    model = one_op("CONV_2D", inputs, [var("int8", (), q)], stride_h=1, stride_w=1)
     x = rng.integers(-128, 128, image, np.int8)
     return rq.Interpreter(model, threads=3), x, rq.Interpreter(model, threads=1).invoke(x)[0]
 

@@ -199,7 +199,7 @@ def _for_entry(engine: Engine, signature: str | None, *, private: bool) -> Engin
 
 
 def _batch_size(runner: Runner, dataset: Dataset) -> int:
-    """Short rows of outputs allow larger batches, which cost less in Python. A thread takes whole sequences."""
+    """Short outputs allow larger batches, which cost less in Python. A thread takes whole sequences."""
     samples = _SAMPLES_PER_THREAD * runner.engine.threads
     outputs = runner.entry.outputs
     if isinstance(dataset, SequenceDataset):
