@@ -103,6 +103,17 @@ def reproduces(tuned, model):
     return rq.quantize(model, tuned.calibration, **tuned.settings).to_bytes() == tuned.model.to_bytes()
 
 
+@pytest.mark.parametrize("lift_to", [["int16"], ["int16", "float"]])
+def test_a_target_without_int16_gets_no_float_model_in_its_name(lift_to):
+    model, calibration, x, _ = digits()
+    budget = {"max_drop": None, "min_sqnr_db": 100, "lift_to": lift_to}
+    with pytest.warns(UserWarning) as caught:
+        tuned = rq.tune(model, calibration, x[:32], target="onert-micro", equalize=False, **budget, **PLAIN)
+    assert not tuned.met and "is not met" in str(caught[-1].message)
+    assert "int8" in activation_types(tuned.model)
+    assert "int16" not in tuned.settings.get("overrides", {}).values()
+
+
 def test_a_loose_budget_gets_4_bits_throughout(tmp_path):
     model, calibration, x, y = digits()
     tuned = rq.tune(model, calibration, x, y, max_drop=0.03)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -115,6 +115,15 @@ class Candidates:
             and narrow.is_dequantized <= wide.is_dequantized  # or the target would run it as a float layer
             and is_selectable(self.source, index)
         }
+
+    def widenable(self, candidate: Candidate, activations: Group) -> set[int]:
+        """Return those of `activations` that can be int16. Asking it of the others puts nodes in float."""
+        before, after = (
+            self.plan(one).graphs[self.source.number].precision.types
+            for one in (candidate, replace(candidate, int16s=activations))
+        )
+        fallen = {node for node, type in before.items() if type != after[node] == "float32"}
+        return {i for i in activations if fallen.isdisjoint(node.index for node in self.source.holders([i]))}
 
     def is_all_float(self, candidate: Candidate) -> bool:
         """Whether no layer is left that holds codes. That would meet any budget, and help nobody."""

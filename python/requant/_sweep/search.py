@@ -76,6 +76,8 @@ class Search:
         if "int16" in types and candidates.fixed.get("activations") != "int16":
             is_constant = candidates.source.is_constant
             activations = [own for one in ranked if (own := tuple(itertools.filterfalse(is_constant, one)))]
+            wide_enough = candidates.widenable(base, _joined(activations))
+            activations = [own for one in activations if (own := tuple(i for i in one if i in wide_enough))]
             activations = self._within_arena(base, "int16s", activations)
         widest = self._trials.run(replace(base, int16s=_joined(activations)))
 
