@@ -16,6 +16,8 @@ def test_inspect_shows_the_footprint(cli):
     assert f"{head:,} bytes" in brief and "persistent" in brief and "resolver." not in brief
     for option in (["--memory"], ["--target", "cmsis-nn"]):
         assert "\nresolver.AddSoftmax();\n" in cli("inspect", "net.tflite", *option).out
+    assert "microcontroller" not in cli("inspect", "net.tflite", "--target", "hexagon").out
+    assert f"{head:,} bytes" in cli("inspect", "net.tflite", "--target", "hexagon", "--memory").out
     cost = json.loads(cli("inspect", "net.tflite", "--json").out)["footprint"]
     assert (cost["arena_bytes"], len(cost["nodes"])) == (head, len(model.nodes))
 

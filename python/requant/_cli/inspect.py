@@ -2,7 +2,7 @@
 
 import argparse
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import requant
 from requant._base.errors import ModelError
@@ -46,7 +46,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     except ModelError as error:
         cost = error
     document["footprint"] = _cost_document(cost) if isinstance(cost, Footprint) else None
-    costs = _costs(cost, arguments.memory or is_micro(document["target"]))
+    is_for_dsp = document["target"] == "hexagon" and not arguments.memory
+    costs = () if is_for_dsp else _costs(cost, arguments.memory or is_micro(document["target"]))
     return Outcome(document, _text(model, document, costs, arguments.tensors))
 
 
@@ -86,7 +87,7 @@ def _try_to_run(model: Model, target: Target) -> Document:
 
 
 def _text(
-    model: Model, document: Document, costs: Iterator[Paragraph], with_tensors: bool
+    model: Model, document: Document, costs: Iterable[Paragraph], with_tensors: bool
 ) -> Iterator[Paragraph]:
     sizes = {"node": len(model.nodes), "tensor": len(model.tensors), "subgraph": len(model.subgraphs)}
     facts = [
