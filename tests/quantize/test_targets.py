@@ -132,6 +132,13 @@ def test_versions_are_those_that_tensorflow_writes(name):
     assert {(n.op, n.version) for n in ours.nodes} <= {(n.op, n.version) for n in theirs.nodes}
 
 
+def test_dense_layers_for_hexagon_are_offloaded_unless_asked_per_channel():
+    model, calibration, _ = calibrated("resnet8")
+    for weights, left in ((None, []), ("per_channel", ["FULLY_CONNECTED", "SOFTMAX"])):
+        quantized = rq.quantize(model, calibration, target="hexagon", weights=weights)
+        assert list(rq.Interpreter(quantized, "hexagon").offload.query("not offloaded")["op"]) == left
+
+
 def test_the_oldest_runtime_follows_the_forms():
     model, calibration, _ = calibrated("resnet8")
     dense = rq.quantize(model, calibration, weights="per_tensor_dense")

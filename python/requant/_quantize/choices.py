@@ -110,7 +110,9 @@ def _integer_choices(node: Node, type: str, request: Request, settings: Settings
             ladder.reverse()
         if request.weight_bits == 4 and type != "uint8":
             ladder.insert(0, "int4")
-        preferred = prefers_per_channel(node, type, request.weights, settings.format)
+        preferred = prefers_per_channel(
+            node, type, request.weights or settings.integer_weights, settings.format
+        )
         # ONE's int8 convolutions demand a scale for each channel.
         is_demanded = settings.format == "circle" and type == "int8" and node.op != "FULLY_CONNECTED"
         for weights in ladder:

@@ -158,7 +158,7 @@ def _factors(values: Values, path: _Path, settings: Settings) -> NDArray[np.floa
     written += [
         _by_output_channel(values, node, layer, path.channels)
         for node, layer in path.writers
-        if not prefers_per_channel(node, settings.activations, settings.weights, settings.format)
+        if not prefers_per_channel(node, settings.activations, settings.integer_weights, settings.format)
     ]
     magnitudes = _relative_peaks(written)
     gain = _relative_peaks([_by_input_channel(values, node, path.channels) for node, _ in path.readers])

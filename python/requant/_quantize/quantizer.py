@@ -91,7 +91,7 @@ class Quantizer:
                 equalize(values[0], settings)
             return values
 
-        scaling = (settings.activations, settings.weights) if settings.equalize else None
+        scaling = (settings.activations, settings.integer_weights) if settings.equalize else None
         return self._store.cached(("values", settings.ranges, settings.format, scaling), prepared)
 
     def choose_types(

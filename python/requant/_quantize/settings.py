@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from requant._targets.registry import DEFAULT_TARGETS, TARGETS, Target, cpu_target, named_target
+from requant._targets.registry import DEFAULT_TARGETS, TARGETS, Target, cpu_target, named_target, target_name
 
 FLOAT = "float32"
 DYNAMIC = "dynamic"
@@ -123,6 +123,12 @@ class Settings:
     def runtime(self) -> str:
         """The name of the target that computes the nodes that are not offloaded."""
         return cpu_target(self.resolved_target)
+
+    @property
+    def integer_weights(self) -> str | None:
+        """The `weights` of integer layers. Hexagon's delegate takes no dense layer that is per channel."""
+        is_for_dsp = target_name(self.resolved_target) == "hexagon" and self.activations == "int8"
+        return self.weights or ("per_tensor_dense" if is_for_dsp and self.weight_bits != 4 else None)
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
