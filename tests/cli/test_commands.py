@@ -76,7 +76,7 @@ def test_compare_fails_its_requirement_and_still_reports(cli, digits):
     assert "more than 0.01" in err and "Remedy:" not in err
     ran = cli("compare", *files, "--min-sqnr", 20, "--json")
     assert ran.status == 1 and "below 20 dB" in ran.json["failure"]
-    assert cli("compare", *files, "--max-drop", 1, "--min-sqnr", -100).status == 0
+    assert cli("compare", *files, "--max-drop", 0.99, "--min-sqnr", -100).status == 0
 
 
 def test_run_saves_what_litert_computes(cli, digits, codes, scores, top1):

@@ -57,3 +57,14 @@ def test_compare(cli, options, statuses):
 def test_inspect_says_what_stands_in_the_way(cli, model, words, runs):
     text = " ".join(cli("inspect", shared(f"cases/{model}")).out.split())
     assert words in text and text.endswith("Runs on litert.") == runs
+
+
+@pytest.mark.filterwarnings("default:a drop of", "default:only the first model")
+def test_a_gate_that_cannot_fail_says_so(cli, digits):
+    np.savez("few.npz", x=digits.x[:40], y=digits.y[:40])
+    models = [digits.float_path, digits.int8_path]
+    assert not cli("compare", *models, "few.npz", "--max-drop", "5%").err
+    assert "for 5%, give 0.05" in cli("compare", *models, "few.npz", "--max-drop", "5").err
+    assert "give FLOAT first" in cli("compare", *models[::-1], "few.npz", "--max-drop", "5%").err
+    tuning = ["tune", digits.float_path, "few.npz", "few.npz", "-o", "net.tflite", "--time-limit", "0"]
+    assert "for 1%, give 0.01" in cli(*tuning, "--max-drop", "1").err

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import requant
+from requant._base.errors import warn
 from requant._base.findings import at_least
 from requant._base.wording import counted
 from requant._cli import options
@@ -75,6 +76,9 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     if len(paths) > 2:
         raise ValueError(f"compare takes one or two models and the data, not {len(paths) + 1} files")
     models = [requant.load(path) for path in paths]
+    is_quantized = [any(tensor.quantization for tensor in model.tensors) for model in models]
+    if arguments.max_drop is not None and is_quantized == [True, False]:
+        warn("only the first model is quantized, so its loss passes --max-drop as a gain; give FLOAT first")
     reference = None
     if len(models) == 2 or arguments.reference_target:
         reference = requant.Interpreter(models[0], arguments.reference_target, arguments.threads)

@@ -26,7 +26,7 @@ from requant._compare.statistics import Floats, Statistics, decibels
 from requant._compare.subset import Subset
 from requant._compare.weights import weight_errors, weight_sqnr
 from requant._evaluate.accuracy import Accuracy
-from requant._evaluate.chance import guessing, is_guessing
+from requant._evaluate.chance import guessing, is_guessing, warn_if_limitless
 from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Runner
 from requant._model import Model, Node, Tensor
@@ -227,6 +227,7 @@ class Report(ShownAsHtml):
         if max_drop is not None:
             if accuracy.drop is None:
                 raise ValueError("max_drop needs labels; pass them to compare, or require min_sqnr_db")
+            warn_if_limitless(accuracy, max_drop)
             if not accuracy.drop <= max_drop:
                 yield f"accuracy dropped by more than {max_drop:g}: {accuracy}"
         if min_agreement is not None:

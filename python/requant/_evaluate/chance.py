@@ -1,4 +1,4 @@
-"""Checks the check: a drop means nothing if the reference itself only guesses."""
+"""Checks the check: a drop means nothing if the reference itself only guesses, or if any drop passes."""
 
 import math
 
@@ -43,3 +43,18 @@ def warn_if_guessing(accuracy: Accuracy) -> None:
     """Give a `UserWarning` if the reference is no better than chance."""
     if is_guessing(accuracy):
         warn(f"{guessing(accuracy)}. Check the labels and the preprocessing; compare tries the usual slips")
+
+
+def warn_if_limitless(accuracy: Accuracy, max_drop: float | None) -> None:
+    """Give a `UserWarning` if `max_drop` looks like a percentage, and so lets a score of 0 pass."""
+    score = accuracy.reference
+    if (
+        max_drop is not None
+        and score is not None
+        and accuracy.higher_is_better
+        and 0 <= score <= 1 <= max_drop
+    ):
+        warn(
+            f"a drop of {max_drop:g} lets the {accuracy.metric} fall from {score:{accuracy.format}} to 0;"
+            f" for {max_drop:g}%, give {max_drop / 100:g}"
+        )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from requant._base.errors import TargetWarning, warn
+from requant._evaluate.chance import warn_if_limitless
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
 from requant._model import ModelSource
 from requant._quantize.settings import DEFAULTS
@@ -116,6 +117,7 @@ def tune(
     if warning:
         warnings.warn(warning, TargetWarning, stacklevel=2)
     measured = judge.measure(model, target, threads)
+    warn_if_limitless(measured.accuracy, budget.max_drop)
     missed = budget.missed(measured.result())
     tuned = Tuned(
         model=model,
