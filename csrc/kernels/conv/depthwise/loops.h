@@ -78,26 +78,26 @@ static void fill_cells(const rq_depthwise_patch *patch, size_t channel) {
     fill_cells_of(patch, channel, RQ_INT16);
 }
 
-/* The first `vectors` vectors of a channel group. */
+/* The first `vectors` vectors of a channel group, `pixels` outputs at a time. */
 RQ_INLINE void sum_vectors(const rq_depthwise_patch *given, const rq_depthwise_filter *filter,
-                           int32_t *restrict out, size_t vectors, size_t tap_count) {
+                           int32_t *restrict out, size_t vectors, size_t pixels, size_t tap_count) {
   const rq_depthwise_patch patch = *given; /* a copy that no store can alias */
   const size_t *end = patch.windows + patch.rows.outputs * patch.cols.outputs;
   for (const size_t *windows = patch.windows; windows < end;
-       windows += PIXELS, out += PIXELS * RQ_CHANNEL_GROUP) {
+       windows += pixels, out += pixels * RQ_CHANNEL_GROUP) {
     vector sums[VECTORS * PIXELS];
     RQ_UNROLLED
-    for (size_t i = 0; i < vectors * PIXELS; i++) sums[i] = load_sums(filter->bias + i / PIXELS * LANES);
+    for (size_t i = 0; i < vectors * pixels; i++) sums[i] = load_sums(filter->bias + i / pixels * LANES);
     size_t t = 0;
     do {
       RQ_UNROLLED
-      for (size_t i = 0; i < vectors * PIXELS; i++)
+      for (size_t i = 0; i < vectors * pixels; i++)
         sums[i] =
-            accumulate(sums[i], patch.taps[t] + windows[i % PIXELS], filter->weights + t, i / PIXELS * LANES);
+            accumulate(sums[i], patch.taps[t] + windows[i % pixels], filter->weights + t, i / pixels * LANES);
     } while (++t < tap_count);
     RQ_UNROLLED
-    for (size_t i = 0; i < vectors * PIXELS; i++)
-      store_sums(out + i % PIXELS * RQ_CHANNEL_GROUP + i / PIXELS * LANES, sums[i]);
+    for (size_t i = 0; i < vectors * pixels; i++)
+      store_sums(out + i % pixels * RQ_CHANNEL_GROUP + i / pixels * LANES, sums[i]);
   }
 }
 
@@ -105,10 +105,12 @@ static void sum(const rq_depthwise_patch *patch, const rq_depthwise_filter *filt
                 size_t count, int32_t *sums) {
   assert(count >= 1 && count <= RQ_CHANNEL_GROUP && rq_is_aligned(filter) && rq_is_aligned(sums));
   fill_cells(patch, channel);
-  if (VECTORS > 1 && count <= RQ_CHANNEL_GROUP / 2)
-    sum_vectors(patch, filter, sums, VECTORS / 2, patch->tap_count);
+  if (patch->rows.outputs * patch->cols.outputs == 1) /* a step of a streaming model */
+    sum_vectors(patch, filter, sums, VECTORS, 1, patch->tap_count);
+  else if (VECTORS > 1 && count <= RQ_CHANNEL_GROUP / 2)
+    sum_vectors(patch, filter, sums, VECTORS / 2, PIXELS, patch->tap_count);
   else if (VECTORS == 1 && patch->tap_count == CELLS_3X3) /* the whole filter stays in registers */
-    sum_vectors(patch, filter, sums, VECTORS, CELLS_3X3);
+    sum_vectors(patch, filter, sums, VECTORS, PIXELS, CELLS_3X3);
   else
-    sum_vectors(patch, filter, sums, VECTORS, patch->tap_count);
+    sum_vectors(patch, filter, sums, VECTORS, PIXELS, patch->tap_count);
 }
