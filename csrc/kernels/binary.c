@@ -1,7 +1,7 @@
 /* Chooses the kernel for an element-wise operator of two operands. Floats and plain integers take a
  * vectorized loop, and most 8-bit sums the one linear form of linear_sum.h. Other codes go in two stages,
  * 1024 at a time: a loop combines the operands into int32, and the convolutions' epilogue requantizes that.
- * The rest is left to the reference. */
+ * A comparison of codes takes the sign of their difference instead. The rest is left to the reference. */
 #include "kernels/binary.h"
 
 #include <math.h>
@@ -10,6 +10,8 @@
 #include "kernels/values.h"
 
 enum { STAGE = 64 * RQ_CHANNEL_GROUP };
+
+static bool is_comparison(const rq_binary *binary) { return binary->kind >= RQ_BINARY_EQUAL; }
 
 static void apply_sum(const void *params, size_t count, const void *const *in, void *out) {
   const rq_binary_plan *plan = params;
@@ -50,6 +52,21 @@ static void apply_stages(const void *params, size_t count, const void *const *in
       run_prelu(plan, n, a, b, to);
     else
       run_stages(plan, binary->kind, &plan->epilogue, n, a, b, to);
+  }
+}
+
+static void apply_comparison(const void *params, size_t count, const void *const *in, void *out) {
+  static const int32_t zeros[STAGE];
+  const rq_binary_plan *plan = params;
+  const rq_dtype dtype = plan->binary.a.dtype;
+  const rq_binary with_zero = {plan->binary.kind, .a.dtype = RQ_INT32, .b.dtype = RQ_INT32,
+                               .output_type = RQ_BOOL};
+  alignas(RQ_ALIGNMENT) int32_t differences[STAGE];
+  for (size_t at = 0; at < count; at += STAGE) {
+    const size_t n = rq_min_size(count - at, STAGE);
+    plan->combine(RQ_BINARY_SUB, dtype, dtype, plan->rescalings, n, rq_value_at(dtype, in[0], at),
+                  rq_value_at(dtype, in[1], at), differences);
+    plan->compare(&with_zero, n, (const void *[]){differences, zeros}, rq_place_at(RQ_BOOL, out, at));
   }
 }
 
@@ -99,7 +116,7 @@ static bool plan_combination(rq_binary_plan *plan, int64_t *bound) {
   if (a->headroom < 0 || b->headroom < 0) return false;
   plan->rescalings[0].zero_point = a->zero_point;
   plan->rescalings[1].zero_point = b->zero_point;
-  switch (binary->kind) {
+  switch (is_comparison(binary) ? RQ_BINARY_SUB : binary->kind) {
     case RQ_BINARY_PRELU:
     case RQ_BINARY_FIRST: *bound = reach_of(a); return true;
     case RQ_BINARY_MUL: *bound = reach_of(a) * reach_of(b); return true;
@@ -130,6 +147,7 @@ static bool plan_stages(rq_binary_plan *plan, rq_cpu cpu) {
   const rq_binary *binary = &plan->binary;
   int64_t bound;
   if (!plan_combination(plan, &bound)) return false;
+  if (is_comparison(binary)) return true;
   pack_epilogue(binary, binary->multiplier, bound, cpu, &plan->epilogue);
   if (binary->kind == RQ_BINARY_PRELU)
     pack_epilogue(binary, binary->negative_multiplier, bound * reach_of(&binary->b), cpu,
@@ -141,8 +159,7 @@ static bool plan_stages(rq_binary_plan *plan, rq_cpu cpu) {
 /* The loop for operands that are not rescaled; NULL if there is none. */
 static rq_span_fn *plain_loop_for(const rq_binary *binary, const rq_loops *loops) {
   const rq_dtype dtype = binary->a.dtype;
-  if (binary->kind >= RQ_BINARY_EQUAL)
-    return rq_dtype_in(dtype, RQ_F32 | RQ_I16 | RQ_INDICES) ? loops->compare : NULL;
+  if (is_comparison(binary)) return rq_dtype_in(dtype, RQ_F32 | RQ_I16 | RQ_INDICES) ? loops->compare : NULL;
   if (dtype == RQ_FLOAT32) return binary->kind <= RQ_BINARY_MINIMUM ? loops->combine_floats : NULL;
   static const rq_dtypes takes[RQ_BINARY_EQUAL] = {
       [RQ_BINARY_ADD] = RQ_I32,
@@ -172,7 +189,8 @@ void rq_plan_binary(const rq_binary *binary, rq_cpu cpu, rq_binary_plan *plan) {
   } else if (binary->quantized && plan_stages(plan, cpu)) {
     plan->combine = loops->combine_codes;
     plan->replace_negatives = loops->replace_negatives;
-    plan->apply = apply_stages;
+    plan->compare = loops->compare;
+    plan->apply = is_comparison(binary) ? apply_comparison : apply_stages;
     plan->kernel = loops->name;
   }
 }

@@ -94,6 +94,7 @@ typedef struct {
   rq_linear_sum_fn *add;
   rq_operand_rescaling rescalings[2];
   rq_combine_fn *combine;
+  rq_span_fn *compare;
   rq_epilogue_fn *finish;
   rq_replace_negatives_fn *replace_negatives;
   rq_epilogue epilogue, negative_epilogue;

@@ -170,6 +170,24 @@ CHECK(binary_codes) {
   return plan_matches(&binary, cpu, count, check_values(dtype, count), check_values(dtype, count));
 }
 
+/* Half the pairs are neighbours, at scales that are often equal, so that rounding decides them. */
+CHECK(binary_compared_codes) {
+  const rq_dtype dtype = check_one_in(2) ? RQ_INT16 : check_one_in(2) ? RQ_INT8 : RQ_UINT8;
+  rq_binary binary = {
+      .kind = (rq_binary_kind)check_int(RQ_BINARY_EQUAL, RQ_BINARY_GREATER_EQUAL),
+      .a = random_operand(dtype, 8, ldexp(random_ratio(), (int)check_int(-14, 0))),
+      .b = random_operand(dtype, 8, random_ratio()),
+      .output_type = RQ_BOOL,
+      .quantized = true,
+      .max = 1,
+  };
+  if (check_one_in(2)) binary.b = binary.a;
+  const size_t count = check_size(2500);
+  void *a = check_values(dtype, count), *b = check_values(dtype, count);
+  for (size_t i = 0; i < count; i += 2) rq_store_int(dtype, b, i, rq_load_int(dtype, a, i) ^ check_int(0, 3));
+  return plan_matches(&binary, cpu, count, a, b);
+}
+
 CHECK(binary_prelu) {
   static const rq_dtype dtypes[] = {RQ_INT8, RQ_UINT8, RQ_INT16};
   const rq_dtype dtype = dtypes[check_int(0, 2)];
