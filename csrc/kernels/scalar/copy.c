@@ -190,8 +190,16 @@ static void copy_rows(const void *context, size_t begin, size_t end, size_t thre
   }
 }
 
+static bool is_one_piece(const rq_copy *copy) {
+  return copy->axes[copy->rank - 1].extent == 1 && count_rows(copy) == 1;
+}
+
 void rq_copy_strided(const rq_copy *copy, const void *from, void *to, rq_pool *pool) {
-  assert(copy->rank >= 2); /* it has been finished */
+  assert(copy->rank >= 2);  /* it has been finished */
+  if (is_one_piece(copy)) { /* as when a streaming model shifts its history, in less time than a walk takes */
+    memcpy((char *)to + copy->to, (const char *)from + copy->from, copy->element);
+    return;
+  }
   const size_t row_bytes = copy->axes[copy->rank - 1].extent * copy->element;
   rq_parallel_for(pool, count_rows(copy),
                   rq_round_up(BYTES_WORTH_A_THREAD / row_bytes + 1, is_transposition(copy) ? TILE_BYTES : 1),
