@@ -4,6 +4,7 @@
  * [LiteRT internal/reference/integer_ops/l2normalization.h L2Normalization] */
 #include <math.h>
 
+#include "kernels/inline.h"
 #include "ops/expect.h"
 #include "ops/options.h"
 #include "ops/reduce/reduce.h"
@@ -34,14 +35,13 @@ static void float_row(const rq_node *node, size_t length, const void *in, void *
   for (size_t i = 0; i < length; i++) ((float *)out)[i] = values[i] / norm;
 }
 
-static void quantized_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
-  (void)scratch;
-  const rq_dtype dtype = rq_input(node, 0)->dtype;
+RQ_INLINE void normalize_codes(rq_dtype dtype, const rq_node *node, size_t length, const void *in,
+                               void *out) {
   const int32_t zero_point = rq_input(node, 0)->zero_point, min = rq_dtype_min(dtype);
   int64_t sum = 0;
   for (size_t i = 0; i < length; i++) {
-    const int64_t value = rq_load_int(dtype, in, i) - zero_point;
-    sum += value * value;
+    const int16_t value = (int16_t)(rq_load_int(dtype, in, i) - zero_point);
+    sum += (int32_t)(value * value);
   }
   int halvings = 0; /* of the norm, where the targets' sum would overflow */
   for (; sum > INT32_MAX; sum /= 4) halvings++;
@@ -51,11 +51,21 @@ static void quantized_row(const rq_node *node, size_t length, const void *in, vo
   /* int8 puts the factor of 128 in the exponent and uint8 in the value, so they round differently. */
   const int32_t factor = dtype == RQ_INT8 ? 1 : STEPS_PER_UNIT;
   if (dtype == RQ_INT8) inverse.exponent += 7;
+  const rq_rounding rounding = node->target->rounding;
   for (size_t i = 0; i < length; i++) {
-    const int32_t steps =
-        rq_rescale((rq_load_int(dtype, in, i) - zero_point) * factor, inverse, node->target->rounding);
+    const int32_t value = ((int32_t)rq_load_int(dtype, in, i) - zero_point) * factor;
+    const int32_t steps = /* the usual rounding is inlined */
+        rounding == RQ_ROUND_TWICE ? rq_rescale_twice(value, inverse) : rq_rescale(value, inverse, rounding);
     rq_store_int(dtype, out, i, rq_clamp(steps + min + STEPS_PER_UNIT, min, rq_dtype_max(dtype)));
   }
+}
+
+static void quantized_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+  (void)scratch;
+  if (rq_input(node, 0)->dtype == RQ_INT8)
+    normalize_codes(RQ_INT8, node, length, in, out);
+  else
+    normalize_codes(RQ_UINT8, node, length, in, out);
 }
 
 rq_status rq_l2_normalization_run(const rq_node *node) {

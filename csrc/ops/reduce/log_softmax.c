@@ -17,6 +17,7 @@ typedef struct {
   rq_math_fn *math;
   rq_softmax8 fixed;
   rq_multiplier from_q5;
+  int32_t exponents[RQ_DISTANCES]; /* in Q5, up to the radius */
   float weights[RQ_DISTANCES];
 } log_softmax_plan;
 
@@ -52,13 +53,13 @@ static void fixed_row(const rq_node *node, size_t length, const void *in, void *
   /* From this difference down, the result would not fit Q5. */
   const int64_t cutoff =
       plan->from_q5.exponent > 0 ? INT32_MIN : rq_rescale_twice(log_sum + INT32_MIN, plan->from_q5);
-  for (size_t i = 0; i < length; i++) {
-    const int32_t difference = (int32_t)rq_load_int(dtype, in, i) - top;
-    int64_t steps = INT32_MIN;
-    if (difference > cutoff && difference >= -plan->fixed.radius)
-      steps = rq_rounding_divide((int64_t)rq_rescale_twice(difference, plan->fixed.to_q5) - log_sum,
-                                 1 << (26 - STEP_BITS));
-    store_steps(dtype, out, i, steps);
+  const int64_t farthest = rq_min(-cutoff - 1, plan->fixed.radius);
+  const int32_t max = rq_dtype_max(dtype);
+  for (size_t i = 0; i < length; i++) { /* modulo 256, int8 and uint8 are alike */
+    const uint8_t distance = (uint8_t)(top - ((const uint8_t *)in)[i]);
+    const int64_t steps =
+        rq_rounding_divide((int64_t)plan->exponents[distance] - log_sum, 1 << (26 - STEP_BITS));
+    ((uint8_t *)out)[i] = (uint8_t)(max + rq_clamp(distance > farthest ? -UINT8_MAX : steps, -UINT8_MAX, 0));
   }
 }
 
@@ -91,6 +92,8 @@ rq_status rq_log_softmax_prepare(rq_node *node) {
       plan.row = fixed_row;
       rq_derive_softmax8(input->scale, &plan.fixed);
       const rq_multiplier to_q5 = plan.fixed.to_q5;
+      for (int32_t distance = 0; distance < RQ_DISTANCES && distance <= plan.fixed.radius; distance++)
+        plan.exponents[distance] = rq_rescale_twice(-distance, to_q5);
       plan.from_q5 = rq_make_multiplier(ldexp(1, 31 - to_q5.exponent) / (double)rq_max(to_q5.mantissa, 1));
     }
   }
