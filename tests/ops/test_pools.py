@@ -52,6 +52,14 @@ def test_activation_limits_on_ties(rng, op, target, dtype):
     assert_matches(pool(op, x, (2, 2), (2, 2), activation="RELU_N1_TO_1"), random_values(rng, x), target)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+@pytest.mark.parametrize("channels", [3, 22])
+def test_wide_overlapping_averages(rng, dtype, channels):
+    x = var(dtype, (2, 17, 23, channels), QUANTIZATION[dtype])
+    for window in ((13, 12), (1, 2), "SAME", "RELU"), ((9, 10), (2, 1), "VALID", "NONE"):
+        assert_matches(pool("AVERAGE_POOL_2D", x, *window), random_values(rng, x))
+
+
 def test_l2_pool(rng):
     for shape, *window in WINDOWS:
         x = var("float32", shape)

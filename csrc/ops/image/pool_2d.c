@@ -6,7 +6,9 @@
  * [LiteRT internal/reference/integer_ops/pooling.h MaxPool] */
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
+#include "kernels/inline.h"
 #include "kernels/pooling.h"
 #include "kernels/values.h"
 #include "ops/expect.h"
@@ -20,8 +22,8 @@ typedef struct {
   rq_window rows, cols;
   size_t channels;
   float min, max;
-  bool separable;    /* a wide maximum: takes that of the window's rows first, for a whole line */
-  size_t line_bytes; /* per thread: that line, or an average's sums */
+  bool separable;    /* a wide window: pools its rows first, for a whole line */
+  size_t line_bytes; /* per thread: that line, and an average's sums */
 } pool_plan;
 
 static rq_status find_limits(const rq_node *node, const rq_tensor *output, pool_plan *plan) {
@@ -53,9 +55,15 @@ static rq_status place_window(const rq_node *node, int32_t in, const char *size,
   return rq_place_window(node, window);
 }
 
-static bool pays_to_separate(const pool_plan *plan) {
-  const int64_t rows = plan->rows.kernel, cols = plan->cols.kernel;
-  return rows * cols / 2 > rows * plan->cols.stride + cols;
+/* A sum of floats must keep its order. A sum of codes must save more than a maximum, as its line is 32 bits
+ * wide. */
+static bool pays_to_separate(const rq_node *node, const pool_plan *plan) {
+  const int64_t rows = plan->rows.kernel, cols = plan->cols.kernel,
+                separate = rows * plan->cols.stride + cols;
+  if (node->op->variant == RQ_POOL_MAX) return rows * cols / 2 > separate;
+  if (node->op->variant != RQ_POOL_AVERAGE || rq_input(node, 0)->dtype == RQ_FLOAT32) return false;
+  const bool fills_vectors = plan->channels >= 8; /* else summing each window is slow */
+  return plan->cols.out > 1 && rows * cols / (fills_vectors ? 4 : 2) > separate;
 }
 
 rq_status rq_pool_2d_prepare(rq_node *node) {
@@ -68,9 +76,10 @@ rq_status rq_pool_2d_prepare(rq_node *node) {
   RQ_TRY(place_window(node, dims[2], "filter_width", "stride_w", &plan.cols));
   RQ_TRY(find_limits(node, output, &plan));
   RQ_TRY(rq_define_output(node, 0, &(rq_shape){4, {dims[0], plan.rows.out, plan.cols.out, dims[3]}}));
-  plan.separable = node->op->variant == RQ_POOL_MAX && pays_to_separate(&plan);
-  if ((node->op->variant == RQ_POOL_AVERAGE || plan.separable) && output->count) {
-    const size_t pixels = (size_t)(plan.separable ? plan.cols.in : plan.cols.out);
+  const bool averages = node->op->variant == RQ_POOL_AVERAGE;
+  plan.separable = pays_to_separate(node, &plan);
+  if ((averages || plan.separable) && output->count) {
+    const size_t pixels = plan.separable ? (size_t)plan.cols.in + averages : (size_t)plan.cols.out;
     plan.line_bytes = rq_size_aligned(pixels * plan.channels * sizeof(int32_t));
     rq_need_scratch(node, rq_size_product(plan.line_bytes, rq_pool_threads(node->host->pool)));
   }
@@ -119,6 +128,35 @@ static span span_of(const rq_window *window, size_t output) {
   return (span){(size_t)first, (size_t)(rq_min(start + window->kernel, window->in) - first)};
 }
 
+/* `sign` is 1 or -1, modulo 2^32. Groups of a fixed size are vectorized even at -O2. */
+RQ_INLINE void add_column(size_t channels, const uint32_t *column, uint32_t sign, uint32_t *sums) {
+  size_t c = 0;
+  for (uint32_t group[4]; c + RQ_COUNT_OF(group) <= channels; c += RQ_COUNT_OF(group)) {
+    for (size_t i = 0; i < RQ_COUNT_OF(group); i++) group[i] = sums[c + i] + sign * column[c + i];
+    memcpy(sums + c, group, sizeof group);
+  }
+  for (; c < channels; c++) sums[c] += sign * column[c];
+}
+
+/* One output row of a wide average of codes: sums each column, then slides the window along those sums. */
+static void slide_average(const pool_plan *plan, const rq_patches *columns, const void *in, void *out,
+                          uint32_t *column_sums) {
+  const size_t channels = plan->channels;
+  uint32_t *sums = column_sums + columns->channels;
+  plan->kernel->sum(columns, in, column_sums);
+  memset(sums, 0, channels * sizeof *sums);
+  size_t added = 0, removed = 0;
+  for (size_t col = 0; col < (size_t)plan->cols.out; col++) {
+    const span cols = span_of(&plan->cols, col);
+    for (; added < cols.first + cols.count; added++)
+      add_column(channels, column_sums + added * channels, 1, sums);
+    for (; removed < cols.first; removed++)
+      add_column(channels, column_sums + removed * channels, UINT32_MAX, sums);
+    plan->kernel->divide(columns->dtype, channels, sums, (int32_t)(columns->rows * cols.count), plan->min,
+                         plan->max, rq_place_at(columns->dtype, out, col * channels));
+  }
+}
+
 static void pool_rows(const void *context, size_t begin, size_t end, size_t thread) {
   const rq_node *node = context;
   const pool_plan *plan = node->plan;
@@ -132,11 +170,16 @@ static void pool_rows(const void *context, size_t begin, size_t end, size_t thre
     const void *line = rq_value_at(input->dtype, input->data, top * patches.row_stride);
     patches.rows = rows.count;
     if (plan->separable) {
-      void *greatest = (char *)rq_scratch(node) + thread * plan->line_bytes;
+      void *pooled = (char *)rq_scratch(node) + thread * plan->line_bytes;
       const rq_patches columns = {input->dtype,       patches.row_stride, rows.count,
                                   patches.row_stride, .cols = 1,          .count = 1};
-      plan->kernel->max(&columns, line, plan->min, plan->max, greatest);
-      line = greatest;
+      if (node->op->variant == RQ_POOL_AVERAGE) {
+        slide_average(plan, &columns, line, rq_place_at(output->dtype, output->data, row * width * channels),
+                      pooled);
+        continue;
+      }
+      plan->kernel->max(&columns, line, plan->min, plan->max, pooled);
+      line = pooled;
       patches.rows = 1;
     }
     for (size_t col = 0; col < width; col += patches.count) {
