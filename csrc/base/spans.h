@@ -7,10 +7,10 @@
 
 typedef struct rq_span {
   size_t offset, bytes;
-  bool is_hole;
   struct rq_span *below, *above;    /* its neighbours in the arena; no two holes touch */
   struct rq_span *smaller, *larger; /* its children in the tree of holes */
   uint32_t priority;                /* in that tree */
+  bool is_hole;
 } rq_span;
 
 /* Start from {.store = room for one rq_span for each call of rq_take_span}. */
