@@ -37,12 +37,15 @@ RQ_INLINE __m256i scaled(const rq_epilogue *epilogue, const job *j, size_t row, 
   return rq_avx2_scale(epilogue, lane, rq_avx2_load(j->sums + row * RQ_CHANNEL_GROUP + lane), scaling);
 }
 
-RQ_INLINE void finish_row(const rq_epilogue *epilogue, const job *j, size_t r, rq_avx2_byte_range range,
-                          rq_scaling scaling) {
-  const __m256i low = scaled(epilogue, j, r, 0, scaling), high = scaled(epilogue, j, r, 8, scaling);
+RQ_INLINE void store_row(const job *j, size_t r, __m256i low, __m256i high, rq_avx2_byte_range range) {
   const __m256i bytes = rq_avx2_to_bytes(low, high, low, high, range);
   store_bytes(j->out + r * j->out_stride,
               _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)), j->cols);
+}
+
+RQ_INLINE void finish_row(const rq_epilogue *epilogue, const job *j, size_t r, rq_avx2_byte_range range,
+                          rq_scaling scaling) {
+  store_row(j, r, scaled(epilogue, j, r, 0, scaling), scaled(epilogue, j, r, 8, scaling), range);
 }
 
 RQ_INLINE void finish_two_rows(const rq_epilogue *epilogue, const job *j, size_t r, size_t cols,
@@ -128,6 +131,17 @@ __attribute__((noinline)) static void finish_rows(const rq_epilogue *restrict ep
   }
 }
 
+/* The split methods on 4 lanes, without a change of the rounding mode, which costs more than a row does.
+ * x * r + c is a multiple of 2^-45, so a double holds it exactly up to 256, beyond which it is clamped. */
+RQ_INLINE __m128i split_in_doubles(const rq_epilogue *epilogue, const int32_t *sums, size_t lane) {
+  const __m128i x = _mm_load_si128((const __m128i *)(sums + lane));
+  const __m128 c = _mm_blendv_ps(_mm_loadu_ps(epilogue->split.offset + lane),
+                                 _mm_loadu_ps(epilogue->split.negative_offset + lane), _mm_castsi128_ps(x));
+  const __m256d r = _mm256_add_pd(_mm256_cvtps_pd(_mm_loadu_ps(epilogue->split.high + lane)),
+                                  _mm256_cvtps_pd(_mm_loadu_ps(epilogue->split.low + lane)));
+  return _mm256_cvttpd_epi32(_mm256_floor_pd(_mm256_fmadd_pd(_mm256_cvtepi32_pd(x), r, _mm256_cvtps_pd(c))));
+}
+
 /* A fully connected layer has one row, which takes less time than setting up the loops. */
 void rq_finish_avx2(const rq_epilogue *epilogue, const int32_t *sums, size_t rows, size_t cols, void *out,
                     size_t out_stride) {
@@ -142,7 +156,12 @@ void rq_finish_avx2(const rq_epilogue *epilogue, const int32_t *sums, size_t row
     finish_rows(epilogue, sums, rows, cols, out, out_stride);
     return;
   }
-  const unsigned saved = rq_avx2_begin_scaling(scaling);
-  finish_row(epilogue, &(job){sums, 1, cols, out, 0}, 0, rq_avx2_byte_range_of(epilogue), scaling);
-  rq_avx2_end_scaling(scaling, saved);
+  const job j = {sums, 1, cols, out, 0};
+  const rq_avx2_byte_range range = rq_avx2_byte_range_of(epilogue);
+  if (scaling == RQ_SCALE_SPLIT || scaling == RQ_SCALE_SPLIT_AWAY)
+    store_row(
+        &j, 0, _mm256_setr_m128i(split_in_doubles(epilogue, sums, 0), split_in_doubles(epilogue, sums, 4)),
+        _mm256_setr_m128i(split_in_doubles(epilogue, sums, 8), split_in_doubles(epilogue, sums, 12)), range);
+  else
+    finish_row(epilogue, &j, 0, range, scaling);
 }

@@ -7,6 +7,7 @@
 #include "checker.h"
 #include "conv_problem.h"
 #include "kernels/loops.h"
+#include "kernels/values.h"
 
 /* Roundings differ only next to the sums at which the result changes, so most sums are put there. */
 static int32_t telling_sum(double real, int32_t codes, int64_t bound) {
@@ -41,7 +42,10 @@ CHECK(epilogue) {
                    rq_requantize(sums[r * RQ_CHANNEL_GROUP + c], &requant, c));
     }
   }
-  rq_choose_epilogue(cpu)(epilogue, sums, rows, cols, actual, stride * size);
+  const size_t at_once = check_one_in(2) ? rows : 1; /* a lone row has a path of its own */
+  for (size_t r = 0; r < rows; r += at_once)
+    rq_choose_epilogue(cpu)(epilogue, sums + r * RQ_CHANNEL_GROUP, at_once, cols,
+                            rq_place_at(type, actual, r * stride), stride * size);
   return check_equal(type, expected, actual, count);
 }
 
