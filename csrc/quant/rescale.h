@@ -4,7 +4,6 @@
 #define RQ_QUANT_RESCALE_H
 
 #include <assert.h>
-#include <math.h>
 #include <stdbool.h>
 
 #include "base/numbers.h"
@@ -115,7 +114,7 @@ static inline int32_t rq_requantize(int64_t accumulator, const rq_requant *requa
 
 /* a * b + c in float32, as a target computes it whose compiler `fuses` the two or does not. */
 static inline float rq_multiply_add(bool fuses, float a, float b, float c) {
-  return fuses ? fmaf(a, b, c) : a * b + c;
+  return fuses ? __builtin_fmaf(a, b, c) : a * b + c; /* the DSP has no <math.h> */
 }
 
 /* A whole number as int32. Unlike a cast, it is defined for all values: it saturates, and NaN gives the

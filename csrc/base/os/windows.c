@@ -39,6 +39,7 @@ static unsigned __stdcall enter_thread(void *argument) {
 
 bool rq_thread_start(rq_thread *thread, void (*run)(void *argument), void *argument) {
   *thread = (rq_thread){.run = run, .argument = argument};
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr): this is how the C library returns a handle */
   thread->handle = (HANDLE)_beginthreadex(NULL, 0, enter_thread, thread, 0, NULL);
   return thread->handle != NULL;
 }
