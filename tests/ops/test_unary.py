@@ -188,7 +188,9 @@ def test_dequantize_constant_int4_by_channel_and_block(rng):
 
 def test_every_float16_converts_as_in_numpy(isa):
     halves = every_code("uint16").view(np.float16)
-    assert_same(rq.ops.dequantize(halves), halves.astype(np.float32), np.inf)
+    with np.errstate(invalid="ignore"):  # on Arm, NumPy warns of the signalling NaNs
+        expected = halves.astype(np.float32)
+    assert_same(rq.ops.dequantize(halves), expected, np.inf)
     ordered = np.sort(halves[np.isfinite(halves)]).astype(np.float32)
     ties = np.append((ordered[1:] + ordered[:-1]) / 2, np.float32([65520, -1e9, np.nan]))
     x = np.concatenate([ordered, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
