@@ -19,7 +19,7 @@ CHECK(arg_max_runs) {
   if (search.dtype == RQ_FLOAT32) ((float *)in)[check_one_in(2) ? 0 : check_int(0, (int64_t)last)] = NAN;
   int32_t *expected = check_buffer(search.count * sizeof(int32_t));
   int32_t *actual = check_buffer(search.count * sizeof(int32_t));
-  rq_arg_max_ref(&search, in, expected);
-  rq_choose_arg_max(cpu)->search(&search, in, actual);
+  TIME_REFERENCE(rq_arg_max_ref(&search, in, expected));
+  TIME_KERNEL(rq_choose_arg_max(cpu)->search(&search, in, actual));
   return check_equal(RQ_INT32, expected, actual, search.count);
 }

@@ -35,8 +35,8 @@ CHECK(bilinear_row) {
   const void *bottom = check_values(bilinear.dtype, bilinear.in_width * bilinear.channels);
   const size_t count = bilinear.out_width * bilinear.channels, bytes = count * rq_dtype_size(bilinear.dtype);
   void *expected = check_buffer(bytes), *actual = check_buffer(bytes);
-  rq_bilinear_ref(&bilinear, row, top, bottom, expected, NULL);
-  rq_choose_bilinear(cpu)->row(&bilinear, row, top, bottom, actual,
-                               check_aligned_buffer(rq_bilinear_scratch(&bilinear)));
+  void *scratch = check_aligned_buffer(rq_bilinear_scratch(&bilinear));
+  TIME_REFERENCE(rq_bilinear_ref(&bilinear, row, top, bottom, expected, NULL));
+  TIME_KERNEL(rq_choose_bilinear(cpu)->row(&bilinear, row, top, bottom, actual, scratch));
   return check_equal(bilinear.dtype, expected, actual, count);
 }

@@ -57,7 +57,7 @@ CHECK(broadcast) {
   void *expected = check_buffer(count * size), *actual = check_buffer(count * size);
   for (size_t i = 0; i < count; i++)
     rq_store_int(dtype, expected, i, rq_load_int(dtype, in[1], source_of(i, &shape, &shapes[1])));
-  rq_walk_broadcast(&walk, NULL, copy_span, &dtype, in, actual);
+  TIME_KERNEL(rq_walk_broadcast(&walk, NULL, copy_span, &dtype, in, actual));
   return check_equal(dtype, expected, actual, count);
 }
 
@@ -70,8 +70,8 @@ static bool plan_matches(const rq_binary *binary, rq_cpu cpu, size_t count, cons
   check_describe("%s, kind %d of %zu %s, multipliers %.17g, %.17g and %.17g, rounding %d", plan.kernel,
                  binary->kind, count, rq_dtype_name(binary->a.dtype), binary->a.multiplier.real,
                  binary->b.multiplier.real, binary->multiplier.real, binary->rounding);
-  rq_binary_ref(binary, count, in, expected);
-  plan.apply(&plan, count, in, actual);
+  TIME_REFERENCE(rq_binary_ref(binary, count, in, expected));
+  TIME_KERNEL(plan.apply(&plan, count, in, actual));
   return check_equal(binary->output_type == RQ_FLOAT32 ? RQ_UINT32 : binary->output_type, expected, actual,
                      count);
 }

@@ -36,6 +36,6 @@ CHECK(blockwise) {
   }
   void *packed = check_aligned_buffer(rq_blockwise_bytes(&product));
   rq_pack_blockwise(&product, weights, scales, bias, packed);
-  rq_multiply_blockwise(&product, kernel, packed, codes, parameters, actual, NULL);
+  TIME_KERNEL(rq_multiply_blockwise(&product, kernel, packed, codes, parameters, actual, NULL));
   return check_close(expected, actual, rows * units, 1e-6 * (double)depth);
 }

@@ -1,4 +1,4 @@
-/* The kernel checker's random values, guarded buffers, comparisons and main loop. */
+/* The kernel checker's random values, guarded buffers, comparisons, stopwatch and main loop. */
 #include "checker.h"
 
 #include <inttypes.h>
@@ -9,6 +9,7 @@
 
 #include "base/dtype.h"
 #include "base/numbers.h"
+#include "base/os.h"
 #include "pages.h"
 
 enum { MAX_CHECKS = 128, MAX_BUFFERS = 256 };
@@ -28,6 +29,12 @@ static size_t mapping_count;
 static uint64_t random_state;
 static bool guard_in_front;
 static char description[1024];
+
+static struct {
+  bool running;
+  double batch_start, best_batch;
+  double seconds[2]; /* of one call, summed over a check's rounds: the kernel's and the reference's */
+} stopwatch;
 
 static void require(bool holds, const char *what) {
   if (holds) return;
@@ -96,7 +103,7 @@ void check_describe(const char *format, ...) {
 }
 
 bool check_equal(rq_dtype dtype, const void *expected, const void *actual, size_t count) {
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = 0; i < count && !stopwatch.running; i++) {
     const int64_t want = rq_load_int(dtype, expected, i), got = rq_load_int(dtype, actual, i);
     if (want == got) continue;
     printf("element %zu of %zu is %" PRId64 ", not %" PRId64 "\n", i, count, got, want);
@@ -106,7 +113,7 @@ bool check_equal(rq_dtype dtype, const void *expected, const void *actual, size_
 }
 
 bool check_close(const float *expected, const float *actual, size_t count, double tolerance) {
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = 0; i < count && !stopwatch.running; i++) {
     const float want = expected[i], got = actual[i];
     if (want == got || fabs((double)want - got) <= tolerance || (isnan(want) && isnan(got))) continue;
     printf("element %zu of %zu is %.9g, not %.9g\n", i, count, got, want);
@@ -115,20 +122,53 @@ bool check_close(const float *expected, const float *actual, size_t count, doubl
   return true;
 }
 
-static bool run_check(size_t check, rq_cpu cpu, uint64_t first_seed, uint64_t rounds) {
-  bool passed = true;
-  for (uint64_t seed = first_seed; passed && seed < first_seed + rounds; seed++) {
-    random_state = seed;
-    guard_in_front = check_one_in(4);
-    description[0] = '\0';
-    passed = checks[check].run(cpu);
-    if (!passed)
-      printf("FAILED %s on %s, --seed %" PRIu64 ": %s\n", checks[check].name, rq_cpu_name(cpu), seed,
-             description);
-    for (; mapping_count; mapping_count--)
-      release_pages(mappings[mapping_count - 1].start, mappings[mapping_count - 1].bytes);
-  }
+bool check_is_timing(void) { return stopwatch.running; }
+
+/* Takes the best of a few batches of calls, since the first fills the caches and any may be interrupted. */
+bool check_calls_again(bool is_reference, size_t calls) {
+  enum { BATCH = 8, BATCHES = 3 };
+  if (!stopwatch.running) return calls == 0;
+  if (calls % BATCH) return true;
+  const double now = rq_now();
+  stopwatch.best_batch = calls ? fmin(stopwatch.best_batch, now - stopwatch.batch_start) : INFINITY;
+  stopwatch.batch_start = now;
+  if (calls < BATCH * BATCHES) return true;
+  stopwatch.seconds[is_reference] += stopwatch.best_batch / BATCH;
+  return false;
+}
+
+static bool run_round(size_t check, rq_cpu cpu, uint64_t seed) {
+  random_state = seed;
+  guard_in_front = check_one_in(4);
+  description[0] = '\0';
+  const bool passed = checks[check].run(cpu);
+  for (; mapping_count; mapping_count--)
+    release_pages(mappings[mapping_count - 1].start, mappings[mapping_count - 1].bytes);
   return passed;
+}
+
+static void time_check(size_t check, rq_cpu cpu, uint64_t first_seed, uint64_t rounds) {
+  stopwatch.seconds[0] = stopwatch.seconds[1] = 0;
+  stopwatch.running = true;
+  for (uint64_t seed = first_seed; seed < first_seed + rounds; seed++) run_round(check, cpu, seed);
+  stopwatch.running = false;
+  const double kernel = 1e9 * stopwatch.seconds[0] / (double)rounds,
+               reference = 1e9 * stopwatch.seconds[1] / (double)rounds;
+  if (kernel == 0) return;
+  printf("  %-26s%12.0f", checks[check].name, kernel);
+  if (reference > 0) printf("%16.0f%8.1f", reference, reference / kernel);
+  putchar('\n');
+}
+
+static bool run_check(size_t check, rq_cpu cpu, uint64_t first_seed, uint64_t rounds, bool bench) {
+  for (uint64_t seed = first_seed; seed < first_seed + rounds; seed++) {
+    if (run_round(check, cpu, seed)) continue;
+    printf("FAILED %s on %s, --seed %" PRIu64 ": %s\n", checks[check].name, rq_cpu_name(cpu), seed,
+           description);
+    return false;
+  }
+  if (bench) time_check(check, cpu, first_seed, rounds);
+  return true;
 }
 
 static bool is_selected(const char *name, char **words, int count) {
@@ -138,9 +178,10 @@ static bool is_selected(const char *name, char **words, int count) {
 }
 
 int main(int argc, char **argv) {
-  uint64_t seed = 1, rounds = 300;
+  const bool bench = argc > 1 && strcmp(argv[1], "--bench") == 0;
+  uint64_t seed = 1, rounds = bench ? 30 : 300;
   const char *only_level = NULL;
-  int next = 1;
+  int next = 1 + bench;
   for (; next + 1 < argc && argv[next][0] == '-'; next += 2) {
     if (strcmp(argv[next], "--seed") == 0)
       seed = strtoull(argv[next + 1], NULL, 10);
@@ -149,7 +190,7 @@ int main(int argc, char **argv) {
     else if (strcmp(argv[next], "--isa") == 0)
       only_level = argv[next + 1];
     else
-      require(false, "usage: check_kernels [--seed N] [--rounds N] [--isa LEVEL] [NAME...]");
+      require(false, "usage: check_kernels [--bench] [--seed N] [--rounds N] [--isa LEVEL] [NAME...]");
   }
 
   static const char *const levels[] = {"scalar", "avx2",  "avxvnni", "avx512bw",
@@ -160,10 +201,11 @@ int main(int argc, char **argv) {
     if (only_level && strcmp(only_level, levels[level]) != 0) continue;
     if (rq_cpu_capped(levels[level], &cpu) != RQ_OK || strcmp(rq_cpu_name(cpu), levels[level]) != 0) continue;
     printf("checking %s\n", levels[level]);
+    if (bench) printf("  %-26s%12s%16s%8s\n", "mean of the rounds", "kernel, ns", "reference, ns", "ratio");
     fflush(stdout);
     for (size_t i = 0; i < check_count; i++)
       if (is_selected(checks[i].name, argv + next, argc - next))
-        ++*(run_check(i, cpu, seed, rounds) ? &passed : &failed);
+        ++*(run_check(i, cpu, seed, rounds, bench) ? &passed : &failed);
   }
   printf("kernels: %zu passed, %zu failed\n", passed, failed);
   return failed || !passed;

@@ -1,7 +1,7 @@
 /* The kernel checker: holds each fast kernel against its reference, on every instruction set that the CPU
  * has.
  *
- *   check_kernels [--seed N] [--rounds N] [--isa LEVEL] [NAME...]
+ *   check_kernels [--bench] [--seed N] [--rounds N] [--isa LEVEL] [NAME...]
  *
  * A check is one round: it draws a random problem, runs both sides and compares. Buffers lie against an
  * inaccessible page, so reading or writing one byte too far is a crash. */
@@ -41,6 +41,15 @@ void *check_values(rq_dtype dtype, size_t count);
 
 /* Says what this round is trying; printed if it fails. */
 RQ_PRINTF(1) void check_describe(const char *format, ...);
+
+/* Wrap the calls that --bench should time. It plays each round a second time, in which these repeat their
+ * statement and the verdict is ignored. Otherwise the statement runs once. */
+#define TIME_KERNEL(...) TIME_SIDE(false, __VA_ARGS__)
+#define TIME_REFERENCE(...) TIME_SIDE(true, __VA_ARGS__)
+#define TIME_SIDE(is_reference, ...) \
+  for (size_t calls = 0; check_calls_again(is_reference, calls); calls++) __VA_ARGS__
+bool check_calls_again(bool is_reference, size_t calls);
+bool check_is_timing(void);
 
 /* These print the first difference. */
 bool check_equal(rq_dtype dtype, const void *expected, const void *actual, size_t count);

@@ -166,13 +166,14 @@ static void *run(const rq_conv *conv, rq_cpu cpu, size_t threads, const void *in
   plan.conv.weights = plan.conv.bias = NULL; /* a run may not look at the arrays */
   plan.conv.weight_zero_points = conv->weight_zero_points ? check_buffer(0) : NULL;
   plan.conv.requant.multipliers = conv->requant.multipliers ? check_buffer(0) : NULL;
-  if (rq_pool_create(threads, &buffers.pool) == RQ_OK) plan.run(&plan, &buffers);
+  if (rq_pool_create(threads, &buffers.pool) == RQ_OK) TIME_SIDE(!cpu, plan.run(&plan, &buffers));
   rq_pool_destroy(buffers.pool);
   return buffers.output;
 }
 
 bool check_conv(const rq_conv *conv, rq_cpu cpu) {
-  const size_t threads = check_one_in(3) ? (size_t)check_int(2, 3) : 1, count = output_count(conv);
+  const size_t threads = !check_is_timing() && check_one_in(3) ? (size_t)check_int(2, 3) : 1,
+               count = output_count(conv);
   const void *input =
       check_values(conv->input_type, conv->batch * conv->rows.in * conv->cols.in * conv->in_channels);
   const void *expected = run(conv, 0, 1, input), *actual = run(conv, cpu, threads, input);

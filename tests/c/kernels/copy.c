@@ -13,7 +13,7 @@ CHECK(copy_picks) {
   for (size_t i = 0; i < count * element; i++)
     expected[i] = from[(size_t)picks[i / element] * element + i % element];
   check_describe("%zu of %zu elements of %zu bytes", count, extent, element);
-  rq_copy_picks(element, count, picks, from, actual);
+  TIME_KERNEL(rq_copy_picks(element, count, picks, from, actual));
   return check_equal(RQ_UINT8, expected, actual, count * element);
 }
 
@@ -35,7 +35,7 @@ CHECK(copy_padded) {
   rq_copy_add_axis(&copy, channels, 1, 1);
   rq_copy_finish(&copy);
   check_describe("%zu x %zu x %zu in lines of %zu and pixels of %zu", rows, cols, channels, line, pixel);
-  rq_copy_strided(&copy, from, actual, NULL);
-  rq_fill_around(&copy, actual, rows * line * 2, &padding, 2);
+  TIME_KERNEL(rq_copy_strided(&copy, from, actual, NULL));
+  TIME_KERNEL(rq_fill_around(&copy, actual, rows * line * 2, &padding, 2));
   return check_equal(RQ_UINT16, expected, actual, rows * line);
 }

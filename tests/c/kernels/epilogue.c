@@ -44,8 +44,8 @@ CHECK(epilogue) {
   }
   const size_t at_once = check_one_in(2) ? rows : 1; /* a lone row has a path of its own */
   for (size_t r = 0; r < rows; r += at_once)
-    rq_choose_epilogue(cpu)(epilogue, sums + r * RQ_CHANNEL_GROUP, at_once, cols,
-                            rq_place_at(type, actual, r * stride), stride * size);
+    TIME_KERNEL(rq_choose_epilogue(cpu)(epilogue, sums + r * RQ_CHANNEL_GROUP, at_once, cols,
+                                        rq_place_at(type, actual, r * stride), stride * size));
   return check_equal(type, expected, actual, count);
 }
 
@@ -78,8 +78,8 @@ CHECK(epilogue_wide) {
       expected[r * cols + c] = (int16_t)rq_requantize(bias[c] + low[i] + 256LL * high[i], &requant, c);
 
   const rq_loops *loops = rq_choose_loops(cpu);
-  loops->add_parts(bias, low, 0, rows, totals);
-  loops->add_parts(NULL, high, 8, rows, totals);
-  loops->finish_wide(epilogue, totals, rows, cols, actual, cols * sizeof *actual);
+  TIME_KERNEL(loops->add_parts(bias, low, 0, rows, totals));
+  TIME_KERNEL(loops->add_parts(NULL, high, 8, rows, totals));
+  TIME_KERNEL(loops->finish_wide(epilogue, totals, rows, cols, actual, cols * sizeof *actual));
   return check_equal(RQ_INT16, expected, actual, rows * cols);
 }

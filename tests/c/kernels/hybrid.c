@@ -36,8 +36,8 @@ CHECK(hybrid_quantize) {
   const rq_dynamic_parameters parameters = rq_choose_dynamic(range, mode);
   void *expected = check_buffer(count * rq_dtype_size(dtype)),
        *actual = check_buffer(count * rq_dtype_size(dtype));
-  rq_hybrid_quantize_ref(count, values, &parameters, dtype, expected);
-  kernels->quantize(count, values, &parameters, dtype, actual);
+  TIME_REFERENCE(rq_hybrid_quantize_ref(count, values, &parameters, dtype, expected));
+  TIME_KERNEL(kernels->quantize(count, values, &parameters, dtype, actual));
   return check_equal(dtype, expected, actual, count);
 }
 
@@ -53,7 +53,7 @@ CHECK(hybrid_scale) {
                                      check_one_in(2) ? NULL : check_values(RQ_INT32, channels)};
   void *expected = check_values(RQ_INT32, count), *actual = check_buffer(count * sizeof(int32_t));
   memcpy(actual, expected, count * sizeof(int32_t));
-  rq_hybrid_scale_ref(rows, expected, &scaling);
-  rq_choose_hybrid_kernels(cpu)->scale(rows, actual, &scaling);
+  TIME_REFERENCE(rq_hybrid_scale_ref(rows, expected, &scaling));
+  TIME_KERNEL(rq_choose_hybrid_kernels(cpu)->scale(rows, actual, &scaling));
   return check_equal(RQ_INT32, expected, actual, count);
 }

@@ -42,8 +42,8 @@ CHECK(pool_max) {
   draw_limits(patches.dtype, &min, &max);
   const size_t count = patches.count * patches.channels, bytes = count * rq_dtype_size(patches.dtype);
   void *expected = check_buffer(bytes), *actual = check_buffer(bytes);
-  rq_pool_max_ref(&patches, in, min, max, expected);
-  rq_choose_pooling(cpu)->max(&patches, in, min, max, actual);
+  TIME_REFERENCE(rq_pool_max_ref(&patches, in, min, max, expected));
+  TIME_KERNEL(rq_choose_pooling(cpu)->max(&patches, in, min, max, actual));
   return check_equal(patches.dtype, expected, actual, count);
 }
 
@@ -52,8 +52,8 @@ CHECK(pool_sum) {
   const void *in = draw_patches(&patches);
   const size_t count = patches.count * patches.channels;
   void *expected = check_buffer(count * sizeof(int32_t)), *actual = check_buffer(count * sizeof(int32_t));
-  rq_pool_sum_ref(&patches, in, expected);
-  rq_choose_pooling(cpu)->sum(&patches, in, actual);
+  TIME_REFERENCE(rq_pool_sum_ref(&patches, in, expected));
+  TIME_KERNEL(rq_choose_pooling(cpu)->sum(&patches, in, actual));
   return check_equal(RQ_INT32, expected, actual, count);
 }
 
@@ -71,8 +71,8 @@ CHECK(pool_divide) {
   draw_limits(dtype, &min, &max);
   void *expected = check_buffer(count * rq_dtype_size(dtype)),
        *actual = check_buffer(count * rq_dtype_size(dtype));
-  rq_pool_divide_ref(dtype, count, sums, divisor, min, max, expected);
-  rq_choose_pooling(cpu)->divide(dtype, count, sums, divisor, min, max, actual);
+  TIME_REFERENCE(rq_pool_divide_ref(dtype, count, sums, divisor, min, max, expected));
+  TIME_KERNEL(rq_choose_pooling(cpu)->divide(dtype, count, sums, divisor, min, max, actual));
   return check_equal(dtype, expected, actual, count);
 }
 
@@ -82,8 +82,8 @@ CHECK(sum_rows) {
   check_describe("%s, %zu rows of %zu", rq_dtype_name(dtype), rows, length);
   const void *in = check_values(dtype, (rows - 1) * stride + length);
   void *expected = check_buffer(rows * sizeof(int32_t)), *actual = check_buffer(rows * sizeof(int32_t));
-  rq_sum_rows_ref(dtype, rows, length, stride, in, expected);
-  rq_choose_pooling(cpu)->sum_rows(dtype, rows, length, stride, in, actual);
+  TIME_REFERENCE(rq_sum_rows_ref(dtype, rows, length, stride, in, expected));
+  TIME_KERNEL(rq_choose_pooling(cpu)->sum_rows(dtype, rows, length, stride, in, actual));
   return dtype == RQ_FLOAT32 ? check_close(expected, actual, rows, 1e-4)
                              : check_equal(RQ_INT32, expected, actual, rows);
 }

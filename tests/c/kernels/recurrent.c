@@ -51,21 +51,21 @@ CHECK(lstm_cells) {
   const int32_t *terms = sums_within(count, INT16_MAX), *candidate = sums_within(count, INT16_MAX);
   int32_t *expected_gate = sums_within(count, UINT16_MAX),
           *gate = copy_of(expected_gate, count * sizeof *gate);
-  rq_add_gate_scalar(count, terms, expected_gate);
-  kernels->add_gate(count, terms, gate);
+  TIME_REFERENCE(rq_add_gate_scalar(count, terms, expected_gate));
+  TIME_KERNEL(kernels->add_gate(count, terms, gate));
   if (!check_equal(RQ_INT32, expected_gate, gate, count)) return false;
 
   const int32_t *input = check_one_in(3) ? NULL : terms;
   int16_t *expected_cells = check_values(RQ_INT16, count),
           *cells = copy_of(expected_cells, count * sizeof *cells);
-  rq_update_cells_scalar(&cell, count, input, gate, candidate, expected_cells);
-  kernels->update_cells(&cell, count, input, gate, candidate, cells);
+  TIME_REFERENCE(rq_update_cells_scalar(&cell, count, input, gate, candidate, expected_cells));
+  TIME_KERNEL(kernels->update_cells(&cell, count, input, gate, candidate, cells));
   if (!check_equal(RQ_INT16, expected_cells, cells, count)) return false;
 
   void *expected = check_buffer(count * rq_dtype_size(type)),
        *hidden = check_buffer(count * rq_dtype_size(type));
-  rq_emit_hidden_scalar(&cell, count, gate, cells, expected);
-  kernels->emit_hidden(&cell, count, gate, cells, hidden);
+  TIME_REFERENCE(rq_emit_hidden_scalar(&cell, count, gate, cells, expected));
+  TIME_KERNEL(kernels->emit_hidden(&cell, count, gate, cells, hidden));
   return check_equal(type, expected, hidden, count);
 }
 
@@ -74,7 +74,7 @@ CHECK(svdf_dot_rows) {
   check_describe("%zu rows of %zu", rows, depth);
   const int16_t *a = check_values(RQ_INT16, rows * depth), *b = check_values(RQ_INT16, rows * depth);
   int32_t *expected = check_values(RQ_INT32, rows), *actual = copy_of(expected, rows * sizeof *actual);
-  rq_dot_rows_scalar(rows, depth, a, b, expected);
-  rq_choose_recurrent_kernels(cpu)->dot_rows(rows, depth, a, b, actual);
+  TIME_REFERENCE(rq_dot_rows_scalar(rows, depth, a, b, expected));
+  TIME_KERNEL(rq_choose_recurrent_kernels(cpu)->dot_rows(rows, depth, a, b, actual));
   return check_equal(RQ_INT32, expected, actual, rows);
 }

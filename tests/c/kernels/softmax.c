@@ -21,8 +21,9 @@ CHECK(softmax8) {
   const void *in = check_values(from, length);
   void *expected = check_buffer(length * rq_dtype_size(to)),
        *actual = check_buffer(length * rq_dtype_size(to));
-  rq_softmax8_ref(&softmax, length, from, in, to, expected, weights_for(length));
-  rq_choose_softmax(cpu)->of_bytes(&softmax, length, from, in, to, actual, weights_for(length));
+  void *weights = weights_for(length);
+  TIME_REFERENCE(rq_softmax8_ref(&softmax, length, from, in, to, expected, weights));
+  TIME_KERNEL(rq_choose_softmax(cpu)->of_bytes(&softmax, length, from, in, to, actual, weights));
   return check_equal(to, expected, actual, length);
 }
 
@@ -35,8 +36,9 @@ CHECK(softmax16) {
   rq_derive_softmax16(step, check_one_in(2), check_one_in(2), &softmax);
   const int16_t *in = check_values(RQ_INT16, length);
   int16_t *expected = check_buffer(length * sizeof *in), *actual = check_buffer(length * sizeof *in);
-  rq_softmax16_ref(&softmax, length, in, expected, weights_for(length));
-  rq_choose_softmax(cpu)->of_int16(&softmax, length, in, actual, weights_for(length));
+  void *weights = weights_for(length);
+  TIME_REFERENCE(rq_softmax16_ref(&softmax, length, in, expected, weights));
+  TIME_KERNEL(rq_choose_softmax(cpu)->of_int16(&softmax, length, in, actual, weights));
   return check_equal(RQ_INT16, expected, actual, length);
 }
 
@@ -47,7 +49,8 @@ CHECK(softmax_f32) {
   float *in = check_values(RQ_FLOAT32, length);
   if (length > 1 && check_one_in(2)) in[check_int(0, (int64_t)length - 1)] = -INFINITY;
   float *expected = check_buffer(length * sizeof *in), *actual = check_buffer(length * sizeof *in);
-  rq_softmax_f32_ref(rq_math_ref, beta, length, in, expected, weights_for(length));
-  rq_choose_softmax(cpu)->of_floats(rq_choose_math(cpu), beta, length, in, actual, weights_for(length));
+  void *weights = weights_for(length);
+  TIME_REFERENCE(rq_softmax_f32_ref(rq_math_ref, beta, length, in, expected, weights));
+  TIME_KERNEL(rq_choose_softmax(cpu)->of_floats(rq_choose_math(cpu), beta, length, in, actual, weights));
   return check_close(expected, actual, length, 1e-5);
 }

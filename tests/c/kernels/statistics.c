@@ -47,8 +47,8 @@ CHECK(statistics) {
   double *expected = check_buffer(bytes);
   for (size_t i = 0; i < rows * width; i++) expected[i] = (double)check_int(-8, 8) / 8;
   memcpy(tally.totals, expected, bytes);
-  for (size_t i = 0; i < count; i++)
-    add_one(&tally, expected + i % width, real_at(&reference, i), real_at(&candidate, i));
-  rq_choose_tally(cpu)(&tally, count, &reference, &candidate);
+  TIME_REFERENCE(for (size_t i = 0; i < count; i++)
+                     add_one(&tally, expected + i % width, real_at(&reference, i), real_at(&candidate, i)));
+  TIME_KERNEL(rq_choose_tally(cpu)(&tally, count, &reference, &candidate));
   return check_equal(RQ_INT64, expected, tally.totals, rows * width); /* the same bits */
 }

@@ -13,10 +13,10 @@ CHECK(lookup) {
   const uint8_t *table = check_buffer(RQ_LOOKUP_ENTRIES), *in = check_values(RQ_UINT8, count);
   for (size_t i = 0; i < RQ_LOOKUP_ENTRIES; i++) ((uint8_t *)table)[i] = (uint8_t)check_int(0, 255);
   uint8_t *expected = check_buffer(count), *actual = check_buffer(count);
-  for (size_t i = 0; i < count; i++) expected[i] = table[in[i]];
+  TIME_REFERENCE(for (size_t i = 0; i < count; i++) expected[i] = table[in[i]]);
   if (check_one_in(2)) in = memcpy(actual, in, count);
   check_describe("%zu bytes", count);
-  rq_choose_lookup(cpu)->run(table, count, in, actual);
+  TIME_KERNEL(rq_choose_lookup(cpu)->run(table, count, in, actual));
   return check_equal(RQ_UINT8, expected, actual, count);
 }
 
@@ -40,9 +40,12 @@ CHECK(float_math) {
   const size_t count = check_size(200);
   float *in = check_buffer(count * sizeof *in), *actual = check_buffer(count * sizeof *actual);
   for (size_t i = 0; i < count; i++) actual[i] = in[i] = random_float();
-  rq_choose_math(cpu)(&math, count, check_one_in(2) ? actual : in, actual);
+  float *reference = check_buffer(count * sizeof *reference);
+  const bool in_place = check_one_in(2) && !check_is_timing();
+  TIME_REFERENCE(rq_math_ref(&math, count, in, reference));
+  TIME_KERNEL(rq_choose_math(cpu)(&math, count, in_place ? actual : in, actual));
   for (size_t i = 0; i < count; i++) {
-    const float expected = rq_math_at(&math, in[i]);
+    const float expected = reference[i];
     float alone;
     rq_choose_math(cpu)(&math, 1, &in[i], &alone);
     if (keeps_contract(math.kind, in[i], expected, actual[i]) && (alone == actual[i] || isnan(alone)))
@@ -75,8 +78,8 @@ CHECK(quantize) {
   }
   void *expected = check_buffer(bytes), *actual = check_buffer(bytes);
   const void *in = values;
-  rq_quantize_ref(&conversion, count, &in, expected);
-  rq_choose_loops(cpu)->quantize(&conversion, count, &in, actual);
+  TIME_REFERENCE(rq_quantize_ref(&conversion, count, &in, expected));
+  TIME_KERNEL(rq_choose_loops(cpu)->quantize(&conversion, count, &in, actual));
   return check_equal(conversion.dtype, expected, actual, count);
 }
 
@@ -86,8 +89,8 @@ CHECK(dequantize) {
   const void *in = check_values(conversion.dtype, count);
   if (conversion.dtype == RQ_INT16 && check_one_in(2)) conversion.dtype = RQ_FLOAT16;
   float *expected = check_buffer(count * sizeof *expected), *actual = check_buffer(count * sizeof *actual);
-  rq_dequantize_ref(&conversion, count, &in, expected);
-  rq_choose_loops(cpu)->dequantize(&conversion, count, &in, actual);
+  TIME_REFERENCE(rq_dequantize_ref(&conversion, count, &in, expected));
+  TIME_KERNEL(rq_choose_loops(cpu)->dequantize(&conversion, count, &in, actual));
   for (size_t i = 0; i < count; i++)
     if (isnan(expected[i]) && isnan(actual[i])) expected[i] = actual[i] = 0;
   return check_equal(RQ_UINT32, expected, actual, count);
