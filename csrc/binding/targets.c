@@ -37,8 +37,8 @@ static PyObject *describe_target(PyObject *module, PyObject *arguments) {
   for (const rq_known_diagnostic *row = target->diagnostics; known && row->id; row++)
     if (row->evidence)
       rq_py_append(&known, Py_BuildValue("ss", row->id, row->evidence == RQ_RUN ? "run" : "read"));
-  return Py_BuildValue("zssN", target->base ? target->base->name : NULL, target->runtime, target->checked,
-                       known);
+  return Py_BuildValue("zssNs", target->base ? target->base->name : NULL, target->runtime, target->checked,
+                       known, target->format);
 }
 
 static PyObject *types_on_target(const void *form, size_t i) {

@@ -16,8 +16,7 @@ typedef struct {
 /* How a runtime turns real limits into a clamp. */
 typedef struct {
   bool ties_to_even; /* even(limit / scale + zero_point), not zero_point + away(limit / scale) */
-  /* Signed types stop one short of their least code.
-   * [luci Utils.cpp calculateActivationRangeQuantized] */
+  /* Signed types stop one short of their least code. */
   bool symmetric;
   bool keeps_infinity; /* a float result without an activation is not clamped to the finite range */
 } rq_activation_rules;

@@ -19,11 +19,9 @@ typedef enum {
    * RQ_ROUND_TWICE in the rest, then subtract away(z r).
    * [LiteRT internal/optimized/integer_ops/mean.h Mean] */
   RQ_SUM_BIASED,
-  /* Means whose quantization does not change: add up the codes in float32, and truncate S / n.
-   * [onert-micro include/pal/mcu/PALReduceCommon.h SpecialCaseMeanImpl] */
+  /* Means whose quantization does not change: add up the codes in float32, and truncate S / n. */
   RQ_SUM_TRUNCATED,
-  /* Means only: rescale S by r, then divide by n; the least code is not used.
-   * [luci Mean.cpp evalQuantizedS16] */
+  /* Means only: rescale S by r, then divide by n; the least code is not used. */
   RQ_SUM_THEN_DIVIDED,
 } rq_sum_method;
 

@@ -27,9 +27,12 @@ void rq_define_cmsis_nn(rq_target *target) {
   target->checked = "Its recorded outputs for single operators, the MLPerf Tiny models and MobileNetV2";
 
   rq_rescaling_rules *layers = target->linear.ops;
+  /* [TFLM cmsis_nn/conv.cc Eval] */
   layers[RQ_LINEAR_CONV].narrow_without_bias = layers[RQ_LINEAR_CONV].ignores_bias_option = true;
   layers[RQ_LINEAR_FULLY_CONNECTED].wide_without_bias = true;
+  /* [CMSIS-NN arm_nn_vec_mat_mul_result_acc_s8_s16.c arm_nn_vec_mat_mul_result_acc_s8_s16] */
   target->sequence.adds_gates_unsaturated = true;
+  /* [TFLM cmsis_nn/unidirectional_sequence_lstm.cc CMSIS_NN_EvalInteger8x8_16Lstm] */
   target->sequence.restarts_integer_lstm = true;
 
   rq_amend_diagnostics(target, diagnostics);

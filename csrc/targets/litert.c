@@ -253,6 +253,7 @@ void rq_define_litert(rq_target *target) {
   target->name = "litert";
   target->runtime = "ai-edge-litert 2.4.1, reference kernels (BUILTIN_REF), on x86-64";
   target->checked = "That runtime: every operator and type, and whole models on every tensor";
+  target->format = "tflite";
   target->fallback = target;
 
   const rq_rescaling float64 = {RQ_ROUND_FLOAT64, RQ_RECIPE_FLOAT64};

@@ -187,6 +187,9 @@ void rq_define_luci(rq_target *target) {
       "luci-interpreter of Samsung ONE de7f4736dc4c (21 April 2026), with TensorFlow 2.19.0's kernels, on "
       "x86-64";
   target->checked = "Its recorded outputs for single operators and two ResNets; ROPE was only read";
+  target->format = "circle";
+
+  /* [luci Utils.cpp calculateActivationRangeQuantized] */
   target->activation.symmetric = true;
 
   const rq_rescaling product = {RQ_ROUND_TWICE, RQ_RECIPE_FLOAT32_PRODUCT};
@@ -199,12 +202,14 @@ void rq_define_luci(rq_target *target) {
   target->linear.weight_only = I4;
 
   target->binary.prelu_recipe = RQ_RECIPE_FLOAT32;
-  target->binary.int16_add_headroom = 12;
+  target->binary.int16_add_headroom = 12; /* [luci Add.cpp evalQuantizedS16] */
   target->binary.shifts_powers_of_two = false;
-  target->unary.recipe = target->unary.requantize_recipe = RQ_RECIPE_FLOAT32;
+  target->unary.recipe = RQ_RECIPE_FLOAT32;
+  target->unary.requantize_recipe = RQ_RECIPE_FLOAT32; /* [luci Quantize.cpp call_requantize] */
   target->unary.quantizes_in_float64 = true;
 
   target->reduce.sums[0] = (rq_sum_rule){U8, RQ_IF_MEAN, RQ_SUM_FLOAT};
+  /* [luci Mean.cpp evalQuantizedS16] */
   target->reduce.sums[1] = (rq_sum_rule){I16, RQ_IF_MEAN | RQ_IF_SPATIAL, RQ_SUM_THEN_DIVIDED};
   target->reduce.softmax = RQ_SOFTMAX_FLOAT_TABLE;
   target->reduce.float_log_softmax = U8;

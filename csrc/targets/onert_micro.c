@@ -1,4 +1,5 @@
-/* onert-micro, the microcontroller runtime of Samsung's ONE. */
+/* onert-micro, the microcontroller runtime of Samsung's ONE. The files that are cited are under
+ * onert-micro/onert-micro/ in the repository Samsung/ONE, at the revision in `runtime`. */
 #include "targets/define.h"
 
 /* clang-format off */
@@ -148,6 +149,7 @@ void rq_define_onert_micro(rq_target *target) {
       "onert-micro of Samsung ONE de7f4736dc4c (21 April 2026), with its portable kernels, on x86-64";
   target->checked =
       "Its recorded outputs for single operators and two MLPerf Tiny models, and its own test vectors";
+  target->format = "circle";
 
   const rq_rescaling product = {RQ_ROUND_TWICE, RQ_RECIPE_FLOAT32_PRODUCT};
   rq_rescaling_rules *layers = target->linear.ops;
@@ -162,10 +164,17 @@ void rq_define_onert_micro(rq_target *target) {
   target->binary.squares_in_float = true;
   target->unary.int8_tanh = RQ_CURVE_TRUNCATED;
   target->unary.truncates_int8_rsqrt = true;
+  /* [onert-micro include/pal/common/PALLogistic.h Logistic] */
   target->unary.int8_logistic = RQ_CURVE_DIVIDED;
-  target->unary.truncates_leaky_relu = target->unary.pads_through_floats = true;
+  /* [onert-micro include/pal/common/PALReluCommon.h ReLUCommon] */
+  target->unary.truncates_leaky_relu = true;
+  /* [onert-micro include/pal/common/PALPad.h QuantizedZeroPad] */
+  target->unary.pads_through_floats = true;
+
+  /* [onert-micro include/pal/mcu/PALReduceCommon.h SpecialCaseMeanImpl] */
   target->reduce.sums[0] = (rq_sum_rule){I8, RQ_IF_MEAN | RQ_IF_PIXELS | RQ_IF_UNCHANGED, RQ_SUM_TRUNCATED};
   target->reduce.sums[1] = (rq_sum_rule){I8, 0, RQ_SUM_DEQUANTIZED};
+  /* [onert-micro include/pal/mcu/PALReduceCommon.h ReduceImpl] */
   target->reduce.multiplies_in_floats = true;
   target->reduce.softmax = RQ_SOFTMAX_DEQUANTIZED;
 

@@ -41,6 +41,7 @@ typedef struct rq_target {
   const char *name;
   const char *runtime;              /* the pinned version that defines it */
   const char *checked;              /* what it has been held against */
+  const char *format;               /* of the files that it reads: "tflite" or "circle" */
   const struct rq_target *base;     /* of which it began as a copy; NULL for the first */
   const struct rq_target *fallback; /* computes the forms that it lacks */
   /* If not NULL, the XNNPACK delegate takes the nodes that it can. The rest have the clamps and the

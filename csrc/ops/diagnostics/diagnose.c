@@ -12,10 +12,26 @@ typedef struct {
   char text[320];
 } sentence;
 
-static const rq_diagnostic *const tables[] = {
-    rq_layer_diagnostics, rq_elementwise_diagnostics, rq_other_diagnostics,  rq_overflow_diagnostics,
-    rq_scale_diagnostics, rq_micro_diagnostics,       rq_vendor_diagnostics, rq_one_diagnostics,
-    rq_luci_diagnostics,  rq_onert_micro_diagnostics};
+/* The rows of each file in this folder, ended by one without an id. */
+/* clang-format off */
+#define EACH_TABLE(X)           \
+  X(rq_layer_diagnostics)       \
+  X(rq_elementwise_diagnostics) \
+  X(rq_other_diagnostics)       \
+  X(rq_overflow_diagnostics)    \
+  X(rq_scale_diagnostics)       \
+  X(rq_micro_diagnostics)       \
+  X(rq_vendor_diagnostics)      \
+  X(rq_one_diagnostics)         \
+  X(rq_luci_diagnostics)        \
+  X(rq_onert_micro_diagnostics) \
+  /* end of the list */
+/* clang-format on */
+
+#define DECLARATION(table) extern const rq_diagnostic table[];
+#define ELEMENT(table) table,
+EACH_TABLE(DECLARATION)
+static const rq_diagnostic *const tables[] = {EACH_TABLE(ELEMENT)};
 
 const rq_diagnostic rq_gap_diagnostic = {
     "gap", RQ_GAP, .remedy = "Use types that the target has; the table of operators lists them."};

@@ -1,4 +1,4 @@
-/* Bugs and refusals that luci-interpreter and onert-micro, the two runtimes of Samsung's ONE, share. */
+/* Bugs and refusals that the two runtimes of Samsung's ONE share. */
 #include "ops/diagnostics/one.h"
 
 const rq_tensor *rq_int64_operand(const rq_node *node) {

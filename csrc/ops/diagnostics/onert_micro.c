@@ -286,6 +286,7 @@ const rq_diagnostic rq_onert_micro_diagnostics[] = {
 
   {"seven-axes", RQ_REFUSAL, "", NULL,
    "corrupts memory", "when a tensor has over six axes", "Merge axes.", RQ_WARNS_OF_MODEL},
+  /* [onert-micro FindInplaceOpPass.cpp checkInplaceOp] */
   {"in-place-broadcast", RQ_BUG, "ADD MUL SUB", NULL,
    "writes its result over the first computed input, and past its end,",
    "when that is broadcast, has the output's rank, and nothing else reads the inputs",

@@ -1,7 +1,7 @@
 /* The table of the runtimes' bugs and refusals. Warnings, lint and the manual all come from it.
  *
  * To add one, write its condition and its row in the file for its kind of operator, and list its id in each
- * target that has it. */
+ * target that has it. A new file's rows also go in the list in diagnose.c. */
 #ifndef RQ_OPS_DIAGNOSTICS_TABLE_H
 #define RQ_OPS_DIAGNOSTICS_TABLE_H
 
@@ -39,12 +39,6 @@ typedef struct {
   const char *remedy;
   rq_diagnostic_notice notice;
 } rq_diagnostic;
-
-/* Each is ended by a row without an id. */
-extern const rq_diagnostic rq_layer_diagnostics[], rq_elementwise_diagnostics[], rq_other_diagnostics[];
-extern const rq_diagnostic rq_overflow_diagnostics[], rq_scale_diagnostics[];
-extern const rq_diagnostic rq_micro_diagnostics[], rq_vendor_diagnostics[];
-extern const rq_diagnostic rq_one_diagnostics[], rq_luci_diagnostics[], rq_onert_micro_diagnostics[];
 
 /* Stands for every form that a target's coverage leaves out. It is not a row of the table. */
 extern const rq_diagnostic rq_gap_diagnostic;

@@ -13,8 +13,7 @@ typedef struct {
   rq_recipe mul_recipe, div_recipe, prelu_recipe;
   /* The bits by which a sum shifts its operands left before it brings them to one scale.
    * [LiteRT add.cc Prepare]
-   * [LiteRT sub.cc PrepareGeneralSubOp]
-   * [luci Add.cpp evalQuantizedS16] */
+   * [LiteRT sub.cc PrepareGeneralSubOp] */
   int byte_headroom, int16_add_headroom, int16_sub_headroom;
   /* Honours the option "pot_scale_int16".
    * [LiteRT sub.cc PrepareInt16SubOpPOT] */
@@ -25,9 +24,7 @@ typedef struct {
   bool equates_int16_codes;
   /* ADD works in vectors, which round their operands otherwise. See ops/binary/vectors.h. */
   bool adds_in_vectors;
-  /* ADD and MUL take RQ_ROUND_ONCE unless they broadcast.
-   * [TFLM cmsis_nn/add.cc EvalAddQuantizedInt8]
-   * [TFLM cmsis_nn/mul.cc EvalQuantized] */
+  /* ADD and MUL take RQ_ROUND_ONCE unless they broadcast. */
   bool rounds_equal_shapes_once;
   rq_recipe sub_recipe; /* [TFLM sub_common.cc CalculateOpDataSub] */
   /* Of an 8-bit MUL that XNNPACK takes.

@@ -35,8 +35,7 @@ typedef struct {
   /* Without a bias, they take 32 bits unless the options ask for 64.
    * [LiteRT fully_connected.cc EvalQuantized] */
   bool narrow_without_bias;
-  /* Then not even if they do.
-   * [TFLM cmsis_nn/conv.cc Eval] */
+  /* Then not even if they do. */
   bool ignores_bias_option;
 } rq_rescaling_rules;
 

@@ -40,8 +40,7 @@ enum { RQ_MAX_SUM_RULES = 4 };
 
 typedef struct {
   rq_sum_rule sums[RQ_MAX_SUM_RULES]; /* the first that applies, or else RQ_SUM_FIXED */
-  /* REDUCE_PROD multiplies real values in float32, then quantizes.
-   * [onert-micro include/pal/mcu/PALReduceCommon.h ReduceImpl] */
+  /* REDUCE_PROD multiplies real values in float32, then quantizes. */
   bool multiplies_in_floats;
   rq_softmax_method softmax;
   /* The types whose LOG_SOFTMAX takes RQ_SOFTMAX_FLOAT_TABLE.
@@ -49,8 +48,7 @@ typedef struct {
   rq_dtypes float_log_softmax;
   bool softmax16_float_tables; /* int16: the tables are built in float32, not in double */
   rq_recipe softmax16_recipe;  /* of beta times the scale */
-  /* int16: the distances below the row's greatest code are rescaled by RQ_ROUND_ONCE.
-   * [CMSIS-NN arm_softmax_s16.c arm_softmax_s16] */
+  /* int16: the distances below the row's greatest code are rescaled by RQ_ROUND_ONCE. */
   bool softmax16_rounds_once;
 } rq_reduce_rules;
 

@@ -14,20 +14,16 @@ typedef struct {
  * and no intermediate is read. A runtime has one of the two; the other serves the forms that it lacks. */
 typedef struct {
   bool lstm_from_operators;
-  /* Even then, a gate's product with the state does not saturate before it is added.
-   * [CMSIS-NN arm_nn_vec_mat_mul_result_acc_s8_s16.c arm_nn_vec_mat_mul_result_acc_s8_s16] */
+  /* Even then, a gate's product with the state does not saturate before it is added. */
   bool adds_gates_unsaturated;
   /* [LiteRT lstm.cc PopulateQuantizedLstmParams8x8_16]
    * [TFLM lstm_eval_common.cc PrepareGateParametersInteger] */
   rq_lstm_recipes fused_lstm, composed_lstm;
   rq_recipe svdf_recipe; /* [LiteRT svdf.cc Prepare] */
   bool forgets_state;    /* every call starts from zero bytes */
-  /* Only an integer LSTM forgets, and starts from real zeros.
-   * [TFLM cmsis_nn/unidirectional_sequence_lstm.cc CMSIS_NN_EvalInteger8x8_16Lstm] */
+  /* Only an integer LSTM forgets, and starts from real zeros. */
   bool restarts_integer_lstm;
-  /* The products of SVDF and of an integer LSTM, its cell's included, take RQ_ROUND_ONCE.
-   * [CMSIS-NN arm_nn_lstm_step_s8.c arm_nn_lstm_step_s8]
-   * [CMSIS-NN arm_svdf_s8.c arm_svdf_s8] */
+  /* The products of SVDF and of an integer LSTM, its cell's included, take RQ_ROUND_ONCE. */
   bool rounds_once;
 } rq_sequence_rules;
 

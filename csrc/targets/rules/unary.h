@@ -13,8 +13,7 @@ typedef enum {
   /* f * (1 / s) + z with ties to even.
    * [XNNPACK reference/unary-elementwise.cc unary_ukernel_quantized] */
   RQ_CURVE_OFFSET,
-  /* f / s with ties away from zero, plus z.
-   * [onert-micro include/pal/common/PALLogistic.h Logistic] */
+  /* f / s with ties away from zero, plus z. */
   RQ_CURVE_DIVIDED,
   RQ_CURVE_TRUNCATED, /* f / s + z, toward zero */
   /* LOGISTIC and TANH only: no floats, and s and z are taken for granted.
@@ -63,12 +62,11 @@ typedef struct {
   bool quantizes_in_vectors;
   /* QUANTIZE from floats is all tail, and so divides in float64: those kernels, built without vectors. */
   bool quantizes_in_float64;
-  rq_recipe requantize_recipe; /* [luci Quantize.cpp call_requantize] */
+  rq_recipe requantize_recipe; /* of QUANTIZE from codes to codes */
   /* int8 LEAKY_RELU multiplies a negative code by alpha and truncates, where codes are proportional to
-   * values. [onert-micro include/pal/common/PALReluCommon.h ReLUCommon] */
+   * values. */
   bool truncates_leaky_relu;
-  /* int8 PAD takes each code to its real value and back by RQ_CURVE_TRUNCATED.
-   * [onert-micro include/pal/common/PALPad.h QuantizedZeroPad] */
+  /* int8 PAD takes each code to its real value and back by RQ_CURVE_TRUNCATED. */
   bool pads_through_floats;
   /* 8-bit QUANTIZE and LEAKY_RELU round their factor to 8 fractional bits, where it is in range.
    * [XNNPACK microparams-init.c xnn_init_qs8_cvt_scalar_params]

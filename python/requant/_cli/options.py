@@ -18,7 +18,7 @@ from requant._model.formats import IDENTIFIERS, format_named_by
 from requant._model.load import file_and_member, is_named_like_a_model
 from requant._model.sizes import file_size
 from requant._targets.backend import CommandOption
-from requant._targets.registry import BACKENDS, TARGETS, Target, backend_class
+from requant._targets.registry import BACKENDS, DEFAULT_TARGETS, TARGETS, Target, backend_class
 
 MODEL_HELP = "a .tflite or .circle file, C source, .task or .litertlm; FILE::NAME picks one of several"
 DATA_HELP = "an .npy, .npz or .h5 file, or a folder of images or .wav files"
@@ -103,11 +103,12 @@ def add_metric(parser: argparse.ArgumentParser) -> None:
 
 def add_target(parser: argparse.ArgumentParser) -> None:
     """Declare --target, and the settings of each target that offloads."""
+    defaults = ", ".join(f"{name} for .{format}" for format, name in DEFAULT_TARGETS.items())
     parser.add_argument(
         "--target",
         choices=TARGETS,
         metavar="TARGET",
-        help=f"{', '.join(TARGETS)} (default: litert for .tflite, luci for .circle)",
+        help=f"{', '.join(TARGETS)} (default: {defaults})",
     )
     group_for = functools.cache(lambda owners: parser.add_argument_group(f"with --target {owners}"))
     for option, owners in _backend_options():

@@ -3,16 +3,12 @@
 from requant._model import Model
 from requant._targets import coverage
 from requant._targets.diagnostics import evidence
-from requant._targets.registry import Target, derives_from, target_name
-
-_CIRCLE_TARGETS = ("luci", "onert-micro")
+from requant._targets.registry import Target, derives_from, format_read_by
 
 
 def default_format(target: Target | None, model: Model) -> str:
     """Return the format that `target` reads or, without a target, that of `model`."""
-    if target is None:
-        return model.format
-    return "circle" if target_name(target) in _CIRCLE_TARGETS else "tflite"
+    return model.format if target is None else format_read_by(target)
 
 
 def reads_blocks(runtime: str, format: str) -> bool:

@@ -39,7 +39,7 @@ def _free_input_sizes(model: Model) -> Iterator[Site]:
 
 
 def _in_place_broadcasts(model: Model) -> Iterator[Site]:
-    """Follows checkInplaceOp in onert-micro's FindInplaceOpPass.cpp, which compares ranks but not sizes."""
+    """The runtime's test for computing a node in place compares ranks but not sizes."""
     for number, subgraph in enumerate(model.subgraphs):
         uses = Counter([*subgraph.outputs, *(index for node in subgraph.nodes for index in node.inputs)])
         for node in subgraph.nodes:

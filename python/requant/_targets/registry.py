@@ -59,6 +59,11 @@ def is_micro(name: str) -> bool:
     return derives_from(name, "tflm")
 
 
+def format_read_by(target: Target) -> str:
+    """Return the format of the files that `target` reads."""
+    return _core.describe_target(cpu_target(target))[4]
+
+
 def cpu_target(target: Target) -> str:
     """Return the name of the target that computes the nodes that are not offloaded."""
     return target if isinstance(target, str) else target._cpu_target
