@@ -87,8 +87,24 @@ static inline bool rq_changes_quantization(const rq_node *node) {
          fabs((greatest - x->zero_point) * gain - (greatest - y->zero_point)) >= 0.5;
 }
 
+/* Whether `x`, which may be NULL, and `y` are codes of one type whose zero points differ, or whose scales
+ * differ by more than `tolerance`. */
+static inline bool rq_quantized_apart(const rq_tensor *x, const rq_tensor *y, float tolerance) {
+  return x && x->dtype == y->dtype && rq_dtype_in(y->dtype, RQ_CODES) &&
+         (fabsf(x->scale - y->scale) > tolerance || x->zero_point != y->zero_point);
+}
+
 static inline bool rq_has_fused_activation(const rq_node *node) {
   return strcmp(rq_option_text(node, "fused_activation_function", "NONE"), "NONE") != 0;
+}
+
+static inline const rq_tensor *rq_activated_output(const rq_node *node) {
+  return rq_culprit_if(rq_has_fused_activation(node), rq_output(node, 0));
+}
+
+static inline const rq_tensor *rq_int8_svdf_state(const rq_node *node) {
+  const rq_tensor *state = rq_input(node, 4);
+  return rq_culprit_if(state && state->dtype == RQ_INT8, state);
 }
 
 #endif

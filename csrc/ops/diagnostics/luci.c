@@ -31,10 +31,6 @@ static const rq_tensor *slopes_not_by_channel(const rq_node *node) {
   return rq_culprit_if(input->dtype == RQ_INT16 && !is_by_channel, slopes);
 }
 
-static const rq_tensor *any_activation(const rq_node *node) {
-  return rq_culprit_if(rq_has_fused_activation(node), rq_output(node, 0));
-}
-
 /* A float convolution that gathers its windows first goes to a kernel that always reads the bias.
  * [luci ../../pal/linux/PALConv2d.h SetupScratchpadTensor] */
 static bool gathers_windows(const rq_node *node) {
@@ -95,19 +91,16 @@ static const rq_tensor *moved_by_half_pixels(const rq_node *node) {
   return rq_culprit_if(rq_half_pixels_matter(node), rq_output(node, 0));
 }
 
-static const rq_tensor *changed_quantization(const rq_node *node) {
-  const rq_tensor *output = rq_output(node, 0);
+static const rq_tensor *rescaled_input(const rq_node *node) {
   const bool is_pool = rq_op_is(node, "AVERAGE_POOL_2D") || rq_op_is(node, "MAX_POOL_2D");
-  for (size_t i = 0; i < node->input_count && rq_dtype_in(output->dtype, RQ_CODES); i++) {
-    const rq_tensor *input = rq_input(node, i);
-    if (input->dtype == output->dtype && (input->zero_point != output->zero_point ||
-                                          fabsf(input->scale - output->scale) > (is_pool ? 1e-6 : 0)))
-      return input;
-  }
+  for (size_t i = 0; i < node->input_count; i++)
+    if (rq_quantized_apart(rq_input(node, i), rq_output(node, 0), is_pool ? 1e-6F : 0))
+      return rq_input(node, i);
   return NULL;
 }
 
-static const rq_tensor *int16_zero_point(const rq_node *node) {
+/* Unlike LiteRT, it has int16 weights with several scales, and makes no exception for QUANTIZE. */
+static const rq_tensor *any_int16_zero_point(const rq_node *node) {
   for (size_t i = 0; i <= node->input_count; i++) {
     const rq_tensor *tensor = i < node->input_count ? rq_input(node, i) : rq_output(node, 0);
     if (tensor && tensor->dtype == RQ_INT16 && tensor->zero_point) return tensor;
@@ -202,7 +195,7 @@ const rq_diagnostic rq_luci_diagnostics[] = {
    "when the weights of an integer layer have several", "Give the weights one scale."},
   {"prelu-scale-count", RQ_REFUSAL, "PRELU", slopes_not_by_channel,
    "refuses int16 slopes", "unless there is one for each channel, with a scale of its own", BY_CHANNEL},
-  {"no-transposed-activation", RQ_REFUSAL, "TRANSPOSE_CONV", any_activation,
+  {"no-transposed-activation", RQ_REFUSAL, "TRANSPOSE_CONV", rq_activated_output,
    "refuses the node", "with a fused activation", "Make the activation a node of its own."},
   {"needed-bias", RQ_REFUSAL, "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED", needed_bias,
    "refuses the node or crashes", "without a bias, though -1 will do in FULLY_CONNECTED and in an integer or pointwise CONV_2D",
@@ -222,11 +215,11 @@ const rq_diagnostic rq_luci_diagnostics[] = {
    "refuses the node", "when it gives float16 or complex64", "Keep the values in float32."},
   {"ignored-half-pixels", RQ_BUG, "RESIZE_NEAREST_NEIGHBOR", moved_by_half_pixels,
    "ignores half_pixel_centers", "where that picks other pixels", "Enlarge by a whole factor, or turn the option off."},
-  {"kept-quantization", RQ_REFUSAL, "AVERAGE_POOL_2D FILL MAX_POOL_2D PACK STRIDED_SLICE", changed_quantization,
+  {"kept-quantization", RQ_REFUSAL, "AVERAGE_POOL_2D FILL MAX_POOL_2D PACK STRIDED_SLICE", rescaled_input,
    "refuses the node", "when the output is not quantized as the input is", "Give the output the input's quantization."},
   {"int16-zero-point", RQ_REFUSAL,
    "ADD AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D DEQUANTIZE MAX_POOL_2D MEAN MUL PRELU QUANTIZE RELU TRANSPOSE_CONV",
-   int16_zero_point, "refuses or ignores a zero point", "on int16", "Quantize int16 symmetrically."},
+   any_int16_zero_point, "refuses or ignores a zero point", "on int16", "Quantize int16 symmetrically."},
   {"softmax-zero-point", RQ_REFUSAL, "SOFTMAX", unusual_probabilities,
    "refuses an 8-bit output", "unless its zero point is the least code", "Give the output that zero point."},
   {"luci-rank", RQ_REFUSAL,

@@ -46,10 +46,6 @@ static const rq_tensor *rescaled_int8_input(const rq_node *node) {
   return NULL;
 }
 
-static const rq_tensor *activated_output(const rq_node *node) {
-  return rq_culprit_if(rq_has_fused_activation(node), rq_output(node, 0));
-}
-
 static const rq_tensor *abridged_slice(const rq_node *node) {
   const rq_tensor *begin = rq_input(node, 1);
   return rq_culprit_if(rq_option_flag(node, "ellipsis_mask") || rq_option_flag(node, "new_axis_mask") ||
@@ -87,7 +83,7 @@ const rq_diagnostic rq_one_diagnostics[] = {
    "refuses the codes", "when they have several scales", "Give the codes one scale."},
   {"rescaling-join", RQ_REFUSAL, "CONCATENATION", rescaled_int8_input,
    "refuses int8 inputs", "unless they are quantized as the output is", "Give the inputs the output's quantization."},
-  {"activated-join", RQ_REFUSAL, "CONCATENATION", activated_output,
+  {"activated-join", RQ_REFUSAL, "CONCATENATION", rq_activated_output,
    "refuses the node", "with a fused activation", "Make the activation a node of its own."},
   {"abridged-slice", RQ_BUG, "STRIDED_SLICE", abridged_slice,
    "refuses or misreads the slice", "with an ellipsis, a new axis, the option offset, or fewer ranges than axes",

@@ -64,11 +64,6 @@ static const rq_tensor *no_intermediates(const rq_node *node) {
   return rq_culprit_if(input->dtype == RQ_INT8 && !node->spec->intermediates.count, input);
 }
 
-static const rq_tensor *int8_state(const rq_node *node) {
-  const rq_tensor *state = rq_input(node, 4);
-  return rq_culprit_if(state && state->dtype == RQ_INT8, state);
-}
-
 /* clang-format off */
 const rq_diagnostic rq_other_diagnostics[] = {
   {"flat-softmax", RQ_REFUSAL, "LOG_SOFTMAX SOFTMAX", flat_softmax,
@@ -89,7 +84,7 @@ const rq_diagnostic rq_other_diagnostics[] = {
   {"resize-overshoot", RQ_BUG, "RESIZE_BILINEAR", resize_overshoot,
    "reads past the input", "on int8 and int16, when the distance between samples is rounded far enough up",
    "Enlarge in two stages."},
-  {"narrow-svdf-state", RQ_BUG, "SVDF", int8_state,
+  {"narrow-svdf-state", RQ_BUG, "SVDF", rq_int8_svdf_state,
    "writes past its state", "when that is int8", "Quantize the state and the time weights to int16."},
   {"lstm-intermediates", RQ_REFUSAL, "UNIDIRECTIONAL_SEQUENCE_LSTM", no_intermediates,
    "refuses an int8 LSTM", "without intermediates", "Convert the model again, or run it on tflm."},

@@ -15,16 +15,11 @@ static const rq_tensor *int16_zero_point(const rq_node *node) {
   return found;
 }
 
-static bool are_quantized_apart(const rq_tensor *x, const rq_tensor *y, float tolerance) {
-  return x && x->dtype == y->dtype && rq_dtype_in(y->dtype, RQ_CODES) &&
-         (fabsf(x->scale - y->scale) > tolerance || x->zero_point != y->zero_point);
-}
-
 /* PADV2 checks only the value that it pads with. */
 static const rq_tensor *changed_quantization(const rq_node *node) {
   for (size_t i = rq_op_is(node, "PADV2") ? 2 : 0; i < node->input_count; i++)
     for (size_t j = 0; j < node->output_count; j++)
-      if (are_quantized_apart(rq_input(node, i), rq_output(node, j), 0)) return rq_output(node, j);
+      if (rq_quantized_apart(rq_input(node, i), rq_output(node, j), 0)) return rq_output(node, j);
   return NULL;
 }
 
@@ -34,7 +29,7 @@ static const rq_tensor *changed_byte_quantization(const rq_node *node) {
 
 /* [TFLM pooling_common.cc CalculateOpDataPooling] */
 static const rq_tensor *changed_by_pool(const rq_node *node) {
-  return rq_culprit_if(are_quantized_apart(rq_input(node, 0), rq_output(node, 0), 1e-6F), rq_output(node, 0));
+  return rq_culprit_if(rq_quantized_apart(rq_input(node, 0), rq_output(node, 0), 1e-6F), rq_output(node, 0));
 }
 
 /* Whether the output has one of `types`, and a scale other than 1 / `steps_per_unit`. */

@@ -112,11 +112,6 @@ static const rq_tensor *undilated_int8_groups(const rq_node *node) {
 
 /* The state is clamped to the range of int16.
  * [TFLM cmsis_nn/svdf.cc EvalIntegerSVDF] */
-static const rq_tensor *int8_state(const rq_node *node) {
-  const rq_tensor *state = rq_input(node, 4);
-  return rq_culprit_if(state && state->dtype == RQ_INT8, state);
-}
-
 static const rq_tensor *integer_input(const rq_node *node) {
   return rq_culprit_if(rq_dtype_in(rq_input(node, INPUT)->dtype, RQ_CODES), rq_input(node, INPUT));
 }
@@ -155,7 +150,7 @@ const rq_diagnostic rq_vendor_diagnostics[] = {
    "ignores groups", "with int4 weights or int16 activations", SPLIT_GROUPS},
   {"refused-groups", RQ_REFUSAL, "CONV_2D", undilated_int8_groups,
    "fails an assertion", "for groups on int8, unless it is dilated", SPLIT_GROUPS},
-  {"wrapping-svdf-state", RQ_BUG, "SVDF", int8_state,
+  {"wrapping-svdf-state", RQ_BUG, "SVDF", rq_int8_svdf_state,
    "lets its state wrap around, and ignores its zero point,", "when that is int8",
    "Quantize the state and the time weights to int16."},
   {"lstm-restarts", RQ_QUIRK, "UNIDIRECTIONAL_SEQUENCE_LSTM", integer_input,
