@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 import requant as rq
 
 seeded = settings(derandomize=True, deadline=None, database=None)
+# The core has the roundings' names, and the annotation must list the same.
+CHOICES = "choose from " + ", ".join(get_args(rq.quant.requantize.__annotations__["rounding"]))
 
 
 def up(x):
@@ -85,7 +88,8 @@ def test_activation_ranges_follow_the_target():
         (lambda: rq.quant.requantize([2**31], 1), "must fit int32"),
         (lambda: rq.quant.requantize([1], math.inf), "finite"),
         (lambda: rq.quant.requantize([1, 2, 3], [1, 2]), "do not fit the last axis"),
-        (lambda: rq.quant.requantize([1], 1, rounding="down"), "unknown rounding"),
+        (lambda: rq.quant.requantize([1], 1, rounding="down"), f"unknown rounding 'down'; {CHOICES}$"),
+        (lambda: rq.quant.requantize([1], 1, rounding=None), "unknown rounding None"),
         (lambda: rq.quant.requantize([1], 1, zero_point=200, dtype="int8"), "does not fit int8"),
         (lambda: rq.quant.choose_parameters(1, 0), "not a finite range"),
         (lambda: rq.quant.choose_parameters(0, 1, "uint8", symmetric=True), "signed type"),

@@ -11,9 +11,8 @@ static PyObject *make_multiplier(PyObject *module, PyObject *arguments) {
   return Py_BuildValue("ii", multiplier.mantissa, multiplier.exponent);
 }
 
-/* Accumulator i is scaled by factor i % (number of factors). */
 /* The roundings that requant.quant offers. */
-static bool find_rounding(const char *name, rq_rounding *rounding) {
+static bool find_rounding(PyObject *name, rq_rounding *rounding) {
   static const struct {
     const char *name;
     rq_rounding rounding;
@@ -21,19 +20,22 @@ static bool find_rounding(const char *name, rq_rounding *rounding) {
       {"double", RQ_ROUND_TWICE}, {"double_up", RQ_ROUND_TWICE_UP}, {"single", RQ_ROUND_ONCE},
       {"wide", RQ_ROUND_WIDE},    {"float32", RQ_ROUND_FLOAT32},    {"float64", RQ_ROUND_FLOAT64},
   };
-  for (size_t i = 0; i < RQ_COUNT_OF(offered); i++) {
+  for (size_t i = 0; i < RQ_COUNT_OF(offered) && PyUnicode_Check(name); i++) {
     *rounding = offered[i].rounding;
-    if (strcmp(name, offered[i].name) == 0) return true;
+    if (PyUnicode_CompareWithASCIIString(name, offered[i].name) == 0) return true;
   }
-  return PyErr_Format(PyExc_ValueError, "unknown rounding %s", name);
+  rq_set_message("choose from");
+  for (size_t i = 0; i < RQ_COUNT_OF(offered); i++) rq_add_message("%s %s", i ? "," : "", offered[i].name);
+  PyErr_Format(PyExc_ValueError, "unknown rounding %R; %s", name, rq_error_message());
+  return false;
 }
 
+/* Accumulator i is scaled by factor i % (number of factors). */
 static PyObject *rescale(PyObject *module, PyObject *arguments) {
   (void)module;
-  PyObject *given_values, *given_factors, *result = NULL;
-  const char *name;
+  PyObject *given_values, *given_factors, *name, *result = NULL;
   rq_rounding rounding;
-  if (!PyArg_ParseTuple(arguments, "OOs", &given_values, &given_factors, &name) ||
+  if (!PyArg_ParseTuple(arguments, "OOO", &given_values, &given_factors, &name) ||
       !find_rounding(name, &rounding))
     return NULL;
   PyArrayObject *values = rq_py_dense_array(given_values, RQ_INT64);

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -53,8 +53,6 @@ def requantize(
     >>> requantize([5, -5, 1000], 0.25, zero_point=1, dtype="int8")
     array([  3,   0, 127], dtype=int8)
     """
-    if rounding not in get_args(_Rounding):
-        raise ValueError(f"unknown rounding {rounding!r}; choose from {', '.join(get_args(_Rounding))}")
     values = np.asarray(accumulators)
     if values.size and values.dtype.kind not in "iu":
         raise TypeError(f"accumulators must be integers, not {values.dtype}")
