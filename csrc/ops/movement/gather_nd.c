@@ -7,18 +7,23 @@
 
 enum { PARAMS, INDICES };
 
+rq_status rq_shape_of_slices(const rq_node *node, const rq_tensor *whole, const rq_tensor *indices,
+                             rq_shape *shape) {
+  const int32_t length = rq_extent_from_end(&indices->shape, 0);
+  if (length > whole->shape.rank)
+    return rq_invalid(node, indices, "it indexes %d axes of a tensor that has %d", length, whole->shape.rank);
+  *shape = indices->shape;
+  shape->rank--;
+  return rq_append_axes(node, shape, &whole->shape, length, whole->shape.rank);
+}
+
 rq_status rq_gather_nd_prepare(rq_node *node) {
   const rq_tensor *params = rq_input(node, PARAMS), *indices = rq_input(node, INDICES);
   RQ_TRY(rq_expect_dtype(node, indices, RQ_I16 | RQ_INDICES));
   RQ_TRY(rq_expect_same_dtype(node, rq_output(node, 0), params));
   RQ_TRY(rq_expect_rank(node, indices, 1, RQ_MAX_RANK));
-  const int32_t length = rq_extent_from_end(&indices->shape, 0);
-  if (length > params->shape.rank)
-    return rq_invalid(node, indices, "it indexes %d axes of a tensor that has %d", length,
-                      params->shape.rank);
-  rq_shape shape = indices->shape;
-  shape.rank--;
-  RQ_TRY(rq_append_axes(node, &shape, &params->shape, length, params->shape.rank));
+  rq_shape shape;
+  RQ_TRY(rq_shape_of_slices(node, params, indices, &shape));
   return rq_define_output(node, 0, &shape);
 }
 

@@ -40,6 +40,9 @@ rq_status rq_gather_prepare(rq_node *node), rq_gather_run(const rq_node *node);
 
 /* gather_nd.c */
 rq_status rq_gather_nd_prepare(rq_node *node), rq_gather_nd_run(const rq_node *node);
+/* Of all that `indices`, which has at least one axis, picks from `whole`. */
+rq_status rq_shape_of_slices(const rq_node *node, const rq_tensor *whole, const rq_tensor *indices,
+                             rq_shape *shape);
 
 /* embedding_lookup.c */
 rq_status rq_embedding_lookup_prepare(rq_node *node), rq_embedding_lookup_run(const rq_node *node);

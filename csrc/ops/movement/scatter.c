@@ -22,13 +22,8 @@ rq_status rq_scatter_nd_prepare(rq_node *node) {
   const rq_tensor *indices = rq_input(node, INDICES), *output = rq_output(node, 0);
   RQ_TRY(rq_expect_rank(node, indices, 1, RQ_MAX_RANK));
   RQ_TRY(define_from_shape_input(node, rq_input(node, SCATTER_SHAPE), rq_input(node, UPDATES)));
-  const int32_t length = rq_extent_from_end(&indices->shape, 0);
-  if (length > output->shape.rank)
-    return rq_invalid(node, indices, "it indexes %d axes of a tensor that has %d", length,
-                      output->shape.rank);
-  rq_shape updates = indices->shape;
-  updates.rank--;
-  RQ_TRY(rq_append_axes(node, &updates, &output->shape, length, output->shape.rank));
+  rq_shape updates;
+  RQ_TRY(rq_shape_of_slices(node, output, indices, &updates));
   return rq_expect_shape(node, rq_input(node, UPDATES), &updates);
 }
 
