@@ -1,6 +1,6 @@
 """Quality, size and time of `quantize` beside ai-edge-quantizer and TensorFlow's converter.
 
-All start from the same float file and samples, and LiteRT's default engine runs what each wrote. Three
+All start from the same float file and samples, and LiteRT's default kernels run what each wrote. Three
 environment variables name the peers' Pythons and the exported DistilBERT; rows that lack theirs say so.
 """
 

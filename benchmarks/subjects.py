@@ -50,7 +50,7 @@ def random_inputs(model: rq.Model) -> list[NDArray[Any]]:
 
 
 class Peer:
-    """ai-edge-litert, called as a script would: its default engine, or its reference kernels."""
+    """ai-edge-litert, called as a script would: its default kernels, or its reference kernels."""
 
     def __init__(
         self, model: Path | bytes, threads: int = 1, reference: bool = False, keep: bool = False

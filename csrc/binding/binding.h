@@ -66,7 +66,7 @@ typedef struct {
 bool rq_py_view_arrays(PyObject *tuple, rq_py_arrays *arrays);
 void rq_py_release_arrays(rq_py_arrays *arrays);
 
-/* The same for a requant._runtime.engine.CoreBatch, whose arrays have samples along their first axis. */
+/* The same for a requant._runtime.instance.CoreBatch, whose arrays have samples along their first axis. */
 bool rq_py_view_batch(PyObject *tuple, rq_py_arrays *arrays, rq_batch *batch);
 
 /* results.c */

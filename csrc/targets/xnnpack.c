@@ -1,4 +1,4 @@
-/* LiteRT's default engine: the XNNPACK delegate, and LiteRT's optimized kernels for the nodes that it leaves.
+/* LiteRT's default kernels: the XNNPACK delegate, and the optimized kernels for the nodes that it leaves.
  */
 #include <string.h>
 
@@ -52,7 +52,7 @@ static const rq_known_diagnostic diagnostics[] = {
 
 void rq_define_xnnpack(rq_target *target) {
   rq_derive_target(target, "xnnpack", "builtin");
-  target->runtime = "ai-edge-litert 2.4.1, default engine, on x86-64 with AVX2 or AVX-512";
+  target->runtime = "ai-edge-litert 2.4.1, default kernels, on x86-64 with AVX2 or AVX-512";
   target->checked = "That runtime: every operator and type, the MLPerf Tiny models and MobileNetV2";
   target->undelegated = target->base;
   target->activation = (rq_activation_rules){.ties_to_even = true, .keeps_infinity = true};

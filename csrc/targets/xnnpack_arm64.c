@@ -1,4 +1,4 @@
-/* LiteRT's default engine on Arm64, wherever the fastest core runs out of order. */
+/* LiteRT's default kernels on Arm64, wherever the fastest core runs out of order. */
 #include "targets/define.h"
 
 /* clang-format off */
@@ -12,7 +12,7 @@ static const rq_known_diagnostic diagnostics[] = {
 
 void rq_define_xnnpack_arm64(rq_target *target) {
   rq_derive_target(target, "xnnpack-arm64", "xnnpack");
-  target->runtime = "ai-edge-litert 2.4.1, default engine, for Linux on a Cortex-A76";
+  target->runtime = "ai-edge-litert 2.4.1, default kernels, for Linux on a Cortex-A76";
   target->checked =
       "That runtime under QEMU: every operator and type, the MLPerf Tiny models and MobileNetV2";
 

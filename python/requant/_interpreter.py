@@ -1,4 +1,4 @@
-"""`Interpreter`, the public way to run a model: it checks the arguments, and hands them to an `Engine`."""
+"""`Interpreter`, the public way to run a model: it checks the arguments, and hands them to an `Instance`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from requant._model import Model, ModelSource, load
-from requant._runtime.engine import Engine, checked_count
+from requant._runtime.instance import Instance, checked_count
 from requant._runtime.trace import Trace
 from requant._targets.registry import BACKENDS, Target, target_name
 
@@ -34,31 +34,31 @@ class Interpreter:
         *,
         max_memory: int | None = None,
     ) -> None:
-        self._engine = Engine(load(model), target, threads, max_memory)
+        self._instance = Instance(load(model), target, threads, max_memory)
 
     @property
     def model(self) -> Model:
         """The model that is run."""
-        return self._engine.model
+        return self._instance.model
 
     @property
     def target(self) -> str:
         """The name of the target."""
-        return target_name(self._engine.target)
+        return target_name(self._instance.target)
 
     @property
     def threads(self) -> int:
         """How many threads share the work."""
-        return self._engine.threads
+        return self._instance.threads
 
     @property
     def offload(self) -> "pd.DataFrame":
         """Where each node runs: a table of node, op, offloaded, partition, reason and hazard."""
-        if self._engine.attachment is None:
+        if self._instance.attachment is None:
             choices = " or ".join(map(repr, BACKENDS))
             raise AttributeError(f"target {self.target!r} offloads nothing; use target={choices}")
-        with self._engine.lock:
-            return self._engine.attachment.offload()
+        with self._instance.lock:
+            return self._instance.attachment.offload()
 
     def invoke(self, *inputs: Any, signature: str | None = None) -> list[NDArray[Any]]:
         """Run the model once and return its outputs. Variables keep their state for the next call.
@@ -68,17 +68,17 @@ class Interpreter:
         another entry point than the first subgraph.
         """
         # The core is called directly, since on a small model one more Python call would show.
-        engine, subgraph = self._engine, 0
-        if signature is not None or not engine.core.are_as_declared(inputs):
-            entry = engine.entry(signature)
+        instance, subgraph = self._instance, 0
+        if signature is not None or not instance.core.are_as_declared(inputs):
+            entry = instance.entry(signature)
             subgraph, inputs = entry.index, entry.bind(inputs)
-        with engine.lock:
-            return engine.core.invoke(subgraph, inputs, False)
+        with instance.lock:
+            return instance.core.invoke(subgraph, inputs, False)
 
     def trace(self, *inputs: Any, signature: str | None = None) -> Trace:
         """Make the same call as `invoke`, and return every tensor."""
-        entry = self._engine.entry(signature)
-        return self._engine.trace(entry, entry.bind(inputs))
+        entry = self._instance.entry(signature)
+        return self._instance.trace(entry, entry.bind(inputs))
 
     def predict(
         self,
@@ -103,11 +103,11 @@ class Interpreter:
         from requant._evaluate.batches import read_batches
         from requant._evaluate.runner import Runner
 
-        runner = Runner(self._engine, signature, bool(stream)).taking(data)
+        runner = Runner(self._instance, signature, bool(stream)).taking(data)
         dataset = runner.open(data, stream=stream, codes=codes, preprocess=preprocess)
         batches = read_batches(dataset, "predict")
         if isinstance(data, Sequences):
-            with self._engine.lock:  # between batches, the engine holds the state of an unfinished sequence
+            with self._instance.lock:  # between batches, it holds the state of an unfinished sequence
                 results = runner.predict_sequences(batches)
             return [outputs[0] if len(outputs) == 1 else outputs for outputs in results]
         outputs = runner.predict(batches)
@@ -120,11 +120,11 @@ class Interpreter:
         """
         import pandas as pd
 
-        entry = self._engine.entry(signature)
+        entry = self._instance.entry(signature)
         arrays = entry.bind(inputs)
         runs = checked_count("runs", runs, 10, 10**6)
-        with self._engine.lock:
-            kernels, seconds = self._engine.core.profile(entry.index, arrays, runs)
+        with self._instance.lock:
+            kernels, seconds = self._instance.core.profile(entry.index, arrays, runs)
         ops = [node.op for node in entry.subgraph.nodes]
         table = pd.DataFrame(
             {"node": range(len(ops)), "op": ops, "kernel": kernels, "time": np.median(seconds, axis=0)}
@@ -134,18 +134,18 @@ class Interpreter:
 
     def reset(self) -> None:
         """Return the model's variables to their initial values."""
-        self._engine.reset()
+        self._instance.reset()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, self._engine.arguments
+        return _restore, self._instance.arguments
 
     def __repr__(self) -> str:
         return f"<Interpreter for {self.target}, {self.threads} threads, of {self.model!r}>"
 
 
-def engine_of(interpreter: Interpreter) -> Engine:
-    """Return the engine that `interpreter` wraps."""
-    return interpreter._engine
+def instance_of(interpreter: Interpreter) -> Instance:
+    """Return the instance that `interpreter` wraps."""
+    return interpreter._instance
 
 
 def _restore(model: Model, target: Target, threads: int | None, max_memory: int | None) -> Interpreter:

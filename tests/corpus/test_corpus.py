@@ -126,7 +126,7 @@ def test_person_detect_gives_what_tflite_micro_gives(rng):
     assert rq.Interpreter(model).invoke(*calls[0])[0].shape == (1, 2)
 
 
-def test_selfie_segmentation_gives_what_the_default_engine_gives(rng):
+def test_selfie_segmentation_gives_what_the_default_kernels_give(rng):
     model = corpus("selfie_segmentation_f16")
     assert_matches(model, random_inputs(rng, model), oracle="xnnpack", warns="no working Convolution2D")
 

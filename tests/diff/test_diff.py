@@ -90,7 +90,7 @@ def test_a_partial_dump_says_what_stood_in(dump):
     assert (result.nodes["status"] == "not dumped").sum() == len(MODEL.nodes) - 1
 
 
-def test_the_default_engines_dump_is_recognised(resnet):
+def test_the_default_kernels_dump_is_recognised(resnet):
     dump = litert_dump(*resnet, "xnnpack")
     result = rq.diff(*resnet, dump)
     assert (result.first.cause, result.explained_by[0]) == ("target-rounding", "xnnpack")
@@ -100,7 +100,7 @@ def test_the_default_engines_dump_is_recognised(resnet):
     assert rq.diff(*resnet, dump, target="xnnpack").first is None
 
 
-def test_weights_that_the_default_engine_folds_away_are_ignored(rng):
+def test_weights_that_the_default_kernels_fold_away_are_ignored(rng):
     model = rq.load(shared("corpus/models/mnist_cnn_weight_only.tflite"))
     x, (weights,) = random_values(rng, model.inputs[0]), model.nodes[0].outputs
     result = rq.diff(model, x, litert_dump(model, x, "xnnpack"))

@@ -8,7 +8,7 @@ from requant._cli import main
 from requant._compare.runners import run_both
 from requant._compare.statistics import Tally
 from requant._evaluate.runner import Runner
-from requant._runtime.engine import CoreBatch, Engine
+from requant._runtime.instance import CoreBatch, Instance
 from support.graphs import one_op, var
 
 X = np.arange(12, dtype=np.float32).reshape(6, 2)
@@ -34,7 +34,9 @@ def test_predict_takes_a_signature(stream):
 
 
 def test_two_models_are_compared_on_a_second_signature():
-    reference, candidate = (Runner(Engine(two_signatures(c), threads=2), "add") for c in ((10, 20), (11, 23)))
+    reference, candidate = (
+        Runner(Instance(two_signatures(c), threads=2), "add") for c in ((10, 20), (11, 23))
+    )
     tally = Tally(reference.entry.outputs[0], candidate.entry.outputs[0], threads=2)
     (batch,) = reference.open(X).batches()
     expected, actual = run_both(reference, candidate, batch, (tally.pair,))
@@ -58,4 +60,4 @@ def test_diff_takes_a_signature(tmp_path):
 
 def test_a_missing_subgraph_is_refused():
     with pytest.raises(ValueError, match="no subgraph 2"):
-        Engine(two_signatures()).predict(CoreBatch(2, (X,), 0, None, np.empty((0, 2), np.int64)))
+        Instance(two_signatures()).predict(CoreBatch(2, (X,), 0, None, np.empty((0, 2), np.int64)))

@@ -15,7 +15,7 @@ import pytest
 
 import requant as rq
 from fuzz.script import model_script, vector_script
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 from requant._targets.registry import target_name
 from support.shared import ROOT
 
@@ -34,12 +34,12 @@ def save(folder, script):
 @pytest.fixture(autouse=True, scope="session")
 def _save_seeds(pytestconfig):
     folder, seen = pytestconfig.getoption("--seeds"), collections.Counter()
-    construct = Engine.__init__
+    construct = Instance.__init__
 
     @functools.wraps(construct)
-    def construct_and_save(engine, *arguments, **options):
-        construct(engine, *arguments, **options)
-        model, target = engine.model, target_name(engine.target)
+    def construct_and_save(instance, *arguments, **options):
+        construct(instance, *arguments, **options)
+        model, target = instance.model, target_name(instance.target)
         kind = target, *(node.op for node in model.nodes), *(tensor.type for tensor in model.tensors)
         if seen[kind] < SEEDS_OF_A_KIND * len(rq.info()["available_isas"]) and (
             script := model_script(model, target)
@@ -50,5 +50,5 @@ def _save_seeds(pytestconfig):
     for path in ROOT.glob("hexagon/vectors/*.npz"):
         save(folder / "executor", vector_script(np.load(path)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Engine, "__init__", construct_and_save)
+        patch.setattr(Instance, "__init__", construct_and_save)
         yield

@@ -161,7 +161,7 @@ def damage(rng, graph):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_a_damaged_graph_is_refused_or_gives_the_same_bytes_on_both_engines(case):
+def test_a_damaged_graph_is_refused_or_gives_the_same_bytes_through_the_driver(case):
     ran = 0
     for seed in range(DAMAGED_GRAPHS):
         rng = np.random.default_rng(seed)

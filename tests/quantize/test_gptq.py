@@ -17,7 +17,7 @@ from requant._quantize.moments import LayerInput, Moments
 from requant._quantize.objective import Objective
 from requant._quantize.quantizer import Quantizer
 from requant._quantize.unfold import Unfolding
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 from support.check import sqnr_db, target_warns
 from support.quantizing import Network, assert_litert_agrees, images, predict
 from support.shared import shared
@@ -336,13 +336,13 @@ def test_nearest_is_taken_if_it_does_better(rng, monkeypatch):
 
 
 def nodes_run(monkeypatch, model, calibration):
-    counts, invoke = [], Engine.invoke
+    counts, invoke = [], Instance.invoke
 
-    def counting(engine, *arguments, **keywords):
-        counts.append(len(engine.model.nodes))
-        return invoke(engine, *arguments, **keywords)
+    def counting(instance, *arguments, **keywords):
+        counts.append(len(instance.model.nodes))
+        return invoke(instance, *arguments, **keywords)
 
-    monkeypatch.setattr(Engine, "invoke", counting)
+    monkeypatch.setattr(Instance, "invoke", counting)
     rq.quantize(model, calibration, weight_bits=4, rounding="gptq")
     return sum(counts)
 

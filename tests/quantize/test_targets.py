@@ -102,7 +102,7 @@ def test_circle_has_the_activation_of_a_transposed_convolution_apart(rng, activa
     assert sqnr_db(predict(model, data), predict(result, data)) > 30
 
 
-def test_an_int16_layer_without_a_bias_does_not_wrap_in_the_default_engine():
+def test_an_int16_layer_without_a_bias_does_not_wrap_in_the_default_kernels():
     model = rq.load(shared("cases/int16-no-bias-overflow/float.tflite"))
     data = np.load(shared("cases/int16-no-bias-overflow/data.npz"))["x"]
     result = rq.quantize(model, rq.calibrate(model, data), activations="int16", io="float")

@@ -134,8 +134,8 @@ def test_a_fork_during_another_threads_call_is_usable():
     net = rq.Interpreter(counting_loop("ADD"), threads=2)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(net.invoke, np.int32([300_000]), X)
-        while net._engine.lock.acquire(blocking=False):
-            net._engine.lock.release()
+        while net._instance.lock.acquire(blocking=False):
+            net._instance.lock.release()
             if running.done():
                 break
         child = multiprocessing.get_context("fork").Process(target=net.invoke, args=(TURNS, X), daemon=True)

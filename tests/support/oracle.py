@@ -3,7 +3,7 @@
 | Runtime | What it is |
 |---|---|
 | litert | ai-edge-litert's reference kernels |
-| xnnpack | ai-edge-litert's default engine |
+| xnnpack | ai-edge-litert's default kernels |
 | builtin | its optimized kernels without XNNPACK; also for operators that the reference resolver lacks |
 | tflite | TensorFlow 2.19's reference kernels |
 | tflm, tflm-20261012 | two releases of the tflite-micro package |

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import requant as rq
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 from requant._sweep import workers
 from requant._sweep.workers import connect
 from support.searching import GRID, ROWS, Witness, digits, sweep, watch_quantize
@@ -34,7 +34,7 @@ def processes(count, **options):
 
 
 def test_threads_take_a_core_each_and_keep_their_warnings_apart(monkeypatch):
-    counts, start = [], Engine.__init__
+    counts, start = [], Instance.__init__
 
     def noting(net, model, *arguments, **options):
         start(net, model, *arguments, **options)
@@ -42,7 +42,7 @@ def test_threads_take_a_core_each_and_keep_their_warnings_apart(monkeypatch):
             counts.append(net.threads)
             warnings.warn(model.inputs[0].type, stacklevel=1)
 
-    monkeypatch.setattr(Engine, "__init__", noting)
+    monkeypatch.setattr(Instance, "__init__", noting)
     with ThreadPoolExecutor(3) as executor, pytest.warns(UserWarning, match="24 of 24"):
         before = list(warnings.filters), warnings.showwarning
         table = sweep(executor=executor, grid=LARGE)

@@ -15,7 +15,7 @@ from support.graphs import const, one_op, random_values, var
 from support.listening import assert_lint_reports_warnings, complaint, run_and_listen
 from support.shared import shared
 
-ENGINES = ["litert", "builtin", "xnnpack"]
+LITERT_TARGETS = ["litert", "builtin", "xnnpack"]
 BYTES, WORDS = every_code("int8"), every_code("int16")[::64]
 UNIT = (1.0, 0)
 
@@ -28,13 +28,13 @@ UNIT = (1.0, 0)
 def test_random_nodes(seeds):
     counts = Counter()
     for seed in seeds:
-        for target, verdict in zip(ENGINES, verdicts(seed, ENGINES), strict=True):
+        for target, verdict in zip(LITERT_TARGETS, verdicts(seed, LITERT_TARGETS), strict=True):
             assert verdict in ("equal", "said"), f"seed {seed} on {target}: {verdict}"
             counts[verdict] += 1
     assert counts["equal"] > 4 * counts["said"], "to warn of everything would obey the rule too"
 
 
-@pytest.mark.parametrize("target", ENGINES)
+@pytest.mark.parametrize("target", LITERT_TARGETS)
 @pytest.mark.parametrize(
     ("op", "x", "scale", "output_scale"),
     [
@@ -48,8 +48,8 @@ def test_what_every_build_gets_wrong_alike_is_reproduced(target, op, x, scale, o
     assert_matches(*unary_case(op, x, (scale, 0), (output_scale, 0)), target)
 
 
-@pytest.mark.parametrize("target", ENGINES)
-def test_the_engines_break_the_ties_of_a_negative_slope_their_own_ways(target):
+@pytest.mark.parametrize("target", LITERT_TARGETS)
+def test_the_runtimes_break_the_ties_of_a_negative_slope_their_own_ways(target):
     x = every_code("int16")[:2048]
     assert_matches(*unary_case("LEAKY_RELU", x, (2.0**-12, 0), (2.0**-7, 0), alpha=-0.5), target)
 
@@ -228,8 +228,8 @@ def test_a_pool_is_warned_of_too_though_it_clamps_to_whatever_is_in_memory():
     np.testing.assert_array_equal(y, np.maximum(inputs[0], 0))
 
 
-@pytest.mark.parametrize("target", ENGINES)
-def test_a_convolution_without_a_bias_is_refused_by_every_engine(rng, target):
+@pytest.mark.parametrize("target", LITERT_TARGETS)
+def test_a_convolution_without_a_bias_is_refused_by_every_runtime(rng, target):
     layer = replace(layers.pointwise_layer(rng, layers.CONV, "int16x8", 4), bias=None)
     model, inputs = layer.model(), layer.inputs(rng)
     outputs, (said,) = run_and_listen(model, inputs, target)

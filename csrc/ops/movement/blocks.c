@@ -75,14 +75,14 @@ static rq_status read_batch_move(rq_node *node, batch_move *move) {
 }
 
 /* The image with its margins passes through scratch. Returns where the image without them lies there. */
-static rq_status plan_framed_image(rq_node *node, const batch_move *move, const int64_t extents[4],
+static rq_status plan_padded_image(rq_node *node, const batch_move *move, const int64_t extents[4],
                                    rq_layout *inner) {
-  rq_shape framed = {0};
-  for (int axis = 0; axis < 4; axis++) RQ_TRY(rq_append_axis(node, &framed, extents[axis]));
-  if (!rq_shape_is_valid(&framed))
-    return rq_invalid(node, NULL, "an image of shape %s is too large", rq_shape_text(&framed).text);
-  rq_need_scratch(node, rq_shape_count(&framed) * rq_dtype_size(rq_output(node, 0)->dtype));
-  *inner = rq_dense_layout(NULL, &framed);
+  rq_shape padded = {0};
+  for (int axis = 0; axis < 4; axis++) RQ_TRY(rq_append_axis(node, &padded, extents[axis]));
+  if (!rq_shape_is_valid(&padded))
+    return rq_invalid(node, NULL, "an image of shape %s is too large", rq_shape_text(&padded).text);
+  rq_need_scratch(node, rq_shape_count(&padded) * rq_dtype_size(rq_output(node, 0)->dtype));
+  *inner = rq_dense_layout(NULL, &padded);
   inner->offset = move->margins[0][0] * inner->strides[1] + move->margins[1][0] * inner->strides[2];
   return rq_plan_moves(node, 2);
 }
@@ -110,7 +110,7 @@ rq_status rq_space_to_batch_prepare(rq_node *node) {
                                         cols / block_cols, in[3]},
                       &out));
   if (!rq_output(node, 0)->count) return RQ_OK;
-  RQ_TRY(plan_framed_image(node, &move, (const int64_t[]){in[0], rows, cols, in[3]}, &inner));
+  RQ_TRY(plan_padded_image(node, &move, (const int64_t[]){in[0], rows, cols, in[3]}, &inner));
   const rq_layout input = rq_dense_layout(rq_input(node, INPUT), &move.image);
   rq_add_move(node, &move.image, &input, &inner);
 
@@ -147,13 +147,13 @@ rq_status rq_batch_to_space_prepare(rq_node *node) {
                                         cols - move.margins[1][0] - move.margins[1][1], in[3]},
                       &out));
   if (!rq_output(node, 0)->count) return RQ_OK;
-  RQ_TRY(plan_framed_image(node, &move, (const int64_t[]){batch, rows, cols, in[3]}, &inner));
+  RQ_TRY(plan_padded_image(node, &move, (const int64_t[]){batch, rows, cols, in[3]}, &inner));
 
   rq_shape split = {6, {block_rows, block_cols, batch, in[1], in[2], in[3]}};
   rq_layout from = rq_dense_layout(rq_input(node, INPUT), &split);
   rq_reorder_axes((const int[]){2, 3, 0, 4, 1, 5}, &split, &from);
-  const rq_layout framed = rq_dense_layout(NULL, &split), output = rq_dense_layout(rq_output(node, 0), &out);
-  rq_add_move(node, &split, &from, &framed);
+  const rq_layout padded = rq_dense_layout(NULL, &split), output = rq_dense_layout(rq_output(node, 0), &out);
+  rq_add_move(node, &split, &from, &padded);
   rq_add_move(node, &out, &inner, &output);
   return RQ_OK;
 }

@@ -25,7 +25,7 @@ from requant._model.load import file_and_member
 from requant._model.tflite_metadata import usage_of
 from requant._report.documents import Document
 from requant._report.tables import Fact, cell, tabulate
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 from requant._targets.registry import resolve_target, target_name
 from requant.metrics import MeanAP, Metric, TopK
 from requant.metrics._outputs import class_count
@@ -61,8 +61,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         return _save_golden(data, keywords, arguments)
     if arguments.samples:
         raise ValueError("--samples is for golden vectors, and needs -o FILE.h")
-    engine = Engine(load(arguments.model), options.target(arguments), arguments.threads)
-    runner = Runner(engine, keywords.pop("signature")).taking(data)
+    instance = Instance(load(arguments.model), options.target(arguments), arguments.threads)
+    runner = Runner(instance, keywords.pop("signature")).taking(data)
     tensors = runner.entry.outputs
     if path and path.suffix.lower() == ".npy" and len(tensors) != 1:
         raise ValueError(f"an .npy file holds one output, but the model has {len(tensors)}: use .npz")
@@ -83,7 +83,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         {"tensor": tensor.index, "name": tensor.name, **_summary(values), "values": None if path else values}
         for tensor, values in zip(tensors, outputs, strict=True)
     ]
-    target, samples = target_name(engine.target), sum(map(len, seen))
+    target, samples = target_name(instance.target), sum(map(len, seen))
     document = {
         "target": target,
         "samples": samples,

@@ -22,7 +22,7 @@ from requant._evaluate.batches import read_batches
 from requant._evaluate.evaluation import Evaluation, paired_accuracy
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
 from requant._evaluate.runner import Runner
-from requant._interpreter import Interpreter, engine_of
+from requant._interpreter import Interpreter, instance_of
 from requant._model import Graph, Model, ModelSource, load
 from requant._model.entry_points import with_first
 from requant._model.equalization_metadata import equalized_like
@@ -30,7 +30,7 @@ from requant._model.formats import format_of
 from requant._model.load import is_named_like_a_model
 from requant._model.masks import masked_tensors
 from requant._model.operators import traits_of
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 from requant._targets.registry import Target
 
 _SAMPLES_PER_THREAD = 32  # in one batch: enough that the cores finish it at nearly the same time
@@ -73,7 +73,7 @@ def compare(
     scorer = as_metric(metric)
     if target is not None and isinstance(candidate, Interpreter):
         raise ValueError("the candidate is an Interpreter, which has its own target; leave out target=")
-    ours = _engine(candidate, target, threads)
+    ours = _instance(candidate, target, threads)
     name = name_of(ours.model)
     subgraph, is_sequential = ours.entry(signature).index, bool(stream) or isinstance(data, Sequences)
     if callable(reference):
@@ -84,8 +84,8 @@ def compare(
     else:
         given = reference if reference is None or isinstance(reference, Interpreter) else load(reference)
         origin = TWIN if given is None else name_of(given.model if isinstance(given, Interpreter) else given)
-        theirs = _reference_engine(given, ours)
-        theirs, ours = (_for_entry(engine, signature, private=is_sequential) for engine in (theirs, ours))
+        theirs = _reference_instance(given, ours)
+        theirs, ours = (_for_entry(instance, signature, private=is_sequential) for instance in (theirs, ours))
         same_graph = reference is None or theirs.model == ours.model
         pairing = (pair_with_twin if same_graph else pair)(theirs.model, ours.model)
         runners = aligned(*with_feedback(Runner(theirs), Runner(ours), pairing, data), pairing)
@@ -106,7 +106,7 @@ def _measure(
     subgraph: int,
     is_bgr: bool,
 ) -> Report:
-    threads = candidate.engine.threads
+    threads = candidate.instance.threads
     masked = masked_tensors(Graph(reference.entry.subgraph))
     tallies = {
         index: Tally(
@@ -179,28 +179,28 @@ def _holds_model(path: Path) -> bool:
         return format_of(file.read(8)) is not None
 
 
-def _engine(given: ModelSource | Interpreter, target: Target | None, threads: int | None) -> Engine:
-    return engine_of(given) if isinstance(given, Interpreter) else Engine(load(given), target, threads)
+def _instance(given: ModelSource | Interpreter, target: Target | None, threads: int | None) -> Instance:
+    return instance_of(given) if isinstance(given, Interpreter) else Instance(load(given), target, threads)
 
 
-def _reference_engine(given: ModelSource | Interpreter | None, ours: Engine) -> Engine:
-    theirs = _engine(ours.model.dequantized() if given is None else given, None, ours.threads)
+def _reference_instance(given: ModelSource | Interpreter | None, ours: Instance) -> Instance:
+    theirs = _instance(ours.model.dequantized() if given is None else given, None, ours.threads)
     matched = equalized_like(theirs.model, ours.model)
     return theirs if matched is theirs.model and theirs is not ours else theirs.with_model(matched)
 
 
-def _for_entry(engine: Engine, signature: str | None, *, private: bool) -> Engine:
-    """Return an engine whose first subgraph is the entry point, since the analyses look at that one.
+def _for_entry(instance: Instance, signature: str | None, *, private: bool) -> Instance:
+    """Return an instance whose first subgraph is the entry point, since the analyses look at that one.
 
-    An engine holds an unfinished sequence between batches, so for those it must be `private`.
+    An instance holds an unfinished sequence between batches, so for those it must be `private`.
     """
-    index = engine.entry(signature).index
-    return engine.with_model(with_first(engine.model, index)) if index or private else engine
+    index = instance.entry(signature).index
+    return instance.with_model(with_first(instance.model, index)) if index or private else instance
 
 
 def _batch_size(runner: Runner, dataset: Dataset) -> int:
     """Short outputs allow larger batches, which cost less in Python. A thread takes whole sequences."""
-    samples = _SAMPLES_PER_THREAD * runner.engine.threads
+    samples = _SAMPLES_PER_THREAD * runner.instance.threads
     outputs = runner.entry.outputs
     if isinstance(dataset, SequenceDataset):
         return max(samples, batch_size([tensor.shape for tensor in outputs], None))

@@ -78,7 +78,7 @@ def diagnose(
     with np.errstate(all="ignore"):
         findings = list(_Diagnosis(trials, Remedies(trials, subgraph), statistics, accuracy).findings())
     candidate = runners[1]
-    return worst_first([*findings, *target_findings(candidate.model, candidate.engine.target)])
+    return worst_first([*findings, *target_findings(candidate.model, candidate.instance.target)])
 
 
 class _Diagnosis:

@@ -21,8 +21,8 @@ from requant._data.dataset import concatenate, sequence_slices
 from requant._evaluate.runner import Arrays, Runner
 from requant._model import Builder, Signature, Tensor
 from requant._model.codes import per_tensor
-from requant._runtime.engine import CoreBatch, Engine
 from requant._runtime.entry import Entry
+from requant._runtime.instance import CoreBatch, Instance
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ def stand_in(function: Callable[..., Any], candidate: Runner) -> tuple[FunctionR
     )
     model = builder.model(outputs, signatures=signatures)
     name = getattr(function, "__name__", type(function).__name__)
-    engine = Engine(model, None, candidate.engine.threads)
-    runner = FunctionRunner(engine, feedback=candidate.feedback, function=function, name=name)
+    instance = Instance(model, None, candidate.instance.threads)
+    runner = FunctionRunner(instance, feedback=candidate.feedback, function=function, name=name)
     same = [(position, position) for position in range(len(outputs))]
     return runner, pair_ends(Outline(model), Outline(candidate.model), range(len(inputs)), same)
 

@@ -47,7 +47,7 @@ def histograms(
 
 def _traces(runner: Runner, subset: Subset, stride: int) -> Iterator[Trace]:
     """Yield the trace of every `stride`-th sample. The frames between them are run for their state."""
-    engine, entry = copy.copy(runner.engine), runner.entry  # the user's interpreter keeps its state
+    instance, entry = copy.copy(runner.instance), runner.entry  # the user's interpreter keeps its state
     fed: dict[int, NDArray[Any]] = {}
     for batch in subset.batches():
         for row, sample in enumerate(zip(*runner.feed(batch), strict=True)):
@@ -55,10 +55,10 @@ def _traces(runner: Runner, subset: Subset, stride: int) -> Iterator[Trace]:
             if batch.positions is None and not is_wanted:
                 continue
             if batch.positions is None or batch.positions[row] == 0:
-                engine.reset()
+                instance.reset()
                 fed.clear()
             values = (fed.get(position, given) for position, given in enumerate(sample))
-            trace = engine.trace(entry, tuple(map(to_codes, values, entry.inputs)))
+            trace = instance.trace(entry, tuple(map(to_codes, values, entry.inputs)))
             for output, position in runner.feedback:
                 state = _real(trace, entry.outputs[output])
                 is_same_size = state.size == sample[position].size

@@ -20,7 +20,7 @@ from requant._model.codes import has_scale
 from requant._model.operators import traits_of
 from requant._model.twin import mislabelled_weights
 from requant._model.view import called_subgraphs
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 
 
 @dataclass(eq=False)
@@ -153,8 +153,8 @@ class Outline:
         )
         nodes = tuple(replace(node, index=at) for at, node in enumerate(makers))
         graph = replace(self.model.subgraphs[0], nodes=nodes, inputs=(), outputs=tuple(self._folded))
-        engine = Engine(Model((graph,), format=self.model.format), threads=1)
-        return dict(zip(graph.outputs, engine.invoke(0, (), keep_tensors=False), strict=True))
+        instance = Instance(Model((graph,), format=self.model.format), threads=1)
+        return dict(zip(graph.outputs, instance.invoke(0, (), keep_tensors=False), strict=True))
 
     @cached_property
     def _mislabelled(self) -> set[int]:

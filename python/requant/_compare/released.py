@@ -14,7 +14,7 @@ from requant._data import Batch
 from requant._evaluate.accuracy import Accuracy
 from requant._evaluate.metrics import as_metric
 from requant._evaluate.runner import InputRoute, Runner
-from requant._interpreter import engine_of
+from requant._interpreter import instance_of
 
 
 class ReleasedPart:
@@ -53,7 +53,7 @@ class ReleasedReport(Report):
 
 def _runner(side: Any) -> Runner:
     routes = tuple(InputRoute(*route) for route in side.inputs)
-    return Runner(engine_of(side.interpreter), input_routes=routes, output_order=side.outputs)
+    return Runner(instance_of(side.interpreter), input_routes=routes, output_order=side.outputs)
 
 
 def _subset(released: Any) -> Subset:

@@ -199,7 +199,7 @@ class Remedies:
 
     @cached_property
     def _recipe(self) -> Settings | None:
-        return recipe_of(self._trials.pairing, self._trials.candidate.engine.target)
+        return recipe_of(self._trials.pairing, self._trials.candidate.instance.target)
 
     @cached_property
     def _calibration(self) -> Calibration | None:
@@ -210,7 +210,7 @@ class Remedies:
         try:
             with warnings.catch_warnings(action="ignore"):
                 data = _as_data(reference, self._trials.batches)
-                return calibrate(reference.model, data, threads=reference.engine.threads)
+                return calibrate(reference.model, data, threads=reference.instance.threads)
         except ValueError:
             return None
 

@@ -70,7 +70,7 @@ class Report(ShownAsHtml):
         self._runners, self._pairing, self._statistics = runners, pairing, statistics
         self._samples, self._subset, self._metric = samples, subset, metric
         self.reference, self.candidate = (runner.model for runner in runners)
-        self.reference_target, self.target = (target_name(runner.engine.target) for runner in runners)
+        self.reference_target, self.target = (target_name(runner.instance.target) for runner in runners)
         if isinstance(runners[0], FunctionRunner):
             self.reference_target = f"Python ({printable(runners[0].name)})"
         self.reference_name, self.candidate_name = name_of(self.reference), name_of(self.candidate)

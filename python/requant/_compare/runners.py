@@ -7,7 +7,7 @@ from requant._compare.pairing import Pairing
 from requant._data import Batch, Dataset, Sequences
 from requant._evaluate.runner import Arrays, InputRoute, Runner, open_for_entry
 from requant._model.tflite_metadata import NO_USAGE, usage_of
-from requant._runtime.engine import compare_engines
+from requant._runtime.instance import compare_instances
 
 
 def aligned(reference: Runner, candidate: Runner, pairing: Pairing) -> tuple[Runner, Runner]:
@@ -80,6 +80,6 @@ def run_both(
     reference: Runner, candidate: Runner, batch: Batch, pairs: tuple[Any, ...], *, ragged: bool = False
 ) -> tuple[Arrays, Arrays]:
     """Return each runner's outputs for `batch`, and add to the tables of `pairs`, each a `Tally.pair`."""
-    theirs, ours = ((runner.engine, runner.core_batch(batch)) for runner in (reference, candidate))
-    expected, actual = compare_engines(theirs, ours, pairs)
+    theirs, ours = ((runner.instance, runner.core_batch(batch)) for runner in (reference, candidate))
+    expected, actual = compare_instances(theirs, ours, pairs)
     return reference.real_outputs([expected], ragged=ragged), candidate.real_outputs([actual], ragged=ragged)

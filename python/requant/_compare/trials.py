@@ -99,7 +99,7 @@ class Trials:
 
     def instead(self, model: Model) -> Residual:
         """Return how a model that was made from the reference does on the candidate's target."""
-        return self._residual(self._run(replace(self.reference, engine=self.candidate.engine), model))
+        return self._residual(self._run(replace(self.reference, instance=self.candidate.instance), model))
 
     def response(self, batches: Sequence[Batch]) -> tuple[float, float]:
         """Return by how much other inputs change the reference's output and the candidate's, as errors."""

@@ -83,7 +83,7 @@ def from_centres(boxes: Array) -> Array:
 def placed(boxes: Boxes, place: Placement) -> Boxes:
     """Move boxes as their image was moved, and leave out what was cropped."""
     size, corner = np.tile([place.width, place.height], 2), np.tile([place.left, place.top], 2)
-    corners = np.clip((boxes.corners * size + corner) / np.tile(place.frame[::-1], 2), 0, 1)
+    corners = np.clip((boxes.corners * size + corner) / np.tile(place.canvas[::-1], 2), 0, 1)
     return replace(boxes, corners=corners)[np.all(corners[:, 2:] > corners[:, :2], axis=1)]
 
 

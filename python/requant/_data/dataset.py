@@ -15,7 +15,7 @@ from requant._data import files
 from requant._data.audio import open_recordings
 from requant._data.feed import Array, Feed
 from requant._data.folders import list_samples
-from requant._data.images import framing, open_images, with_input_size, with_normalization
+from requant._data.images import image_fit, open_images, with_input_size, with_normalization
 from requant._data.label_sources import LabelContext, open_labels, with_model_classes
 from requant._data.labels import LazyLabels
 from requant._data.names import ClassNames
@@ -117,7 +117,7 @@ def open_data(
         raise ValueError(f"a folder of images or recordings feeds one input, but the model has {len(feeds)}")
     else:
         listing = list_samples(path)
-        context = dataclasses.replace(context, listing=listing, framing=framing(preprocess, feeds[0]))
+        context = dataclasses.replace(context, listing=listing, image_fit=image_fit(preprocess, feeds[0]))
         listing, doubt = with_model_classes(listing, context)
         if listing.holds_audio:
             source = preprocessed(open_recordings(listing), preprocess)

@@ -60,7 +60,7 @@ def with_normalization(preprocess: Callable[[Any], Any] | None, feed: Feed, usag
     return preprocess
 
 
-def framing(preprocess: Callable[[Any], Any] | None, feed: Feed) -> Preprocess | None:
+def image_fit(preprocess: Callable[[Any], Any] | None, feed: Feed) -> Preprocess | None:
     """Return what brings an image to the input's size. The user's own function is taken to stretch it."""
     if isinstance(preprocess, Preprocess) and preprocess.size is not None:
         return preprocess

@@ -39,14 +39,14 @@ class Labels:
 class LabelContext:
     """What labels may refer to.
 
-    `names` are the model's classes and `class_count` how many it scores, if known. `framing` says where an
+    `names` are the model's classes and `class_count` how many it scores, if known. `image_fit` says where an
     image lands in the input, and has a size.
     """
 
     names: ClassNames
     class_count: int | None
     listing: Listing | None = None
-    framing: Preprocess | None = None
+    image_fit: Preprocess | None = None
 
 
 def open_labels(labels: object, context: LabelContext) -> LazyLabels:
@@ -106,8 +106,8 @@ def _open(labels: object, context: LabelContext, *, is_named: bool) -> LazyLabel
         if listing is None:
             raise ValueError(f"{path} has labels by the names of images, so the data must be their folder")
         if path.is_dir():
-            return _open_folder(path, listing, context.framing)
-        return _framed(read_coco(path, listing, names, must_be_named=is_named), listing, context.framing)
+            return _open_folder(path, listing, context.image_fit)
+        return _placed(read_coco(path, listing, names, must_be_named=is_named), listing, context.image_fit)
     if not is_named and listing and _is_class_list(path, listing):
         return open_labels(Labels(classes=path), context)
     if listing and listing.classes and not is_named and any(names.find(x) is None for x in listing.classes):
@@ -115,22 +115,22 @@ def _open(labels: object, context: LabelContext, *, is_named: bool) -> LazyLabel
     return read_label_text(path, listing, names)
 
 
-def _open_folder(folder: Path, listing: Listing, framing: Preprocess | None) -> LazyLabels:
+def _open_folder(folder: Path, listing: Listing, image_fit: Preprocess | None) -> LazyLabels:
     texts = files_under(folder, (".txt",))
     masks = sorted(set(files_under(folder, IMAGE_SUFFIXES)) - set(listing.files))
     if len(masks) > len(texts) or (
         masks and len(texts) == 1
     ):  # the text is then a README or a list of classes
-        return MaskFolder(folder, masks, listing, framing)
+        return MaskFolder(folder, masks, listing, image_fit)
     if not texts:
         raise ValueError(f"{folder} holds no labels: neither YOLO's .txt files nor masks")
-    return _framed(read_yolo(folder, texts, listing), listing, framing)
+    return _placed(read_yolo(folder, texts, listing), listing, image_fit)
 
 
-def _framed(labels: list[Boxes], listing: Listing, framing: Preprocess | None) -> Array:
-    if framing is None or framing.fit == "stretch":
+def _placed(labels: list[Boxes], listing: Listing, image_fit: Preprocess | None) -> Array:
+    if image_fit is None or image_fit.fit == "stretch":
         return ragged(labels)
-    places = (placement(framing, *upright_size(file)) for file in listing.files)
+    places = (placement(image_fit, *upright_size(file)) for file in listing.files)
     return ragged(list(map(placed, labels, places)))
 
 

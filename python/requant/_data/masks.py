@@ -46,7 +46,7 @@ class MaskFolder:
             return mask
         place = placement(self._preprocess, *mask.shape)
         scaled = Image.fromarray(mask).resize((place.width, place.height), Image.Resampling.NEAREST)
-        return place.framed(np.asarray(scaled), VOID)
+        return place.on_canvas(np.asarray(scaled), VOID)
 
 
 def _decode(path: Path) -> Array:

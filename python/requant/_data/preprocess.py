@@ -12,19 +12,19 @@ FITS = ("stretch", "crop", "letterbox")
 
 
 class Placement(NamedTuple):
-    """The size to which an image is scaled, and where its corner lands in the frame: outside, if cropped."""
+    """The size to which an image is scaled, and where its corner lands on the canvas: outside, if cropped."""
 
     height: int
     width: int
     top: int
     left: int
-    frame: tuple[int, int]
+    canvas: tuple[int, int]
 
-    def framed(self, scaled: Array, fill: float) -> Array:
+    def on_canvas(self, scaled: Array, fill: float) -> Array:
         """Crop and pad an image that has already been scaled."""
         top, left = max(self.top, 0), max(self.left, 0)
-        inside = scaled[top - self.top :, left - self.left :][: self.frame[0] - top, : self.frame[1] - left]
-        result = np.full((*self.frame, *scaled.shape[2:]), fill, scaled.dtype)
+        inside = scaled[top - self.top :, left - self.left :][: self.canvas[0] - top, : self.canvas[1] - left]
+        result = np.full((*self.canvas, *scaled.shape[2:]), fill, scaled.dtype)
         result[top : top + inside.shape[0], left : left + inside.shape[1]] = inside
         return result
 
@@ -77,7 +77,7 @@ class Preprocess:
         if self.size is not None:
             _require_image(sample)
             place = placement(self, *sample.shape[:2])
-            sample = place.framed(resize(sample, place.height, place.width, self.antialias), self.pad)
+            sample = place.on_canvas(resize(sample, place.height, place.width, self.antialias), self.pad)
         elif needs_size(self):
             raise ValueError("cropping, a letterbox and resizing without antialiasing need a size")
         if self.bgr:

@@ -16,8 +16,8 @@ from requant._model import Model, Tensor
 from requant._model.codes import per_tensor
 from requant._model.entry_points import count_state
 from requant._model.tflite_metadata import NO_USAGE, Usage, usage_of
-from requant._runtime.engine import CoreBatch, Engine
 from requant._runtime.entry import Entry
+from requant._runtime.instance import CoreBatch, Instance
 from requant._runtime.trace import real_values
 from requant.metrics import Metric
 from requant.metrics._outputs import class_count
@@ -35,7 +35,7 @@ class InputRoute(NamedTuple):
 
 @dataclass(frozen=True)
 class Runner:
-    """The entry point `signature` of an engine, by default the first subgraph.
+    """The entry point `signature` of an instance, by default the first subgraph.
 
     Each sample or sequence starts from the model's initial state; with `stream`, samples continue from the
     state that `invoke` keeps. To line the model up with another, `input_routes` has a route for each input,
@@ -43,7 +43,7 @@ class Runner:
     `feedback` has the positions of each output and input through which a sequence carries its state.
     """
 
-    engine: Engine
+    instance: Instance
     signature: str | None = None
     stream: bool = False
     input_routes: tuple[InputRoute, ...] | None = None
@@ -52,15 +52,15 @@ class Runner:
 
     @property
     def model(self) -> Model:
-        return self.engine.model
+        return self.instance.model
 
     @property
     def entry(self) -> Entry:
-        return self.engine.entry(self.signature)
+        return self.instance.entry(self.signature)
 
     def with_model(self, model: Model) -> "Runner":
         """Return a runner like this one, for a variant of the model that has the same inputs and outputs."""
-        return replace(self, engine=self.engine.with_model(model))
+        return replace(self, instance=self.instance.with_model(model))
 
     def taking(self, data: object) -> "Runner":
         """Return a runner like this one, with the feedback that `data` asks for."""
@@ -85,7 +85,7 @@ class Runner:
     def predict(self, batches: Iterable[Batch]) -> Arrays:
         """Return the outputs for all the batches, joined."""
         return self.real_outputs(
-            [self.engine.predict(self.core_batch(b), stream=self.stream) for b in batches]
+            [self.instance.predict(self.core_batch(b), stream=self.stream) for b in batches]
         )
 
     def predict_sequences(self, batches: Iterable[Batch]) -> list[Arrays]:
@@ -93,7 +93,7 @@ class Runner:
         pieces: list[list[Arrays]] = []
         for batch in batches:
             assert batch.positions is not None
-            raw = self.engine.predict(self.core_batch(batch))
+            raw = self.instance.predict(self.core_batch(batch))
             for rows in sequence_slices(batch):
                 if batch.positions[rows.start] == 0:
                     pieces.append([])
@@ -101,7 +101,7 @@ class Runner:
         return list(map(self.real_outputs, pieces))
 
     def core_batch(self, batch: Batch) -> CoreBatch:
-        """Return `batch` as this runner's engine takes it."""
+        """Return `batch` as this runner's instance takes it."""
         feedback = np.array(self.feedback, np.int64).reshape(-1, 2)
         return CoreBatch(self.entry.index, self.feed(batch), batch.start, batch.positions, feedback)
 
@@ -118,7 +118,7 @@ class Runner:
         return tuple(fed)
 
     def real_outputs(self, raw: Sequence[Arrays], *, ragged: bool = False) -> Arrays:
-        """Join and dequantize what the engine returned for each batch, and drop an output's batch axis of 1.
+        """Join and dequantize what the core returned for each batch, and drop an output's batch axis of 1.
 
         With `ragged`, a free first axis is kept: it is a list, such as of boxes, that happens to hold one.
         """

@@ -16,7 +16,7 @@ from requant._quantize.calibration import Calibration
 from requant._quantize.gather import Gatherer
 from requant._quantize.kept import group_kept
 from requant._quantize.source import Source
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 
 _LISTED_SAMPLES = 10
 
@@ -43,7 +43,7 @@ def calibrate(
     if operator.index(keep) < 0:
         raise ValueError(f"keep must be a number of samples, not {keep}")
     source = Source(load(float_model))
-    runner = Runner(Engine(source.model, threads=threads, prepare=False), signature).taking(data)
+    runner = Runner(Instance(source.model, threads=threads, prepare=False), signature).taking(data)
     gatherer, spread, filled = Gatherer(source, runner.entry.index), Spread(), set[int]()
     dataset = runner.open(data, stream=stream, preprocess=preprocess)
     for batch in read_batches(dataset, "calibrate"):

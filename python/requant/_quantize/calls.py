@@ -16,7 +16,7 @@ from requant._model.operators import traits_of
 from requant._model.view import called_subgraphs
 from requant._quantize.frontier import MAX_LIVE_BYTES, Call
 from requant._quantize.kept import KeptSamples
-from requant._runtime.engine import CoreBatch, Engine
+from requant._runtime.instance import CoreBatch, Instance
 
 MAX_CALLS = 2048
 _BATCH = 16
@@ -52,11 +52,11 @@ def _all_calls(model: Model, kept: Sequence[KeptSamples]) -> Iterator[Call]:
     recorded = (*graph.inputs, *state)
     subgraphs = list(model.subgraphs)
     subgraphs[number] = replace(graph, outputs=(*graph.outputs, *recorded))
-    engine = Engine(replace(model, subgraphs=tuple(subgraphs), signatures=()))
+    instance = Instance(replace(model, subgraphs=tuple(subgraphs), signatures=()))
     for group in kept:
         whole = group.batch()
         for batch in (whole[start : start + _BATCH] for start in range(0, len(whole), _BATCH)):
-            outputs = engine.predict(CoreBatch(number, batch.inputs, 0, batch.positions, group.feedback))
+            outputs = instance.predict(CoreBatch(number, batch.inputs, 0, batch.positions, group.feedback))
             rows = zip(*outputs[len(graph.outputs) :], strict=True)
             yield from (dict(zip(recorded, row, strict=True)) for row in rows)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from requant._model import Graph, Model, Node, Subgraph, Tensor
 from requant._model.codes import to_codes
 from requant._model.view import called_subgraphs
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 from requant._runtime.trace import real_values
 
 # The values of some tensors in one call of a subgraph, by index.
@@ -73,9 +73,12 @@ class Frontier:
             return
         fed = list(dict.fromkeys(i for n in nodes for i in n.inputs if self.varies(i) and i not in written))
         kept = [index for index in self._calls[0] if self._is_live(index)]
-        engine, size = Engine(self._cut([*self._constant_nodes(nodes), *nodes], fed, results), threads=1), 0
+        instance, size = (
+            Instance(self._cut([*self._constant_nodes(nodes), *nodes], fed, results), threads=1),
+            0,
+        )
         for number, call in enumerate(self._calls):
-            outputs = engine.invoke(0, tuple(call[index] for index in fed), keep_tensors=False)
+            outputs = instance.invoke(0, tuple(call[index] for index in fed), keep_tensors=False)
             self._calls[number] = {i: call[i] for i in kept} | dict(zip(results, outputs, strict=True))
             size += sum(values.nbytes for values in self._calls[number].values())
             if size > MAX_LIVE_BYTES:

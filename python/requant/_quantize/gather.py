@@ -52,7 +52,7 @@ class Gatherer:
     def add(self, runner: Runner, batch: Batch, samples: NDArray[np.int64]) -> None:
         """Run the next batch. `samples` numbers the sample of the calibration that each call belongs to."""
         room = _CHUNK_BYTES if batch.ends is None else _SEQUENCE_CHUNK_BYTES
-        chunk = max(room // (_STATISTICS * self._sums[0].nbytes), runner.engine.threads)
+        chunk = max(room // (_STATISTICS * self._sums[0].nbytes), runner.instance.threads)
         for start in range(0, len(batch), chunk):
             rows = slice(start, start + chunk)
             self._add_chunk(runner, batch[rows], samples[rows])
@@ -60,7 +60,7 @@ class Gatherer:
     def _add_chunk(self, runner: Runner, batch: Batch, samples: NDArray[np.int64]) -> None:
         channels = np.empty((len(batch), _STATISTICS, self._sums.shape[1]))
         tables = self._observed, self._limits, channels, self._histograms
-        runner.engine.calibrate(runner.core_batch(batch), tables)
+        runner.instance.calibrate(runner.core_batch(batch), tables)
         lows, highs, sums, counts = channels.transpose(1, 0, 2)
         self._expect_finite(sums, samples)
         self._add_sample_ranges(lows, highs, samples)

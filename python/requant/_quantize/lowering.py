@@ -18,7 +18,7 @@ from requant._model.marshalling import has_placeholder_shapes
 from requant._quantize.emit import Emitted
 from requant._quantize.settings import FLOAT
 from requant._quantize.support import computes_shapes, has_groups, has_kernel
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 
 # Along each axis, these read their input at positions that do not depend on the other axes.
 _RESAMPLINGS = "BROADCAST_TO MIRROR_PAD RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 TILE"
@@ -141,7 +141,7 @@ class _Writer(Builder):
             return
         shape = (1,) * (len(y.shape) - len(x.shape)) + x.shape
         value = x.index if shape == x.shape else self._reshaped(x.index, shape)
-        alone = Engine(single_node(Model((self._subgraph,)), node.index, {})[0], threads=1)
+        alone = Instance(single_node(Model((self._subgraph,)), node.index, {})[0], threads=1)
         for axis, ramp in enumerate(np.indices(shape, np.float32, sparse=True)):
             # Given each value's own position along an axis, the node returns the positions that it reads.
             given = np.broadcast_to(ramp, shape).reshape(x.shape).copy()

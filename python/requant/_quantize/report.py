@@ -30,7 +30,7 @@ def warning_of(plan: Plan) -> str:
                 dynamic[number, index] = _OUTLIERS
             else:
                 obstacles.setdefault((number, index), _OUTLIERS)
-    # Those who name no target mostly run LiteRT's default engine.
+    # Those who name no target mostly run LiteRT's default kernels.
     advice = [_SLOW_INT16] if widened and runtime == "litert" else []
     sections = {
         "these operators stay in float:": _by_kind(plan, obstacles),

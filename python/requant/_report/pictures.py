@@ -66,13 +66,13 @@ def _is_image(answer: Answer) -> bool:
 
 def _draw(axes: Axes, picture: Picture, answer: Answer) -> None:
     height, width, _ = picture.image.shape
-    frame: dict[str, Any] = {"extent": (0, 1, 1, 0), "aspect": height / width}
+    placing: dict[str, Any] = {"extent": (0, 1, 1, 0), "aspect": height / width}
     shown = np.asarray(answer if _is_image(answer) else picture.image)
-    axes.imshow(np.broadcast_to(shown, (*shown.shape[:2], 3)), **frame)
+    axes.imshow(np.broadcast_to(shown, (*shown.shape[:2], 3)), **placing)
     if isinstance(answer, Boxes):
         _draw_boxes(axes, answer if answer.scores is None else _best(answer, _box_count(picture)))
     elif isinstance(answer, np.ndarray) and not _is_image(answer):
-        axes.imshow(_tinted(answer), interpolation="nearest", **frame)
+        axes.imshow(_tinted(answer), interpolation="nearest", **placing)
 
 
 def _tinted(classes: NDArray[Any]) -> NDArray[Any]:

@@ -17,7 +17,7 @@ from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Arrays
 from requant._footprint.footprint import footprint
 from requant._model import Model
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 from requant._sweep.result import Measurement, Result, failure
 from requant._sweep.samples import Samples, store
 from requant._sweep.thread_warnings import collected_warnings
@@ -31,7 +31,7 @@ class Baseline:
     """Runs the float `model` on `samples`, once, and keeps its outputs and scores."""
 
     def __init__(self, model: Model, samples: Samples, metric: Metric, threads: int | None) -> None:
-        runner = samples.runner(Engine(model, None, threads))
+        runner = samples.runner(Instance(model, None, threads))
         metric = runner.bound(metric)
         self.model, self.samples, self.metric = model, samples, metric
         self._evaluation = Evaluation(metric)
@@ -54,7 +54,7 @@ class Baseline:
 
     def measure(self, candidate: Model, target: Target | None, threads: int | None) -> Measurement:
         """Run `candidate` on the samples, and hold its outputs against the float model's."""
-        runner = self.samples.runner(Engine(candidate, target, threads))
+        runner = self.samples.runner(Instance(candidate, target, threads))
         measured, cost = self.judge(map(runner.run, self.samples.batches)), footprint(candidate)
         return measured._replace(size_bytes=cost.flash_bytes, arena_bytes=cost.arena_bytes, macs=cost.macs)
 

@@ -14,8 +14,8 @@ from requant._quantize.layer import WeightForm
 from requant._quantize.plan import Plan
 from requant._quantize.quantizer import Conversion, Quantizer
 from requant._quantize.settings import CODE_TYPES, DEFAULTS, Override
-from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
+from requant._runtime.instance import Instance
 from requant._sweep.tensors import Group, is_selectable, overriding, selector_of
 from requant._sweep.workloads import Workload
 
@@ -165,5 +165,5 @@ class Candidates:
         samples, spread = self._workload.samples, Spread()
         for batch in samples.batches:
             spread.offer(batch, min(_GPTQ_SAMPLES, max(len(samples) // 3, 1)))
-        runner = samples.runner(Engine(self._workload.model, threads=1))
+        runner = samples.runner(Instance(self._workload.model, threads=1))
         return calibration._keeping(group_kept(runner, spread.pieces()))

@@ -14,8 +14,8 @@ from requant._model.entry_points import count_state
 from requant._model.extract import between
 from requant._model.marshalling import Descriptions
 from requant._model.view import called_subgraphs
-from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
+from requant._runtime.instance import Instance
 from requant._sweep.samples import Samples
 from requant._sweep.tensors import holds_alike
 from requant._targets.backend import Backend
@@ -61,7 +61,7 @@ class Checkpoints:
                     yield runner.run(batch)
                     done += 1
         if rest := self._samples.batches[done:]:
-            yield from map(self._samples.runner(self._engine(variant)).run, rest)
+            yield from map(self._samples.runner(self._instance(variant)).run, rest)
 
     def _first_change(self, variant: Model) -> int:
         ours, theirs = self._graph.subgraph, variant.subgraphs[self._number]
@@ -88,7 +88,7 @@ class Checkpoints:
             runner, batches = self._resumed(self._base, nearest, missing)
             computed, size, count = [], 0, sum(map(len, batches))
             for batch in batches:
-                computed.append(runner.engine.predict(runner.core_batch(batch)))
+                computed.append(runner.instance.predict(runner.core_batch(batch)))
                 size += sum(array.nbytes for array in computed[-1])
                 if size * count > MEMORY_BYTES * (batch.start + len(batch)):
                     return nearest
@@ -109,10 +109,10 @@ class Checkpoints:
             replace(batch, inputs=tuple(arrays[number] for arrays in fed))
             for number, batch in enumerate(self._samples.batches)
         ]
-        return Runner(self._engine(part)), batches
+        return Runner(self._instance(part)), batches
 
-    def _engine(self, model: Model) -> Engine:
-        return Engine(model, self._target, self._threads, prepare=False, descriptions=self._descriptions)
+    def _instance(self, model: Model) -> Instance:
+        return Instance(model, self._target, self._threads, prepare=False, descriptions=self._descriptions)
 
 
 def _computes_alike(node: Node, graph: Subgraph, other: Node, other_graph: Subgraph) -> bool:

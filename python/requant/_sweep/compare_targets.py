@@ -16,8 +16,8 @@ from requant._evaluate.evaluation import Evaluation
 from requant._evaluate.metrics import MetricLike, as_metric
 from requant._model import Model, ModelSource, load
 from requant._model.codes import per_tensor
-from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
+from requant._runtime.instance import Instance
 from requant._sweep.samples import ArrayGroup, Reading, Samples, read_samples, store
 from requant._sweep.thread_warnings import collected_warnings
 from requant._targets.registry import TARGETS, Target, named_target, resolve_target, target_name
@@ -85,7 +85,7 @@ def compare_targets(
     for target in chosen:
         with collected_warnings() as messages:
             try:
-                row = comparison.add(target_name(target), Engine(model, target, threads))
+                row = comparison.add(target_name(target), Instance(model, target, threads))
             except (ModelError, DeviceError) as error:
                 if not rows:
                     raise
@@ -119,8 +119,8 @@ class _Comparison:
         self._first: tuple[list[ArrayGroup], Evaluation] | None = None
         self._names_by_digest: dict[bytes, str] = {}
 
-    def add(self, name: str, engine: Engine) -> TargetRow:
-        runner, batches = self._samples.runner(engine), self._samples.batches
+    def add(self, name: str, instance: Instance) -> TargetRow:
+        runner, batches = self._samples.runner(instance), self._samples.batches
         evaluation, count = Evaluation(runner.bound(self._metric)), sum(map(len, batches))
         results: Iterable[ArrayGroup] = (tuple(runner.run(b)) for b in with_progress(batches, count, name))
         if self._first is None:

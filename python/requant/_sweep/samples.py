@@ -14,8 +14,8 @@ from requant._evaluate.batches import read_batches
 from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Runner, feedback_for, open_for_entry
 from requant._model import Model
-from requant._runtime.engine import Engine
 from requant._runtime.entry import Entry
+from requant._runtime.instance import Instance
 from requant._sweep.identity import fingerprint
 
 # The arrays of one batch: its inputs and any labels, or its outputs.
@@ -75,9 +75,9 @@ class Samples:
     def labelled(self) -> bool:
         return self.batches[0].labels is not None
 
-    def runner(self, engine: Engine) -> Runner:
+    def runner(self, instance: Instance) -> Runner:
         """Return the runner for these samples of a model, or of a version of it. Run batches in order."""
-        return Runner(engine, self.signature, feedback=self.feedback)
+        return Runner(instance, self.signature, feedback=self.feedback)
 
     def digests(self) -> tuple[str, str | None]:
         """Return the SHA-256 of the inputs and that of the labels. How they are batched does not matter."""

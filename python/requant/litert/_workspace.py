@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from requant._base.errors import ModelError, warn
 from requant._base.resources import MAX_THREADS
 from requant._model import Model, Subgraph, Tensor
-from requant._runtime.engine import Engine
+from requant._runtime.instance import Instance
 from requant.litert._details import tensor_details
 from requant.litert._errors import RuntimeValueError, also_runtime_errors
 
@@ -29,9 +29,14 @@ class Workspace:
     """Holds a subgraph's inputs, and what its last call left."""
 
     def __init__(
-        self, engine: Callable[[], Engine], subgraph: Subgraph, index: int, keep_tensors: bool
+        self, instance: Callable[[], Instance], subgraph: Subgraph, index: int, keep_tensors: bool
     ) -> None:
-        self._engine, self.subgraph, self._index, self._keep_tensors = engine, subgraph, index, keep_tensors
+        self._instance, self.subgraph, self._index, self._keep_tensors = (
+            instance,
+            subgraph,
+            index,
+            keep_tensors,
+        )
         self._leases: weakref.WeakSet[_Lease] = weakref.WeakSet()
         self._shapes = [tensor.shape for tensor in self.subgraph.tensors]
         self._values: dict[int, NDArray[Any]] = {}
@@ -45,7 +50,7 @@ class Workspace:
 
     def check(self) -> None:
         """Raise if requant cannot run the model, whatever the shapes."""
-        self._engine()
+        self._instance()
 
     def resize(self, index: int, size: ArrayLike, strict: bool) -> None:
         """Any tensor but a constant can be resized, though `allocate` works out all but the inputs anew."""
@@ -69,7 +74,7 @@ class Workspace:
             return
         tensors, inputs = self.subgraph.tensors, self.subgraph.inputs
         with also_runtime_errors():
-            shapes = self._engine().prepare(
+            shapes = self._instance().prepare(
                 self._index, tuple((tensors[i].type, self._shapes[i]) for i in inputs)
             )
             self._shapes = [
@@ -87,7 +92,7 @@ class Workspace:
 
     def reset_variables(self) -> None:
         with also_runtime_errors():
-            self._engine().reset(resources=False)
+            self._instance().reset(resources=False)
 
     def write(self, index: int, value: ArrayLike) -> None:
         tensor, array = self._tensor(index), np.asarray(value)
@@ -109,7 +114,7 @@ class Workspace:
     def view(self, index: int) -> NDArray[Any]:
         tensor = self._tensor(index)
         if self._allocated and tensor.is_variable and tensor.index not in self.subgraph.inputs:
-            return self._engine().variable(self._index, tensor.index)
+            return self._instance().variable(self._index, tensor.index)
         if self._allocated and tensor.index in self._values:
             return self._values[tensor.index]
         if tensor.data is not None:
@@ -144,7 +149,7 @@ class Workspace:
         inputs = self.subgraph.inputs
         arrays = tuple(self._values[i] for i in inputs)
         with also_runtime_errors():
-            results = self._engine().invoke(self._index, arrays, keep_tensors=self._keep_tensors)
+            results = self._instance().invoke(self._index, arrays, keep_tensors=self._keep_tensors)
         indices = range(len(results)) if self._keep_tensors else self.subgraph.outputs
         for index, values in zip(indices, results, strict=True):
             if values is not None and index not in inputs:
@@ -159,17 +164,17 @@ class Workspace:
 
 
 def make_workspaces(model: Model, target: str, threads: int, keep_tensors: bool) -> list[Workspace]:
-    """Return one for each subgraph, on one engine.
+    """Return one for each subgraph, on one instance.
 
     As in LiteRT, a model that cannot run can still be described, and fails once it is allocated.
     """
     if threads < 1:
         raise ValueError(f"num_threads must be at least 1, not {threads}")
-    engine = functools.cache(
-        functools.partial(Engine, model, target, min(threads, MAX_THREADS), prepare=False)
+    instance = functools.cache(
+        functools.partial(Instance, model, target, min(threads, MAX_THREADS), prepare=False)
     )
     with suppress(ModelError, MemoryError):
-        engine().prepare_as_declared()
+        instance().prepare_as_declared()
     return [
-        Workspace(engine, subgraph, index, keep_tensors) for index, subgraph in enumerate(model.subgraphs)
+        Workspace(instance, subgraph, index, keep_tensors) for index, subgraph in enumerate(model.subgraphs)
     ]

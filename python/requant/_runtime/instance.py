@@ -1,6 +1,6 @@
 """A model loaded into the C core for one target: what `Interpreter` wraps, and what the analyses run.
 
-An engine takes arrays that are already checked, and subgraphs by index. The core allows one call at a time,
+An instance takes arrays that are already checked, and subgraphs by index. The core allows one call at a time,
 so whoever uses `core` directly holds `lock` meanwhile.
 """
 
@@ -38,7 +38,7 @@ class CoreBatch(NamedTuple):
     feedback: NDArray[np.int64]
 
 
-class Engine:
+class Instance:
     """Runs `model` as `target` would. The arguments and errors are those of `Interpreter`.
 
     `attachment` is the backend's part if the target offloads nodes. A copy or a pickle starts from the
@@ -89,9 +89,9 @@ class Engine:
             self._entries[signature] = Entry(self.model, signature)
         return self._entries[signature]
 
-    def with_model(self, model: Model) -> "Engine":
-        """Return an engine for another model, with this one's target and limits."""
-        return Engine(model, self.target, self.threads, self.max_memory)
+    def with_model(self, model: Model) -> "Instance":
+        """Return an instance for another model, with this one's target and limits."""
+        return Instance(model, self.target, self.threads, self.max_memory)
 
     def prepare(
         self, subgraph: int, types_and_shapes: tuple[tuple[str, tuple[int, ...]], ...]
@@ -136,15 +136,15 @@ class Engine:
             self.core.reset(resources)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Engine, self.arguments
+        return Instance, self.arguments
 
 
-def compare_engines(
-    reference: tuple[Engine, CoreBatch],
-    candidate: tuple[Engine, CoreBatch],
+def compare_instances(
+    reference: tuple[Instance, CoreBatch],
+    candidate: tuple[Instance, CoreBatch],
     pairs: tuple[tuple[Any, ...], ...],
 ) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:
-    """Run the same samples on two engines, and return their raw outputs. See csrc/runtime/compare.h."""
+    """Run the same samples on two instances, and return their raw outputs. See csrc/runtime/compare.h."""
     theirs, ours = reference[0], candidate[0]
     outer, inner = sorted((theirs, ours), key=id)  # so that two calls with swapped roles cannot deadlock
     with outer.lock, inner.lock:
@@ -160,14 +160,14 @@ def checked_count(name: str, given: int | None, default: int, limit: int) -> int
 
 
 def _restart_interrupted() -> None:
-    """In the child of a fork, an engine that another thread was using has to start afresh."""
-    for engine in list(_LIVE):
-        if engine.lock.acquire(blocking=False):
-            engine.lock.release()
+    """In the child of a fork, an instance that another thread was using has to start afresh."""
+    for instance in list(_LIVE):
+        if instance.lock.acquire(blocking=False):
+            instance.lock.release()
         else:
-            vars(engine).update(vars(copy.copy(engine)))
+            vars(instance).update(vars(copy.copy(instance)))
 
 
-_LIVE: weakref.WeakSet[Engine] = weakref.WeakSet()
+_LIVE: weakref.WeakSet[Instance] = weakref.WeakSet()
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_restart_interrupted)
