@@ -52,14 +52,18 @@ def measure(threads: int, rounds: int) -> list[object]:
     return [threads, times[0], times[1], f"{ours / least:.2f}", times[2], f"{theirs / ours:.1f}"]
 
 
-def measure_sensitivity(count: int) -> list[object]:
+def measure_sensitivity(count: int, rounds: int) -> list[object]:
     model = rq.load(subjects.model_path("vww_mobilenet_f32"))
     x = np.random.default_rng(0).random((count, *model.inputs[0].shape[1:]), np.float32)
-    calibration = rq.calibrate(model, x)
+    calibration = rq.calibrate(model, x, threads=1)
     nets = [rq.Interpreter(each, threads=1) for each in (model, rq.quantize(model, calibration))]
-    two_runs = sum(min(seconds(net.predict, x) for _ in range(5)) for net in nets)
-    rows = len(rq.sensitivity(model, calibration, x[:1]))
-    each = seconds(rq.sensitivity, model, calibration, x, threads=1) / rows
+    rows = len(rq.sensitivity(model, calibration, x[:1], threads=1))
+
+    def one_round() -> tuple[float, float]:
+        runs = sum(min(seconds(net.predict, x) for _ in range(3)) for net in nets)
+        return seconds(rq.sensitivity, model, calibration, x, threads=1) / rows, runs
+
+    each, two_runs = map(min, zip(*(one_round() for _ in range(rounds)), strict=True))
     return [count, f"{1000 * each:.0f} ms", f"{1000 * two_runs:.0f} ms", f"{each / two_runs:.2f}"]
 
 
@@ -79,5 +83,5 @@ def run(rounds: int) -> None:
     print_table(
         "`sensitivity` on vww_mobilenet_f32, on one thread",
         ["Images", "One row", "A float and an int8 run", "Times as long"],
-        map(measure_sensitivity, (64, 256)),
+        (measure_sensitivity(count, min(rounds, 5)) for count in (16, 64, 128, 256)),
     )

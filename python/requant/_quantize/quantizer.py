@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from requant._model import Model, ModelSource, load
 from requant._quantize.calibration import Calibration
@@ -46,6 +47,7 @@ class Quantizer:
         model, self.calibration = load(float_model), calibration
         self.source = Source(model) if calibration is None else calibration._source(model)
         self._store = Store()
+        self._drafts: WeakKeyDictionary[Plan, Emitted] = WeakKeyDictionary()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.source.given, self.calibration)
@@ -77,6 +79,7 @@ class Quantizer:
             if verdict.vetoes.keys() <= vetoes.keys():
                 plan.troubles.update(verdict.troubles)
                 plan.rewritten.update(draft.rewritten)
+                self._drafts[plan] = draft
                 return plan
             vetoes |= verdict.vetoes
 
@@ -109,7 +112,10 @@ class Quantizer:
         return ROUNDINGS[plan.settings.rounding](plan)
 
     def emit(self, plan: Plan, layers: Mapping[Place, RoundedLayer]) -> Emitted:
-        """Return the model."""
+        """Return the model. With weights rounded to nearest, that is the draft which `plan` vetted."""
+        nearest = round_all_to_nearest(plan)
+        if plan in self._drafts and all(layers.get(place) is nearest[place] for place in nearest):
+            return self._drafts[plan]
         return lowered(emit(plan, layers), plan.settings.runtime)
 
     def _settings(self, options: dict[str, Any]) -> Settings:

@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 
 from requant._base.groups import Groups
 from requant._model import Model, Node, Tensor
+from requant._quantize.emit import Emitted
+from requant._quantize.plan import Plan
 from requant._quantize.quantizer import Quantizer
 from requant._sweep.tensors import holds_alike, overriding, selector_of
 
@@ -21,7 +23,10 @@ _GAP = 2  # the nodes between those that two tensors of one pass are expected to
 
 
 class Lifts:
-    """For `tensors` of subgraph `number`, under the other `options`. In `base` none of them is lifted."""
+    """For `tensors` of subgraph `number`, under the other `options`.
+
+    None of them is lifted in `base`, which is the model of `plan` and its rounded `layers`.
+    """
 
     def __init__(
         self, quantizer: Quantizer, options: Mapping[str, Any], number: int, tensors: Iterable[int]
@@ -29,7 +34,9 @@ class Lifts:
         self._quantizer, self._options, self._number = quantizer, options, number
         self._source = quantizer.source.graphs[number]
         self._holders = {index: {node.index for node in self._source.holders([index])} for index in tensors}
-        self._base = self._quantized([])
+        self.plan = quantizer.plan(**options)
+        self.layers = quantizer.round_weights(self.plan)
+        self._base = _Segments(self.plan, quantizer.emit(self.plan, self.layers))
         self.base = self._base.model
         # GPTQ changes every later layer, and an override by name reaches into other subgraphs.
         is_local = options.get("rounding", "nearest") == "nearest" and number == 0
@@ -48,9 +55,7 @@ class Lifts:
         lifts = {selector_of(self._source, index): "float" for index in indices}
         overrides = overriding(self._options.get("overrides"), lifts)
         plan = self._quantizer.plan(**{**self._options, "overrides": overrides})
-        emitted = self._quantizer.emit(plan, self._quantizer.round_weights(plan))
-        first = plan.source.graphs[0]
-        return _Segments(emitted.model, emitted.origins[0], len(first.nodes), len(first.tensors))
+        return _Segments(plan, self._quantizer.emit(plan, self._quantizer.round_weights(plan)))
 
     def _far_apart(self) -> dict[int, list[int]]:
         """Return the tensors that share a pass with each, by greedy colouring of their spans of nodes."""
@@ -99,16 +104,17 @@ class Lifts:
 class _Segments:
     """A quantized model's first subgraph, cut into the nodes and new tensors that serve each source node."""
 
-    def __init__(self, model: Model, origins: Iterable[int], source_nodes: int, source_tensors: int) -> None:
-        self.model = model
-        self.nodes: list[list[Node]] = [[] for _ in range(source_nodes)]
-        self.added: list[list[Tensor]] = [[] for _ in range(source_nodes)]
+    def __init__(self, plan: Plan, emitted: Emitted) -> None:
+        self.model = model = emitted.model
+        source = plan.source.graphs[0]
+        self.nodes: list[list[Node]] = [[] for _ in source.nodes]
+        self.added: list[list[Tensor]] = [[] for _ in source.nodes]
         self.identities: dict[int, _Added] = {}
-        for node, origin in zip(model.nodes, origins, strict=True):
+        for node, origin in zip(model.nodes, emitted.origins[0], strict=True):
             self.nodes[origin].append(node)
         for origin, nodes in enumerate(self.nodes):
             used = {index for node in nodes for index in node.inputs + node.outputs}
-            for index in sorted(i for i in used if i >= source_tensors and i not in self.identities):
+            for index in sorted(i for i in used if i >= len(source.tensors) and i not in self.identities):
                 self.identities[index] = origin, len(self.added[origin])
                 self.added[origin].append(model.tensors[index])
 

@@ -82,9 +82,11 @@ def sensitivity(
     baseline.warn_if_guessing()
     whole = baseline.measure(quantized, target, threads).result()
 
-    job = _Variants(baseline, quantizer, options, source.number, chosen, workers.threads(threads))
     in_running_order = sorted(chosen, key=lambda index: first_use(source, index))
-    items = [(direction, index) for direction in ("only", "except") for index in in_running_order]
+    lifted_as = _first_alike(source, in_running_order)
+    lifted = list(dict.fromkeys(lifted_as.values()))
+    job = _Variants(baseline, quantizer, options, source.number, lifted, workers.threads(threads))
+    items = [("only", index) for index in in_running_order] + [("except", index) for index in lifted]
     results = {}
     with closing(workers.run(_Variants.run, job, items)) as finished:
         for position, outcome in with_progress(finished, len(items), "sensitivity", "model", lambda _: 1):
@@ -93,7 +95,7 @@ def sensitivity(
     figures = [f"{direction}_{figure}" for direction in ("only", "except") for figure in _FIGURES]
     table = pd.DataFrame(
         [
-            (*place, *_figures(results["only", place[0]], results["except", place[0]]))
+            (*place, *_figures(results["only", place[0]], results["except", lifted_as[place[0]]]))
             for place in _places(source, chosen)
         ],
         columns=["tensor", "name", "kind", "node", "op", *figures, "except_size_bytes", "error"],
@@ -113,7 +115,7 @@ class _Variants:
     quantizer: Quantizer
     options: Mapping[str, Any]
     number: int
-    tensors: list[int]
+    lifted: list[int]
     threads: int | None
 
     def run(self, item: tuple[str, int]) -> Result:
@@ -126,21 +128,31 @@ class _Variants:
         return self.baseline.judge(checkpoints.outputs(probes.rounding([index])))
 
     def _except(self, index: int) -> Measurement:
-        lifts, sizes, checkpoints = self._quantized
-        model = lifts.lifting(index)
+        sizes, checkpoints = self._quantized
+        model = self._lifts.lifting(index)
         return self.baseline.judge(checkpoints.outputs(model))._replace(size_bytes=sizes.of(model))
 
     @cached_property
+    def _lifts(self) -> Lifts:
+        return Lifts(self.quantizer, self.options, self.number, self.lifted)
+
+    @cached_property
     def _float(self) -> tuple[Probes, Checkpoints]:
-        plan = self.quantizer.plan(**self.options)
-        probes = Probes(plan, self.quantizer.round_weights(plan), self.number)
+        probes = Probes(self._lifts.plan, self._lifts.layers, self.number)
         return probes, Checkpoints(probes.exact, self.baseline.samples, None, self.threads)
 
     @cached_property
-    def _quantized(self) -> tuple[Lifts, Sizes, Checkpoints]:
-        lifts = Lifts(self.quantizer, self.options, self.number, self.tensors)
-        checkpoints = Checkpoints(lifts.base, self.baseline.samples, self.options["target"], self.threads)
-        return lifts, Sizes(lifts.base), checkpoints
+    def _quantized(self) -> tuple[Sizes, Checkpoints]:
+        base = self._lifts.base
+        return Sizes(base), Checkpoints(base, self.baseline.samples, self.options["target"], self.threads)
+
+
+def _first_alike(source: SourceGraph, indices: list[int]) -> dict[int, int]:
+    """Return, for each tensor, the first whose override lifts the same nodes, as across a RESHAPE."""
+    if source.number:  # there an override is by name, which may select more in other subgraphs
+        return {index: index for index in indices}
+    firsts: dict[frozenset[int], int] = {}
+    return {i: firsts.setdefault(frozenset(node.index for node in source.holders([i])), i) for i in indices}
 
 
 def _selected(graph: Subgraph, rounded: list[int], selectors: Any) -> list[int]:
