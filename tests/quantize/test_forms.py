@@ -105,6 +105,12 @@ def test_overrides_add_up(chain):
     assert (x.type, weights.type, weights.quantization.axis) == ("float32", "int4", None)
 
 
+def test_overrides_of_4_bit_layers_may_overlap(chain):
+    once, twice = {"*": "int16"}, {"*": "int16", "CONV_2D": "int16"}
+    models = [rq.quantize(*chain[:2], weight_bits=4, overrides=overrides) for overrides in (once, twice)]
+    assert models[0] == models[1]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

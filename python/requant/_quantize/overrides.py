@@ -81,7 +81,9 @@ def _selected(source: Source, selector: Any) -> tuple[_Selection, _Selection]:
 
 def _expect_no_mistaken_bits(selector: Any, type: str, nodes: _Selection, requests: Requests) -> None:
     """Raise if an override gives 4-bit layers the type that they have. It was meant for their weights."""
-    before = ((weight_layout(graph, node), requests[graph.number, node.index]) for graph, node in nodes)
+    before = [(weight_layout(graph, node), requests[graph.number, node.index]) for graph, node in nodes]
+    if any(one.is_insisted for _, one in before):  # by an earlier override, which this one only overlaps
+        return
     if all(layout and (one.activations, one.weight_bits) == (type, 4) for layout, one in before):
         raise ValueError(
             f"override {selector!r} can change nothing: its layers compute in {type} already;"
