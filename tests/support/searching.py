@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import requant as rq
+from requant._model import Builder
 
 GRID = {"activations": ["int8", "int16"], "ranges": ["minmax", "mse", "percentile:99"]}
 ROWS = 6
@@ -82,3 +83,15 @@ class Witness:
         except FileExistsError:
             return
         os.kill(os.getpid(), signal.SIGKILL)
+
+
+def dense_chain(layers, width, rng):
+    """Return a float model of dense layers, each of which rotates its input."""
+    builder = Builder()
+    x = builder.input("float32", (1, width))
+    for _ in range(layers):
+        weights = builder.constant(np.linalg.qr(rng.standard_normal((width, width)))[0].astype(np.float32))
+        result = builder.tensor("float32", (1, width))
+        builder.node("FULLY_CONNECTED", [x, weights, None], [result])
+        x = result
+    return builder.model([x])

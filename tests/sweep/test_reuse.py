@@ -9,7 +9,7 @@ from requant._quantize.probe import Probes
 from requant._quantize.quantizer import Quantizer
 from requant._sweep import checkpoints
 from support.graphs import random_values
-from support.searching import digits
+from support.searching import dense_chain, digits
 from support.shared import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::requant.TargetWarning")  # of what stays in float
@@ -79,23 +79,12 @@ def test_little_memory_changes_nothing(room, monkeypatch):
     assert rq.sensitivity(*digits()).equals(expected)
 
 
-def chain(layers, rng):
-    builder = Builder()
-    x = builder.input("float32", (1, 4))
-    for _ in range(layers):
-        weights = builder.constant(np.linalg.qr(rng.standard_normal((4, 4)))[0].astype(np.float32))
-        result = builder.tensor("float32", (1, 4))
-        builder.node("FULLY_CONNECTED", [x, weights, None], [result])
-        x = result
-    return builder.model([x])
-
-
 def test_a_longer_chain_takes_no_more_passes_of_the_quantizer(rng, monkeypatch):
     plans, plan = [], Quantizer.plan
     monkeypatch.setattr(Quantizer, "plan", lambda *given, **more: plans.append(1) or plan(*given, **more))
     x, counts = rng.standard_normal((4, 4)).astype(np.float32), []
     for layers in (12, 24):
-        model = chain(layers, rng)
+        model = dense_chain(layers, 4, rng)
         assert len(rq.sensitivity(model, rq.calibrate(model, x), x)) == 2 * layers + 1
         counts.append(len(plans) - sum(counts))
     assert counts[0] == counts[1] < 15

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import requant as rq
-from support.searching import digits, hits
+from support.searching import dense_chain, digits, hits
 from support.shared import shared
 
 OUTLIER_TENSOR = 11
@@ -136,9 +136,38 @@ def test_an_sqnr_between_the_rungs_gets_both():
     model, calibration, x, _ = faulty("healthy")
     ends = rq.sweep(model, calibration, x, grid={"weight_bits": [4, 8]})
     least = ends["sqnr_db"].mean()
-    tuned = rq.tune(model, calibration, x, max_drop=None, min_sqnr_db=least, equalize=False, **PLAIN)
+    fixed = PLAIN | {"equalize": False, "weights": "per_channel"}  # per tensor would be smaller than the mix
+    tuned = rq.tune(model, calibration, x, max_drop=None, min_sqnr_db=least, **fixed)
     assert tuned.met and tuned.sqnr_db >= least and bits_of(tuned.model) == {"int4", "int8"}
     assert ends["size_bytes"][0] < tuned.size_bytes < ends["size_bytes"][1] and reproduces(tuned, model)
+
+
+def tune_dense(width, rng, **options):
+    model, x = dense_chain(3, width, rng), rng.standard_normal((200, width)).astype(np.float32)
+    return model, rq.tune(model, rq.calibrate(model, x), x, max_drop=None, **options)
+
+
+def test_narrow_layers_get_one_scale_each(rng):
+    model, tuned = tune_dense(16, rng, min_sqnr_db=25)
+    assert tuned.met and tuned.settings["weights"] == "per_tensor" and reproduces(tuned, model)
+    assert tuned.size_bytes < len(rq.quantize(model, tuned.calibration, weight_bits=4).to_bytes())
+
+
+def test_a_model_that_outgrows_the_float_one_is_said_to(rng):
+    model, tuned = tune_dense(2, rng, min_sqnr_db=20)
+    assert tuned.met and tuned.size_bytes > tuned.float_size_bytes == len(model.to_bytes())
+    assert "LARGER than the float model" in str(tuned)
+
+
+@pytest.mark.parametrize(("options", "has_float16"), [({}, True), ({"activations": "int8"}, False)])
+def test_float16_weights_replace_a_larger_model_with_float_layers(options, has_float16):
+    model = rq.load(shared("corpus/models/anomaly_autoencoder_f32.tflite"))
+    x = np.load(shared("corpus/data/anomaly_normal_clip.npz"))["x"]
+    calibration = rq.calibrate(model, x)
+    tuned = rq.tune(model, calibration, x, min_sqnr_db=60, metric="mse", equalize=False, **options, **PLAIN)
+    halved = len(rq.quantize(model, activations="float", weights="float16").to_bytes())
+    assert tuned.met and reproduces(tuned, model)
+    assert tuned.size_bytes == halved if has_float16 else tuned.size_bytes > halved
 
 
 def test_the_standard_error_of_an_sqnr_is_that_of_the_bootstrap(tmp_path):
@@ -161,7 +190,8 @@ def test_a_size_alone_gets_no_more_4_bit_layers_than_it_takes():
 def test_layers_whose_unpacked_weights_would_not_fit_the_arena_keep_8_bits():
     model, calibration, x, y = digits()
     wide, narrow = rq.sweep(*digits(), grid={"weight_bits": [8, 4], "target": "tflm"})["arena_bytes"]
-    tuned = rq.tune(model, calibration, x, y, max_drop=0.1, max_arena=narrow - 1, target="tflm", **PLAIN)
+    fixed = PLAIN | {"target": "tflm", "weights": "per_tensor_dense"}
+    tuned = rq.tune(model, calibration, x, y, max_drop=0.1, max_arena=narrow - 1, **fixed)
     assert tuned.met and bits_of(tuned.model) == {"int4", "int8"}
     assert wide <= tuned.arena_bytes == rq.footprint(tuned.model).arena_bytes < narrow
 

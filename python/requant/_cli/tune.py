@@ -133,9 +133,10 @@ def execute(arguments: argparse.Namespace) -> Outcome:
 
 def _text(document: Document, tuned: "Tuned") -> Iterator[Paragraph]:
     cut_short = "cut short by the time limit" if tuned.timed_out else ""
+    relation = "LARGER than" if document["size_bytes"] > document["float_size_bytes"] else "from"
     yield [
         Fact("Budget", "met" if tuned.met else "NOT met", f"under {tuned.target}"),
-        Fact("Size", counted(document["size_bytes"], "byte"), f"from {document['float_size_bytes']:,}"),
+        Fact("Size", counted(document["size_bytes"], "byte"), f"{relation} {document['float_size_bytes']:,}"),
         Fact("Arena", counted(document["arena_bytes"], "byte"), "under TFLite Micro"),
         Fact("Constants", tally(document["constants"])),
         Fact("Held out", str(tuned.accuracy)),

@@ -8,6 +8,8 @@ from typing import Any
 
 from requant._evaluate.spread import Spread
 from requant._footprint.arena import Arena
+from requant._model import Model
+from requant._model.sizes import file_size
 from requant._quantize.calibration import Calibration
 from requant._quantize.kept import group_kept
 from requant._quantize.layer import WeightForm
@@ -19,14 +21,14 @@ from requant._runtime.instance import Instance
 from requant._sweep.tensors import Group, is_selectable, overriding, selector_of
 from requant._sweep.workloads import Workload
 
-FREE_OPTIONS = ("equalize", "ranges", "bias_correction", "rounding")  # they cost nothing at run time
+VARIED_OPTIONS = ("equalize", "ranges", "bias_correction", "rounding", "activations", "weights")
 _GPTQ_SAMPLES = 128
 _GPTQ_WEIGHTS = 6_000_000  # beyond these, each trial of it would take minutes
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """Calibration samples to drop, the free options, weights to narrow to 4 bits, and tensors to lift.
+    """Calibration samples to drop, the varied options, weights to narrow to 4 bits, and tensors to lift.
 
     It `is_narrowest` if `int4s` has all the weights that the target and the budget let have 4 bits.
     """
@@ -36,10 +38,17 @@ class Candidate:
     ranges: str = DEFAULTS["ranges"]
     bias_correction: bool = DEFAULTS["bias_correction"]
     rounding: str = DEFAULTS["rounding"]
+    activations: str = DEFAULTS["activations"]
+    weights: str | None = DEFAULTS["weights"]
     int4s: Group = ()
     int16s: Group = ()
     floats: Group = ()
     is_narrowest: bool = False
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether it gives up quality only to be smaller."""
+        return bool(self.int4s) or self.weights == "per_tensor"
 
 
 class Candidates:
@@ -66,8 +75,8 @@ class Candidates:
 
     def settings(self, candidate: Candidate) -> dict[str, Any]:
         """Return the arguments of `quantize` that were given, or differ from its defaults."""
-        free = {name: getattr(candidate, name) for name in FREE_OPTIONS}
-        settings = {name: value for name, value in free.items() if value != DEFAULTS[name]} | dict(self.fixed)
+        own = {name: getattr(candidate, name) for name in VARIED_OPTIONS}
+        settings = {name: value for name, value in own.items() if value != DEFAULTS[name]} | dict(self.fixed)
         lifts: dict[int, Override] = dict.fromkeys(candidate.int16s, "int16")
         lifts |= dict.fromkeys(candidate.floats, "float")
         if candidate.int4s and set(candidate.int4s) == self._all_weights:
@@ -91,9 +100,15 @@ class Candidates:
         return self.quantizer(candidate).plan(**self.settings(candidate) | options)
 
     def arena_bytes(self, candidate: Candidate) -> int:
-        """Return the arena of a candidate's model. How its weights are rounded plays no part in that."""
-        options = self.settings(candidate) | {"rounding": "nearest"}
-        return Arena(self.quantizer(candidate).convert(**options).model).size
+        """Return the arena of a candidate's model."""
+        return Arena(self._sketch(candidate)).size
+
+    def size_bytes(self, candidate: Candidate) -> float:
+        """Return about the size of a candidate's file, or infinity if the fixed options rule it out."""
+        try:
+            return file_size(self._sketch(candidate))
+        except ValueError:
+            return math.inf
 
     def weights_near(self, group: Group) -> int:
         """Count the constant values that are read by the nodes which lifting these tensors lifts."""
@@ -151,6 +166,10 @@ class Candidates:
     @cached_property
     def _all_weights(self) -> set[int]:
         return set(self._weights(self.plan(Candidate())))
+
+    def _sketch(self, candidate: Candidate) -> Model:
+        """Return a candidate's model with its weights rounded the quick way, which takes the same room."""
+        return self.quantizer(candidate).convert(**self.settings(candidate) | {"rounding": "nearest"}).model
 
     def _weights(self, plan: Plan) -> dict[int, WeightForm]:
         """Return the form of each tensor of weights that `plan` rounds."""

@@ -66,7 +66,7 @@ class Criteria:
     def accepts(self, trial: Trial) -> bool:
         """Whether it passes. One that gives up quality only to be smaller must be safe too."""
         is_as_asked = self.wants_int4 and trial.candidate.is_narrowest
-        return self.is_safe(trial) if trial.candidate.int4s and not is_as_asked else self.passes(trial)
+        return self.is_safe(trial) if trial.candidate.is_shrunk and not is_as_asked else self.passes(trial)
 
     def choose(self, tried: Iterable[Trial]) -> Trial:
         """Return the smallest trial that is within the budget or, failing that, the most faithful."""
@@ -98,10 +98,12 @@ class Criteria:
         return _LEAST_NET_LOSS * (1 - result.agreement) if self.follows_top_class else -math.inf
 
     def _is_plain(self, trial: Trial) -> bool:
-        """Whether a trial has one width of weights throughout. With 4 bits, it must also pass."""
-        if trial.candidate.int4s:
-            return trial.candidate.is_narrowest and not any(_lifts(trial)) and self.passes(trial)
-        return not trial.candidate.floats
+        """Whether a trial has one width of weights throughout. If it is shrunk, it must also pass."""
+        candidate = trial.candidate
+        if candidate.is_shrunk:
+            is_uniform = candidate.is_narrowest or not candidate.int4s
+            return is_uniform and not any(_lifts(trial)) and self.passes(trial)
+        return not candidate.floats
 
     def _beats(self, trial: Trial, other: Trial) -> bool:
         """Whether `trial` is smaller and scores better, and misses no limit that `other` keeps."""

@@ -2,7 +2,8 @@
 
 It starts on the 8-bit rung, with the options that cost nothing at run time. If that misses the budget, it
 lifts the most harmful tensors. If there is room, it narrows to 4 bits the layers that do least harm for each
-byte that they save. It only makes trials: `Criteria.choose` then picks among them all.
+byte that they save. Last, it tries the forms off the ladder that would be smaller still. It only makes
+trials: `Criteria.choose` then picks among them all.
 """
 
 import bisect
@@ -20,6 +21,13 @@ from requant._sweep.trials import Trial, Trials, with_bar
 _RANGES = ("mse", "percentile:99.99", "percentile:99.9", "kl", "moving_average")
 _FAITHFUL_DB = 30  # noise of a thousandth moves no score, and is lost beside that of 4-bit weights
 _MOST_GROUPS = 96  # a larger model's tensors are ranked and lifted in runs of neighbours
+# These give up integer activations everywhere, so they are tried only if float layers enlarge a file so much.
+_FLOAT_FORMS = (
+    Candidate(activations="dynamic"),
+    Candidate(activations="float"),
+    Candidate(activations="float", weights="float16"),
+)
+_TOLERATED_GROWTH = 1.1
 
 
 class Search:
@@ -35,12 +43,25 @@ class Search:
         is_faithful = criteria.passes(first) and first.result.sqnr_db >= _FAITHFUL_DB
         if not (criteria.is_certain(first) if budget.min_sqnr_db is not None else is_faithful):
             self._try_free_options(first.candidate)
-        start = criteria.most_faithful(list(self._trials.done.values()))
+        start = unlifted = criteria.most_faithful(list(self._trials.done.values()))
         if not criteria.passes(start) and types:
             start = self._lift(start, types) or start
         has_room = budget.limits_quality and criteria.is_safe(start)
         if has_room or criteria.wants_int4 or "max_size" in budget.missed_cost(start.result):
             self._narrow(start)
+        if start is unlifted and (has_room or "max_size" in budget.missed_cost(start.result)):
+            # In a narrow layer, the scales of the channels take more room than the weights.
+            self._try_if_smaller(replace(start.candidate, weights="per_tensor"))
+        is_bloated = start.candidate.floats and start.size > _TOLERATED_GROWTH * first.size
+        if is_bloated and "activations" not in self._candidates.fixed:
+            for form in _FLOAT_FORMS:
+                self._try_if_smaller(form)
+
+    def _try_if_smaller(self, candidate: Candidate) -> None:
+        """Run a candidate, unless its file is no smaller than that of the best trial so far."""
+        best = self._criteria.choose(self._trials.done.values())
+        if self._candidates.size_bytes(candidate) < best.size - negligible_bytes(best.size):
+            self._trials.run(candidate)
 
     def _try_free_options(self, best: Candidate) -> None:
         calibration = self._candidates.quantizer(best).calibration

@@ -15,10 +15,11 @@ from requant._base.errors import TargetWarning, warn
 from requant._evaluate.chance import warn_if_limitless
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
 from requant._model import ModelSource
+from requant._model.sizes import file_size
 from requant._quantize.settings import DEFAULTS
 from requant._sweep.baseline import Baseline
 from requant._sweep.budget import Budget
-from requant._sweep.candidates import FREE_OPTIONS, Candidates
+from requant._sweep.candidates import VARIED_OPTIONS, Candidates
 from requant._sweep.criteria import Criteria
 from requant._sweep.grid import require_known
 from requant._sweep.journal import Journal
@@ -132,6 +133,7 @@ def tune(
         trials=_trials_table(candidates, trials.done.values(), best, scorer),
         missed=tuple(missed),
         timed_out=timed_out,
+        float_size_bytes=file_size(workload.model),
         **asdict(budget),
     )
     if missed:
@@ -169,7 +171,7 @@ def _trials_table(
     trials, rows = list(trials), []
     for trial in trials:
         settings = {**DEFAULTS, **candidates.settings(trial.candidate)}
-        shown = {name: settings[name] for name in (*FREE_OPTIONS, "weight_bits", "overrides")}
+        shown = {name: settings[name] for name in (*VARIED_OPTIONS, "weight_bits", "overrides")}
         rows.append({"dropped_samples": len(trial.candidate.dropped), **shown})
     table = make_table(rows, [trial.result for trial in trials], metric)
     table["chosen"] = [trial is best for trial in trials]

@@ -48,6 +48,7 @@ class Tuned:
     max_arena: int | None = None
     missed: tuple[str, ...] = ()
     timed_out: bool = False
+    float_size_bytes: int = 0
 
     @property
     def size_bytes(self) -> int:
@@ -73,6 +74,8 @@ class Tuned:
             f"held out: {self.accuracy}, SQNR {self.sqnr_db:.1f} dB",
             f"settings: {self._worded_settings()}",
         ]
+        if self.size_bytes > self.float_size_bytes > 0:
+            lines.insert(1, f"the file is LARGER than the float model's {self.float_size_bytes:,} bytes")
         if self.dropped_samples:
             lines.append(f"calibration samples dropped: {', '.join(map(str, self.dropped_samples))}")
         if self.timed_out:
