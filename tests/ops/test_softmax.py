@@ -44,10 +44,12 @@ def test_quantized_softmax(rng, target, dtype):
 
 @pytest.mark.parametrize("target", ["litert", "xnnpack"])
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
-def test_a_mask_of_two_classes(target, dtype):
-    x, y = logits(dtype, (256, 256, 2), 0.04), var(dtype, (256, 256, 2), PROBABILITY[dtype])
+@pytest.mark.parametrize("op", ["SOFTMAX", "LOG_SOFTMAX"])
+def test_a_mask_of_two_classes(op, target, dtype):
+    result, options = (PROBABILITY, {"beta": 1.0}) if op == "SOFTMAX" else (LOGARITHM, {})
+    x, y = logits(dtype, (256, 256, 2), 0.04), var(dtype, (256, 256, 2), result[dtype])
     every_pair = np.stack(np.indices((256, 256)), -1).astype(dtype)
-    assert_matches(one_op("SOFTMAX", [x], [y], beta=1.0), every_pair, target)
+    assert_matches(one_op(op, [x], [y], **options), every_pair, target)
 
 
 @pytest.mark.parametrize("beta", [1, 0.2, 30, -1])

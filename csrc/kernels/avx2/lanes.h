@@ -65,6 +65,24 @@ RQ_INLINE __m256i rq_avx2_greatest(rq_dtype dtype, size_t length, const void *ro
   return best;
 }
 
+/* The greatest code of a row of at least 8 bytes. The two ends of a short row cover it. */
+RQ_INLINE int32_t rq_avx2_greatest_code(rq_dtype dtype, size_t length, const void *row) {
+  const size_t bytes = length * rq_dtype_size(dtype), end_bytes = bytes < 16 ? 8 : 16;
+  __m256i best;
+  if (bytes >= 32) {
+    best = rq_avx2_greatest(dtype, length, row, _mm256_loadu_si256(row));
+  } else {
+    const void *last = (const char *)row + bytes - end_bytes;
+    const __m256i ends =
+        bytes < 16
+            ? _mm256_broadcastsi128_si256(_mm_unpacklo_epi64(_mm_loadl_epi64(row), _mm_loadl_epi64(last)))
+            : _mm256_set_m128i(_mm_loadu_si128(row), _mm_loadu_si128(last));
+    best = rq_avx2_greatest(dtype, 32 / rq_dtype_size(dtype), &ends, ends);
+  }
+  const int32_t bits = _mm256_cvtsi256_si32(best);
+  return dtype == RQ_INT16 ? (int16_t)bits : dtype == RQ_INT8 ? (int8_t)bits : (uint8_t)bits;
+}
+
 /* Adds as float if `dtype` is, and else as int32. */
 RQ_INLINE __m256i rq_avx2_add(rq_dtype dtype, __m256i a, __m256i b) {
   if (dtype != RQ_FLOAT32) return _mm256_add_epi32(a, b);

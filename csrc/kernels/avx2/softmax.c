@@ -1,8 +1,6 @@
 /* Softmax, on AVX2.
  *
- * The exponentials, or weights, go to scratch, padded to whole vectors, and are divided by their sum from
- * there. A row's last vector overlaps the one before it; rows shorter than a vector go to the reference
- * kernels. */
+ * A row's last vector overlaps the one before it; rows shorter than a vector go to the portable kernels. */
 #include "kernels/softmax.h"
 
 #include <float.h>
@@ -14,12 +12,6 @@
 /* This many weights of at most 2^19 are added in 32 bits before the sum is widened. */
 enum { SAFE_RUN = 1 << 11 };
 
-RQ_INLINE int32_t greatest_code(rq_dtype dtype, size_t length, const void *in) {
-  if (length * rq_dtype_size(dtype) < 32) return rq_greatest_code(dtype, length, in);
-  const int32_t bits = _mm256_cvtsi256_si32(rq_avx2_greatest(dtype, length, in, _mm256_loadu_si256(in)));
-  return dtype == RQ_INT16 ? (int16_t)bits : dtype == RQ_INT8 ? (int8_t)bits : (uint8_t)bits;
-}
-
 RQ_INLINE __m256i apply_fraction(rq_fraction fraction, __m256i x) {
   const __m256i factor = _mm256_set1_epi32((int32_t)fraction.factor),
                 shift = _mm256_set1_epi64x(fraction.shift);
@@ -28,21 +20,6 @@ RQ_INLINE __m256i apply_fraction(rq_fraction fraction, __m256i x) {
   const __m256i odd = _mm256_add_epi64(_mm256_mul_epu32(_mm256_shuffle_epi32(x, 0xf5), factor), offset);
   return _mm256_blend_epi32(_mm256_srlv_epi64(even, shift),
                             _mm256_shuffle_epi32(_mm256_srlv_epi64(odd, shift), 0xa0), 0xaa);
-}
-
-RQ_INLINE uint64_t sum_weights(size_t length, const int32_t *weights, int shift) {
-  const __m256i half = _mm256_set1_epi32(1 << shift >> 1);
-  uint64_t sum = 0;
-  for (size_t i = 0; i < length;) {
-    __m256i run = _mm256_setzero_si256();
-    for (const size_t end = rq_min_size(length, i + SAFE_RUN); i < end; i += 8) {
-      const __m256i fresh = rq_avx2_first_lanes(rq_min_size(length - i, 8));
-      const __m256i rounded = _mm256_add_epi32(rq_avx2_widen(RQ_INT32, weights + i), half);
-      run = _mm256_add_epi32(run, _mm256_and_si256(_mm256_srli_epi32(rounded, shift), fresh));
-    }
-    sum += (uint32_t)_mm256_cvtsi256_si32(rq_avx2_add_across(RQ_INT32, run));
-  }
-  return sum;
 }
 
 RQ_INLINE void normalize(rq_fraction fraction, size_t length, const int32_t *weights, int32_t zero_point,
@@ -54,32 +31,16 @@ RQ_INLINE void normalize(rq_fraction fraction, size_t length, const int32_t *wei
   }
 }
 
-/* Scalar loads: a gather is no faster on many processors, and much slower on some. */
-RQ_INLINE void look_up_weights(const rq_softmax8 *softmax, size_t length, rq_dtype dtype, const void *in,
-                               int32_t *restrict weights) {
-  const int64_t top = greatest_code(dtype, length, in);
-#pragma GCC unroll 4
-  for (size_t i = 0; i < length; i++) weights[i] = softmax->weights[top - rq_load_int(dtype, in, i)];
-}
-
-void rq_softmax8_avx2(const rq_softmax8 *softmax, size_t length, rq_dtype input_type, const void *in,
-                      rq_dtype output_type, void *out, int32_t *weights) {
-  assert(length >= 1 && rq_is_aligned(weights));
-  if (length < 8) {
-    rq_softmax8_ref(softmax, length, input_type, in, output_type, out, weights);
-    return;
-  }
-  if (input_type == RQ_INT8)
-    look_up_weights(softmax, length, RQ_INT8, in, weights);
+void rq_normalize_avx2(rq_fraction fraction, size_t length, const int32_t *weights, int32_t zero_point,
+                       rq_dtype dtype, void *out) {
+  if (length < 8)
+    rq_normalize_scalar(fraction, length, weights, zero_point, dtype, out);
+  else if (dtype == RQ_INT8)
+    normalize(fraction, length, weights, zero_point, RQ_INT8, out);
+  else if (dtype == RQ_UINT8)
+    normalize(fraction, length, weights, zero_point, RQ_UINT8, out);
   else
-    look_up_weights(softmax, length, RQ_UINT8, in, weights);
-  const rq_fraction fraction =
-      rq_softmax8_normalizer(sum_weights(length, weights, RQ_WEIGHT_SHIFT), output_type);
-  switch (output_type) {
-    case RQ_INT8: normalize(fraction, length, weights, INT8_MIN, RQ_INT8, out); break;
-    case RQ_UINT8: normalize(fraction, length, weights, 0, RQ_UINT8, out); break;
-    default: normalize(fraction, length, weights, INT16_MIN, RQ_INT16, out); break;
-  }
+    normalize(fraction, length, weights, zero_point, RQ_INT16, out);
 }
 
 /* The negated rescale of -x, rounding once or twice, as one multiply and shift, for an exponent of at
@@ -99,24 +60,62 @@ static __m256i interpolate(const rq_table16 *table, __m256i position) {
   return _mm256_srai_epi32(_mm256_add_epi32(_mm256_madd_epi16(ends, mix), _mm256_set1_epi32(64)), 7);
 }
 
-void rq_softmax16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t *in, int16_t *out,
-                       int32_t *weights) {
+/* The weights of eight codes. `table` is an rq_table16, reached by `to_table`, or the weights of bytes. Those
+ * take scalar loads: a gather is no faster on many processors, and much slower on some. */
+RQ_INLINE __m256i weights_of(rq_dtype dtype, const void *table, rq_fraction to_table, int32_t top,
+                             const void *in) {
+  if (dtype == RQ_INT16) {
+    const __m256i last = _mm256_set1_epi32(UINT16_MAX);
+    const __m256i steps =
+        apply_fraction(to_table, _mm256_sub_epi32(_mm256_set1_epi32(top), rq_avx2_widen(dtype, in)));
+    return interpolate(table, _mm256_sub_epi32(last, _mm256_min_epu32(steps, last)));
+  }
+  int32_t w[8];
+  for (size_t i = 0; i < 8; i++) w[i] = ((const int32_t *)table)[top - rq_load_int(dtype, in, i)];
+  return _mm256_setr_epi32(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]);
+}
+
+/* Stores eight weights, and returns them as they count in the sum. */
+RQ_INLINE __m256i keep(rq_dtype dtype, __m256i weights, int32_t *to) {
+  const int shift = dtype == RQ_INT16 ? 0 : RQ_WEIGHT_SHIFT;
+  rq_avx2_narrow(RQ_INT32, to, weights);
+  return _mm256_srli_epi32(_mm256_add_epi32(weights, _mm256_set1_epi32(1 << shift >> 1)), shift);
+}
+
+RQ_INLINE rq_code_totals weigh(rq_dtype dtype, const void *table, rq_fraction to_table, size_t length,
+                               const void *in, int32_t *weights) {
+  const int32_t top = rq_avx2_greatest_code(dtype, length, in);
+  const size_t whole = (length - 1) / 8 * 8;
+  const __m256i last = weights_of(dtype, table, to_table, top, rq_value_at(dtype, in, length - 8));
+  __m256i run =
+      _mm256_andnot_si256(rq_avx2_first_lanes(whole + 8 - length), keep(dtype, last, weights + length - 8));
+  uint64_t sum = 0;
+  size_t i = 0;
+  do {
+    for (const size_t end = rq_min_size(whole, i + SAFE_RUN); i < end; i += 8) {
+      const __m256i found = weights_of(dtype, table, to_table, top, rq_value_at(dtype, in, i));
+      run = _mm256_add_epi32(run, keep(dtype, found, weights + i));
+    }
+    sum += (uint32_t)_mm256_cvtsi256_si32(rq_avx2_add_across(RQ_INT32, run));
+    run = _mm256_setzero_si256();
+  } while (i < whole);
+  return (rq_code_totals){top, sum};
+}
+
+rq_code_totals rq_weigh8_avx2(const rq_softmax8 *softmax, size_t length, rq_dtype dtype, const void *in,
+                              int32_t *weights) {
   assert(length >= 1 && rq_is_aligned(weights));
-  if (length < 8 || softmax->to_table.exponent > 15) {
-    rq_softmax16_ref(softmax, length, in, out, weights);
-    return;
-  }
-  const __m256i top = _mm256_set1_epi32(greatest_code(RQ_INT16, length, in)),
-                last = _mm256_set1_epi32(UINT16_MAX);
-  const rq_fraction to_table = negated_rescale(softmax->to_table, softmax->rounds_once);
-  for (size_t next = 0; next < length; next += 8) {
-    const size_t i = rq_min_size(next, length - 8);
-    const __m256i steps = apply_fraction(to_table, _mm256_sub_epi32(top, rq_avx2_widen(RQ_INT16, in + i)));
-    const __m256i position = _mm256_sub_epi32(last, _mm256_min_epu32(steps, last));
-    rq_avx2_narrow(RQ_INT32, weights + i, interpolate(&softmax->exp, position));
-  }
-  normalize(rq_softmax16_normalizer(softmax, sum_weights(length, weights, 0)), length, weights, 0, RQ_INT16,
-            out);
+  if (length < 8) return rq_weigh8_scalar(softmax, length, dtype, in, weights);
+  return dtype == RQ_INT8 ? weigh(RQ_INT8, softmax->weights, (rq_fraction){0}, length, in, weights)
+                          : weigh(RQ_UINT8, softmax->weights, (rq_fraction){0}, length, in, weights);
+}
+
+rq_code_totals rq_weigh16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t *in,
+                               int32_t *weights) {
+  assert(length >= 1 && rq_is_aligned(weights));
+  if (length < 8 || softmax->to_table.exponent > 15) return rq_weigh16_ref(softmax, length, in, weights);
+  return weigh(RQ_INT16, &softmax->exp, negated_rescale(softmax->to_table, softmax->rounds_once), length, in,
+               weights);
 }
 
 /* 2^x for x <= 0, within 2e-7. From -127 down it is 0, and NaN stays NaN. */
@@ -133,13 +132,11 @@ static inline __m256 power_of_two(__m256 x) {
 }
 
 /* Has an exponential of its own, which saves two passes over the row. */
-void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
-                         float *weights) {
+rq_float_totals rq_weigh_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in,
+                                  float *weights) {
   assert(length >= 1 && rq_is_aligned(weights));
-  if (length < 8 || !(beta >= 0 && beta < FLT_MAX / 2)) {
-    rq_softmax_f32_ref(math, beta, length, in, out, weights);
-    return;
-  }
+  if (length < 8 || !(beta >= 0 && beta < FLT_MAX / 2))
+    return rq_weigh_f32_ref(math, beta, length, in, weights);
   const __m256i lowest = _mm256_castps_si256(_mm256_set1_ps(-FLT_MAX));
   const __m256 top = _mm256_castsi256_ps(rq_avx2_greatest(RQ_FLOAT32, length, in, lowest));
   const __m256 slope = _mm256_set1_ps(beta * 1.44269504F);
@@ -154,8 +151,17 @@ void rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const floa
     sum = _mm256_add_ps(sum, weight);
   }
   sum = _mm256_castsi256_ps(rq_avx2_add_across(RQ_FLOAT32, _mm256_castps_si256(sum)));
-  const __m256 reciprocal = _mm256_div_ps(_mm256_set1_ps(1), sum);
-  for (size_t i = 0; i < whole; i += 8)
+  _mm256_storeu_ps(weights + length - 8, last);
+  return (rq_float_totals){_mm256_cvtss_f32(top), _mm256_cvtss_f32(sum)};
+}
+
+void rq_normalize_f32_avx2(float sum, size_t length, const float *weights, float *out) {
+  if (length < 8) {
+    rq_normalize_f32_ref(sum, length, weights, out);
+    return;
+  }
+  const __m256 reciprocal = _mm256_set1_ps(1 / sum);
+  for (size_t i = 0; i < length - 8; i += 8)
     _mm256_storeu_ps(out + i, _mm256_mul_ps(_mm256_load_ps(weights + i), reciprocal));
-  _mm256_storeu_ps(out + length - 8, _mm256_mul_ps(last, reciprocal));
+  _mm256_storeu_ps(out + length - 8, _mm256_mul_ps(_mm256_loadu_ps(weights + length - 8), reciprocal));
 }

@@ -29,7 +29,7 @@ RQ_INLINE __m512i look_up(const int32_t *table, __m512i index) {
   return found[0];
 }
 
-/* As rq_weigh_bytes. Only the low byte of a distance is looked at, so both types subtract alike. */
+/* Only the low byte of a distance is looked at, so both types subtract alike. */
 static uint64_t weigh(const rq_softmax8 *softmax, size_t length, const uint8_t *in, int32_t top,
                       int32_t *weights) {
   uint64_t sum = 0;
@@ -58,25 +58,22 @@ RQ_INLINE __m512i apply_fraction(rq_fraction fraction, __m512i x) {
                                    (_MM_PERM_ENUM)0xa0);
 }
 
-static int32_t greatest_code(rq_dtype dtype, size_t length, const void *in) {
-  if (length < sizeof(__m256i)) return rq_greatest_code(dtype, length, in);
-  const __m256i first = _mm256_loadu_si256(in);
-  return _mm256_cvtsi256_si32(dtype == RQ_INT8 ? rq_avx2_greatest(RQ_INT8, length, in, first)
-                                               : rq_avx2_greatest(RQ_UINT8, length, in, first)) &
-         0xff;
+rq_code_totals rq_weigh8_avx512(const rq_softmax8 *softmax, size_t length, rq_dtype dtype, const void *in,
+                                int32_t *weights) {
+  assert(length >= 1 && rq_is_aligned(weights));
+  const int32_t top = length < 8         ? rq_greatest_code(dtype, length, in)
+                      : dtype == RQ_INT8 ? rq_avx2_greatest_code(RQ_INT8, length, in)
+                                         : rq_avx2_greatest_code(RQ_UINT8, length, in);
+  return (rq_code_totals){top, weigh(softmax, length, in, top, weights)};
 }
 
-void rq_softmax8_avx512(const rq_softmax8 *softmax, size_t length, rq_dtype input_type, const void *in,
-                        rq_dtype output_type, void *out, int32_t *weights) {
-  assert(length >= 1 && rq_is_aligned(weights));
-  const uint64_t sum = weigh(softmax, length, in, greatest_code(input_type, length, in), weights);
-  const rq_fraction fraction = rq_softmax8_normalizer(sum, output_type);
-  const __m512i min = _mm512_set1_epi32(rq_dtype_min(output_type)),
-                max = _mm512_set1_epi32(rq_dtype_max(output_type));
+void rq_normalize_avx512(rq_fraction fraction, size_t length, const int32_t *weights, int32_t zero_point,
+                         rq_dtype dtype, void *out) {
+  const __m512i min = _mm512_set1_epi32(zero_point), max = _mm512_set1_epi32(rq_dtype_max(dtype));
   for (size_t i = 0; i < length; i += LANES) {
     const __m512i codes = _mm512_min_epi32(
         _mm512_add_epi32(apply_fraction(fraction, _mm512_load_si512(weights + i)), min), max);
-    if (output_type == RQ_INT16)
+    if (dtype == RQ_INT16)
       _mm256_mask_storeu_epi16((int16_t *)out + i, lanes_left(length - i), _mm512_cvtepi32_epi16(codes));
     else
       _mm_mask_storeu_epi8((int8_t *)out + i, lanes_left(length - i), _mm512_cvtepi32_epi8(codes));

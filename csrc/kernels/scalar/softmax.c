@@ -9,8 +9,9 @@
 
 enum { LANES = 8 };
 
-static uint64_t weigh(const rq_softmax8 *softmax, size_t length, const uint8_t *in, uint8_t flip,
-                      int32_t *restrict weights) {
+rq_code_totals rq_weigh8_scalar(const rq_softmax8 *softmax, size_t length, rq_dtype dtype, const void *codes,
+                                int32_t *restrict weights) {
+  const uint8_t *in = codes, flip = (uint8_t)rq_dtype_min(dtype);
   uint8_t top = 0;
   for (size_t i = 0; i < length; i++) {
     const uint8_t code = in[i] ^ flip;
@@ -21,27 +22,24 @@ static uint64_t weigh(const rq_softmax8 *softmax, size_t length, const uint8_t *
     weights[i] = softmax->weights[top - (in[i] ^ flip)];
     sum += ((uint32_t)weights[i] + (1 << RQ_WEIGHT_SHIFT >> 1)) >> RQ_WEIGHT_SHIFT;
   }
-  return sum;
+  return (rq_code_totals){top + rq_dtype_min(dtype), sum};
 }
 
-RQ_INLINE void normalize(rq_fraction fraction, size_t length, const int32_t *weights, rq_dtype dtype,
-                         void *restrict out) {
-  const int32_t min = rq_dtype_min(dtype);
-  const uint32_t most = (uint32_t)(rq_dtype_max(dtype) - min);
+RQ_INLINE void normalize(rq_fraction fraction, size_t length, const int32_t *weights, int32_t zero_point,
+                         rq_dtype dtype, void *restrict out) {
+  const uint32_t most = (uint32_t)(rq_dtype_max(dtype) - zero_point);
   for (size_t i = 0; i < length; i++) {
     const uint32_t steps = rq_apply_fraction(fraction, (uint32_t)weights[i]);
-    rq_store_int(dtype, out, i, min + (int32_t)(steps < most ? steps : most));
+    rq_store_int(dtype, out, i, zero_point + (int32_t)(steps < most ? steps : most));
   }
 }
 
-void rq_softmax8_scalar(const rq_softmax8 *softmax, size_t length, rq_dtype input_type, const void *in,
-                        rq_dtype output_type, void *out, int32_t *weights) {
-  const uint64_t sum = weigh(softmax, length, in, input_type == RQ_INT8 ? 0x80 : 0, weights);
-  const rq_fraction fraction = rq_softmax8_normalizer(sum, output_type);
-  switch (output_type) {
-    case RQ_INT8: normalize(fraction, length, weights, RQ_INT8, out); break;
-    case RQ_UINT8: normalize(fraction, length, weights, RQ_UINT8, out); break;
-    default: normalize(fraction, length, weights, RQ_INT16, out); break;
+void rq_normalize_scalar(rq_fraction fraction, size_t length, const int32_t *weights, int32_t zero_point,
+                         rq_dtype dtype, void *out) {
+  switch (dtype) {
+    case RQ_INT8: normalize(fraction, length, weights, zero_point, RQ_INT8, out); break;
+    case RQ_UINT8: normalize(fraction, length, weights, zero_point, RQ_UINT8, out); break;
+    default: normalize(fraction, length, weights, zero_point, RQ_INT16, out); break;
   }
 }
 
@@ -63,11 +61,14 @@ RQ_INLINE float fold(bool add, float start, size_t length, const float *values) 
   return result;
 }
 
-void rq_softmax_f32_scalar(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
-                           float *weights) {
+rq_float_totals rq_weigh_f32_scalar(rq_math_fn *math, float beta, size_t length, const float *in,
+                                    float *weights) {
   const float top = fold(false, -FLT_MAX, length, in);
   for (size_t i = 0; i < length; i++) weights[i] = (in[i] - top) * beta;
   math(&(rq_math){RQ_MATH_EXP}, length, weights, weights);
-  const float sum = fold(true, 0, length, weights);
+  return (rq_float_totals){top, fold(true, 0, length, weights)};
+}
+
+void rq_normalize_f32_scalar(float sum, size_t length, const float *weights, float *out) {
   for (size_t i = 0; i < length; i++) out[i] = weights[i] / sum;
 }

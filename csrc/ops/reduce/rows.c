@@ -2,18 +2,30 @@
 #include "ops/reduce/rows.h"
 
 #include <math.h>
+#include <stdalign.h>
+#include <string.h>
 
 #include "ops/expect.h"
 #include "ops/reduce/groups.h"
 
-enum { COST = 8 }; /* of a value here, against one that is only added */
+enum {
+  COST = 8,            /* of a value here, against one that is only added */
+  GROUP_VALUES = 1024, /* so that a group stays in the first-level cache */
+  DIFFERENCES = 2 * UINT8_MAX + 1,
+};
 
 static size_t row_length(const rq_node *node) {
   return (size_t)rq_extent_from_end(&rq_input(node, 0)->shape, 0);
 }
 
+static size_t rows_per_group(size_t length) {
+  return (size_t)rq_clamp((int64_t)(GROUP_VALUES / length), 1, RQ_MAX_ROWS);
+}
+static size_t scratch_per_row(size_t length) { return rq_size_aligned(length * sizeof(int32_t)); }
+
 static size_t scratch_per_thread(const rq_node *node) {
-  return rq_size_aligned(row_length(node) * sizeof(int32_t));
+  const size_t length = row_length(node);
+  return rq_min_size(rows_per_group(length), rq_input(node, 0)->count / length) * scratch_per_row(length);
 }
 
 rq_status rq_prepare_rows(rq_node *node) {
@@ -25,23 +37,69 @@ rq_status rq_prepare_rows(rq_node *node) {
 
 typedef struct {
   const rq_node *node;
-  rq_row_fn *row;
+  rq_row_fn *row; /* if there is no `group` */
+  rq_rows_fn *group;
 } rows_job;
 
 static void run_rows(const void *context, size_t begin, size_t end, size_t thread) {
   const rows_job *job = context;
   const rq_tensor *input = rq_input(job->node, 0), *output = rq_output(job->node, 0);
-  const size_t length = row_length(job->node);
-  void *scratch = (char *)rq_scratch(job->node) + thread * scratch_per_thread(job->node);
-  for (size_t i = begin; i < end; i++)
-    job->row(job->node, length, rq_value_at(input->dtype, input->data, i * length),
-             rq_place_at(output->dtype, output->data, i * length), scratch);
+  const size_t length = row_length(job->node), most = rows_per_group(length);
+  const size_t in_bytes = length * rq_dtype_size(input->dtype),
+               out_bytes = length * rq_dtype_size(output->dtype);
+  char *scratch = (char *)rq_scratch(job->node) + thread * scratch_per_thread(job->node);
+  for (size_t first = begin; first < end; first += most) {
+    const size_t count = rq_min_size(most, end - first);
+    rq_row rows[RQ_MAX_ROWS];
+    for (size_t i = 0; i < count; i++) {
+      rows[i] =
+          (rq_row){(const char *)input->data + (first + i) * in_bytes,
+                   (char *)output->data + (first + i) * out_bytes, scratch + i * scratch_per_row(length)};
+      if (!job->group) job->row(job->node, length, rows[i].in, rows[i].out, scratch);
+    }
+    if (job->group) job->group(job->node, count, length, rows);
+  }
 }
 
-rq_status rq_run_rows(const rq_node *node, rq_row_fn *row) {
-  const size_t length = row_length(node);
-  rq_parallel_for(node->host->pool, rq_input(node, 0)->count / length, rq_items_per_task(COST * length),
-                  run_rows, &(rows_job){node, row});
+static rq_status run_job(rows_job job) {
+  const size_t length = row_length(job.node);
+  rq_parallel_for(job.node->host->pool, rq_input(job.node, 0)->count / length,
+                  rq_items_per_task(COST * length), run_rows, &job);
+  return RQ_OK;
+}
+
+rq_status rq_run_rows(const rq_node *node, rq_row_fn *row) { return run_job((rows_job){node, row}); }
+
+rq_status rq_run_row_groups(const rq_node *node, rq_rows_fn *group) {
+  return run_job((rows_job){node, .group = group});
+}
+
+rq_status rq_tabulate_pairs(rq_node *node, rq_rows_fn *group, const void **table) {
+  const rq_tensor *input = rq_input(node, 0);
+  if (!node->host->cpu || row_length(node) != 2 || input->count < 2 * DIFFERENCES ||
+      rq_output(node, 0)->dtype != input->dtype)
+    return RQ_OK;
+  uint8_t(*pairs)[2] = rq_plan_memory(node, DIFFERENCES, sizeof *pairs);
+  if (!pairs) return RQ_NO_MEMORY;
+  alignas(RQ_ALIGNMENT) int32_t scratch[RQ_ALIGNMENT / sizeof(int32_t)];
+  const int32_t least = rq_dtype_min(input->dtype);
+  for (int32_t i = 0; i < DIFFERENCES; i++) {
+    const int32_t difference = i - UINT8_MAX;
+    const uint8_t codes[] = {(uint8_t)(least + rq_max(difference, 0)),
+                             (uint8_t)(least + rq_max(-difference, 0))};
+    group(node, 1, 2, &(rq_row){codes, pairs[i], scratch});
+  }
+  *table = pairs;
+  node->kernel = "pair lookup scalar";
+  return RQ_OK;
+}
+
+rq_status rq_look_up_pairs(const rq_node *node, const void *table) {
+  const rq_tensor *input = rq_input(node, 0);
+  const uint8_t *in = input->data, *pairs = table, flip = (uint8_t)rq_dtype_min(input->dtype);
+  uint8_t *out = rq_output(node, 0)->data;
+  for (size_t i = 0, count = input->count; i < count; i += 2)
+    memcpy(out + i, pairs + 2 * (size_t)(UINT8_MAX + (in[i] ^ flip) - (in[i + 1] ^ flip)), 2);
   return RQ_OK;
 }
 

@@ -5,8 +5,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdalign.h>
-#include <string.h>
 
 #include "base/reals.h"
 #include "kernels/values.h"
@@ -15,13 +13,14 @@
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/rows.h"
 
-enum { SHORT_ROW = 8, SHORT_ROWS_PER_TASK = 1024, DIFFERENCES = 2 * RQ_DISTANCES - 1 };
+enum { SHORT_ROW = 8, SHORT_ROWS_PER_TASK = 1024 };
 
 typedef struct {
   const rq_softmax_kernel *kernel;
-  rq_row_fn *row;
+  rq_rows_fn *group;
+  rq_row_fn *row; /* if `group` is each_row */
   float beta;
-  uint8_t (*pairs)[2]; /* for rows of two: their outputs, by the difference between their codes; or NULL */
+  const void *pairs; /* from rq_tabulate_pairs, or NULL */
   union {
     rq_math_fn *math;
     rq_softmax8 fixed8;
@@ -31,9 +30,18 @@ typedef struct {
   };
 } softmax_plan;
 
-static void float_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+static void each_row(const rq_node *node, size_t count, size_t length, const rq_row *rows) {
   const softmax_plan *plan = node->plan;
-  plan->kernel->of_floats(plan->math, plan->beta, length, in, out, scratch);
+  for (size_t i = 0; i < count; i++) plan->row(node, length, rows[i].in, rows[i].out, rows[i].scratch);
+}
+
+static void float_rows(const rq_node *node, size_t count, size_t length, const rq_row *rows) {
+  const softmax_plan *plan = node->plan;
+  float sums[RQ_MAX_ROWS];
+  for (size_t i = 0; i < count; i++)
+    sums[i] = plan->kernel->weigh_f32(plan->math, plan->beta, length, rows[i].in, rows[i].scratch).sum;
+  for (size_t i = 0; i < count; i++)
+    plan->kernel->normalize_f32(sums[i], length, rows[i].scratch, rows[i].out);
 }
 
 /* Rows too short for a vector take their exponentials together, in the output. */
@@ -69,15 +77,22 @@ static void half_row(const rq_node *node, size_t length, const void *in, void *o
   for (size_t i = 0; i < length; i++) rq_store_real(RQ_FLOAT16, out, i, weights[i] / sum);
 }
 
-static void fixed8_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
+/* Probability 0 is the least code for a row of bytes, and code 0 for a row of int16. */
+static void code_rows(const rq_node *node, size_t count, size_t length, const rq_row *rows) {
   const softmax_plan *plan = node->plan;
-  plan->kernel->of_bytes(&plan->fixed8, length, rq_input(node, 0)->dtype, in, rq_output(node, 0)->dtype, out,
-                         scratch);
-}
-
-static void fixed16_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
-  const softmax_plan *plan = node->plan;
-  plan->kernel->of_int16(&plan->fixed16, length, in, out, scratch);
+  const rq_dtype from = rq_input(node, 0)->dtype, to = rq_output(node, 0)->dtype;
+  const bool is_wide = from == RQ_INT16;
+  uint64_t sums[RQ_MAX_ROWS];
+  rq_fraction fractions[RQ_MAX_ROWS];
+  for (size_t i = 0; i < count; i++)
+    sums[i] = is_wide ? plan->kernel->weigh16(&plan->fixed16, length, rows[i].in, rows[i].scratch).sum
+                      : plan->kernel->weigh8(&plan->fixed8, length, from, rows[i].in, rows[i].scratch).sum;
+  for (size_t i = 0; i < count; i++)
+    fractions[i] =
+        is_wide ? rq_softmax16_normalizer(&plan->fixed16, sums[i]) : rq_softmax8_normalizer(sums[i], to);
+  for (size_t i = 0; i < count; i++)
+    plan->kernel->normalize(fractions[i], length, rows[i].scratch, is_wide ? 0 : rq_dtype_min(to), to,
+                            rows[i].out);
 }
 
 static void store_code(rq_dtype dtype, void *out, size_t i, double code) {
@@ -154,39 +169,11 @@ static rq_status plan_bytes(rq_node *node, softmax_plan *plan) {
     plan->row = dequantized_row;
     return rq_expect_quantized(node, output);
   }
-  plan->row = fixed8_row;
+  plan->group = code_rows;
   node->kernel = plan->kernel->name;
   rq_derive_softmax8((double)input->scale * plan->beta, &plan->fixed8);
   /* Of the other types, LiteRT ignores the quantization, and so files do not always have it right. */
   return output->dtype == RQ_INT8 ? rq_expect_fixed_output(node, 256, INT8_MIN) : RQ_OK;
-}
-
-/* A mask of two classes has a row for each pixel, and a division for each row would take most of its time. */
-static rq_status tabulate_pairs(rq_node *node, softmax_plan *plan) {
-  const rq_tensor *input = rq_input(node, 0);
-  if (!node->host->cpu || rq_extent_from_end(&input->shape, 0) != 2 || input->count < 2 * DIFFERENCES ||
-      rq_output(node, 0)->dtype != input->dtype || plan->row == dequantized_row)
-    return RQ_OK;
-  plan->pairs = rq_plan_memory(node, DIFFERENCES, sizeof *plan->pairs);
-  if (!plan->pairs) return RQ_NO_MEMORY;
-  alignas(RQ_ALIGNMENT) int32_t scratch[RQ_ALIGNMENT / sizeof(int32_t)];
-  const int32_t least = rq_dtype_min(input->dtype);
-  for (int32_t i = 0; i < DIFFERENCES; i++) {
-    const int32_t difference = i - (RQ_DISTANCES - 1);
-    const uint8_t codes[] = {(uint8_t)(least + rq_max(difference, 0)),
-                             (uint8_t)(least + rq_max(-difference, 0))};
-    plan->row(node, 2, codes, plan->pairs[i], scratch);
-  }
-  node->kernel = "pair lookup scalar";
-  return RQ_OK;
-}
-
-static void look_up_pairs(const rq_node *node) {
-  const rq_tensor *input = rq_input(node, 0);
-  const uint8_t *in = input->data, flip = (uint8_t)rq_dtype_min(input->dtype);
-  uint8_t *out = rq_output(node, 0)->data, (*pairs)[2] = ((const softmax_plan *)node->plan)->pairs;
-  for (size_t i = 0, count = input->count; i < count; i += 2)
-    memcpy(out + i, pairs[RQ_DISTANCES - 1 + (in[i] ^ flip) - (in[i + 1] ^ flip)], 2);
 }
 
 static rq_status plan_int16(rq_node *node, softmax_plan *plan) {
@@ -196,7 +183,7 @@ static rq_status plan_int16(rq_node *node, softmax_plan *plan) {
   RQ_TRY(rq_expect_fixed_output(node, 32768, 0));
   const double step = rq_scale_ratio(input->scale, plan->beta, 1, rules->softmax16_recipe);
   rq_derive_softmax16(step, rules->softmax16_float_tables, rules->softmax16_rounds_once, &plan->fixed16);
-  plan->row = fixed16_row;
+  plan->group = code_rows;
   node->kernel = plan->kernel->name;
   return RQ_OK;
 }
@@ -207,9 +194,11 @@ rq_status rq_softmax_prepare(rq_node *node) {
   softmax_plan *plan = node->plan = rq_plan_memory(node, 1, sizeof *plan);
   if (!plan) return RQ_NO_MEMORY;
   plan->kernel = rq_choose_softmax(node->host->cpu);
+  plan->group = each_row;
   plan->beta = rq_option_float(node, "beta", 0);
   if (rq_dtype_in(input->dtype, RQ_REALS)) {
-    plan->row = input->dtype == RQ_FLOAT32 ? float_row : half_row;
+    if (input->dtype == RQ_FLOAT32) plan->group = float_rows;
+    plan->row = half_row;
     plan->math = rq_choose_math(node->host->cpu);
     node->kernel = plan->kernel->name;
     return rq_expect_same_dtype(node, rq_output(node, 0), input);
@@ -220,18 +209,15 @@ rq_status rq_softmax_prepare(rq_node *node) {
                       plan->beta);
   if (input->dtype == RQ_INT16) return plan_int16(node, plan);
   RQ_TRY(plan_bytes(node, plan));
-  return tabulate_pairs(node, plan);
+  return plan->row == dequantized_row ? RQ_OK : rq_tabulate_pairs(node, plan->group, &plan->pairs);
 }
 
 rq_status rq_softmax_run(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
   const size_t length = (size_t)rq_extent_from_end(&input->shape, 0);
   const softmax_plan *plan = node->plan;
-  if (plan->pairs)
-    look_up_pairs(node);
-  else if (input->dtype == RQ_FLOAT32 && length < SHORT_ROW)
-    rq_parallel_for(node->host->pool, input->count / length, SHORT_ROWS_PER_TASK, short_float_rows, node);
-  else
-    return rq_run_rows(node, plan->row);
+  if (plan->pairs) return rq_look_up_pairs(node, plan->pairs);
+  if (input->dtype != RQ_FLOAT32 || length >= SHORT_ROW) return rq_run_row_groups(node, plan->group);
+  rq_parallel_for(node->host->pool, input->count / length, SHORT_ROWS_PER_TASK, short_float_rows, node);
   return RQ_OK;
 }

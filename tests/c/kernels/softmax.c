@@ -11,6 +11,19 @@ static void *weights_for(size_t length) {
   return check_aligned_buffer(rq_round_up(length, 16) * sizeof(int32_t));
 }
 
+static bool totals_match(rq_code_totals expected, rq_code_totals actual) {
+  return expected.top == actual.top && expected.sum == actual.sum;
+}
+
+static bool normalizes(rq_cpu cpu, rq_fraction fraction, size_t length, const int32_t *expected_weights,
+                       const int32_t *weights, int32_t zero_point, rq_dtype dtype) {
+  void *expected = check_buffer(length * rq_dtype_size(dtype)),
+       *actual = check_buffer(length * rq_dtype_size(dtype));
+  TIME_REFERENCE(rq_normalize_ref(fraction, length, expected_weights, zero_point, dtype, expected));
+  TIME_KERNEL(rq_choose_softmax(cpu)->normalize(fraction, length, weights, zero_point, dtype, actual));
+  return check_equal(dtype, expected, actual, length);
+}
+
 CHECK(softmax8) {
   const rq_dtype from = check_one_in(2) ? RQ_INT8 : RQ_UINT8, to = check_one_in(3) ? RQ_INT16 : from;
   const size_t length = draw_length();
@@ -19,12 +32,12 @@ CHECK(softmax8) {
   rq_softmax8 softmax;
   rq_derive_softmax8(step, &softmax);
   const void *in = check_values(from, length);
-  void *expected = check_buffer(length * rq_dtype_size(to)),
-       *actual = check_buffer(length * rq_dtype_size(to));
-  void *weights = weights_for(length);
-  TIME_REFERENCE(rq_softmax8_ref(&softmax, length, from, in, to, expected, weights));
-  TIME_KERNEL(rq_choose_softmax(cpu)->of_bytes(&softmax, length, from, in, to, actual, weights));
-  return check_equal(to, expected, actual, length);
+  int32_t *expected_weights = weights_for(length), *weights = weights_for(length);
+  rq_code_totals expected = {0}, actual = {0};
+  TIME_REFERENCE(expected = rq_weigh8_ref(&softmax, length, from, in, expected_weights));
+  TIME_KERNEL(actual = rq_choose_softmax(cpu)->weigh8(&softmax, length, from, in, weights));
+  return totals_match(expected, actual) && normalizes(cpu, rq_softmax8_normalizer(actual.sum, to), length,
+                                                      expected_weights, weights, rq_dtype_min(to), to);
 }
 
 CHECK(softmax16) {
@@ -35,11 +48,12 @@ CHECK(softmax16) {
   rq_softmax16 softmax;
   rq_derive_softmax16(step, check_one_in(2), check_one_in(2), &softmax);
   const int16_t *in = check_values(RQ_INT16, length);
-  int16_t *expected = check_buffer(length * sizeof *in), *actual = check_buffer(length * sizeof *in);
-  void *weights = weights_for(length);
-  TIME_REFERENCE(rq_softmax16_ref(&softmax, length, in, expected, weights));
-  TIME_KERNEL(rq_choose_softmax(cpu)->of_int16(&softmax, length, in, actual, weights));
-  return check_equal(RQ_INT16, expected, actual, length);
+  int32_t *expected_weights = weights_for(length), *weights = weights_for(length);
+  rq_code_totals expected = {0}, actual = {0};
+  TIME_REFERENCE(expected = rq_weigh16_ref(&softmax, length, in, expected_weights));
+  TIME_KERNEL(actual = rq_choose_softmax(cpu)->weigh16(&softmax, length, in, weights));
+  return totals_match(expected, actual) && normalizes(cpu, rq_softmax16_normalizer(&softmax, actual.sum),
+                                                      length, expected_weights, weights, 0, RQ_INT16);
 }
 
 CHECK(softmax_f32) {
@@ -49,8 +63,13 @@ CHECK(softmax_f32) {
   float *in = check_values(RQ_FLOAT32, length);
   if (length > 1 && check_one_in(2)) in[check_int(0, (int64_t)length - 1)] = -INFINITY;
   float *expected = check_buffer(length * sizeof *in), *actual = check_buffer(length * sizeof *in);
-  void *weights = weights_for(length);
-  TIME_REFERENCE(rq_softmax_f32_ref(rq_math_ref, beta, length, in, expected, weights));
-  TIME_KERNEL(rq_choose_softmax(cpu)->of_floats(rq_choose_math(cpu), beta, length, in, actual, weights));
-  return check_close(expected, actual, length, 1e-5);
+  float *weights = weights_for(length);
+  const rq_softmax_kernel *kernel = rq_choose_softmax(cpu);
+  rq_float_totals expected_totals = {0}, totals = {0};
+  TIME_REFERENCE(expected_totals = rq_weigh_f32_ref(rq_math_ref, beta, length, in, weights));
+  TIME_REFERENCE(rq_normalize_f32_ref(expected_totals.sum, length, weights, expected));
+  weights = weights_for(length);
+  TIME_KERNEL(totals = kernel->weigh_f32(rq_choose_math(cpu), beta, length, in, weights));
+  TIME_KERNEL(kernel->normalize_f32(totals.sum, length, weights, actual));
+  return totals.top == expected_totals.top && check_close(expected, actual, length, 1e-5);
 }
