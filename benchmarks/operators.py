@@ -20,6 +20,7 @@ Shape = tuple[int, ...]
 
 ACTIVATIONS = ("float32", "int8", "int16")
 IMAGE, RGB, PLANE, CHANNELS = (1, 32, 32, 32), (1, 96, 96, 3), (1, 96, 96, 1), (32,)
+MASK = (1, 96, 96, 2)
 LONG_ROWS, SHORT_ROWS = (64, 512), (2048, 16)
 SHOWN = 25
 
@@ -79,7 +80,7 @@ def images() -> Iterator[Case]:
             window = {"filter_height": size, "filter_width": size, "stride_h": stride, "stride_w": stride}
             yield Case(op, [shape], window | {"padding": "SAME"})
     for op in ("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"):
-        yield from (Case(op, [x, 2 * integers(*x[1:3])]) for x in (IMAGE, RGB, PLANE))
+        yield from (Case(op, [x, 2 * integers(*x[1:3])]) for x in (IMAGE, RGB, MASK, PLANE))
 
 
 def movements() -> Iterator[Case]:

@@ -84,15 +84,6 @@ static void map_codes(const void *params, size_t count, const void *const *in, v
     rq_store_int(map->to, out, i, map->code_at(map->params, (int32_t)rq_load_int(map->from, in[0], i)));
 }
 
-/* A table is indexed by a code's bits. */
-static rq_status fill_table(const void *context, void *table) {
-  const code_map *map = context;
-  const int32_t least = rq_dtype_min(map->from), mask = rq_dtype_max(map->from) - least;
-  for (int32_t code = least; code <= least + mask; code++)
-    rq_store_int(map->to, table, (size_t)(code & mask), map->code_at(map->params, code));
-  return RQ_OK;
-}
-
 typedef struct {
   uint8_t entries[RQ_LOOKUP_ENTRIES];
   rq_lookup_fn *look_up;
@@ -109,27 +100,52 @@ static void look_up_words(const void *params, size_t count, const void *const *i
   for (size_t i = 0; i < count; i++) to[i] = table[from[i]];
 }
 
+typedef struct {
+  rq_span_fn *apply;
+  const void *params;
+} word_map;
+
+/* A table is indexed by a code's bits. */
+static rq_status fill_word_table(const void *context, void *table) {
+  const word_map *map = context;
+  uint16_t codes[256];
+  for (size_t first = 0; first < WORD_ENTRIES; first += RQ_COUNT_OF(codes)) {
+    for (size_t i = 0; i < RQ_COUNT_OF(codes); i++) codes[i] = (uint16_t)(first + i);
+    map->apply(map->params, RQ_COUNT_OF(codes), (const void *[]){codes}, (uint16_t *)table + first);
+  }
+  return RQ_OK;
+}
+
+rq_status rq_plan_word_map(rq_node *node, const rq_tensor *input, rq_span_fn *apply, const void *params,
+                           size_t size) {
+  rq_add_tensor_operand(node, input, &rq_output(node, 0)->shape);
+  if (!node->host->cpu || input->count < WORD_TABLE_MIN_COUNT)
+    return rq_set_span_function(node, apply, params, size);
+  const void *table;
+  RQ_TRY(rq_shared_buffer(node, (rq_shared_key){0}, WORD_ENTRIES * sizeof(int16_t), fill_word_table,
+                          &(word_map){apply, params}, &table));
+  node->kernel = "word lookup scalar";
+  return rq_set_span_function(node, look_up_words, &table, sizeof table);
+}
+
 rq_status rq_plan_code_map(rq_node *node, const rq_tensor *input, rq_code_fn *code_at, const void *params,
                            size_t size) {
   const rq_tensor *output = rq_output(node, 0);
-  code_map map = {input->dtype, output->dtype, code_at, params};
-  rq_add_tensor_operand(node, input, &output->shape);
-  if (rq_dtype_in(map.from, RQ_I8 | RQ_U8) && rq_dtype_size(map.to) == 1) {
+  if (rq_dtype_in(input->dtype, RQ_I8 | RQ_U8) && rq_dtype_size(output->dtype) == 1) {
     const rq_lookup_kernel *kernel = rq_choose_lookup(node->host->cpu);
     byte_table table = {.look_up = kernel->run};
-    RQ_TRY(fill_table(&map, table.entries));
+    for (int32_t code = rq_dtype_min(input->dtype); code <= rq_dtype_max(input->dtype); code++)
+      table.entries[(uint8_t)code] = (uint8_t)code_at(params, code);
     node->kernel = kernel->name;
+    rq_add_tensor_operand(node, input, &output->shape);
     return rq_set_span_function(node, look_up_bytes, &table, sizeof table);
   }
-  if (node->host->cpu && map.from == RQ_INT16 && map.to == RQ_INT16 && input->count >= WORD_TABLE_MIN_COUNT) {
-    const void *table;
-    RQ_TRY(
-        rq_shared_buffer(node, (rq_shared_key){0}, WORD_ENTRIES * sizeof(int16_t), fill_table, &map, &table));
-    node->kernel = "word lookup scalar";
-    return rq_set_span_function(node, look_up_words, &table, sizeof table);
-  }
-  map.params = rq_region_copy(&node->memory, params, 1, size);
-  return map.params ? rq_set_span_function(node, map_codes, &map, sizeof map) : RQ_NO_MEMORY;
+  const code_map map = {input->dtype, output->dtype, code_at, rq_region_copy(&node->memory, params, 1, size)};
+  if (!map.params) return RQ_NO_MEMORY;
+  if (map.from == RQ_INT16 && map.to == RQ_INT16)
+    return rq_plan_word_map(node, input, map_codes, &map, sizeof map);
+  rq_add_tensor_operand(node, input, &output->shape);
+  return rq_set_span_function(node, map_codes, &map, sizeof map);
 }
 
 const uint8_t *rq_lookup_table_of(const rq_node *node, const rq_tensor **input) {

@@ -59,6 +59,10 @@ typedef int32_t rq_code_fn(const void *params, int32_t code);
 rq_status rq_plan_code_map(rq_node *node, const rq_tensor *input, rq_code_fn *code_at, const void *params,
                            size_t size);
 
+/* The same from int16 to int16, for a function that has a loop of its own. */
+rq_status rq_plan_word_map(rq_node *node, const rq_tensor *input, rq_span_fn *apply, const void *params,
+                           size_t size);
+
 rq_status rq_elementwise_run(const rq_node *node);
 
 /* If all that a prepared node does is look up the bytes of one input, returns its RQ_LOOKUP_ENTRIES entries

@@ -83,3 +83,9 @@ int16_t rq_table_tanh(int16_t x, rq_sigmoid_input input) {
   const int32_t magnitude = rq_rounding_shift(interpolate(scaled, 8, 65535), 8) - 32768;
   return (int16_t)(scaled >= 0 ? magnitude : -magnitude);
 }
+
+__attribute__((flatten)) void rq_table_sigmoids(bool is_tanh, rq_sigmoid_input input, size_t count,
+                                                const int16_t *in, int16_t *out) {
+  for (size_t i = 0; i < count; i++)
+    out[i] = (int16_t)(is_tanh ? rq_table_tanh(in[i], input) : rq_table_logistic(in[i], input));
+}

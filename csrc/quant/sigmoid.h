@@ -3,6 +3,7 @@
 #define RQ_QUANT_SIGMOID_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* In 32-bit fixed point (see quant/fixed_point.h): from `integer_bits` in [0, 11] to Q0.
@@ -33,6 +34,7 @@ rq_sigmoid_input rq_tanh_input(float scale);
  * [LiteRT internal/reference/integer_ops/tanh.h Tanh] */
 int16_t rq_table_logistic(int16_t x, rq_sigmoid_input input);
 int16_t rq_table_tanh(int16_t x, rq_sigmoid_input input);
+void rq_table_sigmoids(bool is_tanh, rq_sigmoid_input input, size_t count, const int16_t *in, int16_t *out);
 
 /* Whether the targets count a positive `scale` as 2^exponent: its logarithm is within 0.001 of that.
  * [LiteRT internal/quantization_util.cc CheckedLog2] */

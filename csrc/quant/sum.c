@@ -70,25 +70,25 @@ static int64_t scale_sum(const rq_sum_scaling *scaling, size_t position, int64_t
   }
 }
 
-/* RQ_SUM_FIXED into bytes, where no sum overflows and the factor is below 1: by far the usual case. */
-static void scale_to_bytes(const rq_sum_scaling *scaling, size_t count, const int64_t *sums, uint8_t *codes) {
+/* RQ_SUM_FIXED by RQ_ROUND_TWICE, where no sum overflows: by far the usual case. */
+static void scale_twice(const rq_sum_scaling *scaling, size_t count, const int64_t *sums, void *codes) {
   const int32_t centre = (int32_t)scaling->length * scaling->input_zero_point,
                 zero_point = scaling->output_zero_point;
   const int32_t min = rq_dtype_min(scaling->dtype), max = rq_dtype_max(scaling->dtype);
+  const rq_dtype storage = scaling->dtype == RQ_INT16 ? RQ_UINT16 : RQ_UINT8;
   const rq_multiplier m = scaling->multiplier;
-  for (size_t i = 0; i < count; i++) {
-    const int32_t high = rq_high_multiply((int32_t)sums[i] - centre, m.mantissa);
-    codes[i] = (uint8_t)rq_clamp(rq_rounding_shift(high, -m.exponent) + zero_point, min, max);
-  }
+  for (size_t i = 0; i < count; i++)
+    rq_store_int(storage, codes, i,
+                 rq_clamp((int64_t)rq_rescale_twice((int32_t)sums[i] - centre, m) + zero_point, min, max));
 }
 
 void rq_scale_sums(const rq_sum_scaling *scaling, size_t first, size_t count, const int64_t *sums,
                    void *codes) {
   const rq_dtype dtype = scaling->dtype;
   const int32_t min = rq_dtype_min(dtype), max = rq_dtype_max(dtype);
-  if (scaling->method == RQ_SUM_FIXED && scaling->rounding == RQ_ROUND_TWICE && dtype != RQ_INT16 &&
-      scaling->length < 1 << 22 && scaling->multiplier.exponent < 0)
-    scale_to_bytes(scaling, count, sums, codes);
+  if (scaling->method == RQ_SUM_FIXED && scaling->rounding == RQ_ROUND_TWICE &&
+      scaling->length * (max - min) <= INT32_MAX)
+    scale_twice(scaling, count, sums, codes);
   else
     for (size_t i = 0; i < count; i++)
       rq_store_int(dtype, codes, i, rq_clamp(scale_sum(scaling, first + i, sums[i]), min, max));

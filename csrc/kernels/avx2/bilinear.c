@@ -1,7 +1,8 @@
 /* Bilinear interpolation, on AVX2.
  *
  * First weighs the two input rows into scratch, then mixes columns from there, eight channels at a time. A
- * pixel's last vector spills into the next pixel, which overwrites it. */
+ * pixel's last vector spills into the next pixel, which overwrites it. Pixels of one or two channels, as in a
+ * mask, share a vector. */
 #include "kernels/bilinear.h"
 
 #include <string.h>
@@ -26,13 +27,17 @@ RQ_INLINE void weigh_rows(rq_bilinear_method method, rq_dtype dtype, size_t coun
   memset((int32_t *)scratch + (method == RQ_BILINEAR_FLOAT ? 2 * count : count), 0, sizeof(__m256i));
 }
 
-RQ_INLINE __m256i mix_floats(rq_dtype dtype, const float *left, const float *right, size_t below,
-                             float fraction) {
-  const __m256 of_right = _mm256_set1_ps(fraction), of_left = _mm256_set1_ps(1 - fraction);
-  __m256 sum = _mm256_mul_ps(_mm256_loadu_ps(left), of_left);
-  sum = _mm256_add_ps(sum, _mm256_mul_ps(_mm256_loadu_ps(left + below), of_left));
-  sum = _mm256_add_ps(sum, _mm256_mul_ps(_mm256_loadu_ps(right), of_right));
-  sum = _mm256_add_ps(sum, _mm256_mul_ps(_mm256_loadu_ps(right + below), of_right));
+/* Eight values from one side of their outputs. Only floats have a `bottom`. */
+typedef struct {
+  __m256i top, bottom;
+} side;
+
+RQ_INLINE __m256i mix_floats(rq_dtype dtype, side left, side right, __m256 of_right) {
+  const __m256 of_left = _mm256_sub_ps(_mm256_set1_ps(1), of_right);
+  __m256 sum = _mm256_mul_ps(_mm256_castsi256_ps(left.top), of_left);
+  sum = _mm256_add_ps(sum, _mm256_mul_ps(_mm256_castsi256_ps(left.bottom), of_left));
+  sum = _mm256_add_ps(sum, _mm256_mul_ps(_mm256_castsi256_ps(right.top), of_right));
+  sum = _mm256_add_ps(sum, _mm256_mul_ps(_mm256_castsi256_ps(right.bottom), of_right));
   if (dtype == RQ_FLOAT32) return _mm256_castps_si256(sum);
   return _mm256_cvttps_epi32(_mm256_add_ps(sum, _mm256_set1_ps(0.5F)));
 }
@@ -53,12 +58,47 @@ static inline __m256i mix_int16(__m256i left, __m256i rise, __m256i weight) {
   return _mm256_srai_epi32(_mm256_add_epi32(_mm256_add_epi32(upper, carry), _mm256_set1_epi32(512)), 10);
 }
 
-RQ_INLINE __m256i mix(rq_bilinear_method method, rq_dtype dtype, const void *left, const void *right,
-                      size_t below, rq_tap col) {
-  if (method == RQ_BILINEAR_FLOAT) return mix_floats(dtype, left, right, below, col.fraction);
-  const __m256i start = _mm256_loadu_si256(left), rise = _mm256_sub_epi32(_mm256_loadu_si256(right), start);
-  const __m256i weight = _mm256_set1_epi32(col.weight);
-  return dtype == RQ_INT16 ? mix_int16(start, rise, weight) : mix_bytes(method, start, rise, weight);
+/* `weight` holds the bits of the taps' weights or fractions. */
+RQ_INLINE __m256i mix(rq_bilinear_method method, rq_dtype dtype, side left, side right, __m256i weight) {
+  if (method == RQ_BILINEAR_FLOAT) return mix_floats(dtype, left, right, _mm256_castsi256_ps(weight));
+  const __m256i rise = _mm256_sub_epi32(right.top, left.top);
+  return dtype == RQ_INT16 ? mix_int16(left.top, rise, weight) : mix_bytes(method, left.top, rise, weight);
+}
+
+RQ_INLINE side side_at(const int32_t *top, size_t below) {
+  return (side){rq_avx2_widen(RQ_INT32, top), rq_avx2_widen(RQ_INT32, top + below)};
+}
+
+RQ_INLINE __m256i lanes_of(const int32_t v[8]) {
+  return _mm256_setr_epi32(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]);
+}
+
+/* The low or high pixels of the 8 / channels taps at `cols`. */
+RQ_INLINE side side_of_taps(size_t channels, const rq_tap *cols, bool high, const int32_t *scratch,
+                            size_t below) {
+  int32_t top[8], bottom[8];
+  for (size_t i = 0; i < 8; i++) {
+    const size_t at =
+        (size_t)(high ? cols[i / channels].high : cols[i / channels].low) * channels + i % channels;
+    memcpy(top + i, scratch + at, sizeof *top);
+    memcpy(bottom + i, scratch + at + below, sizeof *bottom);
+  }
+  return (side){lanes_of(top), lanes_of(bottom)};
+}
+
+/* Returns how many pixels it has written, which fill whole vectors. */
+RQ_INLINE size_t mix_narrow(rq_bilinear_method method, rq_dtype dtype, size_t channels, rq_bilinear bilinear,
+                            const int32_t *scratch, size_t below, void *out) {
+  size_t x = 0;
+  for (; x + 8 / channels <= bilinear.out_width; x += 8 / channels) {
+    const rq_tap *cols = bilinear.cols + x;
+    int32_t weights[8];
+    for (size_t i = 0; i < 8; i++) weights[i] = cols[i / channels].weight;
+    rq_avx2_narrow(dtype, rq_place_at(dtype, out, x * channels),
+                   mix(method, dtype, side_of_taps(channels, cols, false, scratch, below),
+                       side_of_taps(channels, cols, true, scratch, below), lanes_of(weights)));
+  }
+  return x;
 }
 
 RQ_INLINE void resize_row(rq_bilinear_method method, rq_dtype dtype, rq_bilinear bilinear, rq_tap row,
@@ -66,12 +106,17 @@ RQ_INLINE void resize_row(rq_bilinear_method method, rq_dtype dtype, rq_bilinear
   const size_t channels = bilinear.channels, in_count = bilinear.in_width * channels;
   const size_t out_count = bilinear.out_width * channels;
   weigh_rows(method, dtype, in_count, row, top, bottom, scratch);
-  for (size_t x = 0; x < bilinear.out_width; x++) {
+  const size_t below = method == RQ_BILINEAR_FLOAT ? in_count : 0;
+  size_t x = channels == 1   ? mix_narrow(method, dtype, 1, bilinear, scratch, below, out)
+             : channels == 2 ? mix_narrow(method, dtype, 2, bilinear, scratch, below, out)
+                             : 0;
+  for (; x < bilinear.out_width; x++) {
     const rq_tap col = bilinear.cols[x];
     const int32_t *left = scratch + (size_t)col.low * channels,
                   *right = scratch + (size_t)col.high * channels;
     for (size_t channel = 0; channel < channels; channel += 8) {
-      const __m256i values = mix(method, dtype, left + channel, right + channel, in_count, col);
+      const __m256i values = mix(method, dtype, side_at(left + channel, below),
+                                 side_at(right + channel, below), _mm256_set1_epi32(col.weight));
       const size_t i = x * channels + channel;
       if (__builtin_expect(i + 8 <= out_count, 1))
         rq_avx2_narrow(dtype, rq_place_at(dtype, out, i), values);

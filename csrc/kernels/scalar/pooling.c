@@ -143,7 +143,7 @@ RQ_INLINE int32_t sum_codes(rq_dtype dtype, size_t length, const void *row) {
   return (int32_t)sum;
 }
 
-static float sum_floats(size_t length, const float *row) {
+RQ_INLINE float sum_floats(size_t length, const float *row) {
   float lanes[4] = {0}, rest = 0;
   size_t i = 0;
   for (; i + 4 <= length; i += 4)
@@ -152,15 +152,34 @@ static float sum_floats(size_t length, const float *row) {
   return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]) + rest;
 }
 
-void rq_sum_rows_scalar(rq_dtype dtype, size_t rows, size_t length, size_t stride, const void *in,
-                        void *sums) {
+RQ_INLINE void sum_rows(rq_dtype dtype, size_t rows, size_t length, size_t stride, const void *in,
+                        void *restrict sums) {
   for (size_t i = 0; i < rows; i++) {
     const void *row = rq_value_at(dtype, in, i * stride);
-    switch (dtype) {
-      case RQ_INT8: ((int32_t *)sums)[i] = sum_codes(RQ_INT8, length, row); break;
-      case RQ_UINT8: ((int32_t *)sums)[i] = sum_codes(RQ_UINT8, length, row); break;
-      case RQ_INT16: ((int32_t *)sums)[i] = sum_codes(RQ_INT16, length, row); break;
-      default: ((float *)sums)[i] = sum_floats(length, row); break;
-    }
+    if (dtype == RQ_FLOAT32)
+      ((float *)sums)[i] = sum_floats(length, row);
+    else
+      ((int32_t *)sums)[i] = sum_codes(dtype, length, row);
+  }
+}
+
+/* Two classes and three colours are common, and too few for a loop of their own to pay. */
+RQ_INLINE void sum_typed_rows(rq_dtype dtype, size_t rows, size_t length, size_t stride, const void *in,
+                              void *sums) {
+  if (length == 2 && stride == 2)
+    sum_rows(dtype, rows, 2, 2, in, sums);
+  else if (length == 3 && stride == 3)
+    sum_rows(dtype, rows, 3, 3, in, sums);
+  else
+    sum_rows(dtype, rows, length, stride, in, sums);
+}
+
+void rq_sum_rows_scalar(rq_dtype dtype, size_t rows, size_t length, size_t stride, const void *in,
+                        void *sums) {
+  switch (dtype) {
+    case RQ_INT8: sum_typed_rows(RQ_INT8, rows, length, stride, in, sums); break;
+    case RQ_UINT8: sum_typed_rows(RQ_UINT8, rows, length, stride, in, sums); break;
+    case RQ_INT16: sum_typed_rows(RQ_INT16, rows, length, stride, in, sums); break;
+    default: sum_typed_rows(RQ_FLOAT32, rows, length, stride, in, sums); break;
   }
 }

@@ -45,8 +45,9 @@ static double sample(double x, const void *context) {
   return s->function(s->context, (float)x);
 }
 
-static int32_t interpolated_code(const void *table, int32_t code) {
-  return rq_look_up16(table, (int16_t)code);
+static void interpolate(const void *table, size_t count, const void *const *in, void *out) {
+  const int16_t *codes = in[0];
+  for (size_t i = 0; i < count; i++) ((int16_t *)out)[i] = rq_look_up16(table, codes[i]);
 }
 
 rq_status rq_plan_interpolation(rq_node *node, const rq_unary_codes *codes, rq_real_fn *function,
@@ -63,7 +64,7 @@ rq_status rq_plan_interpolation(rq_node *node, const rq_unary_codes *codes, rq_r
   };
   rq_table16 table;
   rq_fill_table16(&spec, &table);
-  return rq_plan_code_map(node, rq_input(node, 0), interpolated_code, &table, sizeof table);
+  return rq_plan_word_map(node, rq_input(node, 0), interpolate, &table, sizeof table);
 }
 
 rq_status rq_plan_curve(rq_node *node, rq_math_kind kind, rq_curve_method method) {

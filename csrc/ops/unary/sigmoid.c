@@ -36,12 +36,12 @@ static rq_status plan_fixed_point(rq_node *node, const rq_unary_codes *codes, bo
   return rq_plan_code_map(node, rq_input(node, 0), fixed_code, &sigmoid, sizeof sigmoid);
 }
 
-static int32_t logistic_code(const void *input, int32_t code) {
-  return rq_table_logistic((int16_t)code, *(const rq_sigmoid_input *)input);
+static void logistic_span(const void *input, size_t count, const void *const *in, void *out) {
+  rq_table_sigmoids(false, *(const rq_sigmoid_input *)input, count, in[0], out);
 }
 
-static int32_t tanh_code(const void *input, int32_t code) {
-  return rq_table_tanh((int16_t)code, *(const rq_sigmoid_input *)input);
+static void tanh_span(const void *input, size_t count, const void *const *in, void *out) {
+  rq_table_sigmoids(true, *(const rq_sigmoid_input *)input, count, in[0], out);
 }
 
 static int32_t short_logistic_code(const void *input, int32_t code) {
@@ -61,10 +61,10 @@ static rq_status plan_int16(rq_node *node, const rq_unary_codes *codes, bool is_
     return rq_invalid(node, rq_output(node, 0), "its scale must be 1/32768 and its zero point 0");
   const rq_sigmoid_input input =
       is_tanh ? rq_tanh_input(codes->input_scale) : rq_logistic_input(codes->input_scale);
-  rq_code_fn *code_at = is_tanh ? tanh_code : logistic_code;
   if (input.integer_bits && rq_unary_rules_for(node)->has_short_sigmoids)
-    code_at = is_tanh ? short_tanh_code : short_logistic_code;
-  return rq_plan_code_map(node, rq_input(node, 0), code_at, &input, sizeof input);
+    return rq_plan_code_map(node, rq_input(node, 0), is_tanh ? short_tanh_code : short_logistic_code, &input,
+                            sizeof input);
+  return rq_plan_word_map(node, rq_input(node, 0), is_tanh ? tanh_span : logistic_span, &input, sizeof input);
 }
 
 rq_status rq_sigmoid_prepare(rq_node *node) {

@@ -78,7 +78,8 @@ CHECK(pool_divide) {
 
 CHECK(sum_rows) {
   const rq_dtype dtype = draw_dtype();
-  const size_t rows = check_size(5), length = check_size(150), stride = length + (size_t)check_int(0, 3);
+  const size_t rows = check_size(40), length = check_size(check_one_in(3) ? 4 : 150);
+  const size_t stride = length + (check_one_in(2) ? 0 : check_size(3));
   check_describe("%s, %zu rows of %zu", rq_dtype_name(dtype), rows, length);
   const void *in = check_values(dtype, (rows - 1) * stride + length);
   void *expected = check_buffer(rows * sizeof(int32_t)), *actual = check_buffer(rows * sizeof(int32_t));
