@@ -1,5 +1,6 @@
 """Options and fixtures of the whole suite."""
 
+import gc
 import os
 
 # Before NumPy loads: the tests run side by side, so a pool in each process would only spin.
@@ -35,6 +36,11 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "isa" in metafunc.fixturenames:
         metafunc.parametrize("isa", check.available_isas(), indirect=True)
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()  # the modules and tests last to the end, and every full collection would walk them again
 
 
 def pytest_runtest_setup(item):

@@ -103,6 +103,8 @@ def _as_calls(given):
 
 
 def _float_difference(actual, expected, min_db):
+    if np.array_equal(actual, expected):  # saves a dozen copies of a large tensor
+        return None
     finite = np.isfinite(actual) & np.isfinite(expected)
     agreed = finite | (actual == expected) | (np.isnan(actual) & np.isnan(expected))
     if not agreed.all():

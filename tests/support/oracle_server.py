@@ -141,7 +141,7 @@ def main():
     run = import_runtime(sys.argv[1])
 
     def reply(message):
-        replies.write(pickle.dumps(message))
+        pickle.dump(message, replies)
         replies.flush()
 
     while sys.stdin.buffer.peek(1):
