@@ -30,11 +30,9 @@ typedef rq_code_totals rq_weigh16_fn(const rq_softmax16 *softmax, size_t length,
 typedef void rq_normalize_fn(rq_fraction fraction, size_t length, const int32_t *weights, int32_t zero_point,
                              rq_dtype dtype, void *out);
 
-/* May take its exponentials from `math`. */
-typedef rq_float_totals rq_weigh_f32_fn(rq_math_fn *math, float beta, size_t length, const float *in,
-                                        float *weights);
-
-typedef void rq_normalize_f32_fn(float sum, size_t length, const float *weights, float *out);
+/* Both passes, or only the first if `out` is NULL. May take its exponentials from `math`. */
+typedef rq_float_totals rq_softmax_f32_fn(rq_math_fn *math, float beta, size_t length, const float *in,
+                                          float *out, float *weights);
 
 typedef struct {
   const char *name;
@@ -42,8 +40,7 @@ typedef struct {
   rq_weigh8_fn *weigh8;
   rq_weigh16_fn *weigh16;
   rq_normalize_fn *normalize;
-  rq_weigh_f32_fn *weigh_f32;
-  rq_normalize_f32_fn *normalize_f32;
+  rq_softmax_f32_fn *of_floats;
 } rq_softmax_kernel;
 
 /* The fastest that `cpu` allows. */
@@ -52,8 +49,7 @@ const rq_softmax_kernel *rq_choose_softmax(rq_cpu cpu);
 rq_weigh8_fn rq_weigh8_ref, rq_weigh8_scalar, rq_weigh8_avx2, rq_weigh8_avx512;
 rq_weigh16_fn rq_weigh16_ref, rq_weigh16_avx2;
 rq_normalize_fn rq_normalize_ref, rq_normalize_scalar, rq_normalize_avx2, rq_normalize_avx512;
-rq_weigh_f32_fn rq_weigh_f32_ref, rq_weigh_f32_scalar, rq_weigh_f32_avx2;
-rq_normalize_f32_fn rq_normalize_f32_ref, rq_normalize_f32_scalar, rq_normalize_f32_avx2;
+rq_softmax_f32_fn rq_softmax_f32_ref, rq_softmax_f32_scalar, rq_softmax_f32_avx2;
 
 /* The greatest code of a row. */
 int32_t rq_greatest_code(rq_dtype dtype, size_t length, const void *codes);

@@ -132,11 +132,11 @@ static inline __m256 power_of_two(__m256 x) {
 }
 
 /* Has an exponential of its own, which saves two passes over the row. */
-rq_float_totals rq_weigh_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in,
-                                  float *weights) {
+rq_float_totals rq_softmax_f32_avx2(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
+                                    float *weights) {
   assert(length >= 1 && rq_is_aligned(weights));
   if (length < 8 || !(beta >= 0 && beta < FLT_MAX / 2))
-    return rq_weigh_f32_ref(math, beta, length, in, weights);
+    return rq_softmax_f32_ref(math, beta, length, in, out, weights);
   const __m256i lowest = _mm256_castps_si256(_mm256_set1_ps(-FLT_MAX));
   const __m256 top = _mm256_castsi256_ps(rq_avx2_greatest(RQ_FLOAT32, length, in, lowest));
   const __m256 slope = _mm256_set1_ps(beta * 1.44269504F);
@@ -151,17 +151,11 @@ rq_float_totals rq_weigh_f32_avx2(rq_math_fn *math, float beta, size_t length, c
     sum = _mm256_add_ps(sum, weight);
   }
   sum = _mm256_castsi256_ps(rq_avx2_add_across(RQ_FLOAT32, _mm256_castps_si256(sum)));
-  _mm256_storeu_ps(weights + length - 8, last);
-  return (rq_float_totals){_mm256_cvtss_f32(top), _mm256_cvtss_f32(sum)};
-}
-
-void rq_normalize_f32_avx2(float sum, size_t length, const float *weights, float *out) {
-  if (length < 8) {
-    rq_normalize_f32_ref(sum, length, weights, out);
-    return;
-  }
-  const __m256 reciprocal = _mm256_set1_ps(1 / sum);
-  for (size_t i = 0; i < length - 8; i += 8)
+  const rq_float_totals totals = {_mm256_cvtss_f32(top), _mm256_cvtss_f32(sum)};
+  if (!out) return totals;
+  const __m256 reciprocal = _mm256_div_ps(_mm256_set1_ps(1), sum);
+  for (size_t i = 0; i < whole; i += 8)
     _mm256_storeu_ps(out + i, _mm256_mul_ps(_mm256_load_ps(weights + i), reciprocal));
-  _mm256_storeu_ps(out + length - 8, _mm256_mul_ps(_mm256_loadu_ps(weights + length - 8), reciprocal));
+  _mm256_storeu_ps(out + length - 8, _mm256_mul_ps(last, reciprocal));
+  return totals;
 }

@@ -49,16 +49,13 @@ void rq_normalize_ref(rq_fraction fraction, size_t length, const int32_t *weight
   }
 }
 
-rq_float_totals rq_weigh_f32_ref(rq_math_fn *math, float beta, size_t length, const float *in,
-                                 float *weights) {
+rq_float_totals rq_softmax_f32_ref(rq_math_fn *math, float beta, size_t length, const float *in, float *out,
+                                   float *weights) {
   float top = -FLT_MAX, sum = 0;
   for (size_t i = 0; i < length; i++) top = in[i] > top ? in[i] : top;
   for (size_t i = 0; i < length; i++) weights[i] = (in[i] - top) * beta;
   math(&(rq_math){RQ_MATH_EXP}, length, weights, weights);
   for (size_t i = 0; i < length; i++) sum += weights[i];
+  for (size_t i = 0; out && i < length; i++) out[i] = weights[i] / sum;
   return (rq_float_totals){top, sum};
-}
-
-void rq_normalize_f32_ref(float sum, size_t length, const float *weights, float *out) {
-  for (size_t i = 0; i < length; i++) out[i] = weights[i] / sum;
 }

@@ -61,14 +61,12 @@ RQ_INLINE float fold(bool add, float start, size_t length, const float *values) 
   return result;
 }
 
-rq_float_totals rq_weigh_f32_scalar(rq_math_fn *math, float beta, size_t length, const float *in,
-                                    float *weights) {
+rq_float_totals rq_softmax_f32_scalar(rq_math_fn *math, float beta, size_t length, const float *in,
+                                      float *out, float *weights) {
   const float top = fold(false, -FLT_MAX, length, in);
   for (size_t i = 0; i < length; i++) weights[i] = (in[i] - top) * beta;
   math(&(rq_math){RQ_MATH_EXP}, length, weights, weights);
-  return (rq_float_totals){top, fold(true, 0, length, weights)};
-}
-
-void rq_normalize_f32_scalar(float sum, size_t length, const float *weights, float *out) {
-  for (size_t i = 0; i < length; i++) out[i] = weights[i] / sum;
+  const float sum = fold(true, 0, length, weights);
+  for (size_t i = 0; out && i < length; i++) out[i] = weights[i] / sum;
+  return (rq_float_totals){top, sum};
 }

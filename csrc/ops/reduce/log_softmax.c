@@ -46,7 +46,7 @@ static void float_rows(const rq_node *node, size_t count, size_t length, const r
     weigh_short_rows(plan->math, count, length, rows, totals);
   else
     for (size_t row = 0; row < count; row++)
-      totals[row] = plan->kernel->weigh_f32(plan->math, 1, length, rows[row].in, rows[row].scratch);
+      totals[row] = plan->kernel->of_floats(plan->math, 1, length, rows[row].in, NULL, rows[row].scratch);
   for (size_t row = 0; row < count; row++) {
     const float *in = rows[row].in, top = totals[row].top, log_sum = logf(totals[row].sum);
     float *out = rows[row].out;

@@ -35,13 +35,9 @@ static void each_row(const rq_node *node, size_t count, size_t length, const rq_
   for (size_t i = 0; i < count; i++) plan->row(node, length, rows[i].in, rows[i].out, rows[i].scratch);
 }
 
-static void float_rows(const rq_node *node, size_t count, size_t length, const rq_row *rows) {
+static void float_row(const rq_node *node, size_t length, const void *in, void *out, void *scratch) {
   const softmax_plan *plan = node->plan;
-  float sums[RQ_MAX_ROWS];
-  for (size_t i = 0; i < count; i++)
-    sums[i] = plan->kernel->weigh_f32(plan->math, plan->beta, length, rows[i].in, rows[i].scratch).sum;
-  for (size_t i = 0; i < count; i++)
-    plan->kernel->normalize_f32(sums[i], length, rows[i].scratch, rows[i].out);
+  plan->kernel->of_floats(plan->math, plan->beta, length, in, out, scratch);
 }
 
 /* Rows too short for a vector take their exponentials together, in the output. */
@@ -197,8 +193,7 @@ rq_status rq_softmax_prepare(rq_node *node) {
   plan->group = each_row;
   plan->beta = rq_option_float(node, "beta", 0);
   if (rq_dtype_in(input->dtype, RQ_REALS)) {
-    if (input->dtype == RQ_FLOAT32) plan->group = float_rows;
-    plan->row = half_row;
+    plan->row = input->dtype == RQ_FLOAT32 ? float_row : half_row;
     plan->math = rq_choose_math(node->host->cpu);
     node->kernel = plan->kernel->name;
     return rq_expect_same_dtype(node, rq_output(node, 0), input);
@@ -217,7 +212,8 @@ rq_status rq_softmax_run(const rq_node *node) {
   const size_t length = (size_t)rq_extent_from_end(&input->shape, 0);
   const softmax_plan *plan = node->plan;
   if (plan->pairs) return rq_look_up_pairs(node, plan->pairs);
-  if (input->dtype != RQ_FLOAT32 || length >= SHORT_ROW) return rq_run_row_groups(node, plan->group);
+  if (plan->group != each_row) return rq_run_row_groups(node, plan->group);
+  if (input->dtype != RQ_FLOAT32 || length >= SHORT_ROW) return rq_run_rows(node, plan->row);
   rq_parallel_for(node->host->pool, input->count / length, SHORT_ROWS_PER_TASK, short_float_rows, node);
   return RQ_OK;
 }

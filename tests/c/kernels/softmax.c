@@ -65,11 +65,12 @@ CHECK(softmax_f32) {
   float *expected = check_buffer(length * sizeof *in), *actual = check_buffer(length * sizeof *in);
   float *weights = weights_for(length);
   const rq_softmax_kernel *kernel = rq_choose_softmax(cpu);
-  rq_float_totals expected_totals = {0}, totals = {0};
-  TIME_REFERENCE(expected_totals = rq_weigh_f32_ref(rq_math_ref, beta, length, in, weights));
-  TIME_REFERENCE(rq_normalize_f32_ref(expected_totals.sum, length, weights, expected));
+  rq_float_totals expected_totals = {0};
+  TIME_REFERENCE(expected_totals = rq_softmax_f32_ref(rq_math_ref, beta, length, in, expected, weights));
   weights = weights_for(length);
-  TIME_KERNEL(totals = kernel->weigh_f32(rq_choose_math(cpu), beta, length, in, weights));
-  TIME_KERNEL(kernel->normalize_f32(totals.sum, length, weights, actual));
-  return totals.top == expected_totals.top && check_close(expected, actual, length, 1e-5);
+  TIME_KERNEL(kernel->of_floats(rq_choose_math(cpu), beta, length, in, actual, weights));
+  const rq_float_totals totals = kernel->of_floats(rq_choose_math(cpu), beta, length, in, NULL, weights);
+  return totals.top == expected_totals.top &&
+         check_close(&expected_totals.sum, &totals.sum, 1, 1e-5 * expected_totals.sum) &&
+         check_close(expected, actual, length, 1e-5);
 }
