@@ -18,7 +18,7 @@ from requant._model.tflite_metadata import usage_of
 from requant._report.documents import Document, model_document, node_rows, records
 from requant._report.tables import COST_COLUMNS, TENSOR_COLUMNS, Fact, footprint_facts, tabulate, tally
 from requant._targets.diagnostics import survey
-from requant._targets.registry import Target, cpu_target, is_micro, resolve_target, target_name
+from requant._targets.registry import BACKENDS, Target, cpu_target, is_micro, resolve_target, target_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,8 +46,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     except ModelError as error:
         cost = error
     document["footprint"] = _cost_document(cost) if isinstance(cost, Footprint) else None
-    is_for_dsp = document["target"] == "hexagon" and not arguments.memory
-    costs = () if is_for_dsp else _costs(cost, arguments.memory or is_micro(document["target"]))
+    is_offloaded = document["target"] in BACKENDS and not arguments.memory
+    costs = () if is_offloaded else _costs(cost, arguments.memory or is_micro(document["target"]))
     return Outcome(document, _text(model, document, costs, arguments.tensors))
 
 

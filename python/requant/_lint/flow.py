@@ -8,6 +8,7 @@ from requant._lint.codes import CODES, Codes, codes_of
 from requant._lint.scope import Scope, Violation
 from requant._model import Node, Tensor
 from requant._model.operators import WIDENED_SOFTMAX_OUTPUT, traits_of
+from requant._targets.diagnostics import evidence
 
 
 def misread_by(written: Codes, read: Codes) -> float:
@@ -43,8 +44,9 @@ def fixed_output_ranges(scope: Scope) -> Iterator[Violation]:
             continue
         if node.op == "SOFTMAX" and y.tensor.type == "int16" and x.type != "int16":
             fixed = WIDENED_SOFTMAX_OUTPUT
-        # luci's SOFTMAX reads its output's scale, so it may as well reach 1 exactly.
-        tolerance = 1 / 250 if (node.op, scope.runtime) == ("SOFTMAX", "luci") else 1e-3
+        # A SOFTMAX that demands only the zero point reads its output's scale, which may then reach 1 exactly.
+        reads_scale = node.op == "SOFTMAX" and "softmax-zero-point" in evidence(scope.runtime)
+        tolerance = 1 / 250 if reads_scale else 1e-3
         if y.zero_point != fixed.zero_point or not math.isclose(y.scale, fixed.scale, rel_tol=tolerance):
             yield Violation(
                 f"it has {_parameters(y)}, but runtimes demand or assume scale 1/{1 / fixed.scale:.0f} "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from requant._targets.registry import DEFAULT_TARGETS, TARGETS, Target, cpu_target, named_target, target_name
+from requant._targets.registry import DEFAULT_TARGETS, TARGETS, Target, cpu_target, named_target
 
 FLOAT = "float32"
 DYNAMIC = "dynamic"
@@ -126,9 +126,11 @@ class Settings:
 
     @property
     def integer_weights(self) -> str | None:
-        """The `weights` of integer layers. Hexagon's delegate takes no dense layer that is per channel."""
-        is_for_dsp = target_name(self.resolved_target) == "hexagon" and self.activations == "int8"
-        return self.weights or ("per_tensor_dense" if is_for_dsp and self.weight_bits != 4 else None)
+        """The `weights` of integer layers. By default, they keep int8 dense layers on a backend."""
+        target = self.resolved_target
+        needs_one_scale = not isinstance(target, str) and not target._takes_per_channel_dense
+        is_int8 = self.activations == "int8" and self.weight_bits != 4
+        return self.weights or ("per_tensor_dense" if needs_one_scale and is_int8 else None)
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():

@@ -44,6 +44,7 @@ class Backend(ABC):
     _cpu_target: ClassVar[str]  # its base, which computes the nodes that are not offloaded
     _runtime: ClassVar[str]  # the pinned runtime that it reproduces
     _checked: ClassVar[str]  # how far it was held to that runtime
+    _takes_per_channel_dense: ClassVar[bool] = True  # a FULLY_CONNECTED with a scale for each channel
     _command_options: ClassVar[tuple[CommandOption, ...]] = ()
 
     @abstractmethod

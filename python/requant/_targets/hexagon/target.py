@@ -62,6 +62,7 @@ class Hexagon(Backend):
     _cpu_target: ClassVar[str] = "litert"
     _runtime: ClassVar[str] = "TFLite's Hexagon delegate with Hexagon NN 0x21A01"
     _checked: ClassVar[str] = "60 graphs recorded under qemu, to one code; the delegate was only read"
+    _takes_per_channel_dense: ClassVar[bool] = False
     _command_options: ClassVar[tuple[CommandOption, ...]] = (
         CommandOption("device", "host (default), emulator, or the path of Qualcomm's library"),
         CommandOption("max_partitions", "offload at most N groups of nodes", int),
