@@ -8,6 +8,16 @@ enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
 static inline vector splat(float x) { return _mm256_set1_ps(x); }
 static inline vector multiply_add(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }
 
+static inline vector repeat(const float *from, size_t count) {
+  if (count == 2) return _mm256_castsi256_ps(_mm256_broadcastq_epi64(_mm_loadu_si64(from)));
+  return _mm256_castsi256_ps(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)from)));
+}
+
+static inline vector add_pairs(vector a, vector b) {
+  const vector sums = _mm256_add_ps(_mm256_shuffle_ps(a, b, 0x88), _mm256_shuffle_ps(a, b, 0xdd));
+  return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(sums), 0xd8));
+}
+
 /* Both instructions give their second operand if it is NaN. */
 static inline vector clamp(vector x, vector min, vector max) {
   return _mm256_min_ps(max, _mm256_max_ps(min, x));

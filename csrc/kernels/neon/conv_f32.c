@@ -7,7 +7,12 @@ enum { LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 4 };
 
 static inline vector splat(float x) { return vdupq_n_f32(x); }
 static inline vector multiply_add(vector a, vector b, vector c) { return vfmaq_f32(c, a, b); }
+static inline vector add_pairs(vector a, vector b) { return vpaddq_f32(a, b); }
 static inline vector clamp(vector x, vector min, vector max) { return vminq_f32(vmaxq_f32(x, min), max); }
+
+static inline vector repeat(const float *from, size_t count) {
+  return count == 2 ? vcombine_f32(vld1_f32(from), vld1_f32(from)) : vld1q_f32(from);
+}
 
 static inline vector load(const float *from, size_t count) {
   if (count == LANES) return vld1q_f32(from);

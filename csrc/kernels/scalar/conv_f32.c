@@ -10,6 +10,14 @@ enum { LANES = 4, TILE_ROWS = 4, TILE_VECTORS = 2 };
 static inline vector splat(float x) { return (vector){x, x, x, x}; }
 static inline vector multiply_add(vector a, vector b, vector c) { return a * b + c; }
 
+static inline vector repeat(const float *from, size_t count) {
+  return (vector){from[0], from[1], from[count - 2], from[count - 1]};
+}
+
+static inline vector add_pairs(vector a, vector b) {
+  return (vector){a[0], a[2], b[0], b[2]} + (vector){a[1], a[3], b[1], b[3]};
+}
+
 static inline vector choose(lane_mask first, vector a, vector b) {
   return (vector)((first & (lane_mask)a) | (~first & (lane_mask)b));
 }

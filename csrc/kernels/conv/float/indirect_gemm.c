@@ -14,12 +14,14 @@ enum {
   BATCH_ROWS = 48, /* go through every panel while they are in cache */
   MAX_ROWS = 64,   /* in the last batch of a patch */
   STAGED_VALUES = 24 << 10,
+  MIN_SPREAD_DEPTH = 8,
   THREAD_PRODUCTS = 1 << 16, /* worth a thread */
 };
 
 typedef struct {
   rq_grid grid;
   const rq_float_kernels *kernels;
+  size_t spread;                           /* see rq_float_product */
   size_t slices, runs_bytes, thread_bytes; /* a thread's scratch is a list of runs, then any staged patch */
   bool staged, threaded;
 } float_gemm;
@@ -36,25 +38,32 @@ static size_t packed_cols(const rq_conv *conv, const float_gemm *engine) {
 }
 
 /* Packs `cols` channels from `first` on, and returns the end of the panel. */
-static float *pack_panel(const rq_conv *conv, rq_taps down, rq_taps across, size_t first, size_t cols,
-                         size_t width, float *panel) {
+static float *pack_panel(const rq_conv *conv, const float_gemm *engine, rq_taps down, rq_taps across,
+                         size_t first, size_t cols, float *panel) {
   const size_t depth = conv->in_channels / conv->groups, taps = (size_t)conv->rows.kernel * conv->cols.kernel;
-  const size_t col_stride = conv->weights_by_row ? 1 : taps * depth, channels = conv->out_channels;
-  memset(panel, 0, (cols < width ? 1 + down.count * across.count * depth : 1) * width * sizeof(float));
-  if (conv->bias) memcpy(panel, (const float *)conv->bias + first, cols * sizeof(float));
-  panel += width;
-  for (size_t t = 0; t < down.count * across.count; t++) {
+  const size_t col_stride = conv->weights_by_row ? 1 : taps * depth;
+  const size_t value_stride = conv->weights_by_row ? conv->out_channels : 1;
+  const size_t width = engine->kernels->panel_width, spread = engine->spread;
+  const size_t rows = 1 + down.count * across.count * depth / spread;
+  memset(panel, 0, (cols < width ? rows : 1) * width * sizeof(float));
+  for (size_t c = 0; conv->bias && c < cols; c++) panel[c * spread] = ((const float *)conv->bias)[first + c];
+
+  float *row = panel + width;
+  for (size_t t = 0, lane = 0; t < down.count * across.count; t++) {
     const size_t tap =
         rq_tap_weight(&down, t / across.count) * conv->cols.kernel + rq_tap_weight(&across, t % across.count);
     const float *weights = (const float *)conv->weights + first * col_stride + tap * depth;
-    for (size_t k = 0; k < depth; k++, panel += width) {
-      if (conv->weights_by_row)
-        memcpy(panel, weights + k * channels, cols * sizeof(float));
+    for (size_t k = 0; k < depth; k++, weights += value_stride) {
+      if (col_stride == 1 && spread == 1)
+        memcpy(row, weights, cols * sizeof(float));
       else
-        for (size_t c = 0; c < cols; c++) panel[c] = weights[c * col_stride + k];
+        for (size_t c = 0; c < cols; c++) row[c * spread + lane] = weights[c * col_stride];
+      if (++lane < spread) continue;
+      lane = 0;
+      row += width;
     }
   }
-  return panel;
+  return row;
 }
 
 static void pack(const rq_conv_plan *plan, void *packed) {
@@ -69,7 +78,7 @@ static void pack(const rq_conv_plan *plan, void *packed) {
     for (size_t group = 0; group < conv->groups; group++)
       for (size_t c = 0; c < cols; c += width)
         packed =
-            pack_panel(conv, down, across, group * cols + c, rq_min_size(cols - c, width), width, packed);
+            pack_panel(conv, engine, down, across, group * cols + c, rq_min_size(cols - c, width), packed);
   }
 }
 
@@ -83,11 +92,13 @@ typedef struct {
 } pass;
 
 /* Adjacent taps form one run, unless dilation or another group's channels come between them. */
+static bool joins_taps(const rq_conv *conv) { return conv->cols.dilation == 1 && conv->groups == 1; }
+
 static void list_runs(const job *j, const pass *p, rq_float_product *product) {
   const rq_grid *grid = &j->engine->grid;
   const rq_taps down = rq_phase_taps(grid, &grid->rows, p->row_phase);
   const rq_taps across = rq_phase_taps(grid, &grid->cols, p->col_phase);
-  const size_t taps = grid->cols.dilation == 1 && j->conv->groups == 1 ? across.count : 1;
+  const size_t taps = joins_taps(j->conv) ? across.count : 1;
   product->runs = p->runs;
   product->run_count = 0;
   product->run_depth = taps * (grid->channels / j->conv->groups);
@@ -103,12 +114,13 @@ static const float *run_pass(const job *j, const pass *p) {
   const rq_grid *grid = &j->engine->grid;
   size_t a_rows[MAX_ROWS], c_rows[MAX_ROWS];
   rq_float_product product = {.cols = p->cols.end - p->cols.begin,
+                              .spread = j->engine->spread,
                               .a_rows = a_rows,
                               .c_rows = c_rows,
                               .min = conv->float_min,
                               .max = conv->float_max};
   list_runs(j, p, &product);
-  const size_t col_size = product.run_count * product.run_depth + 1,
+  const size_t col_size = product.run_count * product.run_depth / product.spread + 1,
                group_size = packed_cols(conv, j->engine) * col_size;
   const size_t group_depth = conv->in_channels / conv->groups, group_cols = conv->out_channels / conv->groups;
   const size_t a_stride = grid->cols.stride * grid->channels,
@@ -189,6 +201,17 @@ static bool is_padded(const rq_grid_axis *axis) {
   return axis->first != 0 || rq_axis_span(axis, axis->positions) > axis->in;
 }
 
+/* It must divide every run, and those of a transposed convolution differ in their taps. In a shallow product,
+ * adding up the lanes would cost more than spreading saves. */
+static size_t choose_spread(const rq_conv *conv, size_t panel_width) {
+  const size_t depth = conv->in_channels / conv->groups, cols = conv->out_channels / conv->groups;
+  const size_t run = joins_taps(conv) && conv->kind == RQ_CONV_DENSE ? conv->cols.kernel * depth : depth;
+  if (rq_conv_weight_count(conv) / conv->out_channels < MIN_SPREAD_DEPTH) return 1;
+  size_t spread = 4;
+  while (spread > 1 && (cols * spread > panel_width || run % spread)) spread /= 2;
+  return spread;
+}
+
 /* Divides the positions among the threads if there are enough of them, and otherwise the panels. */
 static void divide_work(const rq_conv *conv, size_t threads, float_gemm *engine) {
   rq_grid *grid = &engine->grid;
@@ -217,6 +240,7 @@ bool rq_plan_float_gemm(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
 
   const rq_grid *grid = &engine.grid;
   const size_t taps = (size_t)conv->rows.kernel * conv->cols.kernel;
+  engine.spread = choose_spread(conv, engine.kernels->panel_width);
   divide_work(conv, threads, &engine);
   engine.staged = is_padded(&grid->rows) || is_padded(&grid->cols);
   const size_t staged_bytes = engine.staged ? rq_size_product(rq_staged_values(grid), sizeof(float)) : 0;
@@ -226,10 +250,11 @@ bool rq_plan_float_gemm(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   static_assert(sizeof engine <= sizeof plan->engine, "the plan holds the engine");
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = engine.kernels->dense_name;
-  plan->layout = (rq_conv_layout){RQ_ENGINE_FLOAT_GEMM, .panel_width = engine.kernels->panel_width};
-  plan->packed_bytes =
-      rq_size_product(conv->groups * packed_cols(conv, &engine) * sizeof(float),
-                      grid->rows.phases * grid->cols.phases + taps * (conv->in_channels / conv->groups));
+  plan->layout = (rq_conv_layout){RQ_ENGINE_FLOAT_GEMM, .variant = engine.spread,
+                                  .panel_width = engine.kernels->panel_width};
+  plan->packed_bytes = rq_size_product(
+      conv->groups * packed_cols(conv, &engine) * sizeof(float),
+      grid->rows.phases * grid->cols.phases + taps * (conv->in_channels / conv->groups) / engine.spread);
   plan->scratch_bytes = rq_size_product(engine.thread_bytes, engine.threaded ? threads : 1);
   plan->pack = pack;
   plan->run = run;

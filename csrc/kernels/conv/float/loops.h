@@ -4,6 +4,8 @@
  *   vector                    LANES floats, on which + and - work
  *   TILE_ROWS, TILE_VECTORS   the register tile: as many sums as fit the registers; at most 8 rows
  *   splat, multiply_add       multiply_add(a, b, c) is a * b + c
+ *   repeat                    2 or 4 values in memory, over and over
+ *   add_pairs                 the sums of adjacent lanes: those of one vector, then those of another
  *   clamp                     which lets NaN through
  *   load, store               of the first `count` lanes, unaligned; other lanes load as 0
  *
@@ -110,10 +112,51 @@ static void multiply_last_columns(const rq_float_product *p) {
     multiply_tile(p, row, p->cols - LAST_COLS, LAST_COLS, SHORT_ROWS, LAST_COLS / LANES, NULL);
 }
 
+/* A tile of the one panel whose columns have `spread` lanes each. */
+RQ_INLINE void multiply_spread_tile(const rq_float_product *p, size_t row, size_t rows, size_t spread) {
+  const float *w = p->panels, *a[TILE_ROWS];
+  vector sums[MAX_SUMS];
+  RQ_UNROLLED
+  for (size_t i = 0; i < rows * TILE_VECTORS; i++) sums[i] = load(w + i % TILE_VECTORS * LANES, LANES);
+  RQ_UNROLLED
+  for (size_t r = 0; r < rows; r++) a[r] = p->a + p->a_rows[row + r];
+  for (const size_t *run = p->runs; run < p->runs + p->run_count; run++) {
+    size_t k = *run;
+    do {
+      w += PANEL_WIDTH;
+      RQ_UNROLLED
+      for (size_t i = 0; i < rows * TILE_VECTORS; i++)
+        sums[i] = multiply_add(repeat(a[i / TILE_VECTORS] + k, spread),
+                               load(w + i % TILE_VECTORS * LANES, LANES), sums[i]);
+    } while ((k += spread) != *run + p->run_depth);
+  }
+
+  RQ_UNROLLED
+  for (size_t r = 0; r < rows; r++) {
+    vector *own = sums + r * TILE_VECTORS;
+    RQ_UNROLLED
+    for (size_t v = 0; v < TILE_VECTORS / 2; v++) own[v] = add_pairs(own[2 * v], own[2 * v + 1]);
+    if (spread == 4) own[0] = add_pairs(own[0], own[TILE_VECTORS / 2 - 1]);
+    RQ_UNROLLED
+    for (size_t v = 0; v < TILE_VECTORS / 2; v++)
+      if (v == 0 || v * LANES < p->cols)
+        store(p->c + p->c_rows[row + r] + v * LANES, clamp(own[v], splat(p->min), splat(p->max)),
+              rq_min_size(p->cols - v * LANES, LANES));
+  }
+}
+
+RQ_INLINE void multiply_spread(const rq_float_product *given, size_t spread) {
+  const rq_float_product copy = *given, *p = &copy; /* which no store can alias */
+  assert(p->cols * spread <= PANEL_WIDTH && p->run_depth % spread == 0);
+  size_t row = 0;
+  for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS) multiply_spread_tile(p, row, TILE_ROWS, spread);
+  for (; row + 2 <= p->rows; row += 2) multiply_spread_tile(p, row, 2, spread);
+  if (row < p->rows) multiply_spread_tile(p, row, 1, spread);
+}
+
 /* A tile with few sums waits on the latency of each. So rows are divided evenly between tiles, a lone row
  * takes several panels at once, and half a panel joins the one before. */
-static void multiply(const rq_float_product *p) {
-  assert(p->rows >= 1 && p->cols >= 1 && (!p->run_count || p->run_depth));
+static void multiply_panels(const rq_float_product *p) {
   enum { WIDE = 8 * LANES };
   const size_t tiles = rq_divide_up(p->rows, TILE_ROWS), rows = p->rows / tiles, taller = p->rows % tiles;
   const size_t depth = p->run_count * p->run_depth, stride = PANEL_WIDTH * sizeof(float) / tiles;
@@ -124,6 +167,8 @@ static void multiply(const rq_float_product *p) {
   }
   for (; p->rows == 1 && col + WIDE <= p->cols; col += WIDE)
     multiply_tile(p, 0, col, WIDE, 1, WIDE / LANES, NULL);
+  for (; p->rows == 1 && col + WIDE / 2 <= p->cols; col += WIDE / 2)
+    multiply_tile(p, 0, col, WIDE / 2, 1, WIDE / 2 / LANES, NULL);
   for (; col < end; col += PANEL_WIDTH) {
     const bool last = col + PANEL_WIDTH >= p->cols;
     lookahead ahead = {(const char *)(p->panels + (last ? 0 : col + PANEL_WIDTH) * (depth + 1)),
@@ -131,6 +176,15 @@ static void multiply(const rq_float_product *p) {
     if (taller) multiply_strip(p, 0, taller, col, rows + 1, ahead);
     ahead.next += taller * depth * ahead.stride;
     multiply_strip(p, taller * (rows + 1), tiles - taller, col, rows, ahead);
+  }
+}
+
+static void multiply(const rq_float_product *p) {
+  assert(p->rows >= 1 && p->cols >= 1 && (!p->run_count || p->run_depth));
+  switch (p->spread) {
+    case 2: multiply_spread(p, 2); break;
+    case 4: multiply_spread(p, 4); break;
+    default: multiply_panels(p); break;
   }
 }
 

@@ -11,9 +11,14 @@
 /* c = clamp(bias + a * w). Row r of c is at c + c_rows[r]. Row r of a is in pieces of `run_depth` values, at
  * a + a_rows[r] + runs[i]; there may be none. The weights come in aligned panels of `panel_width` columns,
  * the last padded with zeros; a panel is a row of biases, then a row of weights for each value in a
- * row of a. */
+ * row of a.
+ *
+ * Columns that fill no more than a half or a quarter of one panel may be spread over 2 or 4 adjacent lanes
+ * each. A row of weights then serves that many values of a, which must divide `run_depth`, and a column's
+ * lanes are added up at the end. */
 typedef struct {
   size_t rows, cols, run_count, run_depth;
+  size_t spread; /* 1, 2 or 4 */
   const float *a, *panels;
   float *c;
   const size_t *a_rows, *c_rows, *runs;

@@ -149,6 +149,7 @@ static void run_tiles(const void *context, size_t begin, size_t end, size_t thre
   rq_float_product product = {.cols = j->conv->out_channels,
                               .run_count = 1,
                               .run_depth = j->conv->in_channels,
+                              .spread = 1,
                               .a_rows = a_rows,
                               .c_rows = c_rows,
                               .runs = &(size_t){0},
