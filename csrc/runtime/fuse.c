@@ -1,10 +1,11 @@
-/* The fusions, and the pass that applies them. There are three: an integer PAD joins the convolution that
+/* The fusions, and the pass that applies them. There are three: a PAD joins the convolution that
  * reads it, as that convolution's own padding; two look-ups of 8-bit codes become one table; and element-wise
  * operators on large float tensors become a chain (ops/chain.h). The pass goes through the instructions once,
  * in order. A fused instruction takes the place of the later of its two and may be fused again, so a chain of
  * any length becomes one table. */
 #include "runtime/fuse.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "ops/chain.h"
@@ -26,14 +27,16 @@ static rq_node *clone_instruction(rq_frame *frame, const rq_node *node, size_t i
   return instruction;
 }
 
-/* Floats are left alone: another geometry may choose a kernel that rounds differently. */
+static bool keeps_values(const rq_tensor *input, const rq_tensor *output) {
+  if (input->dtype == RQ_FLOAT32) return true;
+  return rq_dtype_in(input->dtype, RQ_CODES) && input->spec->quantization.count == 1 &&
+         input->scale == output->scale && input->zero_point == output->zero_point;
+}
+
 static bool pads_image_with_zeros(const rq_node *node, rq_margins *margins) {
   if (node->op->prepare != rq_pad_prepare || rq_input(node, 2) || rq_pad_changes_codes(node)) return false;
   const rq_tensor *input = node->inputs[0], *paddings = node->inputs[1], *output = node->outputs[0];
-  if (!rq_dtype_in(input->dtype, RQ_CODES) || input->shape.rank != 4 || !input->count) return false;
-  if (input->spec->quantization.count != 1 || input->scale != output->scale ||
-      input->zero_point != output->zero_point)
-    return false;
+  if (!keeps_values(input, output) || input->shape.rank != 4 || !input->count) return false;
   int32_t sides[8];
   for (size_t i = 0; i < RQ_COUNT_OF(sides); i++)
     sides[i] = (int32_t)rq_load_int(paddings->dtype, paddings->data, i);
@@ -41,15 +44,27 @@ static bool pads_image_with_zeros(const rq_node *node, rq_margins *margins) {
   return !(sides[0] | sides[1] | sides[6] | sides[7]);
 }
 
+/* Kernels may skip their own padding, where a stored 0 times an infinite weight would give NaN. */
+static bool are_finite_floats(const rq_tensor *weights) {
+  if (weights->dtype != RQ_FLOAT32 || !rq_is_known(weights)) return false;
+  for (size_t i = 0; i < weights->count; i++)
+    if (!isfinite(((const float *)weights->data)[i])) return false;
+  return true;
+}
+
 static rq_status fuse_padding(rq_frame *frame, const rq_node *pad, const rq_node *conv, rq_node **fused) {
   rq_margins margins;
   if (conv->op->prepare != rq_conv_prepare || conv->inputs[0] != pad->outputs[0] ||
       !pads_image_with_zeros(pad, &margins))
     return RQ_OK;
+  const bool is_float = conv->inputs[0]->dtype == RQ_FLOAT32;
+  if (is_float && !are_finite_floats(conv->inputs[1])) return RQ_OK;
   *fused = clone_instruction(frame, conv, conv->input_count);
   if (!*fused) return RQ_NO_MEMORY;
   (*fused)->inputs[0] = pad->inputs[0];
-  return rq_conv_prepare_padded(*fused, margins);
+  RQ_TRY(rq_conv_prepare_padded(*fused, margins));
+  if (is_float && strcmp((*fused)->kernel, conv->kernel) != 0) *fused = NULL; /* it would round differently */
+  return RQ_OK;
 }
 
 typedef struct {

@@ -41,6 +41,29 @@ def test_a_pad_becomes_the_padding_of_its_convolution(rng, dtype, op):
         assert kernels_after_checking(rng, padded_convolution(rng, dtype, op, margins))[0] == "fused"
 
 
+def padded_float_convolution(rng, op, margins, first_weight=0.5):
+    b, channels, kernel = Builder(), int(rng.choice([3, 8, 16])), int(rng.choice([1, 3, 3, 5]))
+    x, padded = b.input("float32", (2, *rng.integers(5, 14, 2), channels)), b.tensor("float32", ())
+    b.node("PAD", [x, b.constant(np.int32([[0, 0], *margins, [0, 0]]))], [padded])
+    shape = (1 if op == "DEPTHWISE_CONV_2D" else channels, kernel, kernel, channels)
+    weights, bias = rng.normal(size=shape).astype(np.float32), rng.normal(size=channels).astype(np.float32)
+    weights.flat[0] = first_weight
+    y, stride = b.tensor("float32", ()), int(rng.integers(1, 3))
+    options = {"stride_h": stride, "stride_w": stride, "padding": str(rng.choice(["SAME", "VALID"]))}
+    b.node(op, [padded, b.constant(weights), b.constant(bias)], [y], **options)
+    return rq.Interpreter(b.model([y])), y
+
+
+@pytest.mark.parametrize("op", ["CONV_2D", "DEPTHWISE_CONV_2D"])
+@pytest.mark.parametrize("first_weight", [0.5, np.inf])
+def test_a_float_pad_is_fused_where_that_gives_the_values_of_the_separate_nodes(rng, op, first_weight):
+    for _ in range(12):
+        net, y = padded_float_convolution(rng, op, rng.integers(1, 7, (2, 2)).tolist(), first_weight)
+        x = rng.normal(size=net.model.inputs[0].shape).astype(np.float32)
+        np.testing.assert_array_equal(net.invoke(x)[0], net.trace(x)[y])
+        assert (net.profile(x, runs=1).kernel[0] == "fused") == np.isfinite(first_weight)
+
+
 def test_a_pad_stays_if_it_is_seen_or_adds_channels(rng):
     around, deeper = [[0, 0], [1, 1], [1, 1], [0, 0]], [[0, 0], [1, 1], [1, 1], [0, 2]]
     for model in (
