@@ -69,6 +69,14 @@ static void run_folded(const float_depthwise *engine, rq_float_depthwise_run *ru
   run->output += folded.pixels * folded.channels;
 }
 
+/* Dilated windows that share input rows are `dilation` outputs apart. Taking them one after another keeps
+ * those rows in the cache. */
+static size_t nth_row(const rq_window *rows, size_t n) {
+  const size_t gap = rows->dilation, per_pass = rows->out / gap;
+  if (gap == 1 || n >= per_pass * gap) return n;
+  return n % per_pass * gap + n / per_pass;
+}
+
 static void run_rows(const void *context, size_t begin, size_t end, size_t thread) {
   (void)thread;
   const job *j = context;
@@ -86,8 +94,9 @@ static void run_rows(const void *context, size_t begin, size_t end, size_t threa
       .max = j->conv->float_max,
   };
   for (size_t line = begin; line < end; line++) {
-    const taps down = taps_inside(rows, line % rows->out);
-    const float *input_row = j->input + (line / rows->out * rows->in + down.position) * cols->in * channels;
+    const size_t image = line / rows->out, y = nth_row(rows, line % rows->out);
+    const taps down = taps_inside(rows, y);
+    const float *input_row = j->input + (image * rows->in + down.position) * cols->in * channels;
     run.tap_rows = down.count;
     for (size_t x = 0; x < (size_t)cols->out;) {
       const taps across = taps_inside(cols, x);
@@ -95,7 +104,7 @@ static void run_rows(const void *context, size_t begin, size_t end, size_t threa
       run.tap_cols = across.count;
       run.input = input_row + across.position * channels;
       run.weights = j->packed + (1 + down.first * cols->kernel + across.first) * row_size;
-      run.output = j->output + (line * cols->out + x) * channels;
+      run.output = j->output + ((image * rows->out + y) * cols->out + x) * channels;
       x += run.pixels;
       if (j->engine->fold > 1 && run.pixels >= j->engine->fold) run_folded(j->engine, &run);
       j->engine->kernels->depthwise(&run);
