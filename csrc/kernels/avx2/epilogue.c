@@ -50,11 +50,12 @@ RQ_INLINE void finish_row(const rq_epilogue *epilogue, const job *j, size_t r, r
 
 RQ_INLINE void finish_two_rows(const rq_epilogue *epilogue, const job *j, size_t r, size_t cols,
                                rq_avx2_byte_range range, rq_scaling scaling) {
-  const __m256i bytes = rq_avx2_order_bytes(rq_avx2_to_bytes(
-      scaled(epilogue, j, r, 0, scaling), scaled(epilogue, j, r, 8, scaling),
-      scaled(epilogue, j, r + 1, 0, scaling), scaled(epilogue, j, r + 1, 8, scaling), range));
-  store_bytes(j->out + r * j->out_stride, _mm256_castsi256_si128(bytes), cols);
-  store_bytes(j->out + (r + 1) * j->out_stride, _mm256_extracti128_si256(bytes, 1), cols);
+  const __m256i bytes =
+      rq_avx2_to_bytes(scaled(epilogue, j, r, 0, scaling), scaled(epilogue, j, r, 8, scaling),
+                       scaled(epilogue, j, r + 1, 0, scaling), scaled(epilogue, j, r + 1, 8, scaling), range);
+  const __m128i low = _mm256_castsi256_si128(bytes), high = _mm256_extracti128_si256(bytes, 1);
+  store_bytes(j->out + r * j->out_stride, _mm_unpacklo_epi32(low, high), cols);
+  store_bytes(j->out + (r + 1) * j->out_stride, _mm_unpackhi_epi32(low, high), cols);
 }
 
 /* For at most 8 columns. */
