@@ -36,7 +36,9 @@ static bool has_avx_vnni(void) {
 /* The builtin also asks whether the operating system saves the wide registers. */
 static rq_cpu detect_vectors(void) {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
-  const rq_cpu narrow = RQ_CPU_AVX2 | (has_avx_vnni() ? RQ_CPU_AVX_VNNI : 0);
+  const bool multiplies_slowly = __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h");
+  const rq_cpu narrow =
+      RQ_CPU_AVX2 | (multiplies_slowly ? 0 : RQ_CPU_FAST_MULTIPLY) | (has_avx_vnni() ? RQ_CPU_AVX_VNNI : 0);
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
       !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
     return narrow;
@@ -65,7 +67,7 @@ rq_status rq_cpu_capped(const char *name, rq_cpu *cpu) {
   if (!name || !*name) return RQ_OK;
   for (size_t i = 0; i < RQ_COUNT_OF(levels); i++) {
     if (strcasecmp(name, levels[i].name) != 0) continue;
-    *cpu &= levels[i].bits;
+    *cpu &= levels[i].bits | (levels[i].bits & RQ_CPU_AVX2 ? RQ_CPU_FAST_MULTIPLY : 0);
     return RQ_OK;
   }
   return rq_fail(

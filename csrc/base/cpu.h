@@ -21,6 +21,10 @@ enum {
   RQ_CPU_NEON = 1 << 5,        /* as every Arm64 processor has it */
   RQ_CPU_NEON_DOT = 1 << 6,    /* its dot products */
   RQ_CPU_NEON_I8MM = 1 << 7,   /* its 8-bit matrix products; looked for only on Linux */
+
+  /* AVX2 that starts two integer multiplications in a cycle, which AMD's cores do only since Zen 3. It is
+   * no level of its own, and comes and goes with RQ_CPU_AVX2. */
+  RQ_CPU_FAST_MULTIPLY = 1 << 8,
 };
 
 static inline bool rq_cpu_allows(rq_cpu cpu, rq_cpu needs) { return (cpu & needs) == needs; }

@@ -69,7 +69,7 @@ typedef enum {
 typedef struct {
   uint8_t engine;                  /* an rq_conv_engine */
   uint8_t input_type, weight_type; /* integer GEMM: the rq_dtypes that its microkernel takes */
-  uint8_t variant;                 /* integer GEMM and Winograd: that microkernel's rq_gemm_variant();
+  uint8_t variant;                 /* integer GEMM and Winograd: that microkernel's rq_gemm_variant;
                                     * integer depthwise: 1 if rows and columns have changed places;
                                     * float GEMM: the lanes that each column is spread over */
   uint8_t tile_side;               /* integer Winograd: the m of F(m x m, 3 x 3) */

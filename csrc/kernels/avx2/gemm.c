@@ -1,6 +1,7 @@
 /* The integer GEMM microkernels, on AVX2.
  *
- * AVX2 has no exact product of bytes (vpmaddubsw saturates), so all three kernels multiply int16 pairs. */
+ * Its product of bytes (vpmaddubsw) saturates, so two kernels multiply int16 pairs, and the third keeps the
+ * signs apart. Each takes four instructions for 32 products. */
 #include "kernels/conv/integer/microkernels.h"
 
 #include "kernels/avx2/requant.h"
@@ -23,11 +24,9 @@ void rq_widen_avx2(const void *from, size_t count, uint8_t flip, void *to) {
   }
 }
 
-RQ_INLINE __m256i term_of(__m256i values, bool paired) {
-  return _mm256_madd_epi16(values, paired ? _mm256_srli_epi64(values, 32) : _mm256_set1_epi16(1));
-}
+RQ_INLINE __m256i term_of(__m256i values) { return _mm256_madd_epi16(values, _mm256_srli_epi64(values, 32)); }
 
-RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
+void rq_pair_terms_avx2(const rq_gemm_rows *a, int32_t *terms) {
   const size_t whole = a->run_depth_groups / 4, rest = a->run_depth_groups % 4;
   const __m256i rest_mask =
       _mm256_cmpgt_epi64(_mm256_set1_epi64x((int64_t)rest), _mm256_setr_epi64x(0, 1, 2, 3));
@@ -42,11 +41,10 @@ RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
       size_t at = a->offsets[s];
       for (size_t k = 0; k < whole; k++, at += sizeof(__m256i))
         for (size_t i = 0; i < 4; i++)
-          sums[i] = _mm256_add_epi32(sums[i], term_of(rq_avx2_load(rows[i] + at), paired));
+          sums[i] = _mm256_add_epi32(sums[i], term_of(rq_avx2_load(rows[i] + at)));
       if (!rest) continue;
       for (size_t i = 0; i < 4; i++)
-        sums[i] = _mm256_add_epi32(sums[i],
-                                   term_of(_mm256_and_si256(rq_avx2_load(rows[i] + at), rest_mask), paired));
+        sums[i] = _mm256_add_epi32(sums[i], term_of(_mm256_and_si256(rq_avx2_load(rows[i] + at), rest_mask)));
     }
     const __m256i four =
         _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3]));
@@ -55,14 +53,11 @@ RQ_INLINE void row_terms(const rq_gemm_rows *a, int32_t *terms, bool paired) {
   }
 }
 
-void rq_pair_terms_avx2(const rq_gemm_rows *a, int32_t *terms) { row_terms(a, terms, true); }
-void rq_row_sums_avx2(const rq_gemm_rows *a, int32_t *terms) { row_terms(a, terms, false); }
-
 /* One load. Short of registers, GCC splits the intrinsic into a load and a shuffle. */
-RQ_INLINE __m256i broadcast_pair(const char *values) {
-  __m256i pairs;
-  __asm__("vpbroadcastd %1, %0" : "=x"(pairs) : "m"(*(const char(*)[4])values));
-  return pairs;
+RQ_INLINE __m256i broadcast_lane(const char *values) {
+  __m256i copies;
+  __asm__("vpbroadcastd %1, %0" : "=x"(copies) : "m"(*(const char(*)[4])values));
+  return copies;
 }
 
 /* Adds now: left to itself, GCC gathers the products first and runs out of registers. */
@@ -75,31 +70,43 @@ RQ_INLINE lanes accumulate(lanes sum, __m256i a, __m256i b) {
 /* What each copy of the loop is compiled for: `height` rows by `width` vectors of 8 channels. */
 typedef struct {
   size_t height, width;
-  bool paired;
+  rq_gemm_variant variant;
   bool one_run; /* the depth lies together, which spares the loop a load that all its others wait for */
 } form;
 
-RQ_INLINE void add_depth_group(lanes acc[][2], const char *const *rows, ptrdiff_t at, const __m256i *weights,
-                               form f) {
+RQ_INLINE void add_words(lanes acc[][2], const char *const *rows, ptrdiff_t at, const __m256i *weights,
+                         form f) {
   for (size_t i = 0; i < f.height; i++) {
-    const __m256i a01 = broadcast_pair(rows[i] + at), a23 = broadcast_pair(rows[i] + at + 4);
+    const __m256i a01 = broadcast_lane(rows[i] + at), a23 = broadcast_lane(rows[i] + at + 4);
     for (size_t j = 0; j < f.width; j++) {
       const __m256i w01 = weights[j], w23 = weights[2 + j];
-      acc[i][j] = f.paired ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23), _mm256_add_epi16(a23, w01))
-                           : accumulate(accumulate(acc[i][j], a01, w01), a23, w23);
+      acc[i][j] = f.variant == RQ_GEMM_PAIRED
+                      ? accumulate(acc[i][j], _mm256_add_epi16(a01, w23), _mm256_add_epi16(a23, w01))
+                      : accumulate(accumulate(acc[i][j], a01, w01), a23, w23);
+    }
+  }
+}
+
+RQ_INLINE void add_bytes(lanes acc[][2], const char *const *rows, ptrdiff_t at, const __m256i *weights,
+                         form f) {
+  for (size_t i = 0; i < f.height; i++) {
+    const __m256i values = broadcast_lane(rows[i] + at);
+    for (size_t j = 0; j < f.width; j++) {
+      const __m256i pairs = _mm256_maddubs_epi16(weights[j], _mm256_xor_si256(values, weights[2 + j]));
+      acc[i][j] = accumulate(acc[i][j], pairs, _mm256_set1_epi16(1));
     }
   }
 }
 
 RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, int32_t *sums, form f) {
-  enum { STEP = RQ_DEPTH_GROUP * sizeof(int16_t) };
-  const ptrdiff_t length = (ptrdiff_t)a->depth_groups * STEP;
+  const bool bytes = f.variant == RQ_GEMM_SIGNS_APART, paired = f.variant == RQ_GEMM_PAIRED;
+  const ptrdiff_t step = RQ_DEPTH_GROUP * (bytes ? 1 : 2), length = (ptrdiff_t)a->depth_groups * step;
   const char *rows[TILE_ROWS];
   lanes acc[TILE_ROWS][2];
   for (size_t i = 0; i < f.height; i++) {
     rows[i] = a->rows[r + i] + (f.one_run ? a->offsets[0] + length : 0);
     for (size_t j = 0; j < f.width; j++)
-      acc[i][j] = (lanes)rq_avx2_load(w->start->bias + 8 * j) - (uint32_t)(f.paired ? a->terms[r + i] : 0);
+      acc[i][j] = (lanes)rq_avx2_load(w->start->bias + 8 * j) - (uint32_t)(paired ? a->terms[r + i] : 0);
   }
   const __m256i *weights = (const __m256i *)w->weights;
   /* Four tiles in turn fetch the next panel, which follows this one, a quarter each. */
@@ -109,79 +116,46 @@ RQ_INLINE void tile(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, in
   ptrdiff_t at = -length; /* counts up to 0, so that it needs no comparison */
   do {
     __asm__("" : "+r"(at)); /* or GCC would keep a pointer for each use */
-    add_depth_group(acc, rows, f.one_run ? at : *offset++, weights, f);
-    _mm_prefetch(ahead + at * ((int)PREFETCH_STRIDE / STEP), _MM_HINT_T1);
+    if (bytes)
+      add_bytes(acc, rows, f.one_run ? at : *offset++, weights, f);
+    else
+      add_words(acc, rows, f.one_run ? at : *offset++, weights, f);
+    _mm_prefetch(ahead + at * (PREFETCH_STRIDE / step), _MM_HINT_T1);
     weights += 4;
-  } while (at += STEP);
+  } while (at += step);
   for (size_t i = 0; i < f.height; i++)
     for (size_t j = 0; j < f.width; j++)
       _mm256_store_si256((__m256i *)(sums + (r + i) * RQ_CHANNEL_GROUP) + j, (__m256i)acc[i][j]);
 }
 
-RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t width, bool paired) {
+RQ_INLINE void tiles(rq_gemm_rows a, rq_gemm_panels w, int32_t *sums, size_t width, rq_gemm_variant variant) {
   size_t r = 0;
   if (a.run_depth_groups == a.depth_groups)
     for (; r + TILE_ROWS <= a.count; r += TILE_ROWS)
-      tile(&a, &w, r, sums, (form){TILE_ROWS, width, paired, true});
+      tile(&a, &w, r, sums, (form){TILE_ROWS, width, variant, true});
   for (; r + TILE_ROWS <= a.count; r += TILE_ROWS)
-    tile(&a, &w, r, sums, (form){TILE_ROWS, width, paired, false});
-  for (; r < a.count; r++) tile(&a, &w, r, sums, (form){1, width, paired, false});
+    tile(&a, &w, r, sums, (form){TILE_ROWS, width, variant, false});
+  for (; r < a.count; r++) tile(&a, &w, r, sums, (form){1, width, variant, false});
+}
+
+RQ_INLINE void multiply(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums,
+                        rq_gemm_variant variant) {
+  assert(variant != RQ_GEMM_PAIRED || a->terms);
+  rq_assert_gemm(a, w, sums);
+  if (w->cols > 8)
+    tiles(*a, *w, sums, 2, variant);
+  else
+    tiles(*a, *w, sums, 1, variant);
+}
+
+void rq_gemm_signs_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
+  multiply(a, w, sums, RQ_GEMM_SIGNS_APART);
 }
 
 void rq_gemm_paired_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
-  assert(a->terms);
-  rq_assert_gemm(a, w, sums);
-  if (w->cols > 8)
-    tiles(*a, *w, sums, 2, true);
-  else
-    tiles(*a, *w, sums, 1, true);
+  multiply(a, w, sums, RQ_GEMM_PAIRED);
 }
 
 void rq_gemm_int16_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
-  rq_assert_gemm(a, w, sums);
-  if (w->cols > 8)
-    tiles(*a, *w, sums, 2, false);
-  else
-    tiles(*a, *w, sums, 1, false);
-}
-
-/* Row `r` by `width` panels of bytes. Widening a quarter of a depth group leaves each channel in
- * two adjacent lanes. */
-RQ_INLINE void row_by_bytes(const rq_gemm_rows *a, const rq_gemm_panels *w, size_t r, size_t panel,
-                            int32_t *sums, size_t width) {
-  const char *row = a->rows[r], *weights = w->weights + panel * w->stride;
-  const size_t stride = w->stride;
-  lanes acc[2][4] = {0};
-  for (const uint32_t *offset = a->offsets, *end = offset + a->depth_groups; offset < end;
-       offset++, weights += DEPTH_GROUP_BYTES / 2) {
-    const __m256i values = _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)(row + *offset)));
-    for (size_t p = 0; p < width; p++) {
-      const __m128i *quarters = (const __m128i *)(weights + p * stride);
-      for (size_t j = 0; j < 4; j++)
-        acc[p][j] = accumulate(acc[p][j], values, _mm256_cvtepi8_epi16(quarters[j]));
-      _mm_prefetch(weights + p * stride + 512, _MM_HINT_T0);
-    }
-  }
-  for (size_t p = 0; p < width; p++) {
-    const rq_gemm_start *start = rq_gemm_start_of(w, panel + p);
-    for (size_t j = 0; j < 2; j++) {
-      const __m256i mixed = _mm256_hadd_epi32((__m256i)acc[p][2 * j], (__m256i)acc[p][2 * j + 1]);
-      lanes sum = (lanes)_mm256_permute4x64_epi64(mixed, 0xd8) + (lanes)rq_avx2_load(start->bias + 8 * j);
-      if (a->terms) sum += (lanes)rq_avx2_load(start->term_factor + 8 * j) * (uint32_t)a->terms[r];
-      _mm256_store_si256((__m256i *)(sums + ((panel + p) * a->count + r) * RQ_CHANNEL_GROUP) + j,
-                         (__m256i)sum);
-    }
-  }
-}
-
-void rq_gemm_int8_avx2(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums) {
-  rq_assert_gemm(a, w, sums);
-  for (size_t panel = 0; panel * RQ_CHANNEL_GROUP < w->cols; panel += 2) {
-    for (size_t r = 0; r < a->count; r++) {
-      if ((panel + 1) * RQ_CHANNEL_GROUP < w->cols)
-        row_by_bytes(a, w, r, panel, sums, 2);
-      else
-        row_by_bytes(a, w, r, panel, sums, 1);
-    }
-  }
+  multiply(a, w, sums, RQ_GEMM_PLAIN);
 }

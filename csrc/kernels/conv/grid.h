@@ -100,6 +100,18 @@ static inline size_t rq_grid_output(const rq_grid *grid, size_t image, size_t ro
   return line * grid->cols.out + col * grid->cols.phases + col_phase - grid->cols.skipped;
 }
 
+/* If no window reaches outside the input, a patch can be read where it lies instead of being staged. */
+static inline bool rq_is_padded(const rq_grid *grid) {
+  return grid->rows.first != 0 || rq_axis_span(&grid->rows, grid->rows.positions) > grid->rows.in ||
+         grid->cols.first != 0 || rq_axis_span(&grid->cols, grid->cols.positions) > grid->cols.in;
+}
+
+/* The index of its first value there. */
+static inline size_t rq_patch_input(const rq_grid *grid, const rq_grid_patch *patch) {
+  const size_t line = patch->image * grid->rows.in + patch->rows.begin * grid->rows.stride;
+  return (line * grid->cols.in + patch->cols.begin * grid->cols.stride) * grid->channels;
+}
+
 /* Converts `count` values; `flip` is XORed into each first, if they are bytes. */
 typedef void rq_stage_fn(const void *from, size_t count, uint8_t flip, void *to);
 

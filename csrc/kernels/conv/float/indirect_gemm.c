@@ -166,9 +166,7 @@ static void find_source(const job *j, pass *p, float *staged) {
     return;
   }
   p->pitch = grid->cols.in * grid->channels;
-  p->source = (const float *)j->buffers->input +
-              (p->patch.image * grid->rows.in + p->patch.rows.begin * grid->rows.stride) * p->pitch +
-              p->patch.cols.begin * grid->cols.stride * grid->channels;
+  p->source = (const float *)j->buffers->input + rq_patch_input(grid, &p->patch);
 }
 
 static void run_tasks(const void *context, size_t begin, size_t end, size_t thread) {
@@ -195,10 +193,6 @@ static void run(const rq_conv_plan *plan, const rq_conv_buffers *buffers) {
   const job j = {&plan->conv, (const float_gemm *)plan->engine, buffers};
   rq_parallel_for(j.engine->threaded ? buffers->pool : NULL,
                   rq_grid_patches(&j.engine->grid) * j.engine->slices, 1, run_tasks, &j);
-}
-
-static bool is_padded(const rq_grid_axis *axis) {
-  return axis->first != 0 || rq_axis_span(axis, axis->positions) > axis->in;
 }
 
 /* It must divide every run, and those of a transposed convolution differ in their taps. In a shallow product,
@@ -242,7 +236,7 @@ bool rq_plan_float_gemm(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const size_t taps = (size_t)conv->rows.kernel * conv->cols.kernel;
   engine.spread = choose_spread(conv, engine.kernels->panel_width);
   divide_work(conv, threads, &engine);
-  engine.staged = is_padded(&grid->rows) || is_padded(&grid->cols);
+  engine.staged = rq_is_padded(grid);
   const size_t staged_bytes = engine.staged ? rq_size_product(rq_staged_values(grid), sizeof(float)) : 0;
   engine.runs_bytes = rq_size_aligned(taps * sizeof(size_t));
   engine.thread_bytes = rq_size_aligned(rq_size_sum(staged_bytes, engine.runs_bytes + RQ_STAGING_SLACK));

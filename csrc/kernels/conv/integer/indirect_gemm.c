@@ -9,7 +9,7 @@
  *
  * The loops, from the outside in:
  *
- *   task     a patch of the grid and a slice of the panels (tasks.h); stages the patch
+ *   task     a patch of the grid and a slice of the panels (tasks.h); stages the patch if it must
  *   phase    only one, unless the convolution is transposed
  *   batch    BATCH_ROWS rows, which stay in cache while every panel passes over them
  *   group    only one, unless the convolution is grouped
@@ -45,7 +45,7 @@ typedef struct {
   rq_epilogue_fn *finish;
   const rq_loops *loops;
   rq_cpu cpu;
-  bool needs_terms;
+  bool needs_terms, in_place;
   rq_tasks tasks;
   size_t pitch, output_size, output_stride, group_depth, group_channels, group_panels;
   size_t offsets_bytes, thread_bytes;
@@ -80,7 +80,7 @@ typedef struct {
   char *output;
   workspace *work;
   uint32_t *offsets;
-  char *staged;
+  const char *source; /* the staged patch, or where it lies in the input */
   const rq_panel *panels;
   rq_grid_patch patch;
   rq_interval slice, rows, cols;
@@ -120,7 +120,7 @@ static void list_rows(const pass *p, size_t *y, size_t *x, size_t count) {
   for (size_t lines = 0, done = 0; done < count;) {
     const size_t taken = rq_min_size(count - done, p->cols.end - *x);
     const char *row =
-        p->staged + (*y - p->patch.rows.begin) * line_stride + (*x - p->patch.cols.begin) * stride;
+        p->source + (*y - p->patch.rows.begin) * line_stride + (*x - p->patch.cols.begin) * stride;
     for (size_t i = 0; i < taken; i++) rows[done + i] = row + i * stride;
     if (done == 0 || grid->transposed) {
       const size_t pixel = rq_grid_output(grid, p->patch.image, *y, p->row_phase, *x, p->col_phase);
@@ -248,12 +248,16 @@ static void run_tasks(const void *context, size_t begin, size_t end, size_t thre
   p.output = j->buffers->output;
   p.work = (workspace *)((char *)j->buffers->scratch + thread * e->thread_bytes);
   p.offsets = (uint32_t *)(p.work + 1);
-  p.staged = (char *)p.offsets + e->offsets_bytes;
+  char *staged = (char *)p.offsets + e->offsets_bytes;
+  p.source = staged;
   for (size_t task = begin; task < end; task++) {
     const size_t patch = rq_task_of(&e->tasks, task, &p.slice);
     if (task == begin || p.slice.begin == 0) {
       p.patch = rq_grid_patch_at(&e->grid, patch);
-      rq_stage_patch(&e->grid, &p.patch, &e->staging, j->buffers->input, p.staged);
+      if (e->in_place)
+        p.source = (const char *)j->buffers->input + rq_patch_input(&e->grid, &p.patch);
+      else
+        rq_stage_patch(&e->grid, &p.patch, &e->staging, j->buffers->input, staged);
     }
     run_phases(&p, j->buffers->packed);
   }
@@ -284,6 +288,12 @@ static void divide_work(engine *e, const rq_conv *conv, size_t threads) {
   e->tasks = rq_divide_into_tasks(rq_grid_patches(grid), e->group_panels, threads);
 }
 
+/* Staging would only copy the input, and the microkernel reads nothing but the windows. */
+static bool can_read_in_place(const engine *e) {
+  return !e->staging.convert && !rq_is_padded(&e->grid) && e->kernel->variant == RQ_GEMM_SIGNS_APART &&
+         e->group_depth % RQ_DEPTH_GROUP == 0;
+}
+
 bool rq_plan_integer_gemm(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const rq_conv *conv = &plan->conv;
   if (!cpu || conv->kind == RQ_CONV_DEPTHWISE || conv->input_type == RQ_FLOAT32) return false;
@@ -300,23 +310,26 @@ bool rq_plan_integer_gemm(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const bool words = conv->input_type == RQ_INT16 || conv->wide_accumulator;
   const bool has_zero_points = conv->weight_zero_points || conv->weight_type == RQ_UINT8;
   const rq_gemm_shape shape = {rq_grid_positions(&e.grid), depth / (e.grid.rows.phases * e.grid.cols.phases),
-                               e.group_channels};
+                               e.group_channels, has_zero_points};
   e.kernel = rq_choose_gemm(cpu, shape, words ? RQ_GEMM_WORDS : RQ_GEMM_BYTES);
-  e.needs_terms = e.kernel->paired || (e.kernel->weight_type == RQ_INT8 && has_zero_points);
+  e.needs_terms =
+      e.kernel->variant == RQ_GEMM_PAIRED || (e.kernel->weight_type == RQ_INT8 && has_zero_points);
   e.staging = rq_staging_for(conv, e.kernel);
   e.first_phase = rq_phase_of(conv, &e.grid, e.kernel, 0, 0); /* no other has more depth groups */
   divide_work(&e, conv, threads);
 
-  const size_t staged_bytes = rq_size_product(rq_staged_values(&e.grid), e.staging.staged_size);
+  e.in_place = can_read_in_place(&e);
+  const size_t staged_bytes =
+      e.in_place ? 0 : rq_size_product(rq_staged_values(&e.grid), e.staging.staged_size);
   if (staged_bytes > INT32_MAX) return false; /* offsets have 32 bits */
   e.output_stride = e.grid.cols.phases * conv->out_channels * e.output_size;
-  e.pitch = rq_staged_pitch(&e.grid);
+  e.pitch = e.in_place ? e.grid.cols.in * e.grid.channels : rq_staged_pitch(&e.grid);
   e.offsets_bytes = rq_size_aligned(e.first_phase.depth_groups * sizeof(uint32_t));
   e.thread_bytes = sizeof(workspace) + e.offsets_bytes + rq_size_aligned(staged_bytes + RQ_STAGING_SLACK);
 
   plan->kernel = e.kernel->name;
   plan->layout = (rq_conv_layout){RQ_ENGINE_INTEGER_GEMM, .input_type = e.kernel->input_type,
-                                  .weight_type = e.kernel->weight_type, .variant = rq_gemm_variant(e.kernel)};
+                                  .weight_type = e.kernel->weight_type, .variant = e.kernel->variant};
   plan->packed_bytes = rq_panels_bytes(conv, &e.grid, e.kernel);
   plan->scratch_bytes = rq_size_product(e.thread_bytes, e.tasks.threaded ? threads : 1);
   plan->pack = pack;

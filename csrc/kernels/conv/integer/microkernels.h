@@ -10,6 +10,7 @@
  *   as int16              [2][channel][2], the first two values of every channel and then the last two
  *   as int8, eight deep   [channel][8] for each two depth groups, which is what smmla takes. Runs are padded
  *                         to an even number of them.
+ *   as int8, signs apart  [2][channel][4], the magnitudes and then -1 for each that is negative
  *
  * Zero points never reach the inner loop. The input's contributes a constant for each channel, which
  * packing takes off the bias. Weights packed as int16 have theirs taken off. That of weights packed as int8
@@ -28,7 +29,8 @@ enum {
 };
 
 /* Depth group s of row r is the 4 values at rows[r] + offsets[s]. There is at least one. They come in runs
- * that are contiguous in memory, and RQ_STAGING_SLACK bytes past a run may be read. */
+ * that are contiguous in memory, and RQ_STAGING_SLACK bytes past a run may be read, though not by a kernel
+ * with the signs apart. */
 typedef struct {
   const char *const *rows;
   const uint32_t *offsets;
@@ -62,7 +64,15 @@ static inline const rq_gemm_start *rq_gemm_start_of(const rq_gemm_panels *w, siz
  *   a0 w0 + a2 w2 = (a0 + w2) (a2 + w0) - a0 a2 - w0 w2      and likewise for values 1 and 3,
  *
  * whose factors must fit int16. Its row terms are the sums of a0 a2, which it subtracts whatever
- * `term_factor` says; packing takes the sum of w0 w2 off the bias. */
+ * `term_factor` says; packing takes the sum of w0 w2 off the bias.
+ *
+ * vpmaddubsw adds two products of an unsigned and a signed byte, and saturates at int16. It cannot if the
+ * unsigned bytes are at most 128, so a kernel with the signs apart gives it the weights' magnitudes, and
+ * moves their signs to the inputs. -a may not fit a byte, but ~a does, and for a negative weight
+ *
+ *   a w = ~a |w| + |w|.
+ *
+ * Packing adds the last term to the bias. Such a kernel takes no zero points of weights. */
 typedef void rq_gemm_fn(const rq_gemm_rows *a, const rq_gemm_panels *w, int32_t *sums);
 
 /* What every rq_gemm_fn asserts. */
@@ -80,25 +90,24 @@ typedef void rq_row_terms_fn(const rq_gemm_rows *a, int32_t *terms);
 
 typedef struct {
   size_t rows, depth, cols; /* of a whole product */
+  bool has_zero_points;     /* of the weights */
 } rq_gemm_shape;
+
+/* Tells apart kernels that take the same types but pack them differently. */
+typedef enum { RQ_GEMM_PLAIN, RQ_GEMM_PAIRED, RQ_GEMM_EIGHT_DEEP, RQ_GEMM_SIGNS_APART } rq_gemm_variant;
 
 typedef struct {
   const char *name;
   rq_cpu needs;
   rq_dtype input_type, weight_type; /* as staged and as packed */
-  bool paired, eight_deep;
-  bool (*suits)(const rq_gemm_shape *shape); /* whether it beats the rows below; NULL if always */
-  size_t panels;                             /* the most that one call takes */
-  size_t rate; /* about how many products it sums per cycle; of int16, in one panel */
+  rq_gemm_variant variant;
+  size_t panels; /* the most that one call takes */
+  size_t rate;   /* about how many products it sums per cycle; of int16, in one panel */
+  bool (*suits)(const rq_gemm_shape *shape); /* whether it is the best of those left; NULL if always */
   rq_stage_fn *stage_bytes;
   rq_row_terms_fn *row_terms;
   rq_gemm_fn *multiply;
 } rq_gemm_kernel;
-
-/* Tells apart kernels that take the same types but pack them differently. */
-static inline uint8_t rq_gemm_variant(const rq_gemm_kernel *kernel) {
-  return (uint8_t)(kernel->paired | kernel->eight_deep << 1);
-}
 
 typedef enum {
   RQ_GEMM_BYTES,       /* 8-bit inputs and weights */
@@ -112,7 +121,7 @@ rq_stage_fn rq_widen_scalar, rq_flip_scalar, rq_widen_avx2, rq_flip_avx512;
 rq_row_terms_fn rq_pair_terms_avx2, rq_row_sums_avx2, rq_row_sums_avxvnni, rq_row_sums_avx512,
     rq_row_sums_neon;
 rq_gemm_fn rq_gemm_int8_avx2, rq_gemm_int8_avxvnni, rq_gemm_int8_avx512, rq_gemm_int8_neon,
-    rq_gemm_int8_neon_dot, rq_gemm_int8_neon_i8mm, rq_gemm_paired_avx2;
+    rq_gemm_int8_neon_dot, rq_gemm_int8_neon_i8mm, rq_gemm_paired_avx2, rq_gemm_signs_avx2;
 rq_gemm_fn rq_gemm_int16_scalar, rq_gemm_int16_avx2, rq_gemm_int16_avxvnni, rq_gemm_int16_avx512,
     rq_gemm_int16_neon;
 

@@ -73,13 +73,25 @@ void rq_write_bytes(const rq_packer *packer, const int16_t *restrict weights, ui
     to[i] = (uint8_t)(weights[i] + packer->zero_points[i]) ^ flip;
 }
 
-void rq_write_words(const int16_t *restrict weights, int16_t *restrict to, rq_weight_pairs *restrict pairs) {
+void rq_write_words(const int16_t *restrict weights, int16_t *restrict to, rq_excess *restrict if_paired) {
   int16_t *first = to, *last = to + 2 * RQ_CHANNEL_GROUP;
   for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {
     memcpy(first + 2 * c, weights + RQ_DEPTH_GROUP * c, 2 * sizeof *weights);
     memcpy(last + 2 * c, weights + RQ_DEPTH_GROUP * c + 2, 2 * sizeof *weights);
   }
-  for (size_t i = 0; i < 2 * RQ_CHANNEL_GROUP; i++) pairs->parts[i] += (uint32_t)(first[i] * last[i]);
+  for (size_t i = 0; i < 2 * RQ_CHANNEL_GROUP; i++) if_paired->parts[i] += (uint32_t)(first[i] * last[i]);
+}
+
+void rq_write_signs_apart(const int16_t *restrict weights, uint8_t *restrict to, rq_excess *restrict excess) {
+  for (size_t i = 0; i < RQ_DEPTH_GROUP_WEIGHTS; i++) {
+    assert(weights[i] >= INT8_MIN && weights[i] <= INT8_MAX);
+    to[i] = (uint8_t)(weights[i] < 0 ? -weights[i] : weights[i]);
+    to[RQ_DEPTH_GROUP_WEIGHTS + i] = weights[i] < 0 ? 0xff : 0;
+  }
+  for (size_t i = 0; i < 2 * RQ_CHANNEL_GROUP; i++) {
+    const int32_t even = weights[2 * i], odd = weights[2 * i + 1];
+    excess->parts[i] += (uint32_t)((even < 0 ? even : 0) + (odd < 0 ? odd : 0));
+  }
 }
 
 static int64_t channel_total(const int32_t *per_weight, size_t c) {

@@ -38,17 +38,19 @@ static inline int32_t rq_term_factor(const rq_packer *packer, size_t channel) {
   return (packer->conv->weight_type == RQ_UINT8 ? 128 : 0) - packer->zero_points[RQ_DEPTH_GROUP * channel];
 }
 
-/* A paired microkernel's sums are too large by w0 w2 + w1 w3 for each depth group (see rq_gemm_fn). That
- * depends on the weights alone, so packing totals it, in two parts per channel, and takes it off the bias. */
+/* A paired microkernel's sums are too large by w0 w2 + w1 w3 for each depth group, and with the signs apart
+ * they exceed the true ones by the sum of the negative weights (see rq_gemm_fn). That depends on the weights
+ * alone, so packing totals it, in two parts per channel, and takes it off the bias. */
 typedef struct {
   uint32_t parts[2 * RQ_CHANNEL_GROUP];
-} rq_weight_pairs;
+} rq_excess;
 
-/* Writes a depth group in the int16 form. */
-void rq_write_words(const int16_t *restrict weights, int16_t *restrict to, rq_weight_pairs *restrict pairs);
+/* Write a depth group in the int16 form, and with the signs apart. */
+void rq_write_words(const int16_t *restrict weights, int16_t *restrict to, rq_excess *restrict if_paired);
+void rq_write_signs_apart(const int16_t *restrict weights, uint8_t *restrict to, rq_excess *restrict excess);
 
-static inline int32_t rq_paired_bias(int32_t bias, const rq_weight_pairs *pairs, size_t channel) {
-  return (int32_t)((uint32_t)bias - pairs->parts[2 * channel] - pairs->parts[2 * channel + 1]);
+static inline int32_t rq_less_excess(int32_t bias, const rq_excess *excess, size_t channel) {
+  return (int32_t)((uint32_t)bias - excess->parts[2 * channel] - excess->parts[2 * channel + 1]);
 }
 
 /* After the last depth group: gives the epilogue, and the 16 biases with `staged_zero_point` times the sum of

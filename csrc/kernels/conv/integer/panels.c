@@ -5,6 +5,11 @@
 
 #include "base/dtype.h"
 
+static size_t depth_group_bytes(const rq_gemm_kernel *kernel) {
+  return RQ_DEPTH_GROUP_WEIGHTS *
+         (kernel->variant == RQ_GEMM_SIGNS_APART ? 2 : rq_dtype_size(kernel->weight_type));
+}
+
 rq_phase rq_phase_of(const rq_conv *conv, const rq_grid *grid, const rq_gemm_kernel *kernel, size_t row_phase,
                      size_t col_phase) {
   rq_phase phase = {.rows = rq_phase_taps(grid, &grid->rows, row_phase),
@@ -15,10 +20,10 @@ rq_phase rq_phase_of(const rq_conv *conv, const rq_grid *grid, const rq_gemm_ker
   const bool adjacent = depth == conv->in_channels && !grid->transposed && grid->cols.dilation == 1;
   phase.run_taps = adjacent ? phase.cols.count : 1;
   phase.run_depth_groups = rq_divide_up(phase.run_taps * depth, RQ_DEPTH_GROUP);
-  if (kernel->eight_deep) phase.run_depth_groups += phase.run_depth_groups % 2;
+  if (kernel->variant == RQ_GEMM_EIGHT_DEEP) phase.run_depth_groups += phase.run_depth_groups % 2;
   phase.depth_groups = phase.rows.count * (adjacent ? 1 : phase.cols.count) * phase.run_depth_groups;
-  phase.panel_bytes = sizeof(rq_panel) + rq_weight_digits(conv) * phase.depth_groups *
-                                             RQ_DEPTH_GROUP_WEIGHTS * rq_dtype_size(kernel->weight_type);
+  phase.panel_bytes =
+      sizeof(rq_panel) + rq_weight_digits(conv) * phase.depth_groups * depth_group_bytes(kernel);
   return phase;
 }
 
@@ -51,25 +56,26 @@ static void interleave(char *groups) {
 }
 
 static void pack_weights(rq_packer *packer, const rq_phase *phase, const rq_gemm_kernel *kernel, char *to,
-                         rq_weight_pairs *pairs) {
+                         rq_excess *excess) {
   const rq_conv *conv = packer->conv;
   const size_t depth = conv->in_channels / conv->groups, run = phase->empty ? 0 : phase->run_taps * depth;
-  const size_t depth_group_bytes = RQ_DEPTH_GROUP_WEIGHTS * rq_dtype_size(kernel->weight_type);
+  const size_t stride = depth_group_bytes(kernel);
   for (size_t digit = 0; digit < rq_weight_digits(conv); digit++) {
     for (size_t t = 0; t < phase->rows.count * phase->cols.count; t += phase->run_taps) {
       const size_t tap = rq_tap_weight(&phase->rows, t / phase->cols.count) * (size_t)conv->cols.kernel +
                          rq_tap_weight(&phase->cols, t % phase->cols.count);
-      for (size_t k = 0; k < phase->run_depth_groups * RQ_DEPTH_GROUP;
-           k += RQ_DEPTH_GROUP, to += depth_group_bytes) {
+      for (size_t k = 0; k < phase->run_depth_groups * RQ_DEPTH_GROUP; k += RQ_DEPTH_GROUP, to += stride) {
         int16_t weights[RQ_DEPTH_GROUP_WEIGHTS];
         const size_t done = rq_min_size(k, run);
         rq_read_depth_group(packer, tap * depth + done, rq_min_size(run - done, RQ_DEPTH_GROUP), digit,
                             weights);
-        if (kernel->weight_type == RQ_INT8)
+        if (kernel->variant == RQ_GEMM_SIGNS_APART)
+          rq_write_signs_apart(weights, (uint8_t *)to, excess);
+        else if (kernel->weight_type == RQ_INT8)
           rq_write_bytes(packer, weights, (uint8_t *)to);
         else
-          rq_write_words(weights, (int16_t *)to, pairs);
-        if (kernel->eight_deep && k % (2 * RQ_DEPTH_GROUP)) interleave(to - depth_group_bytes);
+          rq_write_words(weights, (int16_t *)to, excess);
+        if (kernel->variant == RQ_GEMM_EIGHT_DEEP && k % (2 * RQ_DEPTH_GROUP)) interleave(to - stride);
       }
     }
   }
@@ -77,17 +83,17 @@ static void pack_weights(rq_packer *packer, const rq_phase *phase, const rq_gemm
 
 static void pack_panel(rq_packer *packer, const rq_phase *phase, const rq_gemm_kernel *kernel, rq_cpu cpu,
                        rq_panel *panel) {
-  rq_weight_pairs pairs = {0};
+  rq_excess excess = {0};
   int64_t bias[RQ_CHANNEL_GROUP];
-  pack_weights(packer, phase, kernel, (char *)(panel + 1), &pairs);
+  pack_weights(packer, phase, kernel, (char *)(panel + 1), &excess);
   rq_finish_packer(packer, rq_staging_for(packer->conv, kernel).padding, cpu, &panel->epilogue, bias);
   if (rq_panel_is_wide(packer->conv, panel)) {
     memcpy(panel->wide_bias, bias, sizeof bias);
     return;
   }
   for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {
-    panel->start.bias[c] =
-        kernel->paired ? rq_paired_bias(rq_wrap32(bias[c]), &pairs, c) : rq_wrap32(bias[c]);
+    panel->start.bias[c] = kernel->variant == RQ_GEMM_PLAIN ? rq_wrap32(bias[c])
+                                                            : rq_less_excess(rq_wrap32(bias[c]), &excess, c);
     panel->start.term_factor[c] = rq_term_factor(packer, c);
   }
 }

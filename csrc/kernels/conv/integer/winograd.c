@@ -64,6 +64,7 @@ typedef struct {
   int32_t bias[RQ_CHANNEL_GROUP];
 } panel;
 
+static bool is_paired(const engine *e) { return e->kernel->variant == RQ_GEMM_PAIRED; }
 static size_t points_of(const transform *method) { return (method->m + 2) * (method->m + 2); }
 static size_t depth_groups_of(const rq_conv *conv) { return rq_divide_up(conv->in_channels, RQ_DEPTH_GROUP); }
 
@@ -84,7 +85,7 @@ static void combine(const int16_t factors[3], int16_t taps[3][RQ_DEPTH_GROUP_WEI
 static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel *head) {
   const size_t side = e->method->m + 2, depth = conv->in_channels, stride = point_bytes(conv);
   char *points = (char *)(head + 1);
-  rq_weight_pairs pairs[MAX_SIDE * MAX_SIDE] = {0};
+  rq_excess excess[MAX_SIDE * MAX_SIDE] = {0};
   rq_packer packer;
   rq_start_packer(&packer, conv, first, rq_min_size(conv->out_channels - first, RQ_CHANNEL_GROUP));
   for (size_t k = 0; k < depth; k += RQ_DEPTH_GROUP) {
@@ -99,15 +100,15 @@ static void pack_panel(const rq_conv *conv, const engine *e, size_t first, panel
         combine(e->method->g[y], column, weights);
         rq_write_words(weights,
                        (int16_t *)(points + point * stride + sizeof(rq_gemm_start)) + k * RQ_CHANNEL_GROUP,
-                       &pairs[point]);
+                       &excess[point]);
       }
     }
   }
   for (size_t point = 0; point < side * side; point++) {
     rq_gemm_start *start = (rq_gemm_start *)(points + point * stride);
     *start = (rq_gemm_start){0};
-    for (size_t c = 0; e->kernel->paired && c < RQ_CHANNEL_GROUP; c++)
-      start->bias[c] = rq_paired_bias(0, &pairs[point], c);
+    for (size_t c = 0; is_paired(e) && c < RQ_CHANNEL_GROUP; c++)
+      start->bias[c] = rq_less_excess(0, &excess[point], c);
   }
   int64_t bias[RQ_CHANNEL_GROUP];
   rq_finish_packer(&packer, rq_staging_for(conv, e->kernel).padding, e->cpu, &head->epilogue, bias);
@@ -172,7 +173,7 @@ static rq_gemm_rows rows_at(const task *t, size_t point) {
   const uint32_t *offsets = (const uint32_t *)(t->scratch + t->job->map.offsets) + point * depth_groups;
   const int32_t *terms = (const int32_t *)(t->scratch + t->job->map.terms) + point * RQ_GEMM_MAX_ROWS;
   return (rq_gemm_rows){t->rows,      offsets,      t->tiles,
-                        depth_groups, depth_groups, t->job->engine->kernel->paired ? terms : NULL};
+                        depth_groups, depth_groups, is_paired(t->job->engine) ? terms : NULL};
 }
 
 static void list_offsets(const task *t) {
@@ -210,7 +211,7 @@ static void transform_inputs(task *t) {
       }
     }
   }
-  for (size_t point = 0; j->engine->kernel->paired && point < points_of(j->engine->method); point++) {
+  for (size_t point = 0; is_paired(j->engine) && point < points_of(j->engine->method); point++) {
     const rq_gemm_rows a = rows_at(t, point);
     j->engine->kernel->row_terms(&a, (int32_t *)(t->scratch + j->map.terms) + point * RQ_GEMM_MAX_ROWS);
   }
@@ -359,8 +360,8 @@ bool rq_plan_integer_winograd(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   divide_work(&e, conv, threads);
 
   plan->kernel = e.method->name;
-  plan->layout = (rq_conv_layout){RQ_ENGINE_INTEGER_WINOGRAD, .variant = rq_gemm_variant(e.kernel),
-                                  .tile_side = e.method->m};
+  plan->layout =
+      (rq_conv_layout){RQ_ENGINE_INTEGER_WINOGRAD, .variant = e.kernel->variant, .tile_side = e.method->m};
   plan->packed_bytes = rq_size_product(rq_group_panels(conv), panel_bytes(conv, e.method));
   plan->scratch_bytes = map_scratch(conv, &e).end * (e.tasks.threaded ? threads : 1);
   plan->pack = pack;
