@@ -1,5 +1,5 @@
-/* Chooses the kernel for an element-wise operator of two operands. Floats and plain integers take a
- * vectorized loop, and most 8-bit sums the one linear form of linear_sum.h. Other codes go in two stages,
+/* Chooses the kernel for an element-wise operator of two operands. Floats, plain integers and quotients take
+ * a vectorized loop, and most 8-bit sums the one linear form of linear_sum.h. Other codes go in two stages,
  * 1024 at a time: a loop combines the operands into int32, and the convolutions' epilogue requantizes that.
  * A comparison of codes takes the sign of their difference instead. The rest is left to the reference. */
 #include "kernels/binary.h"
@@ -9,7 +9,7 @@
 #include "kernels/loops.h"
 #include "kernels/values.h"
 
-enum { STAGE = 64 * RQ_CHANNEL_GROUP };
+enum { STAGE = 64 * RQ_CHANNEL_GROUP, ROOT_OF_INT32_MAX = 46340 };
 
 static bool is_comparison(const rq_binary *binary) { return binary->kind >= RQ_BINARY_EQUAL; }
 
@@ -112,7 +112,8 @@ static bool plan_combination(rq_binary_plan *plan, int64_t *bound) {
   const rq_operand *a = &binary->a, *b = binary->kind == RQ_BINARY_FIRST ? a : &binary->b;
   const bool has_byte_slopes = binary->kind == RQ_BINARY_PRELU && a->dtype == RQ_INT16 && b->dtype == RQ_INT8;
   if (!rq_dtype_in(a->dtype, RQ_CODES) || (b->dtype != a->dtype && !has_byte_slopes)) return false;
-  if (a->dtype == RQ_INT16 && (a->zero_point || (b->zero_point && !has_byte_slopes))) return false;
+  const bool has_zero_points = a->zero_point || (b->zero_point && !has_byte_slopes);
+  if (a->dtype == RQ_INT16 && has_zero_points && binary->kind != RQ_BINARY_FIRST) return false;
   if (a->headroom < 0 || b->headroom < 0) return false;
   plan->rescalings[0].zero_point = a->zero_point;
   plan->rescalings[1].zero_point = b->zero_point;
@@ -127,7 +128,7 @@ static bool plan_combination(rq_binary_plan *plan, int64_t *bound) {
       break;
     case RQ_BINARY_SQUARED_DIFFERENCE:
       *bound = scaled_reach_of(a) + scaled_reach_of(b);
-      if (*bound > INT16_MAX) return false;
+      if (*bound > (a->dtype == RQ_INT16 ? ROOT_OF_INT32_MAX : INT16_MAX)) return false;
       *bound *= *bound;
       break;
     default: return false;
@@ -159,14 +160,19 @@ static bool plan_stages(rq_binary_plan *plan, rq_cpu cpu) {
 /* The loop for operands that are not rescaled; NULL if there is none. */
 static rq_span_fn *plain_loop_for(const rq_binary *binary, const rq_loops *loops) {
   const rq_dtype dtype = binary->a.dtype;
-  if (is_comparison(binary)) return rq_dtype_in(dtype, RQ_F32 | RQ_I16 | RQ_INDICES) ? loops->compare : NULL;
+  if (is_comparison(binary))
+    return rq_dtype_in(dtype, RQ_F32 | RQ_I16 | RQ_INDICES | RQ_B8) ? loops->compare : NULL;
   if (dtype == RQ_FLOAT32) return binary->kind <= RQ_BINARY_MINIMUM ? loops->combine_floats : NULL;
   static const rq_dtypes takes[RQ_BINARY_EQUAL] = {
-      [RQ_BINARY_ADD] = RQ_I32,
-      [RQ_BINARY_SUB] = RQ_I32,
-      [RQ_BINARY_MUL] = RQ_I32,
-      [RQ_BINARY_MAXIMUM] = RQ_CODES | RQ_I32,
-      [RQ_BINARY_MINIMUM] = RQ_CODES | RQ_I32,
+      [RQ_BINARY_ADD] = RQ_INDICES,
+      [RQ_BINARY_SUB] = RQ_INDICES,
+      [RQ_BINARY_MUL] = RQ_INDICES,
+      [RQ_BINARY_DIV] = RQ_INDICES,
+      [RQ_BINARY_SQUARED_DIFFERENCE] = RQ_INDICES,
+      [RQ_BINARY_MAXIMUM] = RQ_CODES | RQ_INDICES,
+      [RQ_BINARY_MINIMUM] = RQ_CODES | RQ_INDICES,
+      [RQ_BINARY_FLOOR_DIV] = RQ_INDICES,
+      [RQ_BINARY_FLOOR_MOD] = RQ_INDICES,
       [RQ_BINARY_AND] = RQ_B8,
       [RQ_BINARY_OR] = RQ_B8,
   };
@@ -177,9 +183,11 @@ void rq_plan_binary(const rq_binary *binary, rq_cpu cpu, rq_binary_plan *plan) {
   *plan = (rq_binary_plan){.binary = *binary, .apply = rq_binary_ref, .kernel = "loop ref"};
   if (!cpu) return;
   const rq_loops *loops = rq_choose_loops(cpu);
-  rq_span_fn *plain = binary->quantized ? NULL : plain_loop_for(binary, loops);
-  if (plain) {
-    plan->apply = plain;
+  rq_span_fn *loop = !binary->quantized              ? plain_loop_for(binary, loops)
+                     : binary->kind == RQ_BINARY_DIV ? loops->divide_codes
+                                                     : NULL;
+  if (loop) {
+    plan->apply = loop;
     plan->kernel = loops->name;
   } else if (rq_fit_linear_sum(binary, &plan->sum)) {
     const rq_linear_sum_kernel *kernel = rq_choose_linear_sum(cpu);

@@ -20,4 +20,13 @@ rq_span_fn rq_quantize_ref, rq_dequantize_ref;
 /* Whether every magnitude is below `limit`, which is positive. That of NaN is not. */
 bool rq_all_below(size_t count, const float *values, float limit);
 
+/* Of int8, uint8, int16 or int32 values less a zero point. A gap with no value beyond it is 2^31 or more. */
+typedef struct {
+  int32_t least, most;
+  uint32_t gap_above; /* the least value from 0 up */
+  uint32_t gap_below; /* the least ~value of those below 0 */
+} rq_extremes;
+
+rq_extremes rq_find_extremes(rq_dtype dtype, size_t count, const void *values, int32_t zero_point);
+
 #endif

@@ -36,22 +36,8 @@ int32_t rq_fixed_exp(int32_t x, int integer_bits) {
 
 static const int32_t ONE_IN_Q2 = 1 << 29;
 
-/* 2 / (1 + x) in Q2: three Newton iterations from the best straight line, 48/17 - 32/17 d,
- * where d = (1 + x) / 2. */
-static int32_t two_over_one_plus(int32_t x) {
-  const int32_t d = (int32_t)((x + ((int64_t)1 << 31)) >> 1);
-  int32_t estimate = Q0(12.0 / 17) + rq_high_multiply(d, Q0(-8.0 / 17));
-  for (int iteration = 0; iteration < 3; iteration++) {
-    const int32_t error = ONE_IN_Q2 - rq_high_multiply(d, estimate);
-    estimate += rq_saturating_shift(rq_high_multiply(estimate, error), 2);
-  }
-  return estimate;
-}
-
-int32_t rq_fixed_one_over_one_plus(int32_t x) { return rq_saturating_shift(two_over_one_plus(x), 1); }
-
 int32_t rq_fixed_one_minus_over_one_plus(int32_t x) {
-  return rq_saturating_shift(two_over_one_plus(x) - ONE_IN_Q2, 2);
+  return rq_saturating_shift(rq_fixed_two_over_one_plus(x) - ONE_IN_Q2, 2);
 }
 
 /* log(r * 2^(1/4)) in Q6 for r in Q0 between 2^(-1/2) and 1, as a ratio of polynomials about 2^(-1/4). */

@@ -60,13 +60,14 @@ RQ_INLINE void code_loop(rq_binary_kind kind, rq_dtype dtype, bool b_is_shift,
     const int32_t y =
         kind == RQ_BINARY_FIRST ? 1 : (int32_t)rq_load_int(dtype, b, i) - b_rescaling.zero_point;
     if (kind == RQ_BINARY_FIRST || kind == RQ_BINARY_MUL) {
-      results[i] = (int16_t)x * (int16_t)y;
+      results[i] = kind == RQ_BINARY_FIRST ? x : (int16_t)x * (int16_t)y;
       continue;
     }
     const int32_t u = rescale_operand(&a_rescaling, false, x),
                   v = rescale_operand(&b_rescaling, b_is_shift, y);
     results[i] = kind == RQ_BINARY_ADD   ? u + v
                  : kind == RQ_BINARY_SUB ? u - v
+                 : dtype == RQ_INT16     ? (u - v) * (u - v)
                                          : (int16_t)(u - v) * (int16_t)(u - v);
   }
 }

@@ -33,21 +33,33 @@ static void compare(const void *params, size_t count, const void *const *in, voi
   const rq_binary *binary = params;
   switch (binary->a.dtype) {
     case RQ_FLOAT32: compare_loop(binary->kind, RQ_FLOAT32, count, in, out); break;
+    case RQ_BOOL: compare_loop(binary->kind, RQ_BOOL, count, in, out); break;
     case RQ_INT16: compare_loop(binary->kind, RQ_INT16, count, in, out); break;
     case RQ_INT32: compare_loop(binary->kind, RQ_INT32, count, in, out); break;
     default: compare_loop(binary->kind, RQ_INT64, count, in, out); break;
   }
 }
 
-RQ_INLINE uint32_t plain_at(rq_binary_kind kind, int32_t a, int32_t b) {
+/* As in the reference, dividing by -1 or 0 multiplies, since it could trap. */
+RQ_INLINE uint64_t plain_quotient(rq_binary_kind kind, rq_dtype dtype, int64_t a, int64_t b) {
+  const int64_t factor = b == -1 || b == 0 ? b : 1, divisor = b == -1 || b == 0 ? 1 : b;
+  const int64_t quotient = dtype == RQ_INT32 ? (int32_t)a / (int32_t)divisor : a / divisor;
+  const int64_t rest = a - quotient * divisor, above = (kind != RQ_BINARY_DIV) & (rest != 0) & ((a ^ b) < 0);
+  return kind == RQ_BINARY_FLOOR_MOD ? (uint64_t)(rest + (b & -above))
+                                     : (uint64_t)quotient * (uint64_t)factor - (uint64_t)above;
+}
+
+RQ_INLINE uint64_t plain_at(rq_binary_kind kind, rq_dtype dtype, int64_t a, int64_t b) {
   switch (kind) {
-    case RQ_BINARY_ADD: return (uint32_t)a + (uint32_t)b;
-    case RQ_BINARY_SUB: return (uint32_t)a - (uint32_t)b;
-    case RQ_BINARY_MUL: return (uint32_t)a * (uint32_t)b;
-    case RQ_BINARY_MAXIMUM: return (uint32_t)(a > b ? a : b);
-    case RQ_BINARY_MINIMUM: return (uint32_t)(a < b ? a : b);
-    case RQ_BINARY_AND: return (uint32_t)(a & b);
-    default: return (uint32_t)(a | b);
+    case RQ_BINARY_ADD: return (uint64_t)a + (uint64_t)b;
+    case RQ_BINARY_SUB: return (uint64_t)a - (uint64_t)b;
+    case RQ_BINARY_MUL: return (uint64_t)a * (uint64_t)b;
+    case RQ_BINARY_SQUARED_DIFFERENCE: return ((uint64_t)a - (uint64_t)b) * ((uint64_t)a - (uint64_t)b);
+    case RQ_BINARY_MAXIMUM: return (uint64_t)(a > b ? a : b);
+    case RQ_BINARY_MINIMUM: return (uint64_t)(a < b ? a : b);
+    case RQ_BINARY_AND: return (uint64_t)(a & b);
+    case RQ_BINARY_OR: return (uint64_t)(a | b);
+    default: return plain_quotient(kind, dtype, a, b);
   }
 }
 
@@ -56,7 +68,15 @@ RQ_INLINE void plain_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, con
   const void *a = in[0], *b = in[1];
   for (size_t i = 0; i < count; i++)
     rq_store_int(dtype, out, i,
-                 plain_at(kind, (int32_t)rq_load_int(dtype, a, i), (int32_t)rq_load_int(dtype, b, i)));
+                 (int64_t)plain_at(kind, dtype, rq_load_int(dtype, a, i), rq_load_int(dtype, b, i)));
+}
+
+RQ_INLINE void index_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, const void *const *in,
+                          void *out) {
+  if (dtype == RQ_INT32)
+    plain_loop(kind, RQ_INT32, count, in, out);
+  else
+    plain_loop(kind, RQ_INT64, count, in, out);
 }
 
 RQ_INLINE void extreme_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, const void *const *in,
@@ -65,18 +85,23 @@ RQ_INLINE void extreme_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, c
     case RQ_INT8: plain_loop(kind, RQ_INT8, count, in, out); break;
     case RQ_UINT8: plain_loop(kind, RQ_UINT8, count, in, out); break;
     case RQ_INT16: plain_loop(kind, RQ_INT16, count, in, out); break;
-    default: plain_loop(kind, RQ_INT32, count, in, out); break;
+    default: index_loop(kind, dtype, count, in, out); break;
   }
 }
 
 static void combine_integers(const void *params, size_t count, const void *const *in, void *out) {
   const rq_binary *binary = params;
+  const rq_dtype dtype = binary->a.dtype;
   switch (binary->kind) {
-    case RQ_BINARY_ADD: plain_loop(RQ_BINARY_ADD, RQ_INT32, count, in, out); break;
-    case RQ_BINARY_SUB: plain_loop(RQ_BINARY_SUB, RQ_INT32, count, in, out); break;
-    case RQ_BINARY_MUL: plain_loop(RQ_BINARY_MUL, RQ_INT32, count, in, out); break;
-    case RQ_BINARY_MAXIMUM: extreme_loop(RQ_BINARY_MAXIMUM, binary->a.dtype, count, in, out); break;
-    case RQ_BINARY_MINIMUM: extreme_loop(RQ_BINARY_MINIMUM, binary->a.dtype, count, in, out); break;
+    case RQ_BINARY_ADD: index_loop(RQ_BINARY_ADD, dtype, count, in, out); break;
+    case RQ_BINARY_SUB: index_loop(RQ_BINARY_SUB, dtype, count, in, out); break;
+    case RQ_BINARY_MUL: index_loop(RQ_BINARY_MUL, dtype, count, in, out); break;
+    case RQ_BINARY_DIV: index_loop(RQ_BINARY_DIV, dtype, count, in, out); break;
+    case RQ_BINARY_SQUARED_DIFFERENCE: index_loop(RQ_BINARY_SQUARED_DIFFERENCE, dtype, count, in, out); break;
+    case RQ_BINARY_FLOOR_DIV: index_loop(RQ_BINARY_FLOOR_DIV, dtype, count, in, out); break;
+    case RQ_BINARY_FLOOR_MOD: index_loop(RQ_BINARY_FLOOR_MOD, dtype, count, in, out); break;
+    case RQ_BINARY_MAXIMUM: extreme_loop(RQ_BINARY_MAXIMUM, dtype, count, in, out); break;
+    case RQ_BINARY_MINIMUM: extreme_loop(RQ_BINARY_MINIMUM, dtype, count, in, out); break;
     case RQ_BINARY_AND: plain_loop(RQ_BINARY_AND, RQ_BOOL, count, in, out); break;
     default: plain_loop(RQ_BINARY_OR, RQ_BOOL, count, in, out); break;
   }

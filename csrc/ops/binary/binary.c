@@ -5,10 +5,10 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/reals.h"
+#include "kernels/convert.h"
 #include "ops/expect.h"
 
 rq_status rq_start_binary(rq_node *node, rq_binary *binary) {
@@ -43,20 +43,13 @@ rq_status rq_quantize_result(const rq_node *node, rq_binary *binary) {
 
 /* The targets shift a quotient right by the dividend's headroom and the divisor's logarithm, less the
  * multiplier's exponent. From 32 bits on, what they get is undefined. */
-static rq_status note_small_quotients(const rq_node *node) {
+static rq_status note_small_quotients(const rq_node *node, rq_extremes divisors) {
   const rq_tensor *a = rq_input(node, 0), *b = rq_input(node, 1);
-  int64_t smallest = INT32_MAX, largest = 1;
-  bool negates = false; /* a negative divisor passes its sign to the dividend */
-  for (size_t i = 0; i < b->count; i++) {
-    const int64_t divisor = rq_load_int(b->dtype, b->data, i) - b->zero_point;
-    largest = rq_max(largest, llabs(divisor));
-    negates |= divisor < 0;
-  }
-  for (size_t i = 0; i < a->count; i++) {
-    const int64_t dividend = rq_load_int(a->dtype, a->data, i) - a->zero_point;
-    const int64_t x = negates ? -llabs(dividend) : dividend;
-    smallest = rq_min(smallest, rq_max(x, ~x)); /* which have the same headroom */
-  }
+  const rq_extremes dividends = rq_find_extremes(a->dtype, a->count, a->data, a->zero_point);
+  const int64_t largest = rq_max(rq_max(divisors.most, -(int64_t)divisors.least), 1);
+  /* x and ~x have the same headroom. A negative divisor passes its sign to the dividend. */
+  const int64_t above = rq_max((int64_t)dividends.gap_above - (divisors.least < 0), 0);
+  const int64_t smallest = rq_min(rq_min(above, dividends.gap_below), INT32_MAX);
   const int headroom = __builtin_clrsb((int32_t)smallest), logarithm = ilogbf((float)largest);
   const int exponent = rq_make_multiplier(a->scale / ((double)b->scale * rq_output(node, 0)->scale)).exponent;
   return headroom + logarithm - exponent < 32 ? RQ_OK : rq_warn_of(node, "small-quotients");
@@ -66,10 +59,13 @@ static rq_status check_divisors(const rq_node *node) {
   const rq_tensor *divisor = rq_input(node, 1);
   const bool is_code = node->op->variant == RQ_BINARY_DIV && rq_dtype_in(divisor->dtype, RQ_CODES);
   const int32_t zero = is_code ? divisor->zero_point : 0;
-  for (size_t i = 0; i < divisor->count; i++)
+  const rq_extremes extremes = divisor->dtype == RQ_INT64
+                                   ? (rq_extremes){0}
+                                   : rq_find_extremes(divisor->dtype, divisor->count, divisor->data, zero);
+  for (size_t i = 0; !extremes.gap_above && i < divisor->count; i++)
     if (rq_load_int(divisor->dtype, divisor->data, i) == zero)
       return rq_bad_data(node, divisor, "division by zero, at element %zu", i);
-  return is_code ? note_small_quotients(node) : RQ_OK;
+  return is_code ? note_small_quotients(node, extremes) : RQ_OK;
 }
 
 static rq_status check_exponents(const rq_node *node) {
@@ -126,14 +122,14 @@ static void look_up_pairs(const void *params, size_t count, const void *const *i
   for (size_t i = 0; i < count; i++) ((uint8_t *)out)[i] = table[a[i] * BYTE_VALUES + b[i]];
 }
 
-/* For what has no vector form, such as DIV: tabulates the reference on every pair of bytes. */
-static rq_status plan_pair_table(rq_node *node, const rq_binary *binary) {
+/* For DIV, and what has no vector form: tabulates the plan on every pair of bytes. */
+static rq_status plan_pair_table(rq_node *node, const rq_binary_plan *plan) {
   uint8_t *table = rq_plan_memory(node, BYTE_VALUES, BYTE_VALUES), a[BYTE_VALUES], b[BYTE_VALUES];
   if (!table) return RQ_NO_MEMORY;
   for (size_t i = 0; i < BYTE_VALUES; i++) b[i] = (uint8_t)i;
   for (size_t i = 0; i < BYTE_VALUES; i++) {
     memset(a, (int)i, sizeof a);
-    rq_binary_ref(binary, BYTE_VALUES, (const void *[]){a, b}, table + i * BYTE_VALUES);
+    plan->apply(plan, BYTE_VALUES, (const void *[]){a, b}, table + i * BYTE_VALUES);
   }
   node->kernel = "pair lookup scalar";
   return rq_set_span_function(node, look_up_pairs, &table, sizeof table);
@@ -143,9 +139,9 @@ static rq_status plan_spans(rq_node *node, const rq_binary *binary) {
   for (size_t i = 0; i < 2; i++) rq_add_tensor_operand(node, rq_input(node, i), &rq_input(node, i)->shape);
   rq_binary_plan plan;
   rq_plan_binary(binary, node->host->cpu, &plan);
-  if (plan.apply == rq_binary_ref && node->host->cpu && maps_bytes(binary) &&
-      rq_output(node, 0)->count >= PAIR_TABLE_MIN_COUNT)
-    return plan_pair_table(node, binary);
+  const bool is_slow = plan.apply == rq_binary_ref || binary->kind == RQ_BINARY_DIV;
+  if (is_slow && node->host->cpu && maps_bytes(binary) && rq_output(node, 0)->count >= PAIR_TABLE_MIN_COUNT)
+    return plan_pair_table(node, &plan);
   node->kernel = plan.kernel;
   return rq_set_span_function(node, plan.apply, &plan, sizeof plan);
 }

@@ -4,6 +4,7 @@
  * [LiteRT elementwise.cc RsqrtEvalQuantizedInt8] */
 #include <math.h>
 
+#include "kernels/convert.h"
 #include "ops/unary/unary.h"
 #include "quant/fixed_point.h"
 
@@ -11,6 +12,7 @@ enum { FRACTION_BITS = 20 }; /* of the inverse square root of a code */
 
 static rq_status check_not_negative(const rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
+  if (rq_find_extremes(input->dtype, input->count, input->data, input->zero_point).least >= 0) return RQ_OK;
   for (size_t i = 0; i < input->count; i++) {
     const int32_t code = (int32_t)rq_load_int(input->dtype, input->data, i);
     if (code < input->zero_point)

@@ -93,8 +93,15 @@ CHECK(binary_floats) {
 /* Comparisons, and arithmetic on integers that stand for themselves. */
 CHECK(binary_plain) {
   static const rq_dtype dtypes[] = {RQ_INT8, RQ_UINT8, RQ_INT16, RQ_INT32, RQ_INT64, RQ_BOOL, RQ_FLOAT32};
-  static const rq_binary_kind kinds[] = {RQ_BINARY_ADD, RQ_BINARY_SUB, RQ_BINARY_MUL, RQ_BINARY_MAXIMUM,
-                                         RQ_BINARY_MINIMUM};
+  static const rq_binary_kind kinds[] = {RQ_BINARY_ADD,
+                                         RQ_BINARY_SUB,
+                                         RQ_BINARY_MUL,
+                                         RQ_BINARY_DIV,
+                                         RQ_BINARY_SQUARED_DIFFERENCE,
+                                         RQ_BINARY_MAXIMUM,
+                                         RQ_BINARY_MINIMUM,
+                                         RQ_BINARY_FLOOR_DIV,
+                                         RQ_BINARY_FLOOR_MOD};
   const rq_dtype dtype = dtypes[check_int(0, RQ_COUNT_OF(dtypes) - 1)];
   const bool compares = dtype == RQ_FLOAT32 || check_one_in(3);
   const rq_binary binary = {
@@ -110,6 +117,11 @@ CHECK(binary_plain) {
   const size_t count = check_size(200), size = rq_dtype_size(dtype);
   char *a = check_values(dtype, count), *b = check_values(dtype, count);
   for (size_t i = 0; i < count; i += 3) memcpy(a + i * size, b + i * size, size);
+  for (size_t i = 1; rq_dtype_in(dtype, RQ_INDICES) && i < count; i += 3) { /* quotients of every size */
+    const int64_t most = dtype == RQ_INT32 ? INT32_MAX : INT64_MAX;
+    rq_store_int(dtype, a, i, check_one_in(4) ? -most - 1 : check_int(-most, most));
+    rq_store_int(dtype, b, i, check_int(-most, most) >> check_int(0, 8 * (int64_t)size - 1));
+  }
   if (dtype == RQ_FLOAT32) ((float *)a)[check_int(0, (int64_t)count - 1)] = NAN;
   return plan_matches(&binary, cpu, count, a, b);
 }
@@ -166,8 +178,23 @@ CHECK(binary_codes) {
       break;
     default: binary = random_codes(RQ_BINARY_FIRST, dtype, 0, 1); break;
   }
+  if (binary.kind == RQ_BINARY_FIRST && check_one_in(2))
+    binary.a.zero_point = (int32_t)check_int(rq_dtype_min(dtype), rq_dtype_max(dtype));
   const size_t count = check_size(2500);
   return plan_matches(&binary, cpu, count, check_values(dtype, count), check_values(dtype, count));
+}
+
+CHECK(binary_quotients) {
+  const rq_dtype dtype = check_one_in(2) ? RQ_INT16 : check_one_in(2) ? RQ_INT8 : RQ_UINT8;
+  const int exponent = (int)(check_one_in(4) ? check_int(-40, 40) : check_int(-4, 12));
+  const rq_binary binary = random_codes(RQ_BINARY_DIV, dtype, 0, ldexp(1, exponent));
+  const size_t count = check_size(2500);
+  void *a = check_values(dtype, count), *b = check_values(dtype, count);
+  for (size_t i = 0; i < count; i += 2) { /* magnitudes of every length */
+    rq_store_int(dtype, a, i, rq_load_int(dtype, a, i) >> check_int(0, 15));
+    rq_store_int(dtype, b, i, rq_load_int(dtype, b, i) >> check_int(0, 15));
+  }
+  return plan_matches(&binary, cpu, count, a, b);
 }
 
 /* Half the pairs are neighbours, at scales that are often equal, so that rounding decides them. */
