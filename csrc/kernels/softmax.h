@@ -47,7 +47,7 @@ typedef struct {
 const rq_softmax_kernel *rq_choose_softmax(rq_cpu cpu);
 
 rq_weigh8_fn rq_weigh8_ref, rq_weigh8_scalar, rq_weigh8_avx2, rq_weigh8_avx512;
-rq_weigh16_fn rq_weigh16_ref, rq_weigh16_avx2;
+rq_weigh16_fn rq_weigh16_ref, rq_weigh16_scalar, rq_weigh16_avx2;
 rq_normalize_fn rq_normalize_ref, rq_normalize_scalar, rq_normalize_avx2, rq_normalize_avx512;
 rq_softmax_f32_fn rq_softmax_f32_ref, rq_softmax_f32_scalar, rq_softmax_f32_avx2;
 

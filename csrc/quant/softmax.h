@@ -54,6 +54,16 @@ static inline uint32_t rq_apply_fraction(rq_fraction fraction, uint32_t x) {
   return (uint32_t)(((uint64_t)x * fraction.factor + fraction.offset) >> fraction.shift);
 }
 
+/* From a distance to steps of the first table: the negated rescale of its negative, as one multiply and
+ * shift, for an exponent of at most 15. Its ties go toward zero. */
+static inline rq_fraction rq_steps_to_table(const rq_softmax16 *softmax) {
+  const rq_multiplier m = softmax->to_table;
+  const uint64_t half = (uint64_t)1 << 30;
+  if (m.exponent >= 0) return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent, (half - 1) >> m.exponent};
+  return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent,
+                       (softmax->rounds_once ? 0 : half) + (half << -m.exponent) - 1};
+}
+
 /* From a weight to its steps above probability 0, given the row's sum. An 8-bit row has 2^bits steps in all,
  * where the output has that many bits; an int16 row has 2^15.
  * [LiteRT internal/common.h GetReciprocal]

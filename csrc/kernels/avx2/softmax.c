@@ -43,14 +43,6 @@ void rq_normalize_avx2(rq_fraction fraction, size_t length, const int32_t *weigh
     normalize(fraction, length, weights, zero_point, RQ_INT16, out);
 }
 
-/* The negated rescale of -x, rounding once or twice, as one multiply and shift, for an exponent of at
- * most 15. Its ties go toward zero. */
-static rq_fraction negated_rescale(rq_multiplier m, bool once) {
-  const uint64_t half = (uint64_t)1 << 30;
-  if (m.exponent >= 0) return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent, (half - 1) >> m.exponent};
-  return (rq_fraction){(uint32_t)m.mantissa, 31 - m.exponent, (once ? 0 : half) + (half << -m.exponent) - 1};
-}
-
 /* rq_look_up16 of codes counted up from the least. One 32-bit load fetches both ends of a span. */
 static __m256i interpolate(const rq_table16 *table, __m256i position) {
   const __m256i ends = _mm256_i32gather_epi32((const int *)table->at, _mm256_srli_epi32(position, 7), 2);
@@ -113,9 +105,8 @@ rq_code_totals rq_weigh8_avx2(const rq_softmax8 *softmax, size_t length, rq_dtyp
 rq_code_totals rq_weigh16_avx2(const rq_softmax16 *softmax, size_t length, const int16_t *in,
                                int32_t *weights) {
   assert(length >= 1 && rq_is_aligned(weights));
-  if (length < 8 || softmax->to_table.exponent > 15) return rq_weigh16_ref(softmax, length, in, weights);
-  return weigh(RQ_INT16, &softmax->exp, negated_rescale(softmax->to_table, softmax->rounds_once), length, in,
-               weights);
+  if (length < 8 || softmax->to_table.exponent > 15) return rq_weigh16_scalar(softmax, length, in, weights);
+  return weigh(RQ_INT16, &softmax->exp, rq_steps_to_table(softmax), length, in, weights);
 }
 
 /* 2^x for x <= 0, within 2e-7. From -127 down it is 0, and NaN stays NaN. */

@@ -1,4 +1,4 @@
-/* The vector forms of kernels/float_math.h. The polynomials are minimax fits. */
+/* The vector forms of kernels/float_math.h. The polynomials are minimax fits, unless called a series. */
 #ifndef RQ_KERNELS_LOOPS_FLOAT_MATH_H
 #define RQ_KERNELS_LOOPS_FLOAT_MATH_H
 
@@ -89,6 +89,33 @@ RQ_INLINE float fast_gelu(float x) {
   return multiply_add(-distance, exp2_in_range(long_polynomial(distance, fit, 6)), rectified);
 }
 
+/* With x = 2^n * m and m within a factor of sqrt(2) of 1, log(m) is the series of 2 atanh((m - 1) / (m + 1)).
+ */
+RQ_INLINE float fast_log(float x) {
+  static const float series[] = {2.0F / 7, 2.0F / 5, 2.0F / 3, 2};
+  const bool is_subnormal = x < 0x1p-126F;
+  const uint32_t bits = rq_bits_of_float(x * select_float(is_subnormal, 0x1p23F, 1));
+  const int32_t n = (int32_t)(bits - rq_bits_of_float(0.707106781F)) >> 23;
+  const float m = rq_float_of_bits(bits - ((uint32_t)n << 23)), s = (m - 1) / (m + 1);
+  const float result =
+      multiply_add((float)(n - 23 * is_subnormal), 0.693147181F, s * polynomial(s * s, series, 3));
+  return select_float(x > 0, select_float(x < INFINITY, result, x), select_float(x == 0, -INFINITY, NAN));
+}
+
+/* sin(x + quarters * pi / 2). Takes off the nearest multiple of pi in double, with pi in two parts so that
+ * the first product is exact. From 2^20 on it would not be, and the result is x, for the caller to replace.
+ */
+RQ_INLINE float fast_sine(float x, double quarters) {
+  static const float series[] = {
+      1 / 6227020800.0F, -1 / 39916800.0F, 1 / 362880.0F, -1 / 5040.0F, 1 / 120.0F, -1 / 6.0F, 1};
+  const double pi_high = 0x1.921fb544p1, pi_low = 0x1.0b4611a626331p-33;
+  const double whole = x * (1 / pi_high) + quarters / 2 + 0x1.8p52 - 0x1.8p52, turns = whole - quarters / 2;
+  const float r = (float)(x - turns * pi_high - turns * pi_low);
+  const float sine = copysignf(magnitude_up_to(r * polynomial(r * r, series, 6), 1), r);
+  const uint32_t flip = rq_bits_of_float((float)whole + ROUNDER) << 31;
+  return select_float(fabsf(x) < 0x1p20F, rq_float_of_bits(rq_bits_of_float(sine) ^ flip), x);
+}
+
 /* From 2^23 on a float is whole; below that, adding 2^23 makes it so. */
 RQ_INLINE float nearest_whole(float x) {
   return select_float(fabsf(x) < 0x1p23F, copysignf(fabsf(x) + 0x1p23F - 0x1p23F, x), x);
@@ -104,6 +131,7 @@ RQ_INLINE float fast_math_at(rq_math math, float x) {
     case RQ_MATH_ABS: return fabsf(x);
     case RQ_MATH_CEIL: return -whole_below(-x);
     case RQ_MATH_CLAMP: return at_most(at_least(x, math.min), math.max);
+    case RQ_MATH_COS: return fast_sine(x, 1);
     case RQ_MATH_CUBE: return x * x * x;
     case RQ_MATH_ELU: return fast_elu(x);
     case RQ_MATH_EXP: return fast_exp(x);
@@ -114,10 +142,12 @@ RQ_INLINE float fast_math_at(rq_math math, float x) {
     case RQ_MATH_HARD_SWISH_SIXTHS: return x * (1.0F / 6) * at_most(at_least(x + 3, 0), 6);
     case RQ_MATH_HARD_SWISH_FUSED: return x * at_most(at_least(fmaf(x, 1.0F / 6, 0.5F), 0), 1);
     case RQ_MATH_LEAKY_RELU: return select_float(x > 0, x, x * math.slope);
+    case RQ_MATH_LOG: return fast_log(x);
     case RQ_MATH_LOGISTIC: return fast_logistic(x);
     case RQ_MATH_NEG: return -x;
     case RQ_MATH_ROUND: return nearest_whole(x);
     case RQ_MATH_RSQRT: return 1 / sqrtf(x);
+    case RQ_MATH_SIN: return fast_sine(x, 0);
     case RQ_MATH_SQRT: return sqrtf(x);
     case RQ_MATH_SQUARE: return x * x;
     default: return fast_tanh(x);
@@ -127,6 +157,9 @@ RQ_INLINE float fast_math_at(rq_math math, float x) {
 RQ_INLINE void math_loop(rq_math_kind kind, const rq_math *given, size_t count, const float *in, float *out) {
   const rq_math math = {kind, given->min, given->max, given->slope};
   for (size_t i = 0; i < count; i++) out[i] = fast_math_at(math, in[i]);
+  if (kind != RQ_MATH_SIN && kind != RQ_MATH_COS) return;
+  for (size_t i = 0; i < count; i++)
+    if (fabsf(out[i]) > 1) out[i] = rq_math_at(given, out[i]);
 }
 
 static void map_floats(const rq_math *math, size_t count, const float *in, float *out) {
@@ -134,6 +167,7 @@ static void map_floats(const rq_math *math, size_t count, const float *in, float
     case RQ_MATH_ABS: math_loop(RQ_MATH_ABS, math, count, in, out); break;
     case RQ_MATH_CEIL: math_loop(RQ_MATH_CEIL, math, count, in, out); break;
     case RQ_MATH_CLAMP: math_loop(RQ_MATH_CLAMP, math, count, in, out); break;
+    case RQ_MATH_COS: math_loop(RQ_MATH_COS, math, count, in, out); break;
     case RQ_MATH_CUBE: math_loop(RQ_MATH_CUBE, math, count, in, out); break;
     case RQ_MATH_ELU: math_loop(RQ_MATH_ELU, math, count, in, out); break;
     case RQ_MATH_EXP: math_loop(RQ_MATH_EXP, math, count, in, out); break;
@@ -144,10 +178,12 @@ static void map_floats(const rq_math *math, size_t count, const float *in, float
     case RQ_MATH_HARD_SWISH_SIXTHS: math_loop(RQ_MATH_HARD_SWISH_SIXTHS, math, count, in, out); break;
     case RQ_MATH_HARD_SWISH_FUSED: math_loop(RQ_MATH_HARD_SWISH_FUSED, math, count, in, out); break;
     case RQ_MATH_LEAKY_RELU: math_loop(RQ_MATH_LEAKY_RELU, math, count, in, out); break;
+    case RQ_MATH_LOG: math_loop(RQ_MATH_LOG, math, count, in, out); break;
     case RQ_MATH_LOGISTIC: math_loop(RQ_MATH_LOGISTIC, math, count, in, out); break;
     case RQ_MATH_NEG: math_loop(RQ_MATH_NEG, math, count, in, out); break;
     case RQ_MATH_ROUND: math_loop(RQ_MATH_ROUND, math, count, in, out); break;
     case RQ_MATH_RSQRT: math_loop(RQ_MATH_RSQRT, math, count, in, out); break;
+    case RQ_MATH_SIN: math_loop(RQ_MATH_SIN, math, count, in, out); break;
     case RQ_MATH_SQRT: math_loop(RQ_MATH_SQRT, math, count, in, out); break;
     case RQ_MATH_SQUARE: math_loop(RQ_MATH_SQUARE, math, count, in, out); break;
     case RQ_MATH_TANH: math_loop(RQ_MATH_TANH, math, count, in, out); break;

@@ -25,6 +25,21 @@ rq_code_totals rq_weigh8_scalar(const rq_softmax8 *softmax, size_t length, rq_dt
   return (rq_code_totals){top + rq_dtype_min(dtype), sum};
 }
 
+rq_code_totals rq_weigh16_scalar(const rq_softmax16 *softmax, size_t length, const int16_t *in,
+                                 int32_t *restrict weights) {
+  if (softmax->to_table.exponent > 15) return rq_weigh16_ref(softmax, length, in, weights);
+  const rq_fraction to_table = rq_steps_to_table(softmax);
+  int16_t top = INT16_MIN;
+  for (size_t i = 0; i < length; i++) top = in[i] > top ? in[i] : top;
+  uint64_t sum = 0;
+  for (size_t i = 0; i < length; i++) {
+    const int64_t steps = rq_min(rq_apply_fraction(to_table, (uint32_t)(top - in[i])), UINT16_MAX);
+    weights[i] = rq_look_up16(&softmax->exp, (int16_t)(INT16_MAX - steps));
+    sum += (uint64_t)weights[i];
+  }
+  return (rq_code_totals){top, sum};
+}
+
 RQ_INLINE void normalize(rq_fraction fraction, size_t length, const int32_t *weights, int32_t zero_point,
                          rq_dtype dtype, void *restrict out) {
   const uint32_t most = (uint32_t)(rq_dtype_max(dtype) - zero_point);

@@ -68,5 +68,7 @@ rq_status rq_leaky_relu_prepare(rq_node *node) {
     slopes.above = rq_slope_multiplier(node, codes, 1);
     slopes.below = rq_slope_multiplier(node, codes, alpha);
   }
+  if (codes->dtype == RQ_INT16 && !codes->input_zero_point && alpha >= 0)
+    return rq_plan_two_slopes(node, slopes.above, slopes.below, 1, slopes.rounding);
   return rq_plan_code_map(node, rq_input(node, 0), leaky_code, &slopes, sizeof slopes);
 }

@@ -63,6 +63,8 @@ rq_status rq_abs_prepare(rq_node *node) {
   rescaled_abs r = {.rounding = node->target->rounding};
   RQ_TRY(rq_start_unary_codes(node, &r.codes));
   r.multiplier = rq_slope_multiplier(node, &r.codes, 1);
+  if (input->dtype == RQ_INT16 && !input->zero_point)
+    return rq_plan_two_slopes(node, r.multiplier, r.multiplier, -1, r.rounding);
   return rq_plan_code_map(node, input, abs_code, &r, sizeof r);
 }
 

@@ -85,6 +85,23 @@ rq_status rq_plan_rescaling(rq_node *node, rq_multiplier multiplier, rq_rounding
   return rq_set_span_function(node, plan.apply, &plan, sizeof plan);
 }
 
+rq_status rq_plan_two_slopes(rq_node *node, rq_multiplier above, rq_multiplier below, int sign,
+                             rq_rounding rounding) {
+  static const int8_t slopes[] = {1, -1};
+  const rq_tensor *input = rq_input(node, 0);
+  rq_binary binary = rq_describe_rescaling(node, above, rounding, rq_output(node, 0)->zero_point,
+                                           (rq_code_range){INT16_MIN, INT16_MAX});
+  binary.kind = RQ_BINARY_PRELU;
+  binary.b.dtype = RQ_INT8;
+  binary.negative_multiplier = below;
+  rq_binary_plan plan;
+  rq_plan_binary(&binary, node->host->cpu, &plan);
+  node->kernel = plan.kernel;
+  rq_add_tensor_operand(node, input, &input->shape);
+  rq_add_fixed_operand(node, &slopes[sign < 0], &(rq_shape){0}, sizeof *slopes);
+  return rq_set_span_function(node, plan.apply, &plan, sizeof plan);
+}
+
 bool rq_coarse_multiplier(float factor, rq_multiplier *multiplier) {
   if (!(fabsf(factor) >= 0x1p-8F && factor <= 128 && factor >= -128 + 0x1p-8F)) return false;
   *multiplier = rq_make_multiplier(rintf(256 * factor) / 256);

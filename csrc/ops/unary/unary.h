@@ -70,6 +70,11 @@ rq_binary rq_describe_rescaling(const rq_node *node, rq_multiplier multiplier, r
 rq_status rq_plan_rescaling(rq_node *node, rq_multiplier multiplier, rq_rounding rounding, int32_t zero_point,
                             rq_code_range range);
 
+/* Completes a started plan of int16 codes x: they are rescaled by `above` from 0 up, and below 0, sign * x is
+ * rescaled by `below`. That is PRELU with a slope of 1 or -1. Neither multiplier is negative. */
+rq_status rq_plan_two_slopes(rq_node *node, rq_multiplier above, rq_multiplier below, int sign,
+                             rq_rounding rounding);
+
 /* Samples a function of int16 codes as LiteRT does, and completes a started plan with it. */
 typedef float rq_real_fn(const void *context, float x);
 rq_status rq_plan_interpolation(rq_node *node, const rq_unary_codes *codes, rq_real_fn *function,

@@ -1,4 +1,4 @@
-/* The look-up, the float functions, and the conversions between floats and codes. */
+/* The look-up, L2 normalization, the float functions, and the conversions between floats and codes. */
 #include <math.h>
 #include <string.h>
 
@@ -20,9 +20,33 @@ CHECK(lookup) {
   return check_equal(RQ_UINT8, expected, actual, count);
 }
 
+CHECK(l2_normalization) {
+  const rq_dtype dtype = check_one_in(2) ? RQ_INT8 : RQ_UINT8;
+  const int32_t least = rq_dtype_min(dtype), zero_point = least + (int32_t)check_int(0, 255);
+  const size_t count = check_size(check_one_in(30) ? 70000 : 300);
+  const int32_t factor = 1 << check_int(0, 16);
+  const double exponent = check_real(-31, -1); /* a whole one puts results on ties */
+  const rq_multiplier multiplier = rq_make_multiplier(exp2(check_one_in(2) ? ceil(exponent) : exponent));
+  check_describe("%zu %s, times %d and %.17g", count, rq_dtype_name(dtype), factor, multiplier.real);
+  const void *in = check_values(dtype, count);
+  void *expected = check_buffer(count), *actual = check_buffer(count);
+  int64_t expected_sum = 0, sum = 0;
+  for (size_t i = 0; i < count; i++) {
+    const int32_t value = (int32_t)rq_load_int(dtype, in, i) - zero_point;
+    expected_sum += (int64_t)value * value;
+    rq_store_int(dtype, expected, i,
+                 least + rq_clamp(128 + rq_rescale_twice(value * factor, multiplier), 0, 255));
+  }
+  TIME_KERNEL(sum = rq_choose_loops(cpu)->sum_squares(dtype, zero_point, count, in));
+  TIME_KERNEL(rq_choose_loops(cpu)->rescale_bytes(dtype, zero_point, factor, multiplier, count, in, actual));
+  return sum == expected_sum && check_equal(dtype, expected, actual, count);
+}
+
 static float random_float(void) {
-  static const float special[] = {0, -0.0F, INFINITY, -INFINITY, NAN, 88.7F, 88.8F, -87, -104, 3e38F, -3e38F};
+  static const float special[] = {0,   -0.0F, INFINITY, -INFINITY, NAN,    88.7F, 88.8F,
+                                  -87, -104,  3e38F,    -3e38F,    1e-40F, 1};
   if (check_one_in(20)) return special[check_int(0, RQ_COUNT_OF(special) - 1)];
+  if (check_one_in(20)) return (float)(acos(0) * (double)(check_int(1, 1 << 21) >> check_int(0, 20)));
   return (float)ldexp(check_real(-1, 1), (int)check_int(check_one_in(4) ? -30 : 0, 7));
 }
 
