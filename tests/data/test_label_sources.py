@@ -190,3 +190,19 @@ def test_bad_recordings(tmp_path):
     (tmp_path / "b.wav").write_bytes(b"RIFF")
     with pytest.raises(ValueError, match=r"cannot read the recording .*b\.wav"):
         read(tmp_path, tensor((1, 2)))
+
+
+@pytest.mark.parametrize("row", ["{}.JPEG,{}", "{} {}"])
+def test_a_file_that_is_named_after_a_synset_is_no_label(row, tmp_path):
+    stems = ["n01440764_1", "n01440764_2", "n01443537_1"]
+    folder = fill(tmp_path / "val", *(f"{stem}.JPEG" for stem in stems))
+    table = written(tmp_path / "y.csv", "\n".join(row.format(stem, stem[:9]) for stem in reversed(stems)))
+    assert read(folder, RGB, labels=Labels(table, classes=["n01440764", "n01443537"]))[-1] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("row", ["{1}", "val/{0}.png\t{1}", "{0};{1}", '{0},"{1}"'])
+def test_names_of_classes_may_hold_commas(row, tmp_path):
+    classes = ["tench, Tinca tinca", "white shark, man-eater, Carcharodon", "hen"]
+    folder = fill(tmp_path / "val", "a.png", "b.png", "c.png")
+    table = written(tmp_path / "y.csv", "\n".join(map(row.format, "abc", reversed(classes))))
+    assert read(folder, RGB, labels=Labels(table, classes=classes))[-1] == [2, 1, 0]

@@ -15,7 +15,7 @@ import numpy as np
 from requant._data.feed import Array
 from requant._data.folders import Listing
 from requant._data.labels import is_one_hot
-from requant._data.names import SAMPLE_SUFFIXES, ClassNames, candidates, matched, read_text
+from requant._data.names import SAMPLE_SUFFIXES, SYNSET, ClassNames, candidates, matched, read_text
 
 SEPARATORS = "\t;|,"
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -44,7 +44,8 @@ def _split(text: str) -> tuple[list[_Row], str]:
     """Return the rows that are neither empty nor comments, less trailing empty cells, and the separator."""
     lines = ["" if line.lstrip().startswith("#") else line.strip(" ") for line in text.split("\n")]
     filled = [line.strip() for line in lines if line.strip()]
-    # A separator is in half of the lines or more; one in a title or a note is in fewer.
+    # A separator is in half of the lines or more; one in a title or a note is in fewer. csv.Sniffer and
+    # CleverCSV are misled by decimal commas and by names such as "tench, Tinca tinca".
     separator = next((mark for mark in SEPARATORS if 2 * sum(mark in x for x in filled) >= len(filled)), " ")
     reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
     for fields in reader:
@@ -61,7 +62,7 @@ def _split(text: str) -> tuple[list[_Row], str]:
 class _Table:
     def __init__(self, rows: list[_Row], separator: str, classes: ClassNames) -> None:
         self._classes = classes
-        if classes and all(classes.find(separator.join(row.cells)) is not None for row in rows[1:] or rows):
+        if classes and all(self._is_one_name(row, separator) for row in rows[1:] or rows):
             rows = [_Row(row.line, [separator.join(row.cells)]) for row in rows]  # names of several words
         forms = [tuple(self._value(cell) is not None for cell in row.cells) for row in rows]
         # Counted from the end, so that data wins a tie with a title.
@@ -101,6 +102,11 @@ class _Table:
             return self._label_column()
         self._numeric = [other for other in self._numeric if other != column]
         return self._label_column().take(np.array(matched(self._column(column), listing)))
+
+    def _is_one_name(self, row: _Row, separator: str) -> bool:
+        """Say whether the whole row names a class. One that starts with a file, n01440764_7.jpg, does not."""
+        is_file = SYNSET.match(row.cells[0]) and not SYNSET.fullmatch(row.cells[0]) and len(row.cells) > 1
+        return not is_file and self._classes.find(separator.join(row.cells)) is not None
 
     def _name_column(self, listing: Listing) -> int | None:
         """Return the column that names the most files or, if none names any, one that claims to."""

@@ -142,4 +142,4 @@ def _from_json(path: Path) -> ClassNames:
 
 
 def _plain(name: str) -> str:
-    return " ".join(re.sub(r"[-_\"']", " ", unicodedata.normalize("NFC", name).casefold()).split())
+    return " ".join(re.sub(r"[-_,\"']", " ", unicodedata.normalize("NFC", name).casefold()).split())
