@@ -1,5 +1,6 @@
 """demo, inspect, run, compare, lint, diff and bench, held against LiteRT where they give figures."""
 
+import json
 import re
 from pathlib import Path
 
@@ -172,3 +173,18 @@ def test_targets_lists_them_or_holds_them_against_each_other(cli, digits, top1):
     assert re.search(rf"^litert .* {top1:.2%}$", out, re.MULTILINE)
     assert re.search(r"^esp-nn +(litert|tflm) ", out, re.MULTILINE)
     assert "random inputs" in cli("targets", digits.int8_path, "--targets", "tflm")[1]
+
+
+def test_compare_prints_the_layers_that_matter(cli):
+    files = [shared(f"exports/{name}") for name in ("bert_f32.tflite", "bert_data.npz")]
+    rq.quantize(files[0], activations="dynamic").save("net.tflite")
+    command = ["compare", files[0], "net.tflite", files[1]]
+
+    def nodes(*options):
+        return [int(node) for node in re.findall(r"^ *(\d+)  [A-Z]", cli(*command, *options).out, re.M)]
+
+    layers, shown = json.loads(cli(*command, "--json").out)["layers"], nodes()
+    noisiest = min(layers, key=lambda row: float(row["local_sqnr_db"] or "inf"))
+    assert nodes("--all-layers") == [row["node"] for row in layers]
+    assert len(shown) == 30 < len(layers) and shown == sorted(shown)
+    assert {noisiest["node"], layers[-1]["node"]} <= set(shown)

@@ -68,3 +68,23 @@ def test_a_gate_that_cannot_fail_says_so(cli, digits):
     assert "give FLOAT first" in cli("compare", *models[::-1], "few.npz", "--max-drop", "5%").err
     tuning = ["tune", digits.float_path, "few.npz", "few.npz", "-o", "net.tflite", "--time-limit", "0"]
     assert "for 1%, give 0.01" in cli(*tuning, "--max-drop", "1").err
+
+
+@pytest.mark.filterwarnings("default:the reference is no better", "default:the budget", "default:input")
+def test_a_forgotten_scale_passes_no_gate(cli, digits):
+    """Here the calibration has the mistake too, so that the two models agree."""
+    pixels = np.load(shared("corpus/data/cifar10_test.npz"))
+    np.savez("pixels.npz", x=np.float32(pixels["x"][:200]), y=pixels["y"][:200])
+    model = shared("corpus/models/cifar10_cnn_f32.tflite")  # takes 0 to 1, yet beats chance on 0 to 255
+    cli("quantize", model, "pixels.npz", "-o", "net.tflite")
+    status, _, err = cli("compare", model, "net.tflite", "pixels.npz", "--max-drop", "10%")
+    assert status == 1 and "proves nothing" in err and "x / 255" in err and "dropped" not in err
+
+    np.savez("dark.npz", x=digits.x[:40] / 255, y=digits.y[:40])
+    tuning = ["tune", digits.float_path, "dark.npz", "dark.npz", "-o", "net.tflite", "--time-limit", "0"]
+    status, out, err = cli(*tuning)
+    assert status == 1 and "NOT met" in out and "not met: the reference is no better than chance" in err
+
+    np.save("dark.npy", digits.x[:40] / 255)
+    status, _, err = cli("compare", digits.float_path, digits.int8_path, "dark.npy", "--min-agreement", "95%")
+    assert status == 1 and "every sample the same class" in err

@@ -279,6 +279,7 @@ def test_the_held_out_samples_only_judge():
     with pytest.warns(UserWarning, match="no better than chance"):
         again = rq.tune(model, calibration, x, y, holdout=0.3)
     assert again.model == tuned.model and again.trials.equals(tuned.trials)
+    assert again.accuracy.drop == 0 and again.missed == ("max_drop",)
 
 
 @pytest.mark.parametrize("options", [{"max_drop": -0.5}, {"equalize": False, "lift_to": (), **PLAIN}])

@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import requant
 from requant._base.errors import warn
@@ -11,13 +10,11 @@ from requant._base.findings import at_least
 from requant._base.wording import counted
 from requant._cli import options
 from requant._cli.terminal import Heading, Outcome, Paragraph, wrote
-from requant._report.documents import Document, report_document
+from requant._compare.report import SHOWN_LAYERS, Report
+from requant._report.documents import Document, records, report_document
 from requant._report.export import WRITERS
 from requant._report.tables import LAYER_COLUMNS, Fact, accuracy_facts, tabulate
 from requant._targets.registry import TARGETS
-
-if TYPE_CHECKING:
-    from requant._compare.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +49,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_fail_on(parser, None)
     add_report(parser)
+    parser.add_argument(
+        "--all-layers",
+        action="store_true",
+        help=f"print every layer, not the {SHOWN_LAYERS} that matter most",
+    )
     options.add_data(parser)
     options.add_state(parser)
 
@@ -95,18 +97,20 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         **keywords,
     )
     failure = _unmet(report, arguments)
-    return present(report, arguments.report, failure)
+    return present(report, arguments.report, failure, all_layers=arguments.all_layers)
 
 
-def present(report: "Report", files: Sequence[Path], failure: str | None = None) -> Outcome:
+def present(
+    report: Report, files: Sequence[Path], failure: str | None = None, *, all_layers: bool = False
+) -> Outcome:
     """Save `report` to `files`, and return it for printing."""
     for path in files:
         report.save(path)
     document = {**report_document(report), "failure": failure}
-    return Outcome(document, _text(report, document, files), failure)
+    return Outcome(document, _text(report, document, files, all_layers), failure)
 
 
-def _unmet(report: "Report", arguments: argparse.Namespace) -> str | None:
+def _unmet(report: Report, arguments: argparse.Namespace) -> str | None:
     if arguments.max_drop is not None and report.accuracy.drop is None:
         raise ValueError("--max-drop needs labels: give --labels, or use --min-sqnr")
     if arguments.min_agreement is not None and report.accuracy.agreement is None:
@@ -118,7 +122,7 @@ def _unmet(report: "Report", arguments: argparse.Namespace) -> str | None:
     return "\n".join(failures) or None
 
 
-def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterator[Paragraph]:
+def _text(report: Report, document: Document, files: Sequence[Path], all_layers: bool) -> Iterator[Paragraph]:
     accuracy = report.accuracy
     yield [
         Fact("Candidate", report.candidate_name),
@@ -128,10 +132,15 @@ def _text(report: "Report", document: Document, files: Sequence[Path]) -> Iterat
         *accuracy_facts(accuracy),
     ]
     inputs = [{"op": "(input)", **row} for row in document["inputs"]]
-    yield tabulate(inputs + document["layers"], (*LAYER_COLUMNS, "name"))
+    layers = records(report.layers if all_layers else report._telling_layers(SHOWN_LAYERS))
+    yield tabulate(inputs + layers, (*LAYER_COLUMNS, "name"))
+    if len(layers) < len(report.layers):
+        yield f"These {len(layers)} layers matter most; --all-layers prints all {len(report.layers)}."
     yield "SQNR is signal over the error so far; local counts only what the node adds."
     if unpaired := document["unpaired"]:
         yield Heading(f"{counted(len(unpaired), 'tensor')} that only one model has")
-        yield tabulate(unpaired, unpaired[0])
+        yield tabulate(shown := unpaired if all_layers else unpaired[:SHOWN_LAYERS], unpaired[0])
+        if len(shown) < len(unpaired):
+            yield f"These are the first {len(shown)}; --all-layers prints them all."
     yield from (Heading("Findings"), report.findings) if report.findings else ["No findings."]
     yield wrote(files)

@@ -22,11 +22,12 @@ from requant._compare.function import FunctionRunner
 from requant._compare.gallery import Picture
 from requant._compare.notes import feedback_notes, pairing_notes, twin_notes
 from requant._compare.pairing import Pairing
+from requant._compare.slips import DOUBTFUL, SLIPS
 from requant._compare.statistics import Floats, Statistics, decibels
 from requant._compare.subset import Subset
 from requant._compare.weights import weight_errors, weight_sqnr
 from requant._evaluate.accuracy import Accuracy
-from requant._evaluate.chance import guessing, is_guessing, warn_if_limitless
+from requant._evaluate.chance import guessing, is_guessing, skill, warn_if_limitless
 from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Runner
 from requant._model import Model, Node, Tensor
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TWIN = "the candidate's dequantized twin, which shares any error in its weights"
+SHOWN_LAYERS = 30  # as text
+_SAMPLES_OF_MANY_CLASSES = 20  # fewer may all be of one class by accident
 _TENSOR_COLUMNS = (
     *("tensor", "name", "sqnr_db", "local_sqnr_db", "weight_sqnr_db", "clipped", "codes_used", "mean_error"),
     *("type", "scale", "zero_point", "range_min", "range_max", "reference_min", "reference_max"),
@@ -175,7 +178,8 @@ class Report(ShownAsHtml):
     ) -> None:
         """Raise `AssertionError` unless the drop, every output's SQNR and the agreement are within limits.
 
-        It also fails if the reference scores no better than chance, since the data then proves nothing.
+        It also fails if the data proves nothing: if the reference is no better than chance, or scores far
+        better once the labels or the preprocessing are corrected.
         """
         if failures := list(self._failures(max_drop, min_sqnr_db, min_agreement)):
             raise AssertionError("\n".join([*failures, *map(str, self.findings)]))
@@ -190,14 +194,15 @@ class Report(ShownAsHtml):
 
     def __repr__(self) -> str:
         columns = ["node", "op", "tensor", "sqnr_db", "local_sqnr_db", "weight_sqnr_db", "clipped"]
-        table = self.layers[columns].assign(op=self.layers.op.map(printable))
-        layers = table.to_string(
+        table = self._telling_layers(SHOWN_LAYERS)[columns]
+        layers = table.assign(op=table.op.map(printable)).to_string(
             index=False,
-            max_rows=40,
             na_rep="",
             float_format="{:.1f}".format,
             formatters={"clipped": "{:.2%}".format},
         )
+        if len(table) < len(self.layers):
+            layers += f"\nThese {len(table)} layers matter most; report.layers has all {len(self.layers)}."
         title = f"Report on {self.target} against {self.reference_target}: {self.accuracy}"
         unpaired = [f"{len(self.unpaired)} tensors are unpaired."] if len(self.unpaired) else []
         names = f"Candidate: {printable(self.candidate_name)}", f"Reference: {printable(self.reference_name)}"
@@ -222,8 +227,8 @@ class Report(ShownAsHtml):
             raise TypeError("require needs max_drop or min_sqnr_db or min_agreement")
         if any(math.isnan(limit or 0) for limit in limits):
             raise ValueError("a limit cannot be NaN")
-        if is_guessing(accuracy):
-            yield guessing(accuracy)
+        if doubt := self._doubt_of_data():
+            yield doubt
         if max_drop is not None:
             if accuracy.drop is None:
                 raise ValueError("max_drop needs labels; pass them to compare, or require min_sqnr_db")
@@ -237,12 +242,36 @@ class Report(ShownAsHtml):
                 raise ValueError("min_agreement needs an output that gives classes; require min_sqnr_db")
             if accuracy.agreement < min_agreement:
                 yield f"the agreement is {accuracy.agreement:.2%}, below {min_agreement:.2%}"
+            elif accuracy.drop is None and _is_one_class(self._samples.get("reference")):
+                yield (
+                    "the reference gives every sample the same class, so the agreement proves nothing; "
+                    "check the preprocessing, or give labels"
+                )
         if min_sqnr_db is not None:
             for tensor in self._runners[1].selected(self.candidate.outputs):
                 totals = self._statistics[tensor.index]
                 sqnr = _sqnr(totals.signal.sum(), totals.noise.sum(), totals.count.sum())
                 if not sqnr >= min_sqnr_db:
                     yield f"output {tensor.name!r} has {sqnr:.1f} dB, below {min_sqnr_db:g} dB"
+
+    def _doubt_of_data(self) -> str | None:
+        """Say why no limit can be checked on this data, if the reference shows that it is at fault."""
+        if is_guessing(self.accuracy):
+            return guessing(self.accuracy)
+        if (measured := skill(self.accuracy)) is not None and measured < DOUBTFUL:
+            for slip in (finding for finding in self.findings if finding.cause in SLIPS):
+                return (
+                    f"the labels or the preprocessing are wrong, so the check proves nothing. {slip.message}"
+                )
+        return None
+
+    def _telling_layers(self, count: int) -> "pd.DataFrame":
+        """Return `count` rows of `layers`: the outputs and those of findings, and then the noisiest."""
+        layers, found = self.layers, [one for one in self.findings if one.subgraph == self.subgraph]
+        tensors = [*(tensor.index for tensor in self.candidate.outputs), *(one.tensor for one in found)]
+        is_named = layers.tensor.isin(tensors) | layers.node.isin([one.node for one in found])
+        ranked = layers.assign(is_other=~is_named).sort_values(["is_other", "local_sqnr_db", "sqnr_db"])
+        return layers.loc[sorted(ranked.index[:count])]
 
     def _paired(self, key: str | SupportsIndex) -> int:
         tensor = self.candidate.tensor(key)
@@ -289,6 +318,10 @@ def name_of(model: Model) -> str:
     """Return the file that a model was loaded from, or else the type in which it mostly computes."""
     types = Counter(model.tensors[index].type for node in model.nodes for index in node.outputs if index >= 0)
     return model._path or f"an unnamed {max(types, key=types.__getitem__, default='empty')} model"
+
+
+def _is_one_class(classes: NDArray[Any] | None) -> bool:
+    return classes is not None and len(classes) >= _SAMPLES_OF_MANY_CLASSES and len(np.unique(classes)) == 1
 
 
 def _sqnr(signal: Any, noise: Any, measured: Any) -> Floats:

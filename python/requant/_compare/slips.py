@@ -21,6 +21,7 @@ from requant._model.codes import per_tensor, real_range
 from requant.metrics._detection import COCO_91, MeanAP
 
 DOUBTFUL = 0.7  # the skill below which slips are tried
+SLIPS = ("shifted-labels", "swapped-axes", "wrong-preprocessing")
 _HELPS = 0.1  # of skill
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _SLACK = 0.05  # of a range, by which data that fits it may overshoot

@@ -161,15 +161,13 @@ def _diff(diff: "Diff") -> str:
 
 
 def _summary(report: "Report", max_rows: int) -> Document:
-    layers = report.layers
-    worst = layers.sort_values(["local_sqnr_db", "sqnr_db"], kind="stable")[:max_rows].sort_index()
-    shown = records(worst)
+    shown = records(report._telling_layers(max_rows))
     suspects = _suspects(report)
     return {
         "report": report,
         "facts": tables.accuracy_facts(report.accuracy),
         "layers": tabulate(shown, (*LAYER_COLUMNS, "name")),
-        "layer_count": len(layers),
+        "layer_count": len(report.layers),
         "marked": [row["tensor"] in suspects for row in shown],
     }
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from requant._base.errors import TargetWarning, warn
-from requant._evaluate.chance import warn_if_limitless
+from requant._evaluate.chance import is_guessing, warn_if_limitless
 from requant._evaluate.metrics import Metric, MetricLike, as_metric
 from requant._model import ModelSource
 from requant._model.sizes import file_size
@@ -120,6 +120,8 @@ def tune(
     measured = judge.measure(model, target, threads)
     warn_if_limitless(measured.accuracy, budget.max_drop)
     missed = budget.missed(measured.result())
+    if budget.max_drop is not None and "max_drop" not in missed and is_guessing(measured.accuracy):
+        missed.insert(0, "max_drop")
     tuned = Tuned(
         model=model,
         settings=candidates.settings(best.candidate),

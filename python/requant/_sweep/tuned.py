@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from requant._base.wording import counted
 from requant._evaluate.accuracy import Accuracy
+from requant._evaluate.chance import guessing, is_guessing
 from requant._footprint.arena import Arena
 from requant._model import Model
 from requant._model.sizes import file_size
@@ -97,7 +98,9 @@ def _worded(limits: Mapping[str, float], names: Iterable[str]) -> str:
 def explain_miss(tuned: Tuned, *, was_within: bool) -> str:
     """Say why the budget is not met by a model that, on the samples searched, `was_within` it or not."""
     budget = tuned._budget
-    if was_within:
+    if "max_drop" in tuned.missed and is_guessing(tuned.accuracy):
+        cause = guessing(tuned.accuracy)
+    elif was_within:
         cause = "the model met it on the samples searched, which may be chance, so give more samples"
     else:
         cause = "no quantized model that was tried meets it"
