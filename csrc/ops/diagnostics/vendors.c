@@ -110,8 +110,6 @@ static const rq_tensor *undilated_int8_groups(const rq_node *node) {
                        rq_input(node, WEIGHTS));
 }
 
-/* The state is clamped to the range of int16.
- * [TFLM cmsis_nn/svdf.cc EvalIntegerSVDF] */
 static const rq_tensor *integer_input(const rq_node *node) {
   return rq_culprit_if(rq_dtype_in(rq_input(node, INPUT)->dtype, RQ_CODES), rq_input(node, INPUT));
 }
@@ -150,6 +148,7 @@ const rq_diagnostic rq_vendor_diagnostics[] = {
    "ignores groups", "with int4 weights or int16 activations", SPLIT_GROUPS},
   {"refused-groups", RQ_REFUSAL, "CONV_2D", undilated_int8_groups,
    "fails an assertion", "for groups on int8, unless it is dilated", SPLIT_GROUPS},
+  /* It clamps the state to the range of int16. [TFLM cmsis_nn/svdf.cc EvalIntegerSVDF] */
   {"wrapping-svdf-state", RQ_BUG, "SVDF", rq_int8_svdf_state,
    "lets its state wrap around, and ignores its zero point,", "when that is int8",
    "Quantize the state and the time weights to int16."},
