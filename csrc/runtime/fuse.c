@@ -1,8 +1,12 @@
-/* The fusions, and the pass that applies them. There are three: a PAD joins the convolution that
- * reads it, as that convolution's own padding; two look-ups of 8-bit codes become one table; and element-wise
- * operators on large float tensors become a chain (ops/chain.h). The pass goes through the instructions once,
- * in order. A fused instruction takes the place of the later of its two and may be fused again, so a chain of
- * any length becomes one table. */
+/* The fusions, and the pass that applies them:
+ *
+ *   a PAD joins the convolution that reads it, as that convolution's own padding;
+ *   two look-ups of 8-bit codes become one table;
+ *   element-wise operators on large float tensors become a chain (ops/chain.h);
+ *   convolutions of large images run together, in strips (ops/linear/strips.h).
+ *
+ * The pass goes through the instructions once, in order. A fused instruction takes the place of the later of
+ * its two and may be fused again, so a chain of any length becomes one table. */
 #include "runtime/fuse.h"
 
 #include <math.h>
@@ -11,6 +15,7 @@
 #include "ops/chain.h"
 #include "ops/elementwise.h"
 #include "ops/linear/linear.h"
+#include "ops/linear/strips.h"
 #include "ops/movement/movement.h"
 
 /* Sets *fused to an instruction that does the work of both, or leaves it NULL. `second` reads what `first`
@@ -95,20 +100,31 @@ static rq_status fuse_chain(rq_frame *frame, const rq_node *first, const rq_node
   return rq_plan_chain(*fused, first, second);
 }
 
-static fusion *const fusions[] = {fuse_padding, fuse_tables, fuse_chain};
+static rq_status fuse_strips(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused) {
+  if (!rq_can_run_in_strips(first, second)) return RQ_OK;
+  rq_node *strips = rq_frame_new_instruction(frame, &rq_strips_op, second, 1, 1);
+  if (!strips) return RQ_NO_MEMORY;
+  strips->inputs[0] = first->inputs[0];
+  strips->outputs[0] = second->outputs[0];
+  RQ_TRY(rq_plan_strips(strips, first, second));
+  if (strips->plan) *fused = strips;
+  return RQ_OK;
+}
+
+/* Each is tried on what those before it have left. */
+static fusion *const fusions[] = {fuse_padding, fuse_tables, fuse_chain, fuse_strips};
 
 typedef struct {
   size_t readers;
   rq_node **producer; /* its place among the instructions, if it may be merged into another */
 } use;
 
-static rq_status fuse_into(rq_frame *frame, const use *uses, rq_node **instruction) {
+static rq_status fuse_into(rq_frame *frame, const use *uses, fusion *fuse, rq_node **instruction) {
   for (size_t i = 0; i < (*instruction)->input_count; i++) {
     const use *input = (*instruction)->inputs[i] ? &uses[(*instruction)->inputs[i]->index] : NULL;
     if (!input || input->readers != 1 || !input->producer) continue;
     rq_node *fused = NULL;
-    for (size_t k = 0; k < RQ_COUNT_OF(fusions) && !fused; k++)
-      RQ_TRY(fusions[k](frame, *input->producer, *instruction, &fused));
+    RQ_TRY(fuse(frame, *input->producer, *instruction, &fused));
     if (!fused) continue;
     frame->nodes[(*input->producer)->index].kernel = "fused";
     frame->nodes[fused->index].kernel = fused->kernel;
@@ -141,7 +157,7 @@ rq_status rq_fuse_instructions(rq_frame *frame) {
   count_readers(uses, frame->outputs, frame->subgraph->outputs.count);
   for (rq_node **instruction = frame->instructions; instruction < end; instruction++) {
     if ((*instruction)->late) continue;
-    RQ_TRY(fuse_into(frame, uses, instruction));
+    for (size_t k = 0; k < RQ_COUNT_OF(fusions); k++) RQ_TRY(fuse_into(frame, uses, fusions[k], instruction));
     if (may_be_delayed(*instruction)) uses[(*instruction)->outputs[0]->index].producer = instruction;
   }
   frame->instruction_count = 0;

@@ -22,9 +22,14 @@ static bool depends_on_inputs_alone(const rq_node *instruction) {
   return !instruction->late && !(instruction->op->flags & RQ_OP_STATEFUL);
 }
 
+static const rq_conv *stackable_conv_of(const rq_node *instruction) {
+  const rq_layer *layer = rq_packed_layer_of(instruction);
+  return layer ? &layer->spec.conv : NULL;
+}
+
 /* The weights that `instruction` would use better in a stack. */
 static size_t underused_weights(const rq_node *instruction) {
-  const rq_conv *conv = rq_stackable_conv_of(instruction);
+  const rq_conv *conv = stackable_conv_of(instruction);
   return conv && rq_conv_pixels(conv) <= FEW_ROWS ? rq_conv_weight_count(conv) : 0;
 }
 
@@ -34,7 +39,7 @@ static bool gains_from_stack(const rq_frame *frame) {
   for (size_t i = 0; i < frame->instruction_count; i++) {
     const rq_node *instruction = frame->instructions[i];
     if (!depends_on_inputs_alone(instruction)) return false;
-    const rq_conv *conv = rq_stackable_conv_of(instruction);
+    const rq_conv *conv = stackable_conv_of(instruction);
     if (conv) products += (double)rq_conv_pixels(conv) * (double)rq_conv_weight_count(conv);
     underused += (double)underused_weights(instruction);
   }

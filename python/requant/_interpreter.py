@@ -116,7 +116,8 @@ class Interpreter:
     def profile(self, *inputs: Any, runs: int = 10, signature: str | None = None) -> "pd.DataFrame":
         """Time a call, and return a table of node, op, kernel and time: the median of `runs`, in seconds.
 
-        Takes inputs as `invoke` does, but leaves the model's state alone.
+        Takes inputs as `invoke` does, but leaves the model's state alone. A node whose kernel is "fused"
+        runs as part of a later one, which has the time of both.
         """
         import pandas as pd
 

@@ -73,6 +73,59 @@ def test_a_pad_stays_if_it_is_seen_or_adds_channels(rng):
         assert "fused" not in kernels_after_checking(rng, model)
 
 
+def bottleneck(rng, dtype):
+    """Expand an image to over a megabyte, filter it once or twice, and shrink it again."""
+    b, channels = Builder(), int(rng.choice([24, 32, 40]))
+    q = None if dtype == "float32" else rq.Quantization(0.02, ZERO_POINTS[dtype])
+    width = int(rng.integers(20, 60))
+    height = 1_200_000 // (width * channels * np.dtype(dtype).itemsize) + 20
+    y = b.input(dtype, (int(rng.integers(1, 3)), height, width, 4), q)
+    filters = [
+        ("DEPTHWISE_CONV_2D", (1, rng.choice([1, 2, 3, 5]), 3, channels)) for _ in range(rng.integers(1, 3))
+    ]
+    for op, shape in [
+        ("CONV_2D", (channels, rng.choice([1, 3]), 1, 4)),
+        *filters,
+        ("CONV_2D", (8, 1, 1, channels)),
+    ]:
+        options = {"stride_h": 1, "stride_w": 1, "padding": str(rng.choice(["SAME", "VALID"]))}
+        if op == "DEPTHWISE_CONV_2D":
+            options["stride_h" if rng.integers(3) else "dilation_h_factor"] = int(rng.integers(1, 4))
+        if op == "DEPTHWISE_CONV_2D" and shape[1] > 2 and options["padding"] == "VALID":
+            source, y = y, b.tensor(dtype, (), q)
+            b.node(
+                "PAD", [source, b.constant(np.int32([[0, 0], rng.integers(0, 3, 2), [0, 0], [0, 0]]))], [y]
+            )
+        weights, outputs = rng.integers(-127, 128, shape), shape[3 if op == "DEPTHWISE_CONV_2D" else 0]
+        if q:
+            bias = rng.integers(-999, 999, outputs, np.int64 if dtype == "int16" else np.int32)
+            constants = [
+                b.constant(weights.astype(np.int8), rq.Quantization(0.004, 0)),
+                b.constant(bias, rq.Quantization(0.00008)),
+            ]
+        else:
+            constants = [
+                b.constant(np.float32(weights / 250)),
+                b.constant(np.float32(rng.normal(size=outputs))),
+            ]
+        source, y = y, b.tensor(dtype, (), q)
+        b.node(op, [source, *constants], [y], **options)
+    return b.model([y]), y
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+def test_convolutions_of_a_large_image_give_the_same_values_in_strips(rng, dtype):
+    for threads in (1, 2, 3) * 2:
+        model, y = bottleneck(rng, dtype)
+        net, x = rq.Interpreter(model, threads=threads), random_values(rng, model.inputs[0])
+        whole = net.trace(x)[y] if dtype == "float32" else net.trace(x)[y].codes
+        assert len(np.unique(whole)) > 100
+        for _ in range(2):
+            np.testing.assert_array_equal(net.invoke(x)[0], whole)
+        assert "strips" in net.profile(x, runs=1).kernel.tolist() or rq.info()["isa"] == "ref"
+    assert_matches(model, x)
+
+
 def test_a_chain_of_8_bit_functions_becomes_one_table(rng):
     b = Builder()
     chain = [b.input("uint8", (3, 500), rq.Quantization(0.03, 120))]

@@ -47,10 +47,10 @@ rq_status rq_linear_run(const rq_node *node) {
   return RQ_OK;
 }
 
-const rq_conv *rq_stackable_conv_of(const rq_node *node) {
+const rq_layer *rq_packed_layer_of(const rq_node *node) {
   const linear_plan *plan = node->plan;
   if (node->op->run != rq_linear_run || !plan->input || plan->input->origin != RQ_COMPUTED) return NULL;
-  return plan->layer.packed && !plan->layer.spec.tail_outputs ? &plan->layer.spec.conv : NULL;
+  return plan->layer.packed && !plan->layer.spec.tail_outputs ? &plan->layer : NULL;
 }
 
 rq_status rq_plan_stacked_linear(rq_node *stacked, const rq_node *node, size_t samples) {

@@ -64,9 +64,9 @@ rq_status rq_plan_linear(rq_node *node, const rq_operands *operands, const rq_co
                          const rq_shape *output_shape);
 rq_status rq_linear_run(const rq_node *node);
 
-/* The geometry of a prepared node that is one layer with constant weights, and whose arithmetic is the same
- * for every item of its batch; else NULL. */
-const rq_conv *rq_stackable_conv_of(const rq_node *node);
+/* The layer of a prepared node that is just one, with constant weights and the same arithmetic for every
+ * output pixel; else NULL. It can be planned again for more samples, or for fewer rows. */
+const rq_layer *rq_packed_layer_of(const rq_node *node);
 
 /* Plans `stacked` to do what such a node does, with the same rounding, on `samples` inputs that lie one after
  * another. */
