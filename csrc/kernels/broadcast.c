@@ -102,6 +102,10 @@ static void repeat_elements(size_t size, size_t count, const char *from, size_t 
 
 /* Writes `count` copies of a row of `bytes` bytes. */
 static void repeat_row(size_t count, const char *from, size_t bytes, char *to) {
+  if (bytes == 2 || bytes == 4 || bytes == 8) { /* such as the pairs that a rotary embedding turns */
+    repeat_elements(bytes, 1, from, count * bytes, to);
+    return;
+  }
   memcpy(to, from, bytes);
   for (size_t done = bytes, total = count * bytes; done < total; done *= 2)
     memcpy(to + done, to, rq_min_size(done, total - done));

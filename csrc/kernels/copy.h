@@ -4,6 +4,7 @@
 #ifndef RQ_KERNELS_COPY_H
 #define RQ_KERNELS_COPY_H
 
+#include "base/cpu.h"
 #include "base/pool.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
 typedef struct {
   size_t element;     /* bytes that lie together on both sides; finishing makes it as large as it can */
   ptrdiff_t from, to; /* offsets of the first element, in bytes */
+  rq_cpu cpu;         /* what its loops may use, if anything */
   bool empty;
   int rank;
   rq_copy_axis axes[2 * RQ_MAX_RANK];

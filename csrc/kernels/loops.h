@@ -15,12 +15,19 @@ typedef int64_t rq_sum_squares_fn(rq_dtype dtype, int32_t zero_point, size_t cou
 typedef void rq_rescale_bytes_fn(rq_dtype dtype, int32_t zero_point, int32_t factor, rq_multiplier multiplier,
                                  size_t count, const uint8_t *codes, uint8_t *out);
 
+/* to[i] = from[i * step], for unaligned elements of 1, 2 or 4 bytes and a step of 2, 3 or 4. */
+typedef void rq_take_every_fn(size_t element, size_t step, size_t count, const void *from, void *to);
+
+/* to[i * rows + r] = element i of row r, likewise, for 2, 3 or 4 rows that are `stride` bytes apart. */
+typedef void rq_interleave_rows_fn(size_t element, size_t rows, size_t count, const void *from,
+                                   ptrdiff_t stride, void *to);
+
 typedef struct {
   const char *name;
   rq_cpu needs;
   rq_math_fn *math;
   rq_span_fn *quantize, *dequantize; /* as in kernels/convert.h */
-  rq_span_fn *combine_floats;        /* as rq_binary_ref, for float32 and the kinds up to MINIMUM */
+  rq_span_fn *combine_floats;        /* as rq_binary_ref, for float32 and the kinds up to FLOOR_MOD */
   /* The rest are NULL in the reference. */
   rq_span_fn *compare;          /* as rq_binary_ref, for float32, bool and plain int16, int32 and int64 */
   rq_span_fn *combine_integers; /* and for what binary.c lists */
@@ -31,6 +38,8 @@ typedef struct {
   rq_rescale_bytes_fn *rescale_bytes;
   rq_add_parts_fn *add_parts;
   rq_wide_epilogue_fn *finish_wide;
+  rq_take_every_fn *take_every;
+  rq_interleave_rows_fn *interleave_rows;
 } rq_loops;
 
 extern const rq_loops rq_loops_scalar, rq_loops_avx2, rq_loops_avx512;

@@ -9,8 +9,10 @@
 
 #include "base/numbers.h"
 #include "kernels/inline.h"
+#include "kernels/loops.h"
 
 enum { TILE_BYTES = 16, BAND_COLS = 128, SHORT_GAP_BYTES = 256, BYTES_WORTH_A_THREAD = 1 << 16 };
+enum { CACHE_WAYS = 8, CACHE_WAY_BYTES = 4096, STEPS_WORTH_VECTORS = 16 };
 
 void rq_copy_add_axis(rq_copy *copy, size_t extent, ptrdiff_t from, ptrdiff_t to) {
   copy->empty |= extent == 0;
@@ -117,17 +119,29 @@ RQ_INLINE void transpose_tile(size_t element, const char *from, ptrdiff_t from_s
   for (int i = 0; i < n; i++) memcpy(to + i * to_stride, &rows[now][i], TILE_BYTES);
 }
 
+/* How many places `stride` bytes apart stay in the first-level cache together. A stride that is a multiple of
+ * a large power of two reaches few of its sets. */
+static size_t count_cached(ptrdiff_t stride) {
+  return (size_t)CACHE_WAYS * CACHE_WAY_BYTES >> __builtin_ctzll((uint64_t)stride | CACHE_WAY_BYTES);
+}
+
 /* Goes down a band of columns at a time, whose cache lines stay until they are used up. The last tile of each
  * axis overlaps the one before it. */
-RQ_INLINE void transpose(size_t element, rq_copy_axis rows, rq_copy_axis cols, const char *from, char *to) {
-  const size_t n = TILE_BYTES / element;
-  for (size_t band = 0; band < cols.extent; band += BAND_COLS) {
-    for (size_t i = 0; i < rows.extent; i += n) {
-      const ptrdiff_t row = (ptrdiff_t)rq_min_size(i, rows.extent - n);
-      for (size_t j = band; j < rq_min_size(band + BAND_COLS, cols.extent); j += n) {
-        const ptrdiff_t col = (ptrdiff_t)rq_min_size(j, cols.extent - n);
-        transpose_tile(element, from + row * rows.from + col * cols.from, cols.from,
-                       to + row * rows.to + col * cols.to, rows.to);
+RQ_INLINE void transpose(size_t element, rq_copy_axis planes, rq_copy_axis rows, rq_copy_axis cols,
+                         const char *from, char *to) {
+  const size_t n = TILE_BYTES / element,
+               width = rq_max_size(rq_min_size(count_cached(cols.from), BAND_COLS), n);
+  for (size_t plane = 0; plane < planes.extent; plane++) {
+    const char *source = from + (ptrdiff_t)plane * planes.from;
+    char *target = to + (ptrdiff_t)plane * planes.to;
+    for (size_t band = 0; band < cols.extent; band += width) {
+      for (size_t i = 0; i < rows.extent; i += n) {
+        const size_t row = rq_min_size(i, rows.extent - n);
+        for (size_t j = band; j < rq_min_size(band + width, cols.extent); j += n) {
+          const size_t col = rq_min_size(j, cols.extent - n);
+          transpose_tile(element, source + row * element + (ptrdiff_t)col * cols.from, cols.from,
+                         target + (ptrdiff_t)row * rows.to + col * element, rows.to);
+        }
       }
     }
   }
@@ -137,20 +151,42 @@ static bool is_transposition(const rq_copy *copy) {
   return is_dense(copy->axes[copy->rank - 2].from, copy) && is_dense(copy->axes[copy->rank - 1].to, copy);
 }
 
+/* Whether the loops of kernels/loops.h take `count` steps of `stride` bytes. */
+static bool has_short_steps(const rq_copy *copy, size_t count, ptrdiff_t stride) {
+  const ptrdiff_t element = (ptrdiff_t)copy->element;
+  return copy->cpu && count >= STEPS_WORTH_VECTORS && (element <= 2 || element == 4) &&
+         (stride == 2 * element || stride == 3 * element || stride == 4 * element);
+}
+
 static void copy_plane(const rq_copy *copy, rq_copy_axis rows, rq_copy_axis cols, const char *from,
                        char *to) {
+  const size_t element = copy->element;
+  if (is_transposition(copy) && rows.to == (ptrdiff_t)(cols.extent * element) &&
+      has_short_steps(copy, rows.extent, rows.to))
+    rq_choose_loops(copy->cpu)->interleave_rows(element, cols.extent, rows.extent, from, cols.from, to);
+  else if (is_dense(cols.to, copy) && has_short_steps(copy, cols.extent, cols.from))
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows.extent; row++)
+      rq_choose_loops(copy->cpu)->take_every(element, (size_t)cols.from / element, cols.extent,
+                                             from + row * rows.from, to + row * rows.to);
+  else if (cols.extent < 8 && rows.extent > cols.extent) /* keep the inner loop long */
+    copy_elements(element, cols, rows, from, to);
+  else
+    copy_elements(element, rows, cols, from, to);
+}
+
+static void copy_planes(const rq_copy *copy, rq_copy_axis planes, rq_copy_axis rows, rq_copy_axis cols,
+                        const char *from, char *to) {
   const bool tiles =
       is_transposition(copy) && rq_min_size(rows.extent, cols.extent) * copy->element >= TILE_BYTES;
   if (tiles && copy->element == 1)
-    transpose(1, rows, cols, from, to);
+    transpose(1, planes, rows, cols, from, to);
   else if (tiles && copy->element == 2)
-    transpose(2, rows, cols, from, to);
+    transpose(2, planes, rows, cols, from, to);
   else if (tiles && copy->element == 4)
-    transpose(4, rows, cols, from, to);
-  else if (cols.extent < 8 && rows.extent > cols.extent) /* keep the inner loop long */
-    copy_elements(copy->element, cols, rows, from, to);
+    transpose(4, planes, rows, cols, from, to);
   else
-    copy_elements(copy->element, rows, cols, from, to);
+    for (ptrdiff_t plane = 0; plane < (ptrdiff_t)planes.extent; plane++)
+      copy_plane(copy, rows, cols, from + plane * planes.from, to + plane * planes.to);
 }
 
 /* The offsets of the `index`th position within the outer `rank` axes. */
@@ -182,11 +218,17 @@ static void copy_rows(const void *context, size_t begin, size_t end, size_t thre
   const job *work = context;
   const rq_copy *copy = work->copy;
   while (begin < end) {
-    rq_copy_axis rows = copy->axes[copy->rank - 2];
+    rq_copy_axis rows = copy->axes[copy->rank - 2], planes = {1};
+    /* Locating a small plane takes longer than copying it, so whole ones go together along the next axis. */
+    if (copy->rank > 2 && begin % rows.extent == 0 && end - begin >= rows.extent) {
+      planes = copy->axes[copy->rank - 3];
+      planes.extent =
+          rq_min_size(planes.extent - begin / rows.extent % planes.extent, (end - begin) / rows.extent);
+    }
     rows.extent = rq_min_size(rows.extent - begin % rows.extent, end - begin);
     const rq_copy_axis at = locate(copy, copy->rank - 1, begin);
-    copy_plane(copy, rows, copy->axes[copy->rank - 1], work->from + at.from, work->to + at.to);
-    begin += rows.extent;
+    copy_planes(copy, planes, rows, copy->axes[copy->rank - 1], work->from + at.from, work->to + at.to);
+    begin += planes.extent * rows.extent;
   }
 }
 

@@ -29,7 +29,10 @@ rq_move *rq_add_move(rq_node *node, const rq_shape *shape, const rq_layout *from
   const ptrdiff_t size = (ptrdiff_t)rq_dtype_size(rq_output(node, 0)->dtype);
   *move = (rq_move){from->tensor,
                     to->tensor,
-                    {.element = (size_t)size, .from = from->offset * size, .to = to->offset * size}};
+                    {.element = (size_t)size,
+                     .from = from->offset * size,
+                     .to = to->offset * size,
+                     .cpu = node->host->cpu}};
   for (int axis = 0; axis < shape->rank; axis++)
     rq_copy_add_axis(&move->copy, (size_t)shape->dims[axis], from->strides[axis], to->strides[axis]);
   rq_copy_finish(&move->copy);
