@@ -4,7 +4,7 @@
 /* clang-format off */
 static const rq_pooling_kernel kernels[] = {
 #if RQ_ARCH_X86_64
-  {"pooling avx2",   RQ_CPU_AVX2,   rq_pool_max_avx2,   rq_pool_sum_avx2,   rq_pool_divide_scalar, rq_sum_rows_avx2},
+  {"pooling avx2",   RQ_CPU_AVX2,   rq_pool_max_avx2,   rq_pool_sum_avx2,   rq_pool_divide_avx2,   rq_sum_rows_avx2},
 #endif
   {"pooling scalar", RQ_CPU_SCALAR, rq_pool_max_scalar, rq_pool_sum_scalar, rq_pool_divide_scalar, rq_sum_rows_scalar},
   {"pooling ref",    0,             rq_pool_max_ref,    rq_pool_sum_ref,    rq_pool_divide_ref,    rq_sum_rows_ref},

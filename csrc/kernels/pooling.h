@@ -43,7 +43,7 @@ const rq_pooling_kernel *rq_choose_pooling(rq_cpu cpu);
 
 rq_pool_max_fn rq_pool_max_ref, rq_pool_max_scalar, rq_pool_max_avx2;
 rq_pool_sum_fn rq_pool_sum_ref, rq_pool_sum_scalar, rq_pool_sum_avx2;
-rq_pool_divide_fn rq_pool_divide_ref, rq_pool_divide_scalar;
+rq_pool_divide_fn rq_pool_divide_ref, rq_pool_divide_scalar, rq_pool_divide_avx2;
 rq_sum_rows_fn rq_sum_rows_ref, rq_sum_rows_scalar, rq_sum_rows_avx2;
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "kernels/avx2/lanes.h"
+#include "kernels/loops/means.h"
 
 RQ_INLINE __m256i broadcast(rq_dtype dtype, float value) {
   if (dtype == RQ_FLOAT32) return _mm256_castps_si256(_mm256_set1_ps(value));
@@ -35,28 +36,39 @@ RQ_INLINE void store_bytes(size_t bytes, void *to, __m256i values) {
 }
 
 /* A channel group is 8, 16 or 32 bytes in one vector, or 128 in four. */
-RQ_INLINE void max_channel_groups(rq_dtype dtype, size_t channel_group_bytes, size_t rows, size_t cols,
+RQ_INLINE void max_channel_group(rq_dtype dtype, size_t channel_group_bytes, size_t rows, size_t cols,
+                                 const rq_patches *patches, size_t window, size_t next, const void *in,
+                                 __m256i least, __m256i most, void *out) {
+  const size_t channel = rq_min_size(next, patches->channels - channel_group_bytes / rq_dtype_size(dtype));
+  const size_t vectors = rq_divide_up(channel_group_bytes, 32), bytes = channel_group_bytes / vectors;
+  const void *first = rq_value_at(dtype, in, window * patches->window_stride + channel);
+  __m256i best[4] = {least, least, least, least};
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t col = 0; col < cols; col++) {
+      const char *pixel = rq_value_at(dtype, first, row * patches->row_stride + col * patches->col_stride);
+      for (size_t i = 0; i < vectors; i++)
+        best[i] = rq_avx2_greater(dtype, load_bytes(bytes, pixel + 32 * i), best[i]);
+    }
+  }
+  char *result = rq_place_at(dtype, out, window * patches->channels + channel);
+  for (size_t i = 0; i < vectors; i++) store_bytes(bytes, result + 32 * i, lesser(dtype, best[i], most));
+}
+
+/* Wide pixels are bound by memory, so they are read in order. Narrow ones gain more from a long inner loop.
+ */
+RQ_INLINE void max_channel_groups(rq_dtype dtype, size_t bytes, size_t rows, size_t cols,
                                   const rq_patches *patches, const void *in, float min, float max,
                                   void *out) {
-  const size_t lanes = channel_group_bytes / rq_dtype_size(dtype), channels = patches->channels;
-  const size_t vectors = rq_divide_up(channel_group_bytes, 32), bytes = channel_group_bytes / vectors;
+  const size_t lanes = bytes / rq_dtype_size(dtype), channels = patches->channels;
   const __m256i least = broadcast(dtype, min), most = broadcast(dtype, max);
-  for (size_t next = 0; next < channels; next += lanes) {
-    const size_t channel = rq_min_size(next, channels - lanes);
-    for (size_t window = 0; window < patches->count; window++) {
-      const void *first = rq_value_at(dtype, in, window * patches->window_stride + channel);
-      __m256i best[4] = {least, least, least, least};
-      for (size_t row = 0; row < rows; row++) {
-        for (size_t col = 0; col < cols; col++) {
-          const char *pixel =
-              rq_value_at(dtype, first, row * patches->row_stride + col * patches->col_stride);
-          for (size_t i = 0; i < vectors; i++)
-            best[i] = rq_avx2_greater(dtype, load_bytes(bytes, pixel + 32 * i), best[i]);
-        }
-      }
-      char *result = rq_place_at(dtype, out, window * channels + channel);
-      for (size_t i = 0; i < vectors; i++) store_bytes(bytes, result + 32 * i, lesser(dtype, best[i], most));
-    }
+  if (bytes >= 32 && channels * rq_dtype_size(dtype) > 64) {
+    for (size_t window = 0; window < patches->count; window++)
+      for (size_t next = 0; next < channels; next += lanes)
+        max_channel_group(dtype, bytes, rows, cols, patches, window, next, in, least, most, out);
+  } else {
+    for (size_t next = 0; next < channels; next += lanes)
+      for (size_t window = 0; window < patches->count; window++)
+        max_channel_group(dtype, bytes, rows, cols, patches, window, next, in, least, most, out);
   }
 }
 
@@ -96,16 +108,16 @@ void rq_pool_max_avx2(const rq_patches *patches, const void *in, float min, floa
   }
 }
 
-RQ_INLINE void sum_channel_groups(rq_dtype dtype, size_t vectors, const rq_patches *patches, const void *in,
-                                  int32_t *sums) {
+RQ_INLINE void sum_channel_groups(rq_dtype dtype, size_t vectors, size_t rows, size_t cols,
+                                  const rq_patches *patches, const void *in, int32_t *sums) {
   const size_t lanes = 8 * vectors, channels = patches->channels;
   for (size_t window = 0; window < patches->count; window++) {
     for (size_t next = 0; next < channels; next += lanes) {
       const size_t channel = rq_min_size(next, channels - lanes);
       __m256i total[4] = {0};
-      for (size_t row = 0; row < patches->rows; row++) {
+      for (size_t row = 0; row < rows; row++) {
         const size_t first = window * patches->window_stride + row * patches->row_stride + channel;
-        for (size_t col = 0; col < patches->cols; col++) {
+        for (size_t col = 0; col < cols; col++) {
           const void *pixel = rq_value_at(dtype, in, first + col * patches->col_stride);
           for (size_t i = 0; i < vectors; i++)
             total[i] = rq_avx2_add(dtype, total[i], rq_avx2_widen(dtype, rq_value_at(dtype, pixel, 8 * i)));
@@ -132,12 +144,14 @@ static void sum_few_floats(const rq_patches *patches, const float *in, float *su
 
 RQ_INLINE void sum_typed(rq_dtype dtype, const rq_patches *given, const void *in, void *sums) {
   const rq_patches patches = *given;
-  if (patches.channels >= 32)
-    sum_channel_groups(dtype, 4, &patches, in, sums);
+  if (patches.channels >= 8 && patches.rows == 2 && patches.cols == 2)
+    sum_channel_groups(dtype, 1, 2, 2, &patches, in, sums);
+  else if (patches.channels >= 32)
+    sum_channel_groups(dtype, 4, patches.rows, patches.cols, &patches, in, sums);
   else if (patches.channels >= 16)
-    sum_channel_groups(dtype, 2, &patches, in, sums);
+    sum_channel_groups(dtype, 2, patches.rows, patches.cols, &patches, in, sums);
   else if (patches.channels >= 8)
-    sum_channel_groups(dtype, 1, &patches, in, sums);
+    sum_channel_groups(dtype, 1, patches.rows, patches.cols, &patches, in, sums);
   else if (dtype == RQ_FLOAT32 && patches.channels > 1)
     sum_few_floats(&patches, in, sums);
   else
@@ -151,6 +165,11 @@ void rq_pool_sum_avx2(const rq_patches *patches, const void *in, void *sums) {
     case RQ_INT16: sum_typed(RQ_INT16, patches, in, sums); break;
     default: sum_typed(RQ_FLOAT32, patches, in, sums); break;
   }
+}
+
+void rq_pool_divide_avx2(rq_dtype dtype, size_t count, const void *sums, int32_t divisor, float min,
+                         float max, void *out) {
+  divide_sums(dtype, count, sums, divisor, min, max, out);
 }
 
 /* Adds neighbouring values until each lane holds a 32-bit sum. */

@@ -4,12 +4,11 @@
  * overlaps the one before it rather than be partial. */
 #include "kernels/pooling.h"
 
-#include <assert.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "kernels/inline.h"
+#include "kernels/loops/means.h"
 #include "kernels/values.h"
 
 enum { LANES = 16 };
@@ -110,31 +109,9 @@ void rq_pool_sum_scalar(const rq_patches *patches, const void *in, void *sums) {
   fold_windows((fold){.sum = true}, *patches, in, sums);
 }
 
-/* The extra half in `nudge` keeps every quotient 1 / (2 divisor) away from a whole number, which is far more
- * than the error of a double. */
-RQ_INLINE void divide_codes(rq_dtype dtype, size_t count, const int32_t *sums, int32_t divisor, int32_t min,
-                            int32_t max, void *out) {
-  const int32_t half = divisor / 2;
-  const double reciprocal = 1.0 / divisor, nudge = half + 0.5;
-  for (size_t i = 0; i < count; i++) {
-    const int32_t mean = (int32_t)((sums[i] + copysign(nudge, sums[i])) * reciprocal);
-    rq_store_int(dtype, out, i, mean < min ? min : mean > max ? max : mean);
-  }
-}
-
 void rq_pool_divide_scalar(rq_dtype dtype, size_t count, const void *sums, int32_t divisor, float min,
                            float max, void *out) {
-  assert(divisor >= 1);
-  if (dtype == RQ_FLOAT32) {
-    for (size_t i = 0; i < count; i++) {
-      const float mean = ((const float *)sums)[i] / (float)divisor, raised = mean < min ? min : mean;
-      ((float *)out)[i] = raised > max ? max : raised;
-    }
-  } else if (dtype == RQ_INT16) {
-    divide_codes(RQ_INT16, count, sums, divisor, (int32_t)min, (int32_t)max, out);
-  } else {
-    divide_codes(RQ_INT8, count, sums, divisor, (int32_t)min, (int32_t)max, out);
-  }
+  divide_sums(dtype, count, sums, divisor, min, max, out);
 }
 
 RQ_INLINE int32_t sum_codes(rq_dtype dtype, size_t length, const void *row) {
