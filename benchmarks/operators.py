@@ -22,6 +22,7 @@ ACTIVATIONS = ("float32", "int8", "int16")
 IMAGE, RGB, PLANE, CHANNELS = (1, 32, 32, 32), (1, 96, 96, 3), (1, 96, 96, 1), (32,)
 MASK = (1, 96, 96, 2)
 LONG_ROWS, SHORT_ROWS = (64, 512), (2048, 16)
+NEED_POSITIVES = ("DIV", "FLOOR_DIV", "FLOOR_MOD", "LOG", "POW", "SQRT", "RSQRT")
 SHOWN = 25
 
 
@@ -53,7 +54,9 @@ def elementwise() -> Iterator[Case]:
     yield from (Case(op, pairs[0], dtypes=["bool"]) for op in ("LOGICAL_AND", "LOGICAL_OR"))
     yield Case("LOGICAL_NOT", [IMAGE], dtypes=["bool"])
     yield Case("SELECT_V2", [np.random.default_rng(0).random(IMAGE) < 0.5, IMAGE, IMAGE])
-    yield Case("POW", [IMAGE, np.array(2, np.float32)], dtypes=["float32"])
+    yield from (Case("POW", [IMAGE, np.array(n, np.float32)], dtypes=["float32"]) for n in (2, -0.5, 0.75))
+    yield from (Case(op, pairs[0], dtypes=["float32", "int32"]) for op in ("FLOOR_DIV", "FLOOR_MOD"))
+    yield from (Case(op, pairs[0], dtypes=["uint32"]) for op in ("BITWISE_XOR", "RIGHT_SHIFT", "MUL"))
     yield Case("ADD_N", [IMAGE] * 3)
     for op in ("ABS", "NEG", "RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH", "ELU", "GELU", "LOGISTIC", "TANH"):
         yield from (Case(op, [shape]) for shape in (IMAGE, (1, 1024)))
@@ -95,6 +98,8 @@ def movements() -> Iterator[Case]:
         yield Case("STRIDED_SLICE", [shape, integers(0, 0, 0, 0), integers(*shape), integers(1, 2, 2, 1)])
         yield Case("GATHER", [shape, integers(2, 1, 0)], {"axis": 3})
         yield Case("SPACE_TO_DEPTH", [shape], {"block_size": 2})
+    yield Case("STRIDED_SLICE", [IMAGE, integers(0, 0, 0, 0), integers(*IMAGE), integers(1, 1, 1, 2)])
+    yield Case("TRANSPOSE", [(1, 32, 32, 2, 24), integers(0, 1, 2, 4, 3)])
     yield Case("DEPTH_TO_SPACE", [IMAGE], {"block_size": 2})
     yield Case("TILE", [PLANE, integers(1, 1, 1, 3)])
 
@@ -118,7 +123,7 @@ def build(case: Case, dtype: str) -> rq.Model:
 
 def random_values(op: str, tensor: rq.Tensor) -> NDArray[Any]:
     """Of either sign, so that branches cannot be predicted, wherever the operator allows that."""
-    rng, positive = np.random.default_rng(0), op in ("DIV", "LOG", "SQRT", "RSQRT")
+    rng, positive = np.random.default_rng(0), op in NEED_POSITIVES
     values = rng.integers(1 if positive else -100, 100, tensor.shape)
     return np.asarray(values / 25 if tensor.dtype.kind == "f" else values).astype(tensor.dtype)
 

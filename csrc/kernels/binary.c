@@ -162,11 +162,11 @@ static rq_span_fn *plain_loop_for(const rq_binary *binary, const rq_loops *loops
   const rq_dtype dtype = binary->a.dtype;
   if (is_comparison(binary))
     return rq_dtype_in(dtype, RQ_F32 | RQ_I16 | RQ_INDICES | RQ_B8) ? loops->compare : NULL;
-  if (dtype == RQ_FLOAT32) return binary->kind <= RQ_BINARY_MINIMUM ? loops->combine_floats : NULL;
+  if (dtype == RQ_FLOAT32) return binary->kind <= RQ_BINARY_FLOOR_MOD ? loops->combine_floats : NULL;
   static const rq_dtypes takes[RQ_BINARY_EQUAL] = {
       [RQ_BINARY_ADD] = RQ_INDICES,
       [RQ_BINARY_SUB] = RQ_INDICES,
-      [RQ_BINARY_MUL] = RQ_INDICES,
+      [RQ_BINARY_MUL] = RQ_INDICES | RQ_U32,
       [RQ_BINARY_DIV] = RQ_INDICES,
       [RQ_BINARY_SQUARED_DIFFERENCE] = RQ_INDICES,
       [RQ_BINARY_MAXIMUM] = RQ_CODES | RQ_INDICES,
@@ -175,6 +175,8 @@ static rq_span_fn *plain_loop_for(const rq_binary *binary, const rq_loops *loops
       [RQ_BINARY_FLOOR_MOD] = RQ_INDICES,
       [RQ_BINARY_AND] = RQ_B8,
       [RQ_BINARY_OR] = RQ_B8,
+      [RQ_BINARY_XOR] = RQ_CODES | RQ_INDICES | RQ_U16 | RQ_U32,
+      [RQ_BINARY_RIGHT_SHIFT] = RQ_INDICES | RQ_U32,
   };
   return rq_dtype_in(dtype, takes[binary->kind]) && isinf(binary->float_min) ? loops->combine_integers : NULL;
 }

@@ -23,6 +23,8 @@ typedef enum {
   RQ_MATH_LOG,
   RQ_MATH_LOGISTIC,
   RQ_MATH_NEG,
+  RQ_MATH_POW_HALF, /* as SQRT and RSQRT, but that a power of -0 or -infinity is that of its magnitude */
+  RQ_MATH_POW_MINUS_HALF,
   RQ_MATH_ROUND, /* ties to even */
   RQ_MATH_RSQRT,
   RQ_MATH_SIN,

@@ -180,7 +180,7 @@ def test_pow(rng):
     assert_matches(*binary_case("POW", bases.astype(np.int32), exponents.astype(np.int32)))
     assert_matches(*binary_case("POW", bases.astype(np.float32), (exponents / 2 - 2).astype(np.float32)))
     x = var("float32", (3, 33))
-    for exponent in 2.0, [3.0], [[[3.0]]], 0.5:
+    for exponent in 2.0, [3.0], [[[3.0]]], 0.5, -0.5, 0.75:
         y = var("float32", np.broadcast_shapes(x.shape, np.shape(exponent)))
         assert_matches(one_op("POW", [x, exponent], [y]), random_values(rng, x), min_db=120)
 

@@ -3,7 +3,19 @@
 #define RQ_KERNELS_LOOPS_BINARY_H
 
 #include "kernels/binary.h"
+#include "kernels/loops/float_math.h"
 #include "kernels/loops/select.h"
+
+/* FLOOR_DIV or FLOOR_MOD. While the quotient is below 2^23, a double tells it from the nearest whole number,
+ * and holds that number's product with `b` exactly. Beyond, the result is NaN, for the caller to replace. */
+RQ_INLINE float floored_at(rq_binary_kind kind, float a, float b) {
+  const double quotient = (double)a / b;
+  const float nearest = nearest_whole((float)quotient);
+  const float whole = select_float(nearest > quotient, nearest - 1, nearest);
+  const float rest = (float)(a - (double)whole * b);
+  const float result = kind == RQ_BINARY_FLOOR_DIV ? whole : copysignf(rest, select_float(rest == 0, a, b));
+  return select_float(fabsf(nearest) < 0x1p23F, result, NAN);
+}
 
 RQ_INLINE float float_at(rq_binary_kind kind, float a, float b) {
   switch (kind) {
@@ -14,7 +26,9 @@ RQ_INLINE float float_at(rq_binary_kind kind, float a, float b) {
     case RQ_BINARY_SQUARED_DIFFERENCE: return (a - b) * (a - b);
     case RQ_BINARY_PRELU: return select_float(a >= 0, a, a * b);
     case RQ_BINARY_MAXIMUM: return a > b ? a : b;
-    default: return a < b ? a : b;
+    case RQ_BINARY_MINIMUM: return a < b ? a : b;
+    case RQ_BINARY_POW: return powf(a, b);
+    default: return floored_at(kind, a, b);
   }
 }
 
@@ -25,6 +39,9 @@ RQ_INLINE void float_loop(rq_binary_kind kind, const rq_binary *binary, size_t c
     for (size_t i = 0; i < count; i++) out[i] = float_at(kind, a[i], b[i]);
   else
     for (size_t i = 0; i < count; i++) out[i] = at_most(at_least(float_at(kind, a[i], b[i]), min), max);
+  if (kind != RQ_BINARY_FLOOR_DIV && kind != RQ_BINARY_FLOOR_MOD) return;
+  for (size_t i = 0; i < count; i++)
+    if (isnan(out[i])) rq_binary_ref(binary, 1, (const void *[]){a + i, b + i}, out + i);
 }
 
 static void combine_floats(const void *params, size_t count, const void *const *in, void *out) {
@@ -40,7 +57,10 @@ static void combine_floats(const void *params, size_t count, const void *const *
       break;
     case RQ_BINARY_PRELU: float_loop(RQ_BINARY_PRELU, binary, count, a, b, out); break;
     case RQ_BINARY_MAXIMUM: float_loop(RQ_BINARY_MAXIMUM, binary, count, a, b, out); break;
-    default: float_loop(RQ_BINARY_MINIMUM, binary, count, a, b, out); break;
+    case RQ_BINARY_MINIMUM: float_loop(RQ_BINARY_MINIMUM, binary, count, a, b, out); break;
+    case RQ_BINARY_POW: float_loop(RQ_BINARY_POW, binary, count, a, b, out); break;
+    case RQ_BINARY_FLOOR_DIV: float_loop(RQ_BINARY_FLOOR_DIV, binary, count, a, b, out); break;
+    default: float_loop(RQ_BINARY_FLOOR_MOD, binary, count, a, b, out); break;
   }
 }
 

@@ -126,6 +126,8 @@ RQ_INLINE float whole_below(float x) {
   return select_float(nearest > x, nearest - 1, nearest);
 }
 
+RQ_INLINE float half_power(float x) { return fabsf(sqrtf(select_float(x == -INFINITY, INFINITY, x))); }
+
 RQ_INLINE float fast_math_at(rq_math math, float x) {
   switch (math.kind) {
     case RQ_MATH_ABS: return fabsf(x);
@@ -145,6 +147,8 @@ RQ_INLINE float fast_math_at(rq_math math, float x) {
     case RQ_MATH_LOG: return fast_log(x);
     case RQ_MATH_LOGISTIC: return fast_logistic(x);
     case RQ_MATH_NEG: return -x;
+    case RQ_MATH_POW_HALF: return half_power(x);
+    case RQ_MATH_POW_MINUS_HALF: return 1 / half_power(x);
     case RQ_MATH_ROUND: return nearest_whole(x);
     case RQ_MATH_RSQRT: return 1 / sqrtf(x);
     case RQ_MATH_SIN: return fast_sine(x, 0);
@@ -181,6 +185,8 @@ static void map_floats(const rq_math *math, size_t count, const float *in, float
     case RQ_MATH_LOG: math_loop(RQ_MATH_LOG, math, count, in, out); break;
     case RQ_MATH_LOGISTIC: math_loop(RQ_MATH_LOGISTIC, math, count, in, out); break;
     case RQ_MATH_NEG: math_loop(RQ_MATH_NEG, math, count, in, out); break;
+    case RQ_MATH_POW_HALF: math_loop(RQ_MATH_POW_HALF, math, count, in, out); break;
+    case RQ_MATH_POW_MINUS_HALF: math_loop(RQ_MATH_POW_MINUS_HALF, math, count, in, out); break;
     case RQ_MATH_ROUND: math_loop(RQ_MATH_ROUND, math, count, in, out); break;
     case RQ_MATH_RSQRT: math_loop(RQ_MATH_RSQRT, math, count, in, out); break;
     case RQ_MATH_SIN: math_loop(RQ_MATH_SIN, math, count, in, out); break;

@@ -4,6 +4,7 @@
 #define RQ_KERNELS_LOOPS_PLAIN_H
 
 #include "base/dtype.h"
+#include "base/numbers.h"
 #include "kernels/binary.h"
 #include "kernels/inline.h"
 
@@ -49,6 +50,14 @@ RQ_INLINE uint64_t plain_quotient(rq_binary_kind kind, rq_dtype dtype, int64_t a
                                      : (uint64_t)quotient * (uint64_t)factor - (uint64_t)above;
 }
 
+/* Shifts in 32 bits where it can, since few processors shift signed vectors of 64. */
+RQ_INLINE uint64_t plain_shift(rq_dtype dtype, int64_t a, int64_t b) {
+  if (dtype == RQ_UINT32) return (uint32_t)a >> ((uint32_t)b > 31 ? 31 : (uint32_t)b);
+  if (dtype == RQ_INT32)
+    return (uint64_t)((int32_t)a >> ((int32_t)b < 0 ? 0 : (int32_t)b > 31 ? 31 : (int32_t)b));
+  return (uint64_t)(a >> rq_clamp(b, 0, 63));
+}
+
 RQ_INLINE uint64_t plain_at(rq_binary_kind kind, rq_dtype dtype, int64_t a, int64_t b) {
   switch (kind) {
     case RQ_BINARY_ADD: return (uint64_t)a + (uint64_t)b;
@@ -59,6 +68,8 @@ RQ_INLINE uint64_t plain_at(rq_binary_kind kind, rq_dtype dtype, int64_t a, int6
     case RQ_BINARY_MINIMUM: return (uint64_t)(a < b ? a : b);
     case RQ_BINARY_AND: return (uint64_t)(a & b);
     case RQ_BINARY_OR: return (uint64_t)(a | b);
+    case RQ_BINARY_XOR: return (uint64_t)(a ^ b);
+    case RQ_BINARY_RIGHT_SHIFT: return plain_shift(dtype, a, b);
     default: return plain_quotient(kind, dtype, a, b);
   }
 }
@@ -73,7 +84,9 @@ RQ_INLINE void plain_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, con
 
 RQ_INLINE void index_loop(rq_binary_kind kind, rq_dtype dtype, size_t count, const void *const *in,
                           void *out) {
-  if (dtype == RQ_INT32)
+  if (dtype == RQ_UINT32 && (kind == RQ_BINARY_MUL || kind == RQ_BINARY_RIGHT_SHIFT))
+    plain_loop(kind, RQ_UINT32, count, in, out);
+  else if (dtype == RQ_INT32)
     plain_loop(kind, RQ_INT32, count, in, out);
   else
     plain_loop(kind, RQ_INT64, count, in, out);
@@ -102,6 +115,8 @@ static void combine_integers(const void *params, size_t count, const void *const
     case RQ_BINARY_FLOOR_MOD: index_loop(RQ_BINARY_FLOOR_MOD, dtype, count, in, out); break;
     case RQ_BINARY_MAXIMUM: extreme_loop(RQ_BINARY_MAXIMUM, dtype, count, in, out); break;
     case RQ_BINARY_MINIMUM: extreme_loop(RQ_BINARY_MINIMUM, dtype, count, in, out); break;
+    case RQ_BINARY_RIGHT_SHIFT: index_loop(RQ_BINARY_RIGHT_SHIFT, dtype, count, in, out); break;
+    case RQ_BINARY_XOR: plain_loop(RQ_BINARY_XOR, RQ_UINT8, count * rq_dtype_size(dtype), in, out); break;
     case RQ_BINARY_AND: plain_loop(RQ_BINARY_AND, RQ_BOOL, count, in, out); break;
     default: plain_loop(RQ_BINARY_OR, RQ_BOOL, count, in, out); break;
   }

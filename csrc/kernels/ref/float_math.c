@@ -26,6 +26,8 @@ float rq_math_at(const rq_math *math, float x) {
     case RQ_MATH_LOG: return logf(x);
     case RQ_MATH_LOGISTIC: return 1 / (1 + expf(-x));
     case RQ_MATH_NEG: return -x;
+    case RQ_MATH_POW_HALF: return powf(x, 0.5F);
+    case RQ_MATH_POW_MINUS_HALF: return powf(x, -0.5F);
     case RQ_MATH_ROUND: return rintf(x);
     case RQ_MATH_RSQRT: return 1 / sqrtf(x);
     case RQ_MATH_SIN: return sinf(x);

@@ -79,7 +79,7 @@ static bool plan_matches(const rq_binary *binary, rq_cpu cpu, size_t count, cons
 CHECK(binary_floats) {
   const bool clamps = check_one_in(2);
   const rq_binary binary = {
-      .kind = (rq_binary_kind)check_int(0, RQ_BINARY_MINIMUM),
+      .kind = (rq_binary_kind)check_int(0, RQ_BINARY_FLOOR_MOD),
       .a.dtype = RQ_FLOAT32,
       .b.dtype = RQ_FLOAT32,
       .output_type = RQ_FLOAT32,
@@ -87,12 +87,22 @@ CHECK(binary_floats) {
       .float_max = clamps ? 0.5F : INFINITY,
   };
   const size_t count = check_size(200);
-  return plan_matches(&binary, cpu, count, check_values(RQ_FLOAT32, count), check_values(RQ_FLOAT32, count));
+  float *a = check_values(RQ_FLOAT32, count), *b = check_values(RQ_FLOAT32, count);
+  /* Quotients of every size, on whole numbers and next to them. */
+  for (size_t i = 0; binary.kind >= RQ_BINARY_FLOOR_DIV && i < count; i += 2) {
+    static const float special[] = {0, -0.0F, INFINITY, -INFINITY, 1e-44F, -3e38F, 3, -0.5F};
+    if (check_one_in(4)) b[i] = special[check_int(0, RQ_COUNT_OF(special) - 1)];
+    a[i] = b[i] * (float)(check_int(INT32_MIN, INT32_MAX) >> check_int(0, 31));
+    if (check_one_in(2)) a[i] = nextafterf(a[i], check_one_in(2) ? INFINITY : -INFINITY);
+    if (check_one_in(8)) a[i] = special[check_int(0, RQ_COUNT_OF(special) - 1)];
+  }
+  return plan_matches(&binary, cpu, count, a, b);
 }
 
 /* Comparisons, and arithmetic on integers that stand for themselves. */
 CHECK(binary_plain) {
-  static const rq_dtype dtypes[] = {RQ_INT8, RQ_UINT8, RQ_INT16, RQ_INT32, RQ_INT64, RQ_BOOL, RQ_FLOAT32};
+  static const rq_dtype dtypes[] = {RQ_INT8,   RQ_UINT8, RQ_INT16, RQ_INT32,  RQ_UINT16,
+                                    RQ_UINT32, RQ_INT64, RQ_BOOL,  RQ_FLOAT32};
   static const rq_binary_kind kinds[] = {RQ_BINARY_ADD,
                                          RQ_BINARY_SUB,
                                          RQ_BINARY_MUL,
@@ -101,7 +111,9 @@ CHECK(binary_plain) {
                                          RQ_BINARY_MAXIMUM,
                                          RQ_BINARY_MINIMUM,
                                          RQ_BINARY_FLOOR_DIV,
-                                         RQ_BINARY_FLOOR_MOD};
+                                         RQ_BINARY_FLOOR_MOD,
+                                         RQ_BINARY_XOR,
+                                         RQ_BINARY_RIGHT_SHIFT};
   const rq_dtype dtype = dtypes[check_int(0, RQ_COUNT_OF(dtypes) - 1)];
   const bool compares = dtype == RQ_FLOAT32 || check_one_in(3);
   const rq_binary binary = {
@@ -122,6 +134,8 @@ CHECK(binary_plain) {
     rq_store_int(dtype, a, i, check_one_in(4) ? -most - 1 : check_int(-most, most));
     rq_store_int(dtype, b, i, check_int(-most, most) >> check_int(0, 8 * (int64_t)size - 1));
   }
+  for (size_t i = 0; binary.kind == RQ_BINARY_RIGHT_SHIFT && i < count; i += 2)
+    rq_store_int(dtype, b, i, check_int(-2, 65));
   if (dtype == RQ_FLOAT32) ((float *)a)[check_int(0, (int64_t)count - 1)] = NAN;
   return plan_matches(&binary, cpu, count, a, b);
 }
