@@ -93,7 +93,7 @@ static const rq_layer *layer_for(const stage *s, const rq_window *window) {
 static void run_strip(const rq_node *node, size_t image, size_t strip, char *scratch) {
   const strips_plan *plan = node->plan;
   rq_interval *held = ((progress *)scratch)->held;
-  step steps[MAX_STAGES];
+  step steps[MAX_STAGES] = {0};
   list_steps(plan, strip, held, steps);
   const char *input =
       (const char *)node->inputs[0]->data +
