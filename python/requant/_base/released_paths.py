@@ -6,7 +6,6 @@ the old module, whose names lead to the new homes. Add a row whenever a class th
 
 import importlib
 import sys
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -45,10 +44,12 @@ class _StandIn(ModuleType):
         return getattr(importlib.import_module(f"requant.{module}"), new_name)
 
 
-class _Finder(MetaPathFinder, Loader):
+class _Finder:
+    """A finder and a loader. Their base classes in importlib.abc would take a megabyte to import."""
+
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         if name in _OLD_MODULES or name in _OLD_PACKAGES:
-            return ModuleSpec(name, self, is_package=name in _OLD_PACKAGES)
+            return ModuleSpec(name, self, is_package=name in _OLD_PACKAGES)  # type: ignore[arg-type]
         return None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
