@@ -74,6 +74,7 @@ def is_built_by_users(cls: type) -> bool:
         "QArray",
         "Preprocess",
         "Labels",
+        "Sequences",
     )
 
 
@@ -94,7 +95,8 @@ def describe_module(title: str, module: Any) -> Iterator[str]:
 
 def render() -> str:
     heading = "# API reference", "<!-- Generated from the docstrings by `make docs`. -->"
-    return "\n\n".join([*heading, *describe_module("requant", requant)]) + "\n"
+    terms = 'The [glossary](glossary.md) defines terms such as "code", which is a quantized value.'
+    return "\n\n".join([*heading, terms, *describe_module("requant", requant)]) + "\n"
 
 
 if __name__ == "__main__":

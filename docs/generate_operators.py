@@ -20,7 +20,8 @@ node, as `litert` does, and gives an `rq.TargetWarning`. A type that a runtime a
 counts as lacking.
 
 In the tables, `f32` is float32, `i8` is int8, `u8` is uint8, `c64` is complex64, and so on. `any` stands for
-bool and every integer and float type. `=` means the same as `litert`, and `-` means not supported.
+bool and every integer and float type. `=` means the same as `litert`, and `-` means not supported. `yes`
+marks a supported operator whose input has no type to list.
 
 The columns of `litert`, `tflite`, `tflm`, `builtin` and `xnnpack` are measured: the tests run every operator
 and type on those runtimes. The columns of `luci` and `onert-micro` come from
@@ -34,6 +35,12 @@ size is not 1 is an error, as it is in LiteRT, TFLite Micro and luci, although A
 such an axis.
 
 A target that has no column supports the same types as another:
+"""
+
+SECOND_TYPE = """\
+These operators have a row for each type of their weights or, after "to", of their result. A target's cell
+lists the types of input that it accepts with those. So `f32 i8` in a row for `i8` weights means that both a
+hybrid layer, with float32 activations, and a full int8 layer run.
 """
 
 VALUES = [name for name in _core.dtypes() if name not in ("int2", "int4", "complex64", "resource")]
@@ -102,7 +109,7 @@ def sections() -> Iterator[str]:
     yield INTRODUCTION.format(count=len(operators))
     yield without_a_column()
     yield "## Operators with a second type\n"
-    yield "Float32 activations with integer weights are the hybrid, or dynamic-range, form.\n"
+    yield SECOND_TYPE
     yield table(["Operator", "requant", "Weights or result", *targets], paired)
     yield "## Other operators\n"
     yield table(["Operator", "requant", *targets], plain)

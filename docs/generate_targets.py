@@ -1,15 +1,14 @@
-"""Rewrites the tables of targets.md and lint.md in docs/reference from the core's targets and diagnostics."""
+"""Rewrites the tables of docs/reference/targets.md from the core's targets and diagnostics."""
 
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import requant as rq
-from requant._lint.preparation import CAUSES
 from requant._native import _core
 from requant._targets import diagnostics
 
-PAGES = [Path(__file__).with_name("reference") / name for name in ("targets.md", "lint.md")]
+PAGE = Path(__file__).with_name("reference") / "targets.md"
 
 NOTICES = {"warning": "Warning", "data": "Warning, on such data", "lint": "Lint only", None: "Not detected"}
 ROWS = [row for row in diagnostics.table().values() if row.kind != "gap"]
@@ -61,24 +60,12 @@ def bugs() -> str:
     return table(["Operators", "Targets", "What the runtime does", "Remedy", "Notice", "Id"], sorted(rows))
 
 
-def causes() -> str:
-    cells: dict[tuple[str, str], list[str]] = {}
-    for row in ROWS:
-        for op in (row.ops or ["Any"]) if row.notice else ():
-            cells.setdefault((op, CAUSES[row.kind]), []).append(f"`{row.id}`")
-    columns = sorted({cause for _, cause in cells}, reverse=True)
-    operators = sorted({op for op, _ in cells})
-    rows = [[op, *(", ".join(cells.get((op, cause), ())) for cause in columns)] for op in operators]
-    return table(["Operator", *(f"`{cause}`" for cause in columns)], rows)
-
-
-def render(page: Path) -> str:
+def render() -> str:
     """Return the page, with the table after each `<!-- Generated: NAME -->` made afresh."""
-    tables = {"targets": targets, "bugs": bugs, "causes": causes}
+    tables = {"targets": targets, "bugs": bugs}
     marked = r"(<!-- Generated: (\w+) -->\n\n)(?:\|.*\n)*"
-    return re.sub(marked, lambda found: found[1] + tables[found[2]](), page.read_text())
+    return re.sub(marked, lambda found: found[1] + tables[found[2]](), PAGE.read_text())
 
 
 if __name__ == "__main__":
-    for page in PAGES:
-        page.write_text(render(page))
+    PAGE.write_text(render())

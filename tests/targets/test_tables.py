@@ -50,8 +50,7 @@ def test_the_page_of_operators_is_current():
 
 def test_the_tables_of_targets_and_bugs_are_current():
     script = runpy.run_path(str(REPOSITORY / "docs/generate_targets.py"))
-    for page in script["PAGES"]:
-        assert page.read_text() == script["render"](page), "run docs/generate_targets.py"
+    assert script["PAGE"].read_text() == script["render"](), "run docs/generate_targets.py"
 
 
 def test_targets_and_diagnostics_name_each_other():

@@ -13,7 +13,7 @@
 enum { RQ_BYTES = RQ_I8 | RQ_U8 };
 
 #define RQ_LAYERS "BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV"
-#define RQ_WIDEN_OUTPUT "Widen the output's range, which is tiny beside the inputs'."
+#define RQ_WIDEN_OUTPUT "Widen the output's range: it is tiny compared with the inputs'."
 
 static inline const rq_tensor *rq_culprit_if(bool holds, const rq_tensor *tensor) {
   return holds ? tensor : NULL;

@@ -198,12 +198,12 @@ const rq_diagnostic rq_luci_diagnostics[] = {
   {"no-transposed-activation", RQ_REFUSAL, "TRANSPOSE_CONV", rq_activated_output,
    "refuses the node", "with a fused activation", "Make the activation a node of its own."},
   {"needed-bias", RQ_REFUSAL, "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED", needed_bias,
-   "refuses the node or crashes", "without a bias, though -1 will do in FULLY_CONNECTED and in an integer or pointwise CONV_2D",
+   "refuses the node or crashes", "without a bias (index -1 is accepted in FULLY_CONNECTED, and in an integer or pointwise CONV_2D)",
    "Give it a bias of zeros."},
   {"int16-bias", RQ_REFUSAL, "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV", narrow_int16_bias,
-   "refuses or misreads an int32 bias", "beside int16 weights", "Use an int64 bias."},
+   "refuses or misreads an int32 bias", "with int16 weights", "Use an int64 bias."},
   {"int16-mean-axes", RQ_REFUSAL, "MEAN", other_int16_mean,
-   "refuses int16", "unless the axes are 1 and 2 of four, and are kept",
+   "refuses int16", "unless it reduces axes 1 and 2 of a 4-D input, with keep_dims",
    "Keep the axes and add a RESHAPE, or average in float."},
   {"mean-buffer", RQ_REFUSAL, "MEAN", overrun_sums,
    "can crash", "on uint8 with the default memory manager, since it keeps each 32-bit sum in one byte",
@@ -226,7 +226,7 @@ const rq_diagnostic rq_luci_diagnostics[] = {
    "ADD BATCH_MATMUL BROADCAST_TO DIV EQUAL FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL L2_NORMALIZATION LESS LESS_EQUAL "
    "LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM MIRROR_PAD MUL NOT_EQUAL PAD PADV2 POW PRELU RMS_NORM SELECT_V2 SLICE "
    "SQUARED_DIFFERENCE STRIDED_SLICE TRANSPOSE",
-   too_many_axes, "refuses the node", "with more axes than its kernel has loops, which is four or five",
+   too_many_axes, "refuses the node", "above the rank that its kernel handles, which is 4 or 5",
    "Merge axes in a RESHAPE."},
   {"luci-int64-indices", RQ_REFUSAL,
    "BATCH_TO_SPACE_ND CUMSUM EXPAND_DIMS MEAN MIRROR_PAD ONE_HOT PAD PADV2 REDUCE_MAX REDUCE_PROD REVERSE_V2 "

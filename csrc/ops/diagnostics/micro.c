@@ -99,7 +99,7 @@ const rq_diagnostic rq_micro_diagnostics[] = {
   {"channel-quantize", RQ_REFUSAL, "QUANTIZE", several_output_scales,
    "refuses an output", "with several scales", "Give the output one scale."},
   {"permutation", RQ_REFUSAL, "TRANSPOSE", other_permutation,
-   "refuses the node", "with a negative axis, or over five", "Count axes from the first, and merge those that stay together."},
+   "refuses the node", "with a negative axis, or above rank 5", "Count axes from the first, and merge those that stay together."},
   {"computed-size", RQ_REFUSAL, "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", computed_size,
    "refuses a size", "that is not a constant of the file", "Convert the model with fixed shapes."},
   {"expanding-slice", RQ_REFUSAL, "STRIDED_SLICE", expanding_slice,

@@ -223,7 +223,7 @@ const rq_diagnostic rq_onert_micro_diagnostics[] = {
    "refuses int8 weights", "when they have one scale, even for one channel",
    "Give them a scale for each of two or more channels."},
   {"dense-scale-count", RQ_REFUSAL, "FULLY_CONNECTED", several_dense_scales,
-   "refuses weights with a scale for each channel", "beside int8 activations", "Give the weights one scale."},
+   "refuses weights with a scale for each channel", "with int8 activations", "Give the weights one scale."},
   {"width-dilation", RQ_BUG, "CONV_2D DEPTHWISE_CONV_2D", unequal_dilations,
    "dilates the width by the factor of the height", "on int8", "Use equal dilations."},
   {"shifted-transposed", RQ_BUG, "TRANSPOSE_CONV", padding_from_input,
@@ -281,7 +281,7 @@ const rq_diagnostic rq_onert_micro_diagnostics[] = {
   {"onert-rank", RQ_REFUSAL,
    "ADD BATCH_MATMUL DIV EQUAL FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL MAXIMUM MINIMUM MUL NOT_EQUAL "
    "PAD SLICE SQUARED_DIFFERENCE STRIDED_SLICE SUB TRANSPOSE",
-   too_many_axes, "aborts", "with more axes than its kernel has loops, which is four in a broadcast and else five",
+   too_many_axes, "aborts", "above rank 5, or above rank 4 if it broadcasts",
    "Merge axes in a RESHAPE."},
 
   {"seven-axes", RQ_REFUSAL, "", NULL,

@@ -78,7 +78,7 @@ const rq_diagnostic rq_other_diagnostics[] = {
    "Run it on the optimized kernels."},
   {"signed-sum", RQ_BUG, "SUM", int8_input, "reads the codes as uint8", "when they are int8", "Use a newer runtime."},
   {"first-scale", RQ_BUG, "DEQUANTIZE EMBEDDING_LOOKUP", several_scales,
-   "dequantizes everything by the first scale", "when there are several", "Give the codes one scale."},
+   "uses only the first scale", "when the tensor has several", "Give the codes one scale."},
   {"fill-zero-point", RQ_BUG, "SPACE_TO_BATCH_ND ZEROS_LIKE", filled_zero_point,
    "fills with the wrong code", "when the zero point is not 0", "Quantize the output symmetrically."},
   {"resize-overshoot", RQ_BUG, "RESIZE_BILINEAR", resize_overshoot,
@@ -96,7 +96,7 @@ const rq_diagnostic rq_other_diagnostics[] = {
   {"bidirectional-rnn", RQ_BUG, "BIDIRECTIONAL_SEQUENCE_RNN", NULL,
    "gives wrong results", "if hybrid and time-major, or batch-major with a second input", "Use the other layout."},
   {"lstm-variants", RQ_BUG, "LSTM", NULL,
-   "gives wrong results", "for integer peepholes beside a projection, or no activation",
+   "gives wrong results", "for integer peepholes with a projection, or no activation",
    "Avoid these forms."},
   {0},
 };

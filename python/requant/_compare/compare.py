@@ -58,9 +58,9 @@ def compare(
     input; only the outputs are then compared. `target` is the candidate's, and `threads` serves both.
 
     `data`, `codes`, `preprocess`, `signature` and `stream` are as for `Interpreter.predict`, but a stream
-    starts from the initial state. The data is read once. `metric` is "top1", "top5" or the like, or a
-    function of (outputs, labels) that scores each sample of a batch, higher being better. Raises `ValueError`
-    if the models are unrelated.
+    starts from the initial state. The data is read once. `metric` is a name such as "top5" or "map", an
+    object from `requant.metrics`, or a function of (outputs, labels) that scores each sample of a batch,
+    higher being better. Raises `ValueError` if the models are unrelated.
 
     >>> from requant import samples
     >>> digits = samples.digits()

@@ -54,8 +54,8 @@ class Report(ShownAsHtml):
 
     `reference` and `candidate` are the models, and `reference_target` and `target` say how each was run.
     `reference_name` and `candidate_name` are their files, or else say what they are. `subgraph` is the
-    candidate's that was compared; in `reference` and `candidate`, it comes first. Everything but `accuracy`
-    is worked out when first asked for.
+    index of the subgraph that was compared, which `reference` and `candidate` have as their first.
+    Everything but `accuracy` is computed on first use.
     """
 
     def __init__(

@@ -24,10 +24,11 @@ from requant._data.preprocess import Preprocess, placement
 
 @dataclass(frozen=True)
 class Labels:
-    """Labels that name their classes, with the names in the order of the model's output. Give it as `labels`.
+    """Labels that are class names instead of numbers. Pass it as `labels`.
 
-    `source` is anything that `labels` takes, or a list of names. By default it is the data's class folders,
-    or else the names of its files, such as n01440764_7.jpg. `classes` is a list of names, or a file of them.
+    `classes` lists the names in the order of the model's output, or is a file that does. `source` gives each
+    sample's name: it is a list, or anything else that `labels` takes. Without it, the name is that of the
+    sample's subfolder, or else the start of its file name, as in n01440764_7.jpg.
     """
 
     source: Any = None

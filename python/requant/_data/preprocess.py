@@ -39,8 +39,10 @@ class Preprocess:
 
     `fit` is "stretch", "crop" or "letterbox". A crop takes the centre: `crop_fraction` of the shorter side,
     as 0.875 for 224 of 256. A letterbox keeps the whole image in the centre, and fills the rest with `pad`.
-    Boxes and masks that are read from files follow. Resizing is bilinear: with `antialias` as in Pillow and
-    torchvision, and without as in OpenCV and TensorFlow. `bgr` reverses the colours before `mean` applies.
+    Labelled boxes and masks from files are moved to match.
+
+    Resizing is bilinear. With `antialias` it matches Pillow and torchvision, and without it OpenCV and
+    TensorFlow. `bgr` reverses the colours before `mean` applies.
 
     >>> Preprocess(mean=128, scale=1 / 128)(np.uint8([0, 192]))
     array([-1. ,  0.5], dtype=float32)

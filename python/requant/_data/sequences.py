@@ -28,16 +28,16 @@ _OPEN_ARRAYS = 256  # of an archive at once, since each opening reads its whole 
 
 
 class Sequences:
-    """Data for a model with state, which lasts within each sequence and starts afresh for the next.
+    """Data for a model that keeps state. The state carries over within a sequence, and is reset between them.
 
-    `sequences` is a list or any iterable of them, an .npz file with an array for each, or a folder with a
-    file for each. A sequence has its frames along axis 0: it is an array, or a tuple or dict of them, or a
-    path. Lengths may differ. Of a folder of .wav files, `preprocess` turns each recording into its frames.
+    `sequences` is a list or other iterable, an .npz file with an array for each sequence, or a folder with a
+    file for each. A sequence is an array with its frames along axis 0, a tuple or dict of such arrays, or a
+    path. Lengths may differ. For a folder of .wav files, `preprocess` turns each recording into its frames.
 
     `feedback` maps names of outputs to names of inputs, for a model that hands its state to the caller. Such
     an input takes the last frame's output. It starts from zero, unless the sequence gives it a value.
 
-    Labels are given for each frame, or one for each sequence. In that case `pool` says which outputs are
+    Give a label for each frame, or one for each sequence. For the latter, `pool` says which outputs are
     scored: the "last" frame's, or their "max" or "mean" over all frames.
     """
 

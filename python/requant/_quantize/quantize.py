@@ -33,7 +33,7 @@ def quantize(
     - `activations`: "int8", "uint8" or "int16". With "dynamic" layers quantize their inputs as they run, and
       with "float" only the weights are quantized; neither needs a calibration.
     - `weights`: "per_channel", "per_tensor" or "per_tensor_dense", which leaves convolutions per channel.
-      Beside float activations also "block:32" or "float16". The default is per channel, if possible.
+      With float activations, also "block:32" or "float16". The default is per channel, if possible.
     - `weight_bits`: 8, the default, or 4. In a circle model, int16 activations take 16 by default.
     - `rounding`: "nearest", or "gptq", which fits each layer to the samples that `calibrate(keep=)` kept.
     - `ranges`: "minmax", "percentile:P", "mse", "kl" or "moving_average".
@@ -41,7 +41,7 @@ def quantize(
     - `overrides` maps selectors to "float", "int16", "int8", "uint8" or "dynamic", or to a dict that sets
       activations, weights or weight_bits. A selector is a tensor, its index or name, a glob over names, an
       operator such as "SOFTMAX", a `Node` or "node:12".
-    - `target`: the model holds only what this runs rightly. The default is "litert", or "luci" for circle.
+    - `target`: use only what this runtime computes correctly. The default is "litert", or "luci" for circle.
     - `format`: "tflite" or "circle", by default the one that `target` reads, or else that of `float_model`.
     - `io`: the type of the inputs and outputs, such as "float". By default, that of the nodes next to them.
 

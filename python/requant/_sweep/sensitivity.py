@@ -56,9 +56,9 @@ def sensitivity(
 
     - ``only_...`` for the float model with this tensor alone rounded, which shows where harm is done;
     - ``except_...`` for the model that ``overrides={tensor: "float"}`` gives, which shows what cures it.
-      That lifts the tensor's producer and readers together; except_size_bytes is the price.
+      That model runs the tensor's producer and readers in float, and except_size_bytes is its size.
 
-    ``attrs["quantized"]`` has the figures with nothing lifted. Each tensor costs two runs from its
+    ``attrs["quantized"]`` has the figures of the fully quantized model. Each tensor costs two runs from its
     node on, so for a large model pass few samples, or choose `tensors` by index, name or glob. `target` and
     `options` go to `quantize`, and the other arguments are as for `sweep`.
     """

@@ -66,7 +66,7 @@ def tune(
 
     Each layer gets 4-bit weights, 8-bit weights or one of the types in `lift_to`, and the options that cost
     nothing at run time are tried too. `options` of `quantize` that are given stay fixed, except that under
-    ``weight_bits=4`` a layer that cannot bear it gets 8 bits. After `time_limit` seconds the best model so
+    ``weight_bits=4`` a layer that loses too much gets 8 bits. After `time_limit` seconds the best model so
     far is returned, and with a `journal` a rerun goes on from there. Other arguments are as for `sweep`.
 
     The fraction `holdout` of the samples is kept from the search, and decides `Tuned.met`. If the budget is
