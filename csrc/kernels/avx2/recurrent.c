@@ -90,12 +90,18 @@ void rq_emit_hidden_avx2(const rq_lstm_cell *cell, size_t count, const int32_t *
   rq_emit_hidden_scalar(cell, count - i, output + i, cells + i, to);
 }
 
-/* Rows are short, so four are summed together, and share the additions across lanes. */
+/* Rows are short, so four are summed together, and share the additions across lanes. A row's last vector
+ * overlaps the one before it, with the repeated codes masked off. */
 void rq_dot_rows_avx2(size_t rows, size_t depth, const int16_t *a, const int16_t *b, int32_t *sums) {
-  const size_t whole = depth - depth % LANES;
+  const size_t whole = (depth - 1) / LANES * LANES, last = depth - LANES;
+  const __m128i fresh =
+      _mm_cmpgt_epi16(_mm_set1_epi16((int16_t)(depth - whole)), _mm_setr_epi16(7, 6, 5, 4, 3, 2, 1, 0));
   size_t r = 0;
-  for (; r + 4 <= rows; r += 4, a += 4 * depth, b += 4 * depth) {
-    __m128i parts[4] = {0};
+  for (; depth >= LANES && r + 4 <= rows; r += 4, a += 4 * depth, b += 4 * depth) {
+    __m128i parts[4];
+    for (size_t k = 0; k < 4; k++)
+      parts[k] = _mm_madd_epi16(_mm_and_si128(load_codes(a + k * depth + last), fresh),
+                                load_codes(b + k * depth + last));
     for (size_t i = 0; i < whole; i += LANES)
       for (size_t k = 0; k < 4; k++)
         parts[k] = _mm_add_epi32(
@@ -103,8 +109,6 @@ void rq_dot_rows_avx2(size_t rows, size_t depth, const int16_t *a, const int16_t
     const __m128i four =
         _mm_hadd_epi32(_mm_hadd_epi32(parts[0], parts[1]), _mm_hadd_epi32(parts[2], parts[3]));
     _mm_storeu_si128((__m128i *)(sums + r), _mm_add_epi32(four, _mm_loadu_si128((__m128i *)(sums + r))));
-    for (size_t k = 0; whole < depth && k < 4; k++)
-      rq_dot_rows_scalar(1, depth - whole, a + k * depth + whole, b + k * depth + whole, sums + r + k);
   }
   rq_dot_rows_scalar(rows - r, depth, a, b, sums + r);
 }
