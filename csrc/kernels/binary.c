@@ -182,7 +182,8 @@ static rq_span_fn *plain_loop_for(const rq_binary *binary, const rq_loops *loops
 }
 
 void rq_plan_binary(const rq_binary *binary, rq_cpu cpu, rq_binary_plan *plan) {
-  *plan = (rq_binary_plan){.binary = *binary, .apply = rq_binary_ref, .kernel = "loop ref"};
+  *plan = (rq_binary_plan){
+      .binary = *binary, .apply = rq_binary_ref, .kernel = "loop ref", .used_bytes = sizeof *plan};
   if (!cpu) return;
   const rq_loops *loops = rq_choose_loops(cpu);
   rq_span_fn *loop = !binary->quantized              ? plain_loop_for(binary, loops)
@@ -190,6 +191,7 @@ void rq_plan_binary(const rq_binary *binary, rq_cpu cpu, rq_binary_plan *plan) {
                                                      : NULL;
   if (loop) {
     plan->apply = loop;
+    plan->used_bytes = sizeof plan->binary;
     plan->kernel = loops->name;
   } else if (rq_fit_linear_sum(binary, &plan->sum)) {
     const rq_linear_sum_kernel *kernel = rq_choose_linear_sum(cpu);

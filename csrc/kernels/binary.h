@@ -90,6 +90,7 @@ typedef struct {
   rq_binary binary;
   rq_span_fn *apply;
   const char *kernel;
+  size_t used_bytes; /* `apply` reads only so many, so a copy needs no more */
   rq_linear_sum sum;
   rq_linear_sum_fn *add;
   rq_operand_rescaling rescalings[2];

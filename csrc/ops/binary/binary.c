@@ -143,7 +143,7 @@ static rq_status plan_spans(rq_node *node, const rq_binary *binary) {
   if (is_slow && node->host->cpu && maps_bytes(binary) && rq_output(node, 0)->count >= PAIR_TABLE_MIN_COUNT)
     return plan_pair_table(node, &plan);
   node->kernel = plan.kernel;
-  return rq_set_span_function(node, plan.apply, &plan, sizeof plan);
+  return rq_set_span_function(node, plan.apply, &plan, plan.used_bytes);
 }
 
 rq_status rq_finish_binary(rq_node *node, const rq_binary *binary) {
