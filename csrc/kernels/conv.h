@@ -71,7 +71,8 @@ typedef struct {
   uint8_t input_type, weight_type; /* integer GEMM: the rq_dtypes that its microkernel takes */
   uint8_t variant;                 /* integer GEMM and Winograd: that microkernel's rq_gemm_variant;
                                     * integer depthwise: 1 if rows and columns have changed places;
-                                    * float GEMM: the lanes that each column is spread over */
+                                    * float GEMM: the lanes that each column is spread over;
+                                    * float depthwise: the pixels that are folded into one */
   uint8_t tile_side;               /* integer Winograd: the m of F(m x m, 3 x 3) */
   uint8_t cell_pixels, cell_taps;  /* integer depthwise */
   uint8_t panel_width;             /* float: channels are padded to a multiple of this */

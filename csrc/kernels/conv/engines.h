@@ -21,6 +21,16 @@ rq_conv_engine_fn rq_plan_float_winograd, rq_plan_float_gemm, rq_plan_float_dept
 /* The specification of all the others, in ref/conv.c. Never declines. */
 rq_conv_engine_fn rq_plan_conv_ref;
 
+/* An image one pixel wide, as in a convolution over time, lies in memory just as a single row does, and so do
+ * its weights. The depthwise engines work along rows, so they turn such a column into one. */
+static inline bool rq_turn_column(rq_conv *conv) {
+  const rq_window cols = conv->cols;
+  if (cols.in != 1 || cols.out != 1 || cols.kernel != 1 || cols.pad) return false;
+  conv->cols = conv->rows;
+  conv->rows = cols;
+  return true;
+}
+
 /* What every engine's `pack` and `run` assert. */
 static inline void rq_assert_can_pack(const rq_conv_plan *plan, const void *packed) {
   assert(plan->conv.weights && packed && rq_is_aligned(packed));

@@ -133,11 +133,12 @@ bool rq_plan_float_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const rq_conv *conv = &plan->conv;
   const rq_float_kernels *kernels = rq_choose_float_kernels(cpu);
   if (!kernels || conv->kind != RQ_CONV_DEPTHWISE || conv->input_type != RQ_FLOAT32) return false;
+  rq_turn_column(&plan->conv);
   const size_t fold = choose_fold(conv, kernels->lanes);
   const float_depthwise engine = {kernels, fold, rq_round_up(fold * conv->out_channels, kernels->lanes)};
   memcpy(plan->engine, &engine, sizeof engine);
   plan->kernel = kernels->depthwise_name;
-  plan->layout = (rq_conv_layout){RQ_ENGINE_FLOAT_DEPTHWISE, .panel_width = kernels->lanes};
+  plan->layout = (rq_conv_layout){RQ_ENGINE_FLOAT_DEPTHWISE, .variant = fold, .panel_width = kernels->lanes};
   plan->packed_bytes = (1 + (size_t)conv->rows.kernel * conv->cols.kernel) * engine.row_size * sizeof(float);
   plan->scratch_bytes = rq_depthwise_input_bytes(conv);
   plan->pack = pack;

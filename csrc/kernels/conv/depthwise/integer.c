@@ -242,20 +242,10 @@ static void plan_scratch(const rq_conv *conv, depthwise *engine) {
       rq_size_aligned(engine->taps_at + conv->rows.kernel * engine->layout.row_cells * sizeof(char *));
 }
 
-/* An image one pixel wide, as in a convolution over time, lies in memory just as a single row does, and so do
- * its weights. Cells join the taps of a row only, so such a column is turned into one. */
-static bool turn_column(rq_conv *conv) {
-  const rq_window cols = conv->cols;
-  if (cols.in != 1 || cols.out != 1 || cols.kernel != 1 || cols.pad) return false;
-  conv->cols = conv->rows;
-  conv->rows = cols;
-  return true;
-}
-
 bool rq_plan_integer_depthwise(rq_conv_plan *plan, rq_cpu cpu, size_t threads) {
   const rq_conv *conv = &plan->conv;
   if (conv->kind != RQ_CONV_DEPTHWISE || conv->input_type == RQ_FLOAT32) return false;
-  const bool turned = turn_column(&plan->conv);
+  const bool turned = rq_turn_column(&plan->conv);
   depthwise engine = {.finish = rq_choose_epilogue(cpu), .loops = rq_choose_loops(cpu)};
   if (rq_size_product(extent(&conv->rows, 1), extent(&conv->cols, 1)) > MAX_WINDOW ||
       !rq_choose_depthwise_layout(conv, cpu, &engine.layout))

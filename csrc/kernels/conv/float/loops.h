@@ -106,10 +106,10 @@ static void multiply_strip(const rq_float_product *p, size_t row, size_t tiles, 
   }
 }
 
-/* The last panel and a half, in tiles that are shorter and wider. */
-static void multiply_last_columns(const rq_float_product *p) {
+/* The last panel and up to half of another, from `col` on, in tiles that are shorter and wider. */
+static void multiply_last_columns(const rq_float_product *p, size_t col) {
   for (size_t row = 0; row < p->rows; row += SHORT_ROWS)
-    multiply_tile(p, row, p->cols - LAST_COLS, LAST_COLS, SHORT_ROWS, LAST_COLS / LANES, NULL);
+    multiply_tile(p, row, col, p->cols - col, SHORT_ROWS, LAST_COLS / LANES, NULL);
 }
 
 /* A tile of the one panel whose columns have `spread` lanes each. */
@@ -161,9 +161,9 @@ static void multiply_panels(const rq_float_product *p) {
   const size_t tiles = rq_divide_up(p->rows, TILE_ROWS), rows = p->rows / tiles, taller = p->rows % tiles;
   const size_t depth = p->run_count * p->run_depth, stride = PANEL_WIDTH * sizeof(float) / tiles;
   size_t col = 0, end = p->cols;
-  if (end >= LAST_COLS && end % PANEL_WIDTH == PANEL_WIDTH / 2 && p->rows % SHORT_ROWS == 0) {
-    multiply_last_columns(p);
-    end -= LAST_COLS;
+  if (end > PANEL_WIDTH && (end - 1) % PANEL_WIDTH < PANEL_WIDTH / 2 && p->rows % SHORT_ROWS == 0) {
+    end = (end / PANEL_WIDTH - 1) * PANEL_WIDTH;
+    multiply_last_columns(p, end);
   }
   for (; p->rows == 1 && col + WIDE <= p->cols; col += WIDE)
     multiply_tile(p, 0, col, WIDE, 1, WIDE / LANES, NULL);
