@@ -1,6 +1,6 @@
-"""`python first_result.py ENGINE MODEL` prints the seconds and peak bytes from a path to its first result.
+"""`python first_result.py RUNTIME MODEL` prints the seconds and peak bytes from a path to its first result.
 
-It runs in a process of its own, and imports only the engine that it times.
+It runs in a process of its own, and imports only the runtime that it times.
 """
 
 import resource
@@ -9,8 +9,8 @@ import time
 
 import numpy as np
 
-engine, path = sys.argv[1:]
-if engine == "requant":
+runtime, path = sys.argv[1:]
+if runtime == "requant":
     import requant as rq
 
     started = time.perf_counter()

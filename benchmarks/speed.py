@@ -50,14 +50,17 @@ def time_model(group: str, name: str, threads: int, rounds: int) -> Result:
     inputs = subjects.random_inputs(net.model)
     reference = Peer(path, reference=True)
     check_exact(name, net.invoke(*inputs), reference.invoke(*inputs))
-    engines: dict[str, Callable[..., object]] = {"requant": net.invoke, "XNNPACK": Peer(path, threads).invoke}
+    runtimes: dict[str, Callable[..., object]] = {
+        "requant": net.invoke,
+        "XNNPACK": Peer(path, threads).invoke,
+    }
     if subjects.HAS_OPENVINO:
         with contextlib.suppress(RuntimeError):  # where it cannot read a model, its cell stays empty
-            engines["OpenVINO"] = subjects.openvino_engine(path, threads)
+            runtimes["OpenVINO"] = subjects.openvino_call(path, threads)
     if group == "int8" and threads == 1 and rq.info()["isa"] == "avx512":
         with mock.patch.dict(os.environ, REQUANT_ISA="avx2"):
-            engines["avx2"] = rq.Interpreter(path, threads=1).invoke
-    seconds = interleaved({key: calling(engine, inputs) for key, engine in engines.items()}, rounds)
+            runtimes["avx2"] = rq.Interpreter(path, threads=1).invoke
+    seconds = interleaved({key: calling(runtime, inputs) for key, runtime in runtimes.items()}, rounds)
     if threads == 1:
         pair = {"requant": calling(net.invoke, inputs), "reference": calling(reference.invoke, inputs)}
         slow = interleaved(pair, SLOW_ROUNDS)

@@ -82,7 +82,7 @@ class Peer:
         return np.concatenate([self.invoke(sample[None])[0] for sample in self.encode(x)])
 
 
-def openvino_engine(model: Path, threads: int) -> Callable[..., object]:
+def openvino_call(model: Path, threads: int) -> Callable[..., object]:
     """Return a function that calls OpenVINO. Left to itself, that may run floats in bfloat16."""
     import openvino
 

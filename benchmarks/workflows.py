@@ -77,9 +77,9 @@ def trace(rounds: int) -> list[object]:
 def first_result(rounds: int) -> Iterator[list[object]]:
     script, path = Path(__file__).with_name("first_result.py"), subjects.model_path("mobilenet_v2_int8")
 
-    def measure(engine: str) -> list[float]:
+    def measure(runtime: str) -> list[float]:
         done = subprocess.run(
-            [sys.executable, script, engine, path], check=True, capture_output=True, text=True
+            [sys.executable, script, runtime, path], check=True, capture_output=True, text=True
         )
         return [float(figure) for figure in done.stdout.split()]
 

@@ -1,5 +1,7 @@
 """Holds the table of what each target has, and every operator in every type, to the real runtimes."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -33,15 +35,18 @@ OWN_OPERATORS = {
 }
 
 
+@cache
 def runs(op):
-    """Yield each form of `op` that requant takes, with its model and inputs."""
+    """Return each form of `op` that requant takes, with its model and inputs."""
+    taken = []
     for form in forms(op):
         model, inputs = probe(op, form)
         try:
             run_and_listen(model, inputs, "litert")
         except rq.ModelError:
             continue
-        yield form, model, inputs
+        taken.append((form, model, inputs))
+    return taken
 
 
 def targets_and_operators():
@@ -54,7 +59,7 @@ def targets_and_operators():
 
 @pytest.mark.parametrize(("target", "op"), list(targets_and_operators()))
 def test_requant_equals_the_runtime_or_warns_but_never_both(target, op):
-    tried = list(runs(op))
+    tried = runs(op)
     assert tried
     # XNNPACK takes DENSIFY only as the source of weights, and leaves the rest to the optimized kernels.
     runtime = target
