@@ -166,16 +166,17 @@ static size_t lay_out_rows(strips_plan *plan, size_t strip_rows) {
   return end;
 }
 
-/* Takes the tallest strips that fit, if that makes at least two for each thread. */
+/* Takes the tallest strips that fit and that the threads can share evenly, with at least two for each. */
 static bool cut_into_strips(strips_plan *plan, size_t threads) {
   const size_t height = rows_of(&plan->stages[plan->stage_count - 1])->out;
   size_t rows = rq_min_size(height / (2 * threads), HELD_BYTES / output_row_bytes(plan->stages));
   while (rows && lay_out_rows(plan, rows) > HELD_BYTES) rows--;
   if (!rows) return false;
+  rows = rq_divide_up(height, rq_round_up(rq_divide_up(height, rows), threads));
   plan->strip_rows = rows;
   plan->strip_count = rq_divide_up(height, rows);
   plan->layer_scratch_at = lay_out_rows(plan, rows);
-  return true;
+  return plan->layer_scratch_at <= HELD_BYTES;
 }
 
 /* A layer that expands its input starts afresh, so that strips end where the tensors are smallest. */
