@@ -108,7 +108,8 @@ static void multiply_strip(const rq_float_product *p, size_t row, size_t tiles, 
 
 /* The last panel and up to half of another, from `col` on, in tiles that are shorter and wider. */
 static void multiply_last_columns(const rq_float_product *p, size_t col) {
-  for (size_t row = 0; row < p->rows; row += SHORT_ROWS)
+  if (p->rows == 1) multiply_tile(p, 0, col, p->cols - col, 1, LAST_COLS / LANES, NULL);
+  for (size_t row = 0; row + SHORT_ROWS <= p->rows; row += SHORT_ROWS)
     multiply_tile(p, row, col, p->cols - col, SHORT_ROWS, LAST_COLS / LANES, NULL);
 }
 
@@ -161,13 +162,14 @@ static void multiply_panels(const rq_float_product *p) {
   const size_t tiles = rq_divide_up(p->rows, TILE_ROWS), rows = p->rows / tiles, taller = p->rows % tiles;
   const size_t depth = p->run_count * p->run_depth, stride = PANEL_WIDTH * sizeof(float) / tiles;
   size_t col = 0, end = p->cols;
-  if (end > PANEL_WIDTH && (end - 1) % PANEL_WIDTH < PANEL_WIDTH / 2 && p->rows % SHORT_ROWS == 0) {
+  const bool ends_short = end > PANEL_WIDTH && (end - 1) % PANEL_WIDTH < PANEL_WIDTH / 2;
+  if (ends_short && (p->rows == 1 || p->rows % SHORT_ROWS == 0)) {
     end = (end / PANEL_WIDTH - 1) * PANEL_WIDTH;
     multiply_last_columns(p, end);
   }
-  for (; p->rows == 1 && col + WIDE <= p->cols; col += WIDE)
+  for (; p->rows == 1 && col + WIDE <= end; col += WIDE)
     multiply_tile(p, 0, col, WIDE, 1, WIDE / LANES, NULL);
-  for (; p->rows == 1 && col + WIDE / 2 <= p->cols; col += WIDE / 2)
+  for (; p->rows == 1 && col + WIDE / 2 <= end; col += WIDE / 2)
     multiply_tile(p, 0, col, WIDE / 2, 1, WIDE / 2 / LANES, NULL);
   for (; col < end; col += PANEL_WIDTH) {
     const bool last = col + PANEL_WIDTH >= p->cols;
