@@ -2,6 +2,9 @@
  * the packed bits. Products are summed in integers over a chunk, 32 values of the depth; each chunk's sum is
  * then scaled and added up in float32. A block is a whole number of chunks.
  *
+ * Weights with a scale for each channel, and no blocks, can stay packed in the same way. Their chunks are
+ * added unscaled, which is exact up to RQ_MAX_EXACT_DEPTH, so the results are those of kernels/hybrid.h.
+ *
  * Call order: choose a kernel; pack the weights, which any kernel reads; multiply any number of times.
  * Results do not depend on the number of threads or rows, but their rounding does on the kernel. */
 #ifndef RQ_KERNELS_BLOCKWISE_H
@@ -11,7 +14,10 @@
 #include "kernels/epilogue.h"
 #include "kernels/hybrid.h"
 
-enum { RQ_CHUNK_DEPTH = 32 };
+enum {
+  RQ_CHUNK_DEPTH = 32,
+  RQ_MAX_EXACT_DEPTH = 8192, /* so many products of up to 255 * 8 stay below 2^24 */
+};
 
 /* A chunk of a channel group. Byte [i][c][k] has channel c's weight 8 i + k in its low half, and weight
  * 8 i + 4 + k in its high half, so that either half feeds one dot-product instruction. */
@@ -40,14 +46,15 @@ const rq_blockwise_kernel *rq_choose_blockwise(rq_cpu cpu);
 
 /* output[rows][units] = clamp(input[rows][depth] times the transpose of weights[units][depth], plus bias) */
 typedef struct {
-  size_t rows, depth, units; /* the depth is a whole number of blocks */
-  size_t block;
+  size_t rows, depth, units; /* the depth is a whole number of chunks, and of blocks */
+  size_t block;              /* 0 if there are none */
   rq_bounds bounds;
 } rq_blockwise;
 
 size_t rq_blockwise_bytes(const rq_blockwise *product);
 
-/* `weights` are in [-8, 7], and `scales` has one for each block. `bias` may be NULL. `packed` is aligned. */
+/* `weights` are in [-8, 7], and `scales` has one for each block, or else for each unit. `bias` may be NULL.
+ * `packed` is aligned. */
 void rq_pack_blockwise(const rq_blockwise *product, const int8_t *weights, const float *scales,
                        const float *bias, void *packed);
 

@@ -254,6 +254,26 @@ def test_weights_quantized_in_blocks(rng, target, runtime):
     assert_matches(layer.model(), layer.inputs(rng), target, oracle=runtime)
 
 
+@pytest.mark.parametrize("form", ["hybrid-int4", "hybrid-int4-channels"])
+@pytest.mark.parametrize("asymmetric", [False, True])
+@pytest.mark.parametrize("depth", [96, 8192, 8224])
+def test_a_row_by_packed_int4_weights_is_as_in_a_batch(rng, form, asymmetric, depth):
+    """The last depth is past the one up to which floats hold the sums exactly."""
+    batch = make_layer(
+        rng, DENSE, form, (4, depth), (21, depth), (4, 21), asymmetric_quantize_inputs=asymmetric
+    )
+    weights = batch.weights.data.copy()
+    weights[0, 1:] = -8
+    batch = replace(batch, weights=const(weights, batch.weights.quantization, "int4"))
+    (x,) = batch.inputs(rng)
+    x[0] = 3
+    (expected,) = rq.Interpreter(batch.model()).invoke(x)
+    alone = replace(batch, x=var("float32", (1, depth)), y=var("float32", (1, 21))).model()
+    for row, wanted in zip(x[:, None], expected, strict=True):
+        np.testing.assert_array_equal(rq.Interpreter(alone).invoke(row)[0][0], wanted)
+    assert_matches(alone, row)
+
+
 @pytest.mark.parametrize("target", ["litert", "xnnpack", "tflite"])
 @pytest.mark.parametrize("asymmetric", [False, True])
 def test_hybrid_rows_of_every_kind(rng, target, asymmetric):

@@ -11,6 +11,7 @@ enum { BATCH_ROWS = 48, GRAIN_PRODUCTS = 1 << 18 };
 /* All that one channel group needs. */
 typedef struct {
   float bias[RQ_CHANNEL_GROUP];
+  float channel_scales[RQ_CHANNEL_GROUP]; /* 1 if the chunks are scaled */
   float
       weight_sums[RQ_CHANNEL_GROUP]; /* of real weights: times a row's zero point, this comes off its total */
   rq_chunk chunks[];
@@ -62,18 +63,20 @@ static int32_t pack_chunk(const int8_t *weights, size_t channel, rq_chunk *chunk
 
 void rq_pack_blockwise(const rq_blockwise *product, const int8_t *weights, const float *scales,
                        const float *bias, void *packed) {
-  assert(product->block % RQ_CHUNK_DEPTH == 0 && product->depth % product->block == 0 &&
-         rq_is_aligned(packed));
+  const size_t block = product->block ? product->block : product->depth;
+  assert(block % RQ_CHUNK_DEPTH == 0 && product->depth % block == 0 && rq_is_aligned(packed));
   memset(packed, 0, rq_blockwise_bytes(product));
   for (size_t unit = 0; unit < product->units; unit++) {
     panel *to = (panel *)((char *)packed + unit / RQ_CHANNEL_GROUP * panel_bytes(product));
     const size_t channel = unit % RQ_CHANNEL_GROUP;
     rq_chunk *chunk = to->chunks;
     double sum = 0;
-    for (size_t k = 0; k < product->depth; k += product->block, scales++) {
-      for (size_t i = 0; i < product->block; i += RQ_CHUNK_DEPTH, weights += RQ_CHUNK_DEPTH, chunk++) {
-        chunk->scales[channel] = *scales;
-        sum += (double)*scales * pack_chunk(weights, channel, chunk);
+    to->channel_scales[channel] = product->block ? 1 : *scales;
+    for (size_t k = 0; k < product->depth; k += block, scales++) {
+      const float scale = product->block ? *scales : 1;
+      for (size_t i = 0; i < block; i += RQ_CHUNK_DEPTH, weights += RQ_CHUNK_DEPTH, chunk++) {
+        chunk->scales[channel] = scale;
+        sum += (double)scale * pack_chunk(weights, channel, chunk);
       }
     }
     to->bias[channel] = bias ? bias[unit] : 0;
@@ -96,7 +99,8 @@ static void finish_row(const job *j, const panel *from, size_t row, size_t unit,
   const rq_bounds bounds = j->product->bounds;
 #pragma GCC unroll 1 /* unrolled first, it would not be vectorized */
   for (size_t c = 0; c < RQ_CHANNEL_GROUP; c++) {
-    const float real = (totals[c] - zero * from->weight_sums[c]) * scale + from->bias[c];
+    const float real =
+        (totals[c] - zero * from->weight_sums[c]) * (scale * from->channel_scales[c]) + from->bias[c];
     const float raised = real < bounds.min ? bounds.min : real;
     totals[c] = raised > bounds.max ? bounds.max : raised;
   }

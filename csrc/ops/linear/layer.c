@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #include "ops/linear/hybrid.h"
 
@@ -145,20 +146,31 @@ static rq_blockwise blockwise_problem(const rq_layer_spec *spec) {
                         {conv->float_min, conv->float_max}};
 }
 
-/* Other weights in blocks are dequantized for a float product. */
+/* Whether each item is one row, and is multiplied by the same weights[units][depth]. */
+static bool is_one_matrix(const rq_layer_spec *spec) {
+  const rq_conv *conv = &spec->conv, matrix = rq_matrix_product(0, 0, 0);
+  return spec->matrices == 1 && conv->kind == RQ_CONV_DENSE && conv->groups == 1 && !conv->weights_by_row &&
+         memcmp(&conv->rows, &matrix.rows, sizeof matrix.rows) == 0 &&
+         memcmp(&conv->cols, &matrix.cols, sizeof matrix.cols) == 0;
+}
+
+/* Other weights in blocks are dequantized for a float product. Those without blocks gain only in a product of
+ * one or two rows, which is bound by memory. */
 static bool suits_blockwise_kernels(const rq_layer_spec *spec) {
-  const size_t block = blockwise_problem(spec).block;
-  return spec->dynamic && block && block % RQ_CHUNK_DEPTH == 0 && spec->weights->dtype == RQ_INT4 &&
-         has_constant_weights(spec);
+  const rq_blockwise product = blockwise_problem(spec);
+  if (!spec->dynamic || spec->weights->dtype != RQ_INT4 || !has_constant_weights(spec)) return false;
+  if (product.block) return product.block % RQ_CHUNK_DEPTH == 0;
+  return is_one_matrix(spec) && product.rows <= 2 && product.depth % RQ_CHUNK_DEPTH == 0 &&
+         product.depth <= RQ_MAX_EXACT_DEPTH;
 }
 
 static rq_status pack_blocks(const void *context, void *packed) {
   const rq_layer_spec *spec = context;
-  const size_t count = spec->weights->spec->quantization.count;
+  const rq_blockwise product = blockwise_problem(spec);
+  const size_t given = spec->weights->spec->quantization.count, count = product.block ? given : product.units;
   float *scales = rq_alloc(NULL, count, sizeof *scales);
   if (!scales) return RQ_NO_MEMORY;
-  for (size_t i = 0; i < count; i++) scales[i] = weight_scale(spec, i);
-  const rq_blockwise product = blockwise_problem(spec);
+  for (size_t i = 0; i < count; i++) scales[i] = weight_scale(spec, given > 1 ? i : 0);
   rq_pack_blockwise(&product, spec->weights->data, scales, spec->bias ? spec->bias->data : NULL, packed);
   rq_free(scales);
   return RQ_OK;
@@ -167,8 +179,8 @@ static rq_status pack_blocks(const void *context, void *packed) {
 static rq_status plan_blockwise(const rq_node *node, rq_layer *layer) {
   const rq_blockwise product = blockwise_problem(&layer->spec);
   const void *packed;
-  RQ_TRY(rq_shared_buffer(node, (rq_shared_key){0}, rq_blockwise_bytes(&product), pack_blocks, &layer->spec,
-                          &packed));
+  RQ_TRY(rq_shared_buffer(node, (rq_shared_key){&layer->spec.slot, sizeof layer->spec.slot},
+                          rq_blockwise_bytes(&product), pack_blocks, &layer->spec, &packed));
   layer->packed = packed;
   layer->plan.kernel = layer->blockwise->name;
   layer->code_type = layer->blockwise->code_type;
