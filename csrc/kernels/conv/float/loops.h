@@ -92,8 +92,8 @@ RQ_INLINE void multiply_tiles(const rq_float_product *given, size_t row, size_t 
     for (; row < end; row += rows) multiply_tile(p, row, col, width, rows, TILE_VECTORS / 2, NULL);
 }
 
-static void multiply_strip(const rq_float_product *p, size_t row, size_t tiles, size_t col, size_t rows,
-                           lookahead ahead) {
+static void multiply_down_panel(const rq_float_product *p, size_t row, size_t tiles, size_t col, size_t rows,
+                                lookahead ahead) {
   switch (rows) {
     case 1: multiply_tiles(p, row, tiles, col, 1, ahead); break;
     case 2: multiply_tiles(p, row, tiles, col, 2, ahead); break;
@@ -175,9 +175,9 @@ static void multiply_panels(const rq_float_product *p) {
     const bool last = col + PANEL_WIDTH >= p->cols;
     lookahead ahead = {(const char *)(p->panels + (last ? 0 : col + PANEL_WIDTH) * (depth + 1)),
                        last ? 0 : stride};
-    if (taller) multiply_strip(p, 0, taller, col, rows + 1, ahead);
+    if (taller) multiply_down_panel(p, 0, taller, col, rows + 1, ahead);
     ahead.next += taller * depth * ahead.stride;
-    multiply_strip(p, taller * (rows + 1), tiles - taller, col, rows, ahead);
+    multiply_down_panel(p, taller * (rows + 1), tiles - taller, col, rows, ahead);
   }
 }
 
