@@ -49,7 +49,8 @@ static bool pads_image_with_zeros(const rq_node *node, rq_margins *margins) {
   return !(sides[0] | sides[1] | sides[6] | sides[7]);
 }
 
-/* Kernels may skip their own padding, where a stored 0 times an infinite weight would give NaN. */
+/* Kernels may skip their own padding, where a stored 0 times an infinite weight would give NaN. With finite
+ * weights, skipping it can change only the sign of a sum that is 0. */
 static bool are_finite_floats(const rq_tensor *weights) {
   if (weights->dtype != RQ_FLOAT32 || !rq_is_known(weights)) return false;
   for (size_t i = 0; i < weights->count; i++)

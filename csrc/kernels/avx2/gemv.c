@@ -1,8 +1,8 @@
 /* The integer microkernel on AVX2 for one or two rows (GEMV), where each weight is used as soon as it is
  * loaded and so is best kept as a byte.
  *
- * It keeps the signs apart (see rq_gemm_fn), but those of the inputs: for a negative one, a w = |a| ~w + |a|.
- */
+ * Like a kernel with the signs apart (see rq_gemm_fn), it gives vpmaddubsw only magnitudes as its unsigned
+ * bytes. Here they are those of the inputs, and for a negative input a w = |a| ~w + |a|. */
 #include "kernels/conv/integer/microkernels.h"
 
 #include "kernels/avx2/lanes.h"

@@ -1,4 +1,4 @@
-/* Packs int4 weights in blocks, and runs a microkernel over their panels. */
+/* Packs int4 weights two to a byte, and runs a microkernel over their panels. */
 #include "kernels/blockwise.h"
 
 #include <string.h>

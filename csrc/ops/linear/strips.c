@@ -17,8 +17,7 @@ enum {
   HELD_BYTES = 256 << 10,      /* by one thread, of all stages together: half of a second-level cache */
 };
 
-/* A stage's layer, planned for one shape of strip. There are few: at the top, in the middle, at the bottom.
- */
+/* A stage's layer, planned for one shape of strip. Only those near the top and the bottom differ. */
 typedef struct shaped_layer {
   rq_layer layer;
   const struct shaped_layer *next;
@@ -37,7 +36,7 @@ typedef struct {
   size_t layer_scratch_at, thread_bytes;
 } strips_plan;
 
-/* Where a thread has got to. It opens its scratch. */
+/* Where a thread has got to. This lies at the start of its scratch. */
 typedef struct {
   rq_interval held[MAX_STAGES];
   size_t next_strip; /* counted through all images */

@@ -13,7 +13,8 @@ static bool is_deep(const rq_gemm_shape *shape) {
 }
 #endif
 
-/* Fastest first. The last row takes everything. */
+/* Fastest first. The last row takes everything. Keeping the signs apart takes twice the multiplications of a
+ * paired kernel, so where they are slow it serves only the shallow products. */
 /* clang-format off */
 static const rq_gemm_kernel kernels[] = {
   /* name                needs                 input     weights   variant              panels rate */
