@@ -21,6 +21,13 @@ static inline size_t rq_count_between(const rq_shape *shape, int begin, int end)
 
 static inline size_t rq_shape_count(const rq_shape *shape) { return rq_count_between(shape, 0, shape->rank); }
 
+/* Whether at most one axis is longer than 1, so that the values lie alike in every order of axes. */
+static inline bool rq_is_line(const rq_shape *shape) {
+  int long_axes = 0;
+  for (int axis = 0; axis < shape->rank; axis++) long_axes += shape->dims[axis] > 1;
+  return long_axes <= 1;
+}
+
 /* The extent `back` axes from the end (0 is the last), or 1 beyond the rank, as broadcasting sees it. */
 static inline int32_t rq_extent_from_end(const rq_shape *shape, int back) {
   assert(back >= 0);

@@ -38,14 +38,9 @@ static void run_stages(const void *params, size_t count, const void *const *in, 
   }
 }
 
-static const rq_elementwise_plan *plain_plan_of(const rq_node *node) {
-  const rq_elementwise_plan *plan = node->plan;
-  return node->op->run == rq_elementwise_run && plan && !plan->check && !plan->tail.length ? plan : NULL;
-}
-
 /* Kernels on codes are bound by their arithmetic, and gain nothing. */
 bool rq_can_chain(const rq_node *first, const rq_node *second) {
-  const rq_elementwise_plan *before = plain_plan_of(first), *after = plain_plan_of(second);
+  const rq_elementwise_plan *before = rq_plain_plan_of(first), *after = rq_plain_plan_of(second);
   const rq_tensor *between = first->outputs[0];
   if (!before || !after || between->dtype != RQ_FLOAT32 || between->count < MIN_COUNT) return false;
   bool is_operand = false;

@@ -22,12 +22,14 @@ rq_status rq_start_reshaped_elementwise(rq_node *node, const rq_shape *shape, co
 void rq_add_tensor_operand(const rq_node *node, const rq_tensor *tensor, const rq_shape *shape) {
   rq_elementwise_plan *plan = node->plan;
   plan->tensors[plan->walk.operand_count] = tensor;
+  plan->shapes[plan->walk.operand_count] = *shape;
   rq_add_operand(&plan->walk, shape, rq_dtype_size(tensor->dtype));
 }
 
 void rq_add_fixed_operand(const rq_node *node, const void *values, const rq_shape *shape, size_t size) {
   rq_elementwise_plan *plan = node->plan;
   plan->fixed[plan->walk.operand_count] = values;
+  plan->shapes[plan->walk.operand_count] = *shape;
   rq_add_operand(&plan->walk, shape, size);
 }
 
@@ -70,6 +72,43 @@ rq_status rq_elementwise_run(const rq_node *node) {
     rq_walk_part(&plan->walk, end - plan->tail.length, end, plan->tail.apply, plan->tail.params, in,
                  output->data);
   return RQ_OK;
+}
+
+const rq_elementwise_plan *rq_plain_plan_of(const rq_node *node) {
+  const rq_elementwise_plan *plan = node->plan;
+  if (node->late || node->op->run != rq_elementwise_run) return NULL;
+  return plan && !plan->check && !plan->tail.length ? plan : NULL;
+}
+
+bool rq_can_walk_in_any_order(const rq_node *node) {
+  const rq_elementwise_plan *plan = rq_plain_plan_of(node);
+  if (!plan || !rq_shapes_equal(&plan->walk.shape, &rq_output(node, 0)->shape)) return false;
+  for (int i = 0; i < plan->walk.operand_count; i++) {
+    const rq_shape *shape = &plan->shapes[i];
+    if (plan->tensors[i] && !rq_shapes_equal(shape, &plan->tensors[i]->shape)) return false;
+    if (!rq_is_line(shape) && (!plan->tensors[i] || shape->rank != plan->walk.shape.rank)) return false;
+  }
+  return true;
+}
+
+/* `shape` as it broadcasts to `output`, with its axes in the order of the output's memory. */
+static rq_shape in_order_of(const rq_tensor *output, const rq_shape *shape) {
+  rq_shape ordered = {.rank = output->shape.rank};
+  for (int level = 0; level < ordered.rank; level++)
+    ordered.dims[level] = rq_extent_from_end(shape, ordered.rank - 1 - output->axis_order[level]);
+  return ordered;
+}
+
+void rq_walk_in_output_order(const rq_node *node) {
+  rq_elementwise_plan *plan = node->plan;
+  const rq_tensor *output = rq_output(node, 0);
+  const rq_broadcast old = plan->walk;
+  const rq_shape walked = in_order_of(output, &output->shape);
+  rq_start_broadcast(&plan->walk, &walked, old.output_size);
+  for (int i = 0; i < old.operand_count; i++) {
+    const rq_shape shape = in_order_of(output, &plan->shapes[i]);
+    rq_add_operand(&plan->walk, &shape, old.operands[i].size);
+  }
 }
 
 typedef struct {
@@ -149,10 +188,8 @@ rq_status rq_plan_code_map(rq_node *node, const rq_tensor *input, rq_code_fn *co
 }
 
 const uint8_t *rq_lookup_table_of(const rq_node *node, const rq_tensor **input) {
-  const rq_elementwise_plan *plan = node->plan;
-  if (node->op->run != rq_elementwise_run || !plan || plan->apply != look_up_bytes || plan->check ||
-      plan->tail.length)
-    return NULL;
+  const rq_elementwise_plan *plan = rq_plain_plan_of(node);
+  if (!plan || plan->apply != look_up_bytes) return NULL;
   *input = plan->tensors[0];
   return ((const byte_table *)plan->params)->entries;
 }

@@ -16,6 +16,7 @@ typedef struct {
   rq_broadcast walk;
   const rq_tensor *tensors[RQ_MAX_OPERANDS]; /* NULL for a fixed operand */
   const void *fixed[RQ_MAX_OPERANDS];
+  rq_shape shapes[RQ_MAX_OPERANDS]; /* in which the operands were added */
   rq_span_fn *apply;
   const void *params;
   rq_data_check_fn *check;
@@ -64,6 +65,15 @@ rq_status rq_plan_word_map(rq_node *node, const rq_tensor *input, rq_span_fn *ap
                            size_t size);
 
 rq_status rq_elementwise_run(const rq_node *node);
+
+/* The plan of a prepared node if that is element-wise, with no tail or data check; else NULL. Its span
+ * function then does all the work, and an output does not depend on where it lies. */
+const rq_elementwise_plan *rq_plain_plan_of(const rq_node *node);
+
+/* Whether a prepared node can be made to follow the axis_order of its output, if each input that is not a
+ * line (rq_is_line) has the same. */
+bool rq_can_walk_in_any_order(const rq_node *node);
+void rq_walk_in_output_order(const rq_node *node);
 
 /* If all that a prepared node does is look up the bytes of one input, returns its RQ_LOOKUP_ENTRIES entries
  * and sets `input`; else NULL. A chain of such nodes can be merged into one. */

@@ -30,7 +30,7 @@ typedef enum {
   RQ_LATE,        /* on each run, and so does its shape */
 } rq_origin;
 
-typedef struct {
+typedef struct rq_tensor {
   const rq_tensor_spec *spec; /* as the file has it: name, quantization, declared shape */
   int32_t index;
   rq_dtype dtype;
@@ -40,6 +40,10 @@ typedef struct {
   int32_t zero_point;
   rq_origin origin;
   void *data;
+  /* Its axes as they lie in memory, outermost first; NULL for row-major. Only the operators that say so ever
+   * see another order (runtime/axis_order.h). */
+  const int *axis_order;
+  const struct rq_tensor *dequantized_from; /* if a DEQUANTIZE node computes it */
 
   uint64_t shaped_at; /* the host's clock when the shape last changed */
   rq_buffer own;      /* holds `data`, unless that is constant or in the arena */
@@ -54,6 +58,7 @@ enum {
   RQ_OP_SHAPE_ONLY = 1 << 1, /* reads no values, so it is always folded */
   RQ_OP_STATEFUL = 1 << 2,   /* reads or changes state, so it is never folded or skipped */
   RQ_OP_CUSTOM = 1 << 3,     /* is defined outside the schema */
+  RQ_OP_ANY_ORDER = 1 << 4,  /* moves boxes whose axes are its tensors' own, in whatever order those lie */
 };
 
 /* One row of the operator table. */
@@ -120,6 +125,10 @@ static inline const rq_tensor *rq_intermediate(const rq_node *node, size_t i) {
 
 static inline size_t rq_bytes(const rq_tensor *tensor) {
   return tensor->count * rq_dtype_size(tensor->dtype);
+}
+
+static inline int rq_axis_at(const int *axis_order, int level) {
+  return axis_order ? axis_order[level] : level;
 }
 
 static inline bool rq_is_known(const rq_tensor *tensor) {

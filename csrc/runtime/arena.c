@@ -45,7 +45,7 @@ static void find_lifetimes(planner *plan, rq_frame *frame) {
     rq_node *instruction = frame->instructions[i];
     if (instruction->op->flags & RQ_OP_VIEW && !instruction->late && home_of(plan, instruction->inputs[0])) {
       plan->slots[instruction->outputs[0]->index].home = home_of(plan, instruction->inputs[0]);
-      instruction->kernel = "view";
+      frame->nodes[instruction->index].kernel = "view";
       continue;
     }
     frame->instructions[kept++] = instruction;

@@ -4,6 +4,7 @@
 
 #include "ops/diagnostics/diagnose.h"
 #include "runtime/arena.h"
+#include "runtime/axis_order.h"
 #include "runtime/fuse.h"
 #include "runtime/instruction.h"
 #include "runtime/interpreter.h"
@@ -163,6 +164,7 @@ rq_status rq_frame_shape_input(rq_frame *frame, size_t position, rq_dtype dtype,
 rq_status rq_frame_prepare(rq_frame *frame) {
   if (frame->prepared) return RQ_OK;
   drop_extra_instructions(frame);
+  rq_forget_axis_orders(frame);
   rq_forget_scratch_requests(&frame->worker->host);
   frame->stack = NULL;
   frame->has_tried_stack = false;
@@ -175,7 +177,10 @@ rq_status rq_frame_prepare(rq_frame *frame) {
   }
   const rq_backend *backend = frame->worker->interpreter->backend;
   if (backend) RQ_TRY(backend->take_over(backend, frame));
-  if (frame->mode == RQ_FRAME_FAST) RQ_TRY(rq_fuse_instructions(frame));
+  if (frame->mode == RQ_FRAME_FAST) {
+    RQ_TRY(rq_choose_axis_orders(frame));
+    RQ_TRY(rq_fuse_instructions(frame));
+  }
   RQ_TRY(frame->mode == RQ_FRAME_FAST ? rq_place_in_arena(frame) : rq_place_apart(frame));
   RQ_TRY(rq_grant_scratch(&frame->worker->host, frame->memory.budget));
   frame->prepared = true;

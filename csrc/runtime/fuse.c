@@ -1,7 +1,7 @@
 /* The fusions, and the pass that applies them:
  *
  *   a PAD joins the convolution that reads it, as that convolution's own padding;
- *   two look-ups of 8-bit codes become one table;
+ *   a look-up of 8-bit codes takes in the element-wise operator after it, if that reads no other tensor;
  *   element-wise operators on large float tensors become a chain (ops/chain.h);
  *   convolutions of large images run together, in strips (ops/linear/strips.h).
  *
@@ -12,6 +12,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/lookup.h"
 #include "ops/chain.h"
 #include "ops/elementwise.h"
 #include "ops/linear/linear.h"
@@ -73,24 +74,30 @@ static rq_status fuse_padding(rq_frame *frame, const rq_node *pad, const rq_node
   return RQ_OK;
 }
 
-typedef struct {
-  const uint8_t *first, *second;
-} two_tables;
+static int32_t entry_at(const void *table, int32_t code) { return ((const uint8_t *)table)[(uint8_t)code]; }
 
-static int32_t look_up_twice(const void *params, int32_t code) {
-  const two_tables *tables = params;
-  return tables->second[tables->first[(uint8_t)code]];
-}
-
+/* `second` may read the table's own input too, as the MUL of x * sigmoid(x) does. */
 static rq_status fuse_tables(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused) {
-  const rq_tensor *source, *middle;
-  const two_tables tables = {rq_lookup_table_of(first, &source), rq_lookup_table_of(second, &middle)};
-  if (!tables.first || !tables.second || middle != first->outputs[0]) return RQ_OK;
+  const rq_tensor *source;
+  const uint8_t *table = rq_lookup_table_of(first, &source);
+  const rq_elementwise_plan *plan = rq_plain_plan_of(second);
+  if (!table || !plan || plan->walk.output_size != 1) return RQ_OK;
+  uint8_t codes[RQ_LOOKUP_ENTRIES], results[RQ_LOOKUP_ENTRIES];
+  const void *operands[RQ_MAX_OPERANDS];
+  for (int i = 0; i < plan->walk.operand_count; i++) {
+    const rq_tensor *operand = plan->tensors[i];
+    if (operand != source && operand != first->outputs[0]) return RQ_OK;
+    if (rq_shape_count(&plan->shapes[i]) != second->outputs[0]->count) return RQ_OK;
+    operands[i] = operand == source ? codes : table;
+  }
+  for (size_t code = 0; code < RQ_LOOKUP_ENTRIES; code++) codes[code] = (uint8_t)code;
+  plan->apply(plan->params, RQ_LOOKUP_ENTRIES, operands, results);
+
   *fused = clone_instruction(frame, second, 1);
   if (!*fused) return RQ_NO_MEMORY;
   (*fused)->inputs[0] = &frame->tensors[source->index];
   RQ_TRY(rq_start_elementwise(*fused, &second->outputs[0]->shape));
-  return rq_plan_code_map(*fused, source, look_up_twice, &tables, sizeof tables);
+  return rq_plan_code_map(*fused, source, entry_at, results, sizeof results);
 }
 
 static rq_status fuse_chain(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused) {

@@ -143,6 +143,27 @@ def test_a_chain_of_8_bit_functions_becomes_one_table(rng):
     assert fused == [True, False, True, False]
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("op", ["MUL", "ADD", "SUB"])
+@pytest.mark.parametrize("x_first", [False, True])
+def test_an_operator_of_a_code_and_a_function_of_it_becomes_one_table(rng, dtype, op, x_first):
+    b, lowest = Builder(), np.iinfo(dtype).min
+    x = b.input(dtype, (9, 500), rq.Quantization(0.05, lowest + 110))
+    gate = b.tensor(dtype, (), rq.Quantization(1 / 256, lowest))
+    y = b.tensor(dtype, (), rq.Quantization(0.04, lowest + 90))
+    b.node("LOGISTIC", [x], [gate])
+    b.node(op, [x, gate] if x_first else [gate, x], [y])
+    assert kernels_after_checking(rng, b.model([y]))[0] == "fused"
+
+
+def test_a_table_stays_apart_from_an_operator_that_reads_another_tensor(rng):
+    b, q = Builder(), rq.Quantization(0.05, 3)
+    x, gate, y = b.input("int8", (9, 500), q), b.tensor("int8", (), q), b.tensor("int8", (), q)
+    b.node("HARD_SWISH", [x], [gate])
+    b.node("MUL", [gate, b.constant(rng.integers(-128, 128, 500, np.int8), q)], [y])
+    assert "fused" not in kernels_after_checking(rng, b.model([y]))
+
+
 def test_a_chain_of_float_operators_gives_the_bytes_of_the_separate_nodes(rng):
     b, shape = Builder(), (1, 61, 47, 5)
     x, plane = b.input("float32", shape), b.input("float32", (1, 61, 47, 1))

@@ -63,6 +63,13 @@ rq_status rq_fill_prepare(rq_node *node), rq_zeros_like_prepare(rq_node *node),
     rq_fill_run(const rq_node *node);
 rq_status rq_range_prepare(rq_node *node), rq_range_run(const rq_node *node);
 
+/* Whether a prepared node would still do its work if it were prepared again with one axis_order in its main
+ * inputs and its outputs. A TRANSPOSE takes any two. */
+bool rq_can_move_in_any_order(const rq_node *node);
+
+/* Whether a prepared TRANSPOSE leaves every byte where it is. */
+bool rq_transpose_keeps_bytes(const rq_node *node);
+
 /* Whether a PAD follows the rule `pads_through_floats` of its target. */
 bool rq_pad_changes_codes(const rq_node *node);
 

@@ -1,10 +1,19 @@
 /* Plans and runs the strided copies to which the data-movement operators reduce. */
 #include "ops/movement/moves.h"
 
+#include "ops/movement/movement.h"
+#include "ops/options.h"
+
+static const int *order_of(const rq_tensor *tensor) { return tensor ? tensor->axis_order : NULL; }
+
 rq_layout rq_dense_layout(const rq_tensor *tensor, const rq_shape *shape) {
   rq_layout layout = {.tensor = tensor};
-  for (int axis = 0; axis < shape->rank; axis++)
-    layout.strides[axis] = (ptrdiff_t)rq_count_between(shape, axis + 1, shape->rank);
+  ptrdiff_t stride = 1;
+  for (int level = shape->rank - 1; level >= 0; level--) {
+    const int axis = rq_axis_at(order_of(tensor), level);
+    layout.strides[axis] = stride;
+    stride *= shape->dims[axis];
+  }
   return layout;
 }
 
@@ -33,8 +42,10 @@ rq_move *rq_add_move(rq_node *node, const rq_shape *shape, const rq_layout *from
                      .from = from->offset * size,
                      .to = to->offset * size,
                      .cpu = node->host->cpu}};
-  for (int axis = 0; axis < shape->rank; axis++)
+  for (int level = 0; level < shape->rank; level++) {
+    const int axis = rq_axis_at(order_of(to->tensor), level);
     rq_copy_add_axis(&move->copy, (size_t)shape->dims[axis], from->strides[axis], to->strides[axis]);
+  }
   rq_copy_finish(&move->copy);
   return move;
 }
@@ -48,6 +59,12 @@ rq_status rq_plan_extraction(rq_node *node, const rq_shape *output_shape, const 
   const rq_layout to = rq_dense_layout(rq_output(node, 0), shape);
   rq_add_move(node, shape, from, &to);
   return RQ_OK;
+}
+
+/* A slice that drops or adds axes moves a box whose axes are not those of its output. */
+bool rq_can_move_in_any_order(const rq_node *node) {
+  return !node->late && node->op->flags & RQ_OP_ANY_ORDER && !rq_option_int(node, "new_axis_mask", 0) &&
+         rq_output(node, 0)->shape.rank == rq_input(node, (size_t)node->op->typed_input)->shape.rank;
 }
 
 void rq_run_move(const rq_node *node, const rq_move *move) {

@@ -22,7 +22,8 @@ typedef struct {
   ptrdiff_t offset, strides[RQ_MAX_RANK];
 } rq_layout;
 
-/* All of an array of `shape`, which need not be the shape of the tensor that holds it. */
+/* All of an array of `shape`, which need not be the shape of the tensor that holds it, unless that has an
+ * axis_order. */
 rq_layout rq_dense_layout(const rq_tensor *tensor, const rq_shape *shape);
 
 /* Axis i becomes what axis order[i] was. */

@@ -30,6 +30,11 @@ rq_status rq_transpose_prepare(rq_node *node) {
   return rq_plan_extraction(node, &shape, &shape, &from);
 }
 
+bool rq_transpose_keeps_bytes(const rq_node *node) {
+  const rq_moves *moves = node->plan;
+  return moves->count && moves->at[0].copy.element == rq_bytes(rq_output(node, 0));
+}
+
 rq_status rq_reverse_prepare(rq_node *node) {
   const rq_tensor *input = rq_input(node, INPUT);
   int axes[RQ_MAX_RANK] = {0};
