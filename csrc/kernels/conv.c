@@ -6,8 +6,8 @@
 
 /* Fastest first. */
 static rq_conv_engine_fn *const engines[] = {
-    rq_plan_integer_winograd, rq_plan_integer_gemm,    rq_plan_integer_depthwise, rq_plan_float_winograd,
-    rq_plan_float_gemm,       rq_plan_float_depthwise, rq_plan_conv_ref,
+    rq_plan_integer_winograd,  rq_plan_integer_gemm, rq_plan_integer_depthwise, rq_plan_float_winograd,
+    rq_plan_float_weight_only, rq_plan_float_gemm,   rq_plan_float_depthwise,   rq_plan_conv_ref,
 };
 
 static void assert_window(const rq_window *window) {

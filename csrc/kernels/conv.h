@@ -45,6 +45,11 @@ typedef struct {
   bool weights_by_row; /* a 1x1 dense kernel in one group, stored as [in_channels][out_channels] */
   const void *bias;    /* per output channel: float, or int64_t for integers; NULL for none */
 
+  /* If the float weights were dequantized from bytes, an engine may read those instead. They have one scale
+   * and zero point, or one of each for every output channel. */
+  const int8_t *weight_codes;
+  const rq_quantization *weight_quantization;
+
   int32_t input_zero_point;
   const int32_t *weight_zero_points; /* per output channel; NULL for all 0 */
   bool wide_accumulator;
@@ -61,6 +66,7 @@ typedef enum {
   RQ_ENGINE_FLOAT_GEMM,
   RQ_ENGINE_FLOAT_WINOGRAD,
   RQ_ENGINE_FLOAT_DEPTHWISE,
+  RQ_ENGINE_FLOAT_WEIGHT_ONLY,
 } rq_conv_engine;
 
 /* The form of the packed weights. Plans for the same weights and CPU with equal layouts pack the same bytes,
@@ -106,6 +112,16 @@ void rq_plan_conv(const rq_conv *conv, rq_cpu cpu, size_t threads, rq_conv_plan 
  * came. It takes the first multiplier, and this bias and zero point, in place of its channel's. */
 void rq_compute_conv_output(const rq_conv *conv, const void *input, size_t at, int64_t bias,
                             int32_t weight_zero_point, void *output);
+
+static inline bool rq_is_point(const rq_window *window) {
+  return window->in == 1 && window->out == 1 && window->kernel == 1 && window->pad == 0;
+}
+
+/* Whether each item of the batch is one row, and is multiplied by weights[out_channels][in_channels]. */
+static inline bool rq_is_matrix(const rq_conv *conv) {
+  return conv->kind == RQ_CONV_DENSE && conv->groups == 1 && !conv->weights_by_row &&
+         rq_is_point(&conv->rows) && rq_is_point(&conv->cols);
+}
 
 static inline size_t rq_conv_pixels(const rq_conv *conv) {
   return conv->batch * conv->rows.out * conv->cols.out;

@@ -1,6 +1,7 @@
 /* The float32 convolution microkernels on 8 lanes. Twelve sums, two vectors of weights and an input fill
  * the registers. */
 #include <immintrin.h>
+#include <stdint.h>
 
 typedef __m256 vector;
 enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
@@ -52,15 +53,22 @@ static inline void store(float *to, vector x, size_t count) {
   if (count & 1) _mm_store_ss(to + count - 1, rest);
 }
 
+static inline vector widen(const int8_t *from) {
+  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadu_si64(from)));
+}
+
 #include "kernels/conv/float/loops.h"
+#include "kernels/conv/float/weight_only_loop.h"
 
 const rq_float_kernels rq_float_avx2 = {
     .dense_name = "gemm_f32_avx2",
     .winograd_name = "winograd_f32_avx2",
     .depthwise_name = "depthwise_f32_avx2",
+    .weight_only_name = "weight_only_avx2",
     .lanes = LANES,
     .panel_width = PANEL_WIDTH,
     .multiply = multiply,
+    .multiply_by_codes = multiply_by_codes,
     .depthwise = depthwise,
     .to_points = to_points,
     .from_points = from_points,

@@ -1,5 +1,6 @@
 /* The float32 convolution microkernels on 16 lanes. */
 #include <immintrin.h>
+#include <stdint.h>
 
 typedef __m512 vector;
 enum { LANES = 16, TILE_ROWS = 8, TILE_VECTORS = 2 };
@@ -34,15 +35,22 @@ static inline void store(float *to, vector x, size_t count) {
     _mm512_mask_storeu_ps(to, (1U << count) - 1, x);
 }
 
+static inline vector widen(const int8_t *from) {
+  return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)from)));
+}
+
 #include "kernels/conv/float/loops.h"
+#include "kernels/conv/float/weight_only_loop.h"
 
 const rq_float_kernels rq_float_avx512 = {
     .dense_name = "gemm_f32_avx512",
     .winograd_name = "winograd_f32_avx512",
     .depthwise_name = "depthwise_f32_avx512",
+    .weight_only_name = "weight_only_avx512",
     .lanes = LANES,
     .panel_width = PANEL_WIDTH,
     .multiply = multiply,
+    .multiply_by_codes = multiply_by_codes,
     .depthwise = depthwise,
     .to_points = to_points,
     .from_points = from_points,

@@ -5,7 +5,8 @@
  *                     integers                   float32
  *   indirect GEMM     integer/indirect_gemm.c    float/indirect_gemm.c
  *   Winograd, 3x3     integer/winograd.c         float/winograd.c
- *   depthwise         depthwise/integer.c        depthwise/float.c */
+ *   depthwise         depthwise/integer.c        depthwise/float.c
+ *   weight-only GEMV                             float/weight_only.c */
 #ifndef RQ_KERNELS_CONV_ENGINES_H
 #define RQ_KERNELS_CONV_ENGINES_H
 
@@ -16,7 +17,8 @@
 typedef bool rq_conv_engine_fn(rq_conv_plan *plan, rq_cpu cpu, size_t threads);
 
 rq_conv_engine_fn rq_plan_integer_winograd, rq_plan_integer_gemm, rq_plan_integer_depthwise;
-rq_conv_engine_fn rq_plan_float_winograd, rq_plan_float_gemm, rq_plan_float_depthwise;
+rq_conv_engine_fn rq_plan_float_winograd, rq_plan_float_weight_only, rq_plan_float_gemm,
+    rq_plan_float_depthwise;
 
 /* The specification of all the others, in ref/conv.c. Never declines. */
 rq_conv_engine_fn rq_plan_conv_ref;

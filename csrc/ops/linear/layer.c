@@ -3,7 +3,6 @@
 
 #include <assert.h>
 #include <math.h>
-#include <string.h>
 
 #include "ops/linear/hybrid.h"
 
@@ -103,6 +102,19 @@ static rq_status pack_all(const void *context, void *packed) {
   return RQ_OK;
 }
 
+/* The bytes behind the float weights of a weight-only layer, if the kernels can take them. */
+static void offer_codes(const rq_layer_spec *spec, rq_conv *conv) {
+  const rq_tensor *codes = spec->weights->dequantized_from;
+  if (!codes || spec->to_float || !rq_dtype_in(codes->dtype, RQ_I2 | RQ_I4 | RQ_I8)) return;
+  const rq_quantization *quantization = &codes->spec->quantization;
+  const bool is_by_channel = quantization->axis == 0 && quantization->count == conv->out_channels;
+  if (quantization->block_size || (quantization->count > 1 && !is_by_channel)) return;
+  for (size_t i = 0; i < quantization->count; i++)
+    if (quantization->zero_points[i] < INT8_MIN || quantization->zero_points[i] > INT8_MAX) return;
+  conv->weight_codes = codes->data;
+  conv->weight_quantization = quantization;
+}
+
 /* An engine may tailor its plan to the values that it is shown, so it sees them only if they are the only
  * ones. */
 static rq_status plan_and_pack(rq_node *node, rq_region *memory, rq_layer *layer) {
@@ -112,7 +124,10 @@ static rq_status plan_and_pack(rq_node *node, rq_region *memory, rq_layer *layer
   RQ_TRY(describe_channels(spec, memory, &conv));
   const packing job = {layer, rq_region_alloc(memory, unpacked_bytes(spec), 1)};
   if (!job.unpacked) return RQ_NO_MEMORY;
-  if (constant && spec->matrices == 1) point_at_values(spec, 0, job.unpacked, &conv);
+  if (constant && spec->matrices == 1) {
+    point_at_values(spec, 0, job.unpacked, &conv);
+    offer_codes(spec, &conv);
+  }
   rq_plan_conv(&conv, node->host->cpu, spec->serial ? 1 : rq_pool_threads(node->host->pool), &layer->plan);
   if (!constant) return RQ_OK;
 
@@ -146,22 +161,14 @@ static rq_blockwise blockwise_problem(const rq_layer_spec *spec) {
                         {conv->float_min, conv->float_max}};
 }
 
-/* Whether each item is one row, and is multiplied by the same weights[units][depth]. */
-static bool is_one_matrix(const rq_layer_spec *spec) {
-  const rq_conv *conv = &spec->conv, matrix = rq_matrix_product(0, 0, 0);
-  return spec->matrices == 1 && conv->kind == RQ_CONV_DENSE && conv->groups == 1 && !conv->weights_by_row &&
-         memcmp(&conv->rows, &matrix.rows, sizeof matrix.rows) == 0 &&
-         memcmp(&conv->cols, &matrix.cols, sizeof matrix.cols) == 0;
-}
-
 /* Other weights in blocks are dequantized for a float product. Those without blocks gain only in a product of
  * one or two rows, which is bound by memory. */
 static bool suits_blockwise_kernels(const rq_layer_spec *spec) {
   const rq_blockwise product = blockwise_problem(spec);
   if (!spec->dynamic || spec->weights->dtype != RQ_INT4 || !has_constant_weights(spec)) return false;
   if (product.block) return product.block % RQ_CHUNK_DEPTH == 0;
-  return is_one_matrix(spec) && product.rows <= 2 && product.depth % RQ_CHUNK_DEPTH == 0 &&
-         product.depth <= RQ_MAX_EXACT_DEPTH;
+  return spec->matrices == 1 && rq_is_matrix(&spec->conv) && product.rows <= 2 &&
+         product.depth % RQ_CHUNK_DEPTH == 0 && product.depth <= RQ_MAX_EXACT_DEPTH;
 }
 
 static rq_status pack_blocks(const void *context, void *packed) {

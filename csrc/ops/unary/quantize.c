@@ -89,6 +89,7 @@ rq_status rq_dequantize_prepare(rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
   const size_t scale_count = input->spec->quantization.count;
   RQ_TRY(rq_expect_dtype(node, rq_output(node, 0), RQ_F32));
+  rq_output(node, 0)->dequantized_from = input;
   if (input->dtype != RQ_FLOAT16) {
     if (scale_count > 1) return plan_several_scales(node, input, dequantize_each);
     if (scale_count == 0) return rq_expect_quantized(node, input);

@@ -71,3 +71,30 @@ CHECK(float_isolation) {
   return check_close(run_poisoned(&conv, cpu, input + sample * image), together + sample * outputs, outputs,
                      0);
 }
+
+/* Weights that come with the bytes they were dequantized from give the bits that they give alone. */
+CHECK(float_weight_only) {
+  if (!check_one_in(16)) return true; /* only a large matrix is read as bytes */
+  rq_conv conv = matrix_shape();
+  conv.batch = check_size(2);
+  conv.weights_by_row = false;
+  conv.out_channels = check_int(64, 400);
+  conv.in_channels = (1 << 18) / conv.out_channels + check_size(9);
+  check_conv_values(&conv, RQ_FLOAT32);
+  const size_t entries = check_one_in(3) ? 1 : conv.out_channels, count = rq_conv_weight_count(&conv);
+  const int8_t *codes = check_values(RQ_INT8, count);
+  int32_t *zero_points = check_buffer(entries * sizeof *zero_points);
+  for (size_t i = 0; i < entries; i++) zero_points[i] = (int32_t)check_int(INT8_MIN, INT8_MAX);
+  const rq_quantization quantization = {entries, 0, 0, check_values(RQ_FLOAT32, entries), zero_points};
+  float *weights = check_buffer(count * sizeof *weights);
+  for (size_t i = 0; i < count; i++) {
+    const size_t entry = i / conv.in_channels % entries;
+    weights[i] = (float)(codes[i] - zero_points[entry]) * quantization.scales[entry];
+  }
+  conv.weights = weights;
+  const float *input = check_values(RQ_FLOAT32, conv.batch * conv.in_channels);
+  const float *from_floats = run_poisoned(&conv, cpu, input);
+  conv.weight_codes = codes;
+  conv.weight_quantization = &quantization;
+  return check_close(from_floats, run_poisoned(&conv, cpu, input), conv.batch * conv.out_channels, 0);
+}

@@ -5,6 +5,7 @@
 #define RQ_KERNELS_CONV_FLOAT_MICROKERNELS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/cpu.h"
 
@@ -25,6 +26,24 @@ typedef struct {
   float min, max;
 } rq_float_product;
 
+enum { RQ_CODE_PANEL_WIDTH = 64, RQ_MAX_CODE_ROWS = 2 };
+
+/* Columns of weights, each of which is (code - zero point) * scale. The last panel is padded with zeros. */
+typedef struct {
+  float bias[RQ_CODE_PANEL_WIDTH], scales[RQ_CODE_PANEL_WIDTH], zero_points[RQ_CODE_PANEL_WIDTH];
+  int8_t codes[][RQ_CODE_PANEL_WIDTH]; /* for each value in a row of a */
+} rq_code_panel;
+
+/* c = clamp(bias + a * w) for one such panel, rounded just as an rq_float_product without spread is. */
+typedef struct {
+  size_t rows, cols, depth;
+  const float *a; /* its rows follow one another */
+  const rq_code_panel *panel;
+  float *c;
+  size_t c_stride;
+  float min, max;
+} rq_code_product;
+
 /* A run of adjacent depthwise outputs whose windows have the same taps inside the input. */
 typedef struct {
   size_t pixels, channels, tap_rows, tap_cols; /* there may be no taps */
@@ -41,9 +60,10 @@ typedef struct {
 enum { RQ_WINOGRAD_POINTS = 16 };
 
 typedef struct {
-  const char *dense_name, *winograd_name, *depthwise_name;
+  const char *dense_name, *winograd_name, *depthwise_name, *weight_only_name;
   size_t lanes, panel_width;
   void (*multiply)(const rq_float_product *product);
+  void (*multiply_by_codes)(const rq_code_product *product); /* NULL where it would not pay */
   void (*depthwise)(const rq_float_depthwise_run *run);
   /* `pixels` and `outputs` list pixels row by row. Each point has room for whole vectors. */
   void (*to_points)(size_t channels, const float *const pixels[16], float *points, size_t point_stride);
