@@ -36,7 +36,7 @@ def values(array, always=False):
         return listed([])
     if flat.dtype == np.float32:
         return listed(value.tobytes() for value in flat[:LISTED_VALUES])
-    return numbers(flat[:LISTED_VALUES] if flat.dtype.kind != "f" else [])
+    return numbers(flat[:LISTED_VALUES] if flat.dtype.kind not in "fc" else [])
 
 
 def _tensor(description, is_input):
