@@ -155,6 +155,7 @@ typedef struct {
   const void *params;
   const void *const *in;
   char *out;
+  size_t out_start, in_starts[RQ_MAX_OPERANDS]; /* the output for which each array has its first value */
 } job;
 
 static void walk_range(const void *context, size_t begin, size_t end, size_t thread) {
@@ -172,9 +173,9 @@ static void walk_range(const void *context, size_t begin, size_t end, size_t thr
     for (int i = 0; i < walk->operand_count; i++) {
       const rq_stretch *operand = &walk->operands[i];
       if (at == begin || span % operand->period)
-        spans[i] = gather(operand, j->in[i], (uint32_t)at, count, buffers[i]);
+        spans[i] = gather(operand, j->in[i], (uint32_t)(at - j->in_starts[i]), count, buffers[i]);
     }
-    j->apply(j->params, count, spans, j->out + at * walk->output_size);
+    j->apply(j->params, count, spans, j->out + (at - j->out_start) * walk->output_size);
   }
 }
 
@@ -188,4 +189,15 @@ void rq_walk_part(const rq_broadcast *walk, size_t begin, size_t end, rq_span_fn
                   const void *const *in, void *out) {
   assert(begin <= end && end <= rq_shape_count(&walk->shape));
   walk_range(&(job){walk, apply, params, in, out}, begin, end, 0);
+}
+
+void rq_walk_into_part(const rq_broadcast *walk, size_t begin, size_t end, rq_span_fn *apply,
+                       const void *params, const void *const *in, const bool *is_part, void *out) {
+  assert(begin <= end && end <= rq_shape_count(&walk->shape));
+  job j = {walk, apply, params, in, out, begin};
+  for (int i = 0; i < walk->operand_count; i++) {
+    assert(!is_part[i] || is_dense(&walk->operands[i]));
+    j.in_starts[i] = is_part[i] ? begin : 0;
+  }
+  walk_range(&j, begin, end, 0);
 }

@@ -50,4 +50,9 @@ void rq_walk_broadcast(const rq_broadcast *walk, rq_pool *pool, rq_span_fn *appl
 void rq_walk_part(const rq_broadcast *walk, size_t begin, size_t end, rq_span_fn *apply, const void *params,
                   const void *const *in, void *out);
 
+/* As rq_walk_part, where `out` holds only that part. So does each operand for which `is_part` is set, and
+ * that one must not repeat. */
+void rq_walk_into_part(const rq_broadcast *walk, size_t begin, size_t end, rq_span_fn *apply,
+                       const void *params, const void *const *in, const bool *is_part, void *out);
+
 #endif

@@ -60,12 +60,15 @@ void rq_set_data_check(const rq_node *node, rq_data_check_fn *check) {
   ((rq_elementwise_plan *)node->plan)->check = check;
 }
 
+static const void *operand_data(const rq_elementwise_plan *plan, int i) {
+  return plan->tensors[i] ? plan->tensors[i]->data : plan->fixed[i];
+}
+
 rq_status rq_elementwise_run(const rq_node *node) {
   const rq_elementwise_plan *plan = node->plan;
   if (plan->check) RQ_TRY(plan->check(node));
   const void *in[RQ_MAX_OPERANDS];
-  for (int i = 0; i < RQ_MAX_OPERANDS; i++)
-    in[i] = plan->tensors[i] ? plan->tensors[i]->data : plan->fixed[i];
+  for (int i = 0; i < RQ_MAX_OPERANDS; i++) in[i] = operand_data(plan, i);
   const rq_tensor *output = rq_output(node, 0);
   rq_walk_broadcast(&plan->walk, node->host->pool, plan->apply, plan->params, in, output->data);
   for (size_t end = plan->tail.row; plan->tail.length && end <= output->count; end += plan->tail.row)
@@ -78,6 +81,18 @@ const rq_elementwise_plan *rq_plain_plan_of(const rq_node *node) {
   const rq_elementwise_plan *plan = node->plan;
   if (node->late || node->op->run != rq_elementwise_run) return NULL;
   return plan && !plan->check && !plan->tail.length ? plan : NULL;
+}
+
+void rq_run_elementwise_part(const rq_node *node, size_t begin, size_t end, const rq_tensor *operand,
+                             const void *from, void *to) {
+  const rq_elementwise_plan *plan = node->plan;
+  const void *in[RQ_MAX_OPERANDS];
+  bool is_part[RQ_MAX_OPERANDS];
+  for (int i = 0; i < RQ_MAX_OPERANDS; i++) {
+    is_part[i] = plan->tensors[i] == operand;
+    in[i] = is_part[i] ? from : operand_data(plan, i);
+  }
+  rq_walk_into_part(&plan->walk, begin, end, plan->apply, plan->params, in, is_part, to);
 }
 
 bool rq_can_walk_in_any_order(const rq_node *node) {

@@ -70,6 +70,12 @@ rq_status rq_elementwise_run(const rq_node *node);
  * function then does all the work, and an output does not depend on where it lies. */
 const rq_elementwise_plan *rq_plain_plan_of(const rq_node *node);
 
+/* Computes the outputs from `begin` up to `end` of a node with a plain plan, on the calling thread. `from`
+ * holds just that part of `operand`, which has as many values as the output, and `to` receives the results.
+ */
+void rq_run_elementwise_part(const rq_node *node, size_t begin, size_t end, const rq_tensor *operand,
+                             const void *from, void *to);
+
 /* Whether a prepared node can be made to follow the axis_order of its output, if each input that is not a
  * line (rq_is_line) has the same. */
 bool rq_can_walk_in_any_order(const rq_node *node);

@@ -1,12 +1,12 @@
-/* The fusions, and the pass that applies them:
+/* The fusions, and the passes that apply them:
  *
  *   a PAD joins the convolution that reads it, as that convolution's own padding;
  *   a look-up of 8-bit codes takes in the element-wise operator after it, if that reads no other tensor;
  *   element-wise operators on large float tensors become a chain (ops/chain.h);
  *   convolutions of large images run together, in strips (ops/linear/strips.h).
  *
- * The pass goes through the instructions once, in order. A fused instruction takes the place of the later of
- * its two and may be fused again, so a chain of any length becomes one table. */
+ * Each fusion has one pass through the instructions, in order. A fused instruction takes the place of the
+ * later of its two and may be fused again, so a chain of any length becomes one table. */
 #include "runtime/fuse.h"
 
 #include <math.h>
@@ -110,9 +110,8 @@ static rq_status fuse_chain(rq_frame *frame, const rq_node *first, const rq_node
 
 static rq_status fuse_strips(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused) {
   if (!rq_can_run_in_strips(first, second)) return RQ_OK;
-  rq_node *strips = rq_frame_new_instruction(frame, &rq_strips_op, second, 1, 1);
+  rq_node *strips = rq_frame_new_instruction(frame, &rq_strips_op, second, RQ_STRIP_INPUTS, 1);
   if (!strips) return RQ_NO_MEMORY;
-  strips->inputs[0] = first->inputs[0];
   strips->outputs[0] = second->outputs[0];
   RQ_TRY(rq_plan_strips(strips, first, second));
   if (strips->plan) *fused = strips;
@@ -124,6 +123,7 @@ static fusion *const fusions[] = {fuse_padding, fuse_tables, fuse_chain, fuse_st
 
 typedef struct {
   size_t readers;
+  const rq_node *last_reader;
   rq_node **producer; /* its place among the instructions, if it may be merged into another */
 } use;
 
@@ -143,9 +143,14 @@ static rq_status fuse_into(rq_frame *frame, const use *uses, fusion *fuse, rq_no
   return RQ_OK;
 }
 
-static void count_readers(use *uses, rq_tensor *const *tensors, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (tensors[i]) uses[tensors[i]->index].readers++;
+/* An element-wise instruction counts once, however many of its operands a tensor is. */
+static void count_readers(use *uses, const rq_node *instruction) {
+  for (size_t i = 0; i < instruction->input_count; i++) {
+    if (!instruction->inputs[i]) continue;
+    use *input = &uses[instruction->inputs[i]->index];
+    input->readers += input->last_reader != instruction || !rq_plain_plan_of(instruction);
+    input->last_reader = instruction;
+  }
 }
 
 /* Merging delays the first instruction's reads, so they must not be of variables, which an instruction
@@ -156,20 +161,26 @@ static bool may_be_delayed(const rq_node *instruction) {
   return instruction->output_count == 1;
 }
 
-rq_status rq_fuse_instructions(rq_frame *frame) {
-  use *uses = rq_region_alloc(&frame->plan_memory, frame->subgraph->tensor_count, sizeof *uses);
-  if (!uses) return RQ_NO_MEMORY;
+static rq_status apply(rq_frame *frame, fusion *fuse, use *uses) {
   rq_node **const end = frame->instructions + frame->instruction_count;
+  memset(uses, 0, frame->subgraph->tensor_count * sizeof *uses);
   for (rq_node **instruction = frame->instructions; instruction < end; instruction++)
-    count_readers(uses, (*instruction)->inputs, (*instruction)->input_count);
-  count_readers(uses, frame->outputs, frame->subgraph->outputs.count);
+    count_readers(uses, *instruction);
+  for (size_t i = 0; i < frame->subgraph->outputs.count; i++) uses[frame->outputs[i]->index].readers++;
   for (rq_node **instruction = frame->instructions; instruction < end; instruction++) {
     if ((*instruction)->late) continue;
-    for (size_t k = 0; k < RQ_COUNT_OF(fusions); k++) RQ_TRY(fuse_into(frame, uses, fusions[k], instruction));
+    RQ_TRY(fuse_into(frame, uses, fuse, instruction));
     if (may_be_delayed(*instruction)) uses[(*instruction)->outputs[0]->index].producer = instruction;
   }
   frame->instruction_count = 0;
   for (rq_node **instruction = frame->instructions; instruction < end; instruction++)
     if (*instruction) frame->instructions[frame->instruction_count++] = *instruction;
+  return RQ_OK;
+}
+
+rq_status rq_fuse_instructions(rq_frame *frame) {
+  use *uses = rq_region_alloc(&frame->plan_memory, frame->subgraph->tensor_count, sizeof *uses);
+  if (!uses) return RQ_NO_MEMORY;
+  for (size_t i = 0; i < RQ_COUNT_OF(fusions); i++) RQ_TRY(apply(frame, fusions[i], uses));
   return RQ_OK;
 }

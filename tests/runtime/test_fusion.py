@@ -126,6 +126,44 @@ def test_convolutions_of_a_large_image_give_the_same_values_in_strips(rng, dtype
     assert_matches(model, x)
 
 
+def residual_block(rng, dtype):
+    """Two depthwise filters of over a megabyte, each followed by operators that read other tensors too."""
+    b, q = Builder(), rq.Quantization(0.05, -20) if dtype == "int8" else None
+    shape = (2, 600_000 // (50 * 16 * np.dtype(dtype).itemsize), 50, 16)
+
+    def node(op, *inputs, **options):
+        y = b.tensor(dtype, (), q)
+        b.node(op, inputs, [y], **options)
+        return y
+
+    def constant(*shape, scale=0.01):
+        codes = rng.integers(-127, 128, shape, np.int8)
+        return b.constant(codes, rq.Quantization(scale, 0)) if q else b.constant(np.float32(codes * scale))
+
+    def filtered(x):
+        bias = b.constant(np.zeros(16, np.int32 if q else np.float32), q and rq.Quantization(0.05 * 0.003))
+        weights = constant(1, 3, 3, 16, scale=0.003)
+        return node("DEPTHWISE_CONV_2D", x, weights, bias, stride_h=1, stride_w=1, padding="SAME")
+
+    x = node("ABS", b.input(dtype, shape, q))
+    y = filtered(node("SUB", constant(shape[1], 1, 1), filtered(x)))
+    y = node("ADD", x, node("MUL", y, node("LEAKY_RELU", y, alpha=0.1)))
+    return b.model([y]), y
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_element_wise_operators_go_along_in_strips(rng, dtype, threads):
+    model, y = residual_block(rng, dtype)
+    net, x = rq.Interpreter(model, threads=threads), random_values(rng, model.inputs[0])
+    whole = net.trace(x)[y] if dtype == "float32" else net.trace(x)[y].codes
+    assert len(np.unique(whole)) > 100
+    np.testing.assert_array_equal(net.invoke(x)[0], whole)
+    assert_matches(model, x)
+    kernels = net.profile(x, runs=1).kernel.tolist()
+    assert kernels[1:] == ["fused"] * 5 + ["strips"] or rq.info()["isa"] == "ref"
+
+
 def test_a_chain_of_8_bit_functions_becomes_one_table(rng):
     b = Builder()
     chain = [b.input("uint8", (3, 500), rq.Quantization(0.03, 120))]

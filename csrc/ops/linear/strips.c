@@ -1,18 +1,19 @@
 /* Plans and runs convolutions in strips.
  *
- * Each convolution is a stage. Going back from a strip of the last stage's output gives the rows that are
- * wanted of each stage before it, which a thread holds in its scratch. Windows overlap, so the next strip
- * wants some of them again. A thread that goes on to that strip keeps those, and any other computes them
- * afresh. */
+ * Each convolution is a stage, and so is an element-wise node, whose window is one row. Going back from a
+ * strip of the last stage's output gives the rows that are wanted of each stage before it, which a thread
+ * holds in its scratch. Windows overlap, so the next strip wants some of them again. A thread that goes on to
+ * that strip keeps those, and any other computes them afresh. */
 #include "ops/linear/strips.h"
 
 #include <string.h>
 
 #include "kernels/conv/grid.h"
+#include "ops/elementwise.h"
 #include "ops/linear/linear.h"
 
 enum {
-  MAX_STAGES = 4,
+  MAX_STAGES = RQ_MAX_STRIP_STAGES,
   MIN_BETWEEN_BYTES = 1 << 20, /* with a smaller tensor, strips were measured to gain nothing */
   HELD_BYTES = 256 << 10,      /* by one thread, of all stages together: half of a second-level cache */
 };
@@ -25,9 +26,11 @@ typedef struct shaped_layer {
 
 typedef struct {
   const rq_node *node;
-  const rq_layer *whole;
+  const rq_layer *whole; /* NULL if the node is element-wise */
   const shaped_layer *layers;
-  size_t held_at; /* in a thread's scratch */
+  rq_window rows;
+  size_t row_values; /* of its output */
+  size_t held_at;    /* in a thread's scratch */
 } stage;
 
 typedef struct {
@@ -42,7 +45,6 @@ typedef struct {
   size_t next_strip; /* counted through all images */
 } progress;
 
-static const rq_window *rows_of(const stage *s) { return &s->whole->spec.conv.rows; }
 static size_t length(rq_interval rows) { return rows.end - rows.begin; }
 static int64_t reach_of(const rq_window *window) {
   return (int64_t)(window->kernel - 1) * window->dilation + 1;
@@ -54,8 +56,7 @@ static size_t input_row_bytes(const stage *s) {
 }
 
 static size_t output_row_bytes(const stage *s) {
-  const rq_conv *conv = &s->whole->spec.conv;
-  return conv->cols.out * conv->out_channels * rq_dtype_size(conv->output_type);
+  return s->row_values * rq_dtype_size(s->node->outputs[0]->dtype);
 }
 
 /* What one stage does for one strip: of the rows that are wanted it computes the fresh ones, if there are
@@ -66,10 +67,10 @@ typedef struct {
 } step;
 
 static void list_steps(const strips_plan *plan, size_t strip, const rq_interval *held, step *steps) {
-  const size_t height = rows_of(&plan->stages[plan->stage_count - 1])->out;
+  const size_t height = plan->stages[plan->stage_count - 1].rows.out;
   rq_interval wanted = {strip * plan->strip_rows, rq_min_size((strip + 1) * plan->strip_rows, height)};
   for (size_t k = plan->stage_count; k--; wanted = steps[k].read) {
-    rq_window window = *rows_of(&plan->stages[k]);
+    rq_window window = plan->stages[k].rows;
     const rq_interval fresh = {rq_min_size(rq_max_size(wanted.begin, held[k].end), wanted.end), wanted.end};
     steps[k] = (step){wanted, fresh};
     if (!length(fresh)) continue;
@@ -89,25 +90,33 @@ static const rq_layer *layer_for(const stage *s, const rq_window *window) {
   return shaped ? &shaped->layer : NULL;
 }
 
+static void run_step(const stage *s, const step *now, size_t image, const void *input, void *output,
+                     void *scratch) {
+  const size_t first = (image * s->rows.out + now->fresh.begin) * s->row_values;
+  if (s->whole)
+    rq_run_layer(layer_for(s, &now->window), 0, input, output, scratch, NULL);
+  else
+    rq_run_elementwise_part(s->node, first, first + length(now->fresh) * s->row_values,
+                            s[-1].node->outputs[0], input, output);
+}
+
 static void run_strip(const rq_node *node, size_t image, size_t strip, char *scratch) {
   const strips_plan *plan = node->plan;
   rq_interval *held = ((progress *)scratch)->held;
   step steps[MAX_STAGES] = {0};
   list_steps(plan, strip, held, steps);
-  const char *input =
-      (const char *)node->inputs[0]->data +
-      (image * rows_of(plan->stages)->in + steps[0].read.begin) * input_row_bytes(plan->stages);
+  const char *input = (const char *)node->inputs[0]->data +
+                      (image * plan->stages->rows.in + steps[0].read.begin) * input_row_bytes(plan->stages);
   for (size_t k = 0; k < plan->stage_count; k++) {
     const stage *s = &plan->stages[k];
     const step *now = &steps[k];
     const size_t row_bytes = output_row_bytes(s), kept = now->fresh.begin - now->wanted.begin;
-    char *rows = k + 1 < plan->stage_count ? scratch + s->held_at
-                                           : (char *)node->outputs[0]->data +
-                                                 (image * rows_of(s)->out + now->wanted.begin) * row_bytes;
+    char *rows = k + 1 < plan->stage_count
+                     ? scratch + s->held_at
+                     : (char *)node->outputs[0]->data + (image * s->rows.out + now->wanted.begin) * row_bytes;
     if (kept) memmove(rows, rows + (now->wanted.begin - held[k].begin) * row_bytes, kept * row_bytes);
     if (length(now->fresh))
-      rq_run_layer(layer_for(s, &now->window), 0, input, rows + kept * row_bytes,
-                   scratch + plan->layer_scratch_at, NULL);
+      run_step(s, now, image, input, rows + kept * row_bytes, scratch + plan->layer_scratch_at);
     if (length(now->wanted)) held[k] = now->wanted;
     input = rows;
   }
@@ -137,17 +146,25 @@ const rq_op rq_strips_op = {.name = "convolutions in strips", .run = run};
 
 /* A dynamic-range layer needs the range of its whole input, and Winograd's tiles want more rows than a strip
  * has. Every window must touch the input, or a strip could read nothing. */
-static bool add_stage(strips_plan *plan, const rq_node *node) {
+static bool add_convolution(strips_plan *plan, const rq_node *node) {
   const rq_layer *layer = rq_packed_layer_of(node);
-  if (plan->stage_count == MAX_STAGES || !layer || node->op->prepare != rq_conv_prepare ||
-      layer->spec.dynamic)
-    return false;
-  const rq_window *rows = &layer->spec.conv.rows;
+  if (!layer || node->op->prepare != rq_conv_prepare || layer->spec.dynamic) return false;
+  const rq_conv *conv = &layer->spec.conv;
+  const rq_window *rows = &conv->rows;
   const rq_conv_engine engine = layer->plan.layout.engine;
-  plan->stages[plan->stage_count++] = (stage){node, layer};
+  plan->stages[plan->stage_count++] =
+      (stage){node, layer, .rows = *rows, .row_values = conv->cols.out * conv->out_channels};
   return engine != RQ_ENGINE_REFERENCE && engine != RQ_ENGINE_INTEGER_WINOGRAD &&
          engine != RQ_ENGINE_FLOAT_WINOGRAD && rows->pad < reach_of(rows) &&
          (int64_t)(rows->out - 1) * rows->stride - rows->pad < rows->in;
+}
+
+static bool add_elementwise(strips_plan *plan, const rq_node *node) {
+  const stage *before = &plan->stages[plan->stage_count - 1];
+  const rq_window rows = {
+      .in = before->rows.out, .out = before->rows.out, .kernel = 1, .stride = 1, .dilation = 1};
+  plan->stages[plan->stage_count++] = (stage){node, .rows = rows, .row_values = before->row_values};
+  return node->outputs[0]->count == before->node->outputs[0]->count;
 }
 
 /* Lays out the rows that a thread holds for strips of `strip_rows`, and returns where they end. Returns
@@ -155,7 +172,7 @@ static bool add_stage(strips_plan *plan, const rq_node *node) {
 static size_t lay_out_rows(strips_plan *plan, size_t strip_rows) {
   size_t end = rq_size_aligned(sizeof(progress)), wanted = strip_rows, fresh = strip_rows;
   for (size_t k = plan->stage_count - 1; k > 0; k--) {
-    const rq_window *window = rows_of(&plan->stages[k]);
+    const rq_window *window = &plan->stages[k].rows;
     wanted = rq_size_sum(rq_size_product(wanted - 1, window->stride), reach_of(window));
     fresh = rq_size_product(fresh, window->stride);
     if (wanted / 2 > fresh) return SIZE_MAX;
@@ -167,7 +184,7 @@ static size_t lay_out_rows(strips_plan *plan, size_t strip_rows) {
 
 /* Takes the tallest strips that fit and that the threads can share evenly, with at least two for each. */
 static bool cut_into_strips(strips_plan *plan, size_t threads) {
-  const size_t height = rows_of(&plan->stages[plan->stage_count - 1])->out;
+  const size_t height = plan->stages[plan->stage_count - 1].rows.out;
   size_t rows = rq_min_size(height / (2 * threads), HELD_BYTES / output_row_bytes(plan->stages));
   while (rows && lay_out_rows(plan, rows) > HELD_BYTES) rows--;
   if (!rows) return false;
@@ -181,17 +198,24 @@ static bool cut_into_strips(strips_plan *plan, size_t threads) {
 /* A layer that expands its input starts afresh, so that strips end where the tensors are smallest. */
 static bool outline(const rq_node *first, const rq_node *second, strips_plan *plan) {
   const rq_tensor *between = first->outputs[0];
-  if (second->op->prepare != rq_conv_prepare || second->inputs[0] != between ||
-      rq_bytes(between) < MIN_BETWEEN_BYTES || rq_bytes(second->outputs[0]) > rq_bytes(between))
+  const bool is_elementwise = rq_plain_plan_of(second);
+  if (rq_bytes(between) < MIN_BETWEEN_BYTES) return false;
+  if (!is_elementwise && (second->op->prepare != rq_conv_prepare || second->inputs[0] != between ||
+                          rq_bytes(second->outputs[0]) > rq_bytes(between)))
     return false;
   *plan = (strips_plan){0};
   if (first->op == &rq_strips_op) {
     const strips_plan *before = first->plan;
-    for (size_t k = 0; k < before->stage_count; k++) add_stage(plan, before->stages[k].node);
-  } else if (!add_stage(plan, first)) {
+    if (before->stage_count == MAX_STAGES) return false;
+    for (; plan->stage_count < before->stage_count; plan->stage_count++) {
+      plan->stages[plan->stage_count] = before->stages[plan->stage_count];
+      plan->stages[plan->stage_count].layers = NULL;
+    }
+  } else if (!add_convolution(plan, first)) {
     return false;
   }
-  return add_stage(plan, second) && cut_into_strips(plan, rq_pool_threads(second->host->pool));
+  return (is_elementwise ? add_elementwise : add_convolution)(plan, second) &&
+         cut_into_strips(plan, rq_pool_threads(second->host->pool));
 }
 
 bool rq_can_run_in_strips(const rq_node *first, const rq_node *second) {
@@ -202,7 +226,7 @@ bool rq_can_run_in_strips(const rq_node *first, const rq_node *second) {
 /* Gives `s` a layer for `window`, unless it has one. It finds the weights that the stage's node has packed.
  */
 static rq_status plan_layer(rq_node *strips, stage *s, const rq_window *window) {
-  if (layer_for(s, window)) return RQ_OK;
+  if (!s->whole || layer_for(s, window)) return RQ_OK;
   shaped_layer *shaped = rq_plan_memory(strips, 1, sizeof *shaped);
   if (!shaped) return RQ_NO_MEMORY;
   rq_layer_spec spec = s->whole->spec;
@@ -226,6 +250,15 @@ static rq_status plan_strip(rq_node *strips, strips_plan *plan, size_t strip, rq
   return RQ_OK;
 }
 
+/* The first stage's input, then whatever an element-wise stage reads beside the stage before it. */
+static void list_inputs(rq_node *strips, const strips_plan *plan) {
+  size_t count = 0;
+  strips->inputs[count++] = plan->stages->node->inputs[0];
+  for (const stage *s = plan->stages + 1; s < plan->stages + plan->stage_count; s++)
+    for (size_t i = 0; !s->whole && i < s->node->input_count; i++)
+      if (s->node->inputs[i] != s[-1].node->outputs[0]) strips->inputs[count++] = s->node->inputs[i];
+}
+
 rq_status rq_plan_strips(rq_node *strips, const rq_node *first, const rq_node *second) {
   const size_t threads = rq_pool_threads(strips->host->pool);
   strips_plan plan;
@@ -245,5 +278,6 @@ rq_status rq_plan_strips(rq_node *strips, const rq_node *first, const rq_node *s
   plan.thread_bytes = rq_size_sum(plan.layer_scratch_at, layer_scratch);
   rq_need_scratch(strips, rq_size_product(plan.thread_bytes, threads));
   strips->kernel = "strips";
+  list_inputs(strips, &plan);
   return rq_store_plan(strips, &plan, sizeof plan);
 }
