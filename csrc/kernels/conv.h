@@ -45,8 +45,8 @@ typedef struct {
   bool weights_by_row; /* a 1x1 dense kernel in one group, stored as [in_channels][out_channels] */
   const void *bias;    /* per output channel: float, or int64_t for integers; NULL for none */
 
-  /* If the float weights were dequantized from bytes, an engine may read those instead. They have one scale
-   * and zero point, or one of each for every output channel. */
+  /* If the float weights were dequantized from bytes, an engine may read those instead. They are symmetric,
+   * with one scale or one for each output channel. */
   const int8_t *weight_codes;
   const rq_quantization *weight_quantization;
 

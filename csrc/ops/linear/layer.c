@@ -108,9 +108,8 @@ static void offer_codes(const rq_layer_spec *spec, rq_conv *conv) {
   if (!codes || spec->to_float || !rq_dtype_in(codes->dtype, RQ_I2 | RQ_I4 | RQ_I8)) return;
   const rq_quantization *quantization = &codes->spec->quantization;
   const bool is_by_channel = quantization->axis == 0 && quantization->count == conv->out_channels;
-  if (quantization->block_size || (quantization->count > 1 && !is_by_channel)) return;
-  for (size_t i = 0; i < quantization->count; i++)
-    if (quantization->zero_points[i] < INT8_MIN || quantization->zero_points[i] > INT8_MAX) return;
+  if (quantization->block_size || (quantization->count > 1 && !is_by_channel) || rq_has_zero_points(codes))
+    return;
   conv->weight_codes = codes->data;
   conv->weight_quantization = quantization;
 }

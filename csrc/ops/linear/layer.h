@@ -51,6 +51,13 @@ typedef struct {
   size_t packed_at, unpacked_at, codes_at, floats_at, parameters_at; /* offsets in scratch */
 } rq_layer;
 
+static inline bool rq_has_zero_points(const rq_tensor *weights) {
+  const rq_quantization *quantization = &weights->spec->quantization;
+  for (size_t i = 0; i < quantization->count; i++)
+    if (quantization->zero_points[i]) return true;
+  return false;
+}
+
 /* The geometry of output[rows][units] = input[rows][depth] times the transpose of weights[units][depth]. */
 static inline rq_conv rq_matrix_product(size_t rows, size_t depth, size_t units) {
   const rq_window point = {.in = 1, .out = 1, .kernel = 1, .stride = 1, .dilation = 1};

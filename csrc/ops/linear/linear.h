@@ -22,13 +22,6 @@ static inline bool rq_is_per_channel(const rq_tensor *weights) {
   return weights->spec->quantization.count > 1;
 }
 
-static inline bool rq_has_zero_points(const rq_tensor *weights) {
-  const rq_quantization *quantization = &weights->spec->quantization;
-  for (size_t i = 0; i < quantization->count; i++)
-    if (quantization->zero_points[i]) return true;
-  return false;
-}
-
 static inline bool rq_has_one_scale(const rq_tensor *weights) {
   const rq_quantization *quantization = &weights->spec->quantization;
   for (size_t i = 1; i < quantization->count; i++)

@@ -83,14 +83,10 @@ CHECK(float_weight_only) {
   check_conv_values(&conv, RQ_FLOAT32);
   const size_t entries = check_one_in(3) ? 1 : conv.out_channels, count = rq_conv_weight_count(&conv);
   const int8_t *codes = check_values(RQ_INT8, count);
-  int32_t *zero_points = check_buffer(entries * sizeof *zero_points);
-  for (size_t i = 0; i < entries; i++) zero_points[i] = (int32_t)check_int(INT8_MIN, INT8_MAX);
-  const rq_quantization quantization = {entries, 0, 0, check_values(RQ_FLOAT32, entries), zero_points};
+  const rq_quantization quantization = {entries, .scales = check_values(RQ_FLOAT32, entries)};
   float *weights = check_buffer(count * sizeof *weights);
-  for (size_t i = 0; i < count; i++) {
-    const size_t entry = i / conv.in_channels % entries;
-    weights[i] = (float)(codes[i] - zero_points[entry]) * quantization.scales[entry];
-  }
+  for (size_t i = 0; i < count; i++)
+    weights[i] = (float)codes[i] * quantization.scales[i / conv.in_channels % entries];
   conv.weights = weights;
   const float *input = check_values(RQ_FLOAT32, conv.batch * conv.in_channels);
   const float *from_floats = run_poisoned(&conv, cpu, input);

@@ -28,9 +28,10 @@ typedef struct {
 
 enum { RQ_CODE_PANEL_WIDTH = 64, RQ_MAX_CODE_ROWS = 2 };
 
-/* Columns of weights, each of which is (code - zero point) * scale. The last panel is padded with zeros. */
+/* Columns of weights, each of which is a code times its column's scale. The last panel is padded with zeros.
+ */
 typedef struct {
-  float bias[RQ_CODE_PANEL_WIDTH], scales[RQ_CODE_PANEL_WIDTH], zero_points[RQ_CODE_PANEL_WIDTH];
+  float bias[RQ_CODE_PANEL_WIDTH], scales[RQ_CODE_PANEL_WIDTH];
   int8_t codes[][RQ_CODE_PANEL_WIDTH]; /* for each value in a row of a */
 } rq_code_panel;
 

@@ -37,11 +37,10 @@ static void pack(const rq_conv_plan *plan, void *packed) {
   memset(packed, 0, plan->packed_bytes);
   for (size_t unit = 0; unit < conv->out_channels; unit++) {
     rq_code_panel *panel = (void *)((char *)packed + unit / RQ_CODE_PANEL_WIDTH * panel_bytes(conv));
-    const size_t col = unit % RQ_CODE_PANEL_WIDTH, entry = quantization->count > 1 ? unit : 0;
+    const size_t col = unit % RQ_CODE_PANEL_WIDTH;
     const int8_t *codes = conv->weight_codes + unit * conv->in_channels;
     panel->bias[col] = conv->bias ? ((const float *)conv->bias)[unit] : 0;
-    panel->scales[col] = quantization->scales[entry];
-    panel->zero_points[col] = (float)quantization->zero_points[entry];
+    panel->scales[col] = quantization->scales[quantization->count > 1 ? unit : 0];
     for (size_t k = 0; k < conv->in_channels; k++) panel->codes[k][col] = codes[k];
   }
 }

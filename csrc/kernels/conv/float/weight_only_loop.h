@@ -8,17 +8,17 @@
 #include "kernels/inline.h"
 
 RQ_INLINE void multiply_rows_by_codes(const rq_code_product *p, size_t rows) {
-  enum { VECTORS = RQ_CODE_PANEL_WIDTH / LANES };
+  enum { VECTORS = RQ_CODE_PANEL_WIDTH / LANES, ROWS_AHEAD = 32 };
   const rq_code_panel *panel = p->panel;
   vector sums[RQ_MAX_CODE_ROWS * VECTORS];
   RQ_UNROLLED
   for (size_t i = 0; i < rows * VECTORS; i++) sums[i] = load(panel->bias + i % VECTORS * LANES, LANES);
   for (size_t k = 0; k < p->depth; k++) {
+    __builtin_prefetch(panel->codes[k + ROWS_AHEAD]);
     RQ_UNROLLED
     for (size_t v = 0; v < VECTORS; v++) {
       const size_t col = v * LANES;
-      const vector weights = (widen(&panel->codes[k][col]) - load(panel->zero_points + col, LANES)) *
-                             load(panel->scales + col, LANES);
+      const vector weights = widen(&panel->codes[k][col]) * load(panel->scales + col, LANES);
       RQ_UNROLLED
       for (size_t r = 0; r < rows; r++)
         sums[r * VECTORS + v] = multiply_add(splat(p->a[r * p->depth + k]), weights, sums[r * VECTORS + v]);
