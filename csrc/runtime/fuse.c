@@ -3,7 +3,8 @@
  *   a PAD joins the convolution that reads it, as that convolution's own padding;
  *   a look-up of 8-bit codes takes in the element-wise operator after it, if that reads no other tensor;
  *   element-wise operators on large float tensors become a chain (ops/chain.h);
- *   convolutions of large images run together, in strips (ops/linear/strips.h).
+ *   convolutions of large images run together, in strips (ops/linear/strips.h);
+ *   attention runs head by head (ops/linear/attention.h).
  *
  * Each fusion has one pass through the instructions, in order. A fused instruction takes the place of the
  * later of its two and may be fused again, so a chain of any length becomes one table. */
@@ -15,6 +16,7 @@
 #include "kernels/lookup.h"
 #include "ops/chain.h"
 #include "ops/elementwise.h"
+#include "ops/linear/attention.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/strips.h"
 #include "ops/movement/movement.h"
@@ -108,18 +110,39 @@ static rq_status fuse_chain(rq_frame *frame, const rq_node *first, const rq_node
   return rq_plan_chain(*fused, first, second);
 }
 
+/* An instruction that reads all that the two do, but for what passes between them. A profile shows its time
+ * at `second`, unless that is a view. */
+static rq_node *merge(rq_frame *frame, const rq_op *op, const rq_node *first, const rq_node *second) {
+  const bool is_view = second->op->flags & RQ_OP_VIEW;
+  const size_t added = is_view ? 0 : second->input_count;
+  rq_node *merged =
+      rq_frame_new_instruction(frame, op, is_view ? first : second, first->input_count + added, 1);
+  if (!merged) return NULL;
+  memcpy(merged->inputs, first->inputs, first->input_count * sizeof(rq_tensor *));
+  for (size_t i = 0; i < added; i++)
+    if (second->inputs[i] != first->outputs[0]) merged->inputs[first->input_count + i] = second->inputs[i];
+  merged->outputs[0] = second->outputs[0];
+  return merged;
+}
+
 static rq_status fuse_strips(rq_frame *frame, const rq_node *first, const rq_node *second, rq_node **fused) {
   if (!rq_can_run_in_strips(first, second)) return RQ_OK;
-  rq_node *strips = rq_frame_new_instruction(frame, &rq_strips_op, second, RQ_STRIP_INPUTS, 1);
+  rq_node *strips = merge(frame, &rq_strips_op, first, second);
   if (!strips) return RQ_NO_MEMORY;
-  strips->outputs[0] = second->outputs[0];
   RQ_TRY(rq_plan_strips(strips, first, second));
   if (strips->plan) *fused = strips;
   return RQ_OK;
 }
 
+static rq_status fuse_attention(rq_frame *frame, const rq_node *first, const rq_node *second,
+                                rq_node **fused) {
+  if (!rq_can_run_by_heads(first, second)) return RQ_OK;
+  *fused = merge(frame, &rq_attention_op, first, second);
+  return *fused ? rq_plan_attention(*fused, first, second) : RQ_NO_MEMORY;
+}
+
 /* Each is tried on what those before it have left. */
-static fusion *const fusions[] = {fuse_padding, fuse_tables, fuse_chain, fuse_strips};
+static fusion *const fusions[] = {fuse_padding, fuse_tables, fuse_chain, fuse_strips, fuse_attention};
 
 typedef struct {
   size_t readers;
@@ -134,7 +157,7 @@ static rq_status fuse_into(rq_frame *frame, const use *uses, fusion *fuse, rq_no
     rq_node *fused = NULL;
     RQ_TRY(fuse(frame, *input->producer, *instruction, &fused));
     if (!fused) continue;
-    frame->nodes[(*input->producer)->index].kernel = "fused";
+    frame->nodes[(*input->producer)->index].kernel = frame->nodes[(*instruction)->index].kernel = "fused";
     frame->nodes[fused->index].kernel = fused->kernel;
     *input->producer = NULL;
     *instruction = fused;

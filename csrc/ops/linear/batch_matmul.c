@@ -107,21 +107,41 @@ static size_t broadcast_source(const rq_shape *batches, size_t position, const r
   return source;
 }
 
+void rq_run_one_product(const rq_node *node, size_t product, const void *left, void *output, void *scratch) {
+  const matmul_plan *plan = node->plan;
+  rq_pool *pool = plan->layer.spec.serial ? NULL : node->host->pool;
+  if (!left)
+    left = (const char *)rq_input(node, LEFT)->data +
+           broadcast_source(&plan->batches, product, &plan->left_batches) * plan->left_bytes;
+  if (plan->transpose_left) {
+    char *transposed = (char *)scratch + plan->layer.scratch_bytes;
+    rq_copy_strided(&plan->transposition, left, transposed, pool);
+    left = transposed;
+  }
+  rq_run_layer(&plan->layer, broadcast_source(&plan->batches, product, &plan->right_batches), left, output,
+               scratch, pool);
+}
+
 static void multiply(const void *context, size_t begin, size_t end, size_t thread) {
   const rq_node *node = context;
   const matmul_plan *plan = node->plan;
-  rq_pool *pool = plan->layer.spec.serial ? NULL : node->host->pool;
-  char *scratch = (char *)rq_scratch(node) + thread * plan->scratch_bytes;
-  for (size_t product = begin; product < end; product++) {
-    const char *left = (const char *)rq_input(node, LEFT)->data +
-                       broadcast_source(&plan->batches, product, &plan->left_batches) * plan->left_bytes;
-    if (plan->transpose_left) {
-      rq_copy_strided(&plan->transposition, left, scratch + plan->layer.scratch_bytes, pool);
-      left = scratch + plan->layer.scratch_bytes;
-    }
-    rq_run_layer(&plan->layer, broadcast_source(&plan->batches, product, &plan->right_batches), left,
-                 (char *)rq_output(node, 0)->data + product * plan->output_bytes, scratch, pool);
-  }
+  for (size_t product = begin; product < end; product++)
+    rq_run_one_product(node, product, NULL, (char *)rq_output(node, 0)->data + product * plan->output_bytes,
+                       (char *)rq_scratch(node) + thread * plan->scratch_bytes);
+}
+
+size_t rq_serial_products(const rq_node *node) {
+  const matmul_plan *plan = node->plan;
+  return node->op->run == rq_batch_matmul_run && plan->layer.spec.serial ? plan->products : 0;
+}
+
+size_t rq_product_scratch_bytes(const rq_node *node) {
+  return ((const matmul_plan *)node->plan)->scratch_bytes;
+}
+
+bool rq_repeats_left_side(const rq_node *node) {
+  const matmul_plan *plan = node->plan;
+  return rq_shape_count(&plan->left_batches) != plan->products;
 }
 
 /* A sum of no terms is a real 0. */

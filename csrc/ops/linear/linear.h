@@ -77,6 +77,15 @@ rq_status rq_read_transposed_shape(rq_node *node, const rq_operands *operands, r
 rq_status rq_transpose_window(const rq_node *node, const rq_operands *operands, const rq_shape *output,
                               int axis, rq_window *window);
 
+/* How many products a prepared BATCH_MATMUL has, if each is run by one thread; else, as for any other node,
+ * 0. The three functions after this one are only for a node that has some. */
+size_t rq_serial_products(const rq_node *node);
+size_t rq_product_scratch_bytes(const rq_node *node);
+bool rq_repeats_left_side(const rq_node *node);
+
+/* `output` holds that product alone, and so does `left`, unless it is NULL for the node's own input. */
+void rq_run_one_product(const rq_node *node, size_t product, const void *left, void *output, void *scratch);
+
 rq_status rq_conv_prepare(rq_node *node);
 rq_status rq_conv_3d_prepare(rq_node *node);
 rq_status rq_conv_3d_transpose_prepare(rq_node *node);

@@ -13,7 +13,7 @@
 #include "ops/linear/linear.h"
 
 enum {
-  MAX_STAGES = RQ_MAX_STRIP_STAGES,
+  MAX_STAGES = 6,
   MIN_BETWEEN_BYTES = 1 << 20, /* with a smaller tensor, strips were measured to gain nothing */
   HELD_BYTES = 256 << 10,      /* by one thread, of all stages together: half of a second-level cache */
 };
@@ -205,12 +205,9 @@ static bool outline(const rq_node *first, const rq_node *second, strips_plan *pl
     return false;
   *plan = (strips_plan){0};
   if (first->op == &rq_strips_op) {
-    const strips_plan *before = first->plan;
-    if (before->stage_count == MAX_STAGES) return false;
-    for (; plan->stage_count < before->stage_count; plan->stage_count++) {
-      plan->stages[plan->stage_count] = before->stages[plan->stage_count];
-      plan->stages[plan->stage_count].layers = NULL;
-    }
+    *plan = *(const strips_plan *)first->plan;
+    if (plan->stage_count == MAX_STAGES) return false;
+    for (size_t k = 0; k < MAX_STAGES; k++) plan->stages[k].layers = NULL;
   } else if (!add_convolution(plan, first)) {
     return false;
   }
@@ -241,22 +238,13 @@ static rq_status plan_layer(rq_node *strips, stage *s, const rq_window *window) 
 
 /* Plans the layers of a strip for a thread that holds these rows, and updates them. */
 static rq_status plan_strip(rq_node *strips, strips_plan *plan, size_t strip, rq_interval *held) {
-  step steps[MAX_STAGES];
+  step steps[MAX_STAGES] = {0};
   list_steps(plan, strip, held, steps);
   for (size_t k = 0; k < plan->stage_count; k++) {
     if (length(steps[k].fresh)) RQ_TRY(plan_layer(strips, &plan->stages[k], &steps[k].window));
     if (length(steps[k].wanted)) held[k] = steps[k].wanted;
   }
   return RQ_OK;
-}
-
-/* The first stage's input, then whatever an element-wise stage reads beside the stage before it. */
-static void list_inputs(rq_node *strips, const strips_plan *plan) {
-  size_t count = 0;
-  strips->inputs[count++] = plan->stages->node->inputs[0];
-  for (const stage *s = plan->stages + 1; s < plan->stages + plan->stage_count; s++)
-    for (size_t i = 0; !s->whole && i < s->node->input_count; i++)
-      if (s->node->inputs[i] != s[-1].node->outputs[0]) strips->inputs[count++] = s->node->inputs[i];
 }
 
 rq_status rq_plan_strips(rq_node *strips, const rq_node *first, const rq_node *second) {
@@ -278,6 +266,5 @@ rq_status rq_plan_strips(rq_node *strips, const rq_node *first, const rq_node *s
   plan.thread_bytes = rq_size_sum(plan.layer_scratch_at, layer_scratch);
   rq_need_scratch(strips, rq_size_product(plan.thread_bytes, threads));
   strips->kernel = "strips";
-  list_inputs(strips, &plan);
   return rq_store_plan(strips, &plan, sizeof plan);
 }

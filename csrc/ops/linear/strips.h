@@ -8,17 +8,15 @@
 #ifndef RQ_OPS_LINEAR_STRIPS_H
 #define RQ_OPS_LINEAR_STRIPS_H
 
-#include "ops/elementwise.h"
-
-enum { RQ_MAX_STRIP_STAGES = 6, RQ_STRIP_INPUTS = RQ_MAX_STRIP_STAGES * RQ_MAX_OPERANDS };
+#include "ops/op.h"
 
 extern const rq_op rq_strips_op;
 
 /* Whether two prepared nodes can run in strips, and would gain from it. `first` may already do so. */
 bool rq_can_run_in_strips(const rq_node *first, const rq_node *second);
 
-/* Plans `strips`, which has the output of `second` and room for RQ_STRIP_INPUTS inputs, and sets those. Its
- * plan points into the plans of both nodes. It is left without one if a strip would round differently from
+/* Plans `strips`, which has the inputs of both nodes and the output of `second`. Its plan points into the
+ * plans of both. It is left without one if a strip would round differently from
  * the whole. */
 rq_status rq_plan_strips(rq_node *strips, const rq_node *first, const rq_node *second);
 

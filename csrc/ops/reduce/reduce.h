@@ -20,6 +20,9 @@ rq_status rq_product_run(const rq_node *node);
 
 rq_status rq_softmax_prepare(rq_node *node);
 rq_status rq_softmax_run(const rq_node *node);
+/* For `count` values apart from the node's tensors, on the calling thread, with the scratch of rows.h. */
+bool rq_can_run_softmax_part(const rq_node *node, size_t count);
+void rq_run_softmax_part(const rq_node *node, size_t count, const void *in, void *out, void *scratch);
 
 rq_status rq_log_softmax_prepare(rq_node *node);
 rq_status rq_log_softmax_run(const rq_node *node);

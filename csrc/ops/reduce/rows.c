@@ -23,7 +23,7 @@ static size_t rows_per_group(size_t length) {
 }
 static size_t scratch_per_row(size_t length) { return rq_size_aligned(length * sizeof(int32_t)); }
 
-static size_t scratch_per_thread(const rq_node *node) {
+size_t rq_row_scratch_bytes(const rq_node *node) {
   const size_t length = row_length(node);
   return rq_min_size(rows_per_group(length), rq_input(node, 0)->count / length) * scratch_per_row(length);
 }
@@ -31,34 +31,42 @@ static size_t scratch_per_thread(const rq_node *node) {
 rq_status rq_prepare_rows(rq_node *node) {
   const rq_tensor *input = rq_input(node, 0);
   RQ_TRY(rq_expect_rank(node, input, 1, RQ_MAX_RANK));
-  if (input->count) rq_need_scratch(node, scratch_per_thread(node) * rq_pool_threads(node->host->pool));
+  if (input->count) rq_need_scratch(node, rq_row_scratch_bytes(node) * rq_pool_threads(node->host->pool));
   return rq_define_output(node, 0, &input->shape);
+}
+
+void rq_run_some_rows(const rq_node *node, rq_row_fn *row, rq_rows_fn *group, size_t count, rq_row first) {
+  const size_t length = row_length(node), most = rows_per_group(length);
+  const size_t in_bytes = length * rq_dtype_size(rq_input(node, 0)->dtype),
+               out_bytes = length * rq_dtype_size(rq_output(node, 0)->dtype);
+  for (size_t done = 0; done < count; done += most) {
+    const size_t size = rq_min_size(most, count - done);
+    rq_row rows[RQ_MAX_ROWS];
+    for (size_t i = 0; i < size; i++) {
+      rows[i] =
+          (rq_row){(const char *)first.in + (done + i) * in_bytes, (char *)first.out + (done + i) * out_bytes,
+                   (char *)first.scratch + i * scratch_per_row(length)};
+      if (!group) row(node, length, rows[i].in, rows[i].out, first.scratch);
+    }
+    if (group) group(node, size, length, rows);
+  }
 }
 
 typedef struct {
   const rq_node *node;
-  rq_row_fn *row; /* if there is no `group` */
+  rq_row_fn *row;
   rq_rows_fn *group;
 } rows_job;
 
 static void run_rows(const void *context, size_t begin, size_t end, size_t thread) {
   const rows_job *job = context;
-  const rq_tensor *input = rq_input(job->node, 0), *output = rq_output(job->node, 0);
-  const size_t length = row_length(job->node), most = rows_per_group(length);
-  const size_t in_bytes = length * rq_dtype_size(input->dtype),
-               out_bytes = length * rq_dtype_size(output->dtype);
-  char *scratch = (char *)rq_scratch(job->node) + thread * scratch_per_thread(job->node);
-  for (size_t first = begin; first < end; first += most) {
-    const size_t count = rq_min_size(most, end - first);
-    rq_row rows[RQ_MAX_ROWS];
-    for (size_t i = 0; i < count; i++) {
-      rows[i] =
-          (rq_row){(const char *)input->data + (first + i) * in_bytes,
-                   (char *)output->data + (first + i) * out_bytes, scratch + i * scratch_per_row(length)};
-      if (!job->group) job->row(job->node, length, rows[i].in, rows[i].out, scratch);
-    }
-    if (job->group) job->group(job->node, count, length, rows);
-  }
+  const rq_node *node = job->node;
+  const rq_tensor *input = rq_input(node, 0), *output = rq_output(node, 0);
+  const size_t at = begin * row_length(node);
+  const rq_row first = {(const char *)input->data + at * rq_dtype_size(input->dtype),
+                        (char *)output->data + at * rq_dtype_size(output->dtype),
+                        (char *)rq_scratch(node) + thread * rq_row_scratch_bytes(node)};
+  rq_run_some_rows(node, job->row, job->group, end - begin, first);
 }
 
 static rq_status run_job(rows_job job) {

@@ -24,6 +24,11 @@ rq_status rq_prepare_rows(rq_node *node);
 rq_status rq_run_rows(const rq_node *node, rq_row_fn *row);
 rq_status rq_run_row_groups(const rq_node *node, rq_rows_fn *group);
 
+/* Does `count` rows from `first` on, on the calling thread: by `group`, or by `row` if that is NULL. The
+ * scratch has rq_row_scratch_bytes. */
+void rq_run_some_rows(const rq_node *node, rq_row_fn *row, rq_rows_fn *group, size_t count, rq_row first);
+size_t rq_row_scratch_bytes(const rq_node *node);
+
 /* A mask of two classes has a row for each pixel. If the input has many rows of two bytes, this sets `*table`
  * to the outputs of `group`, which must depend only on the difference between the two. Else it leaves it. */
 rq_status rq_tabulate_pairs(rq_node *node, rq_rows_fn *group, const void **table);

@@ -217,3 +217,16 @@ rq_status rq_softmax_run(const rq_node *node) {
   rq_parallel_for(node->host->pool, input->count / length, SHORT_ROWS_PER_TASK, short_float_rows, node);
   return RQ_OK;
 }
+
+/* Short rows have loops of their own, which may round differently. */
+bool rq_can_run_softmax_part(const rq_node *node, size_t count) {
+  const size_t length = (size_t)rq_extent_from_end(&rq_input(node, 0)->shape, 0);
+  return length >= SHORT_ROW && count % length == 0;
+}
+
+void rq_run_softmax_part(const rq_node *node, size_t count, const void *in, void *out, void *scratch) {
+  const size_t length = (size_t)rq_extent_from_end(&rq_input(node, 0)->shape, 0);
+  const softmax_plan *plan = node->plan;
+  rq_run_some_rows(node, plan->row, plan->group == each_row ? NULL : plan->group, count / length,
+                   (rq_row){in, out, scratch});
+}
