@@ -157,7 +157,8 @@ static rq_status fuse_into(rq_frame *frame, const use *uses, fusion *fuse, rq_no
     rq_node *fused = NULL;
     RQ_TRY(fuse(frame, *input->producer, *instruction, &fused));
     if (!fused) continue;
-    frame->nodes[(*input->producer)->index].kernel = frame->nodes[(*instruction)->index].kernel = "fused";
+    frame->nodes[(*input->producer)->index].kernel = "fused";
+    if ((*instruction)->op->flags & RQ_OP_VIEW) frame->nodes[(*instruction)->index].kernel = "view";
     frame->nodes[fused->index].kernel = fused->kernel;
     *input->producer = NULL;
     *instruction = fused;

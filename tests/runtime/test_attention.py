@@ -56,7 +56,7 @@ def test_heads_give_the_bytes_of_the_separate_nodes(rng, dtype, style):
     for threads in (1, 3):
         net = rq.Interpreter(model, threads=threads)
         np.testing.assert_array_equal(net.invoke(*inputs)[0], whole)
-        kernels = net.profile(*inputs, runs=1).kernel.tolist()
+        kernels = [kernel for kernel in net.profile(*inputs, runs=1).kernel if kernel != "view"]
         if style == "across heads":  # a row of the SOFTMAX has values of two heads
             assert "heads" not in kernels
         else:
