@@ -40,6 +40,7 @@ void rq_define_builtin(rq_target *target) {
 
   target->reduce.sums[0] = (rq_sum_rule){I8 | U8, RQ_IF_MEAN | RQ_IF_SPATIAL, RQ_SUM_BIASED};
   target->reduce.sums[1] = (rq_sum_rule){Q, RQ_IF_SUM, RQ_SUM_FLOAT};
+  target->reduce.copies_lone_factors = true;
   target->reduce.softmax = RQ_SOFTMAX_FLOAT_TABLE;
   target->reduce.float_log_softmax = I8 | U8;
 

@@ -17,20 +17,6 @@ void rq_forget_kernels(rq_target *target) {
   memset(target->diagnostics, 0, sizeof target->diagnostics);
 }
 
-static void replace_rounding(rq_rounding *rule, rq_rounding old, rq_rounding new) {
-  if (*rule == old) *rule = new;
-}
-
-void rq_set_rounding(rq_target *target, rq_rounding rounding) {
-  for (size_t op = 0; op < RQ_LINEAR_OP_COUNT; op++) {
-    rq_rescaling_rules *rules = &target->linear.ops[op];
-    replace_rounding(&rules->uint8.rounding, target->rounding, rounding);
-    replace_rounding(&rules->per_tensor.rounding, target->rounding, rounding);
-    replace_rounding(&rules->per_channel.rounding, target->rounding, rounding);
-  }
-  target->rounding = rounding;
-}
-
 static bool is_same_form(const rq_coverage *a, const rq_coverage *b) {
   return strcmp(a->op, b->op) == 0 && a->partner_types == b->partner_types && a->scales == b->scales;
 }

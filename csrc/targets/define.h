@@ -37,9 +37,6 @@ void rq_derive_target(rq_target *target, const char *name, const char *base);
  */
 void rq_forget_kernels(rq_target *target);
 
-/* Changes the usual rounding, and with it every rule that had that rounding. */
-void rq_set_rounding(rq_target *target, rq_rounding rounding);
-
 /* Each takes rows up to one of zeros, and replaces those of the same form or id. */
 void rq_amend_coverage(rq_target *target, const rq_coverage *rows);
 void rq_amend_diagnostics(rq_target *target, const rq_known_diagnostic *rows);

@@ -133,6 +133,13 @@ def test_product(rng, dtype, q, output):
         assert_matches(reduction("REDUCE_PROD", x, axes, False, output), random_values(rng, x))
 
 
+@pytest.mark.parametrize("target", ["litert", "builtin", "xnnpack"])
+@pytest.mark.parametrize(("dtype", "scale"), [("int8", 0.02), ("int16", 4e-5)])
+def test_a_product_of_one_factor(rng, dtype, scale, target):
+    x = var(dtype, (2, 1, 3), (scale, 0))
+    assert_matches(reduction("REDUCE_PROD", x, [1], False, (2 * scale, 0)), random_values(rng, x), target)
+
+
 @pytest.mark.parametrize("op", ["MEAN", "SUM", "REDUCE_PROD"])
 def test_empty_and_scalar_inputs(op):
     for shape, axes in ((2, 0, 3), [1]), ((0, 3), [1]), ((), []):

@@ -57,6 +57,7 @@ typedef struct {
   const int32_t *at;
 } rq_indices;
 
+/* Start from {0}, so that a field which you do not set has its default. */
 typedef struct {
   const char *op; /* "CONV_2D", or a custom operator's name */
   rq_indices inputs, outputs, intermediates;

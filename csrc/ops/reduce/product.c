@@ -26,6 +26,7 @@ rq_status rq_product_prepare(rq_node *node) {
     RQ_TRY(rq_expect_quantized(node, output));
     if (plan.groups.length)
       plan.root = rq_make_multiplier(input->scale / pow(output->scale, 1.0 / (double)plan.groups.length));
+    if (plan.groups.length == 1 && node->target->reduce.copies_lone_factors) plan.is_quantized = false;
   }
   return rq_store_plan(node, &plan, sizeof plan);
 }

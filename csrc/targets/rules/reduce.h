@@ -42,6 +42,9 @@ typedef struct {
   rq_sum_rule sums[RQ_MAX_SUM_RULES]; /* the first that applies, or else RQ_SUM_FIXED */
   /* REDUCE_PROD multiplies real values in float32, then quantizes. */
   bool multiplies_in_floats;
+  /* A REDUCE_PROD over axes of size 1 copies the codes, whatever the output's scale.
+   * [LiteRT internal/optimized/reduce.h ReduceIsCopy] */
+  bool copies_lone_factors;
   rq_softmax_method softmax;
   /* The types whose LOG_SOFTMAX takes RQ_SOFTMAX_FLOAT_TABLE.
    * [LiteRT internal/optimized/optimized_ops.h LogSoftmax] */
