@@ -1,11 +1,16 @@
 """Metrics, labels and metadata from the command line."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import requant as rq
+from requant._model.tflite_metadata import NO_USAGE, usage_of
+from support.graphs import one_op, var
 from support.shared import shared
 
 MOBILENET = "corpus/models/mobilenet_v1_025_128_uint8.tflite"
@@ -68,3 +73,32 @@ def test_class_folders_that_do_not_match_the_outputs(cli, digits, tmp_path):
     assert "the model scores 10 classes" in " ".join(cli(*arguments).err.split())
     (tmp_path / "c.txt").write_text("zero one two three four five six seven eight nine".replace(" ", "\n"))
     assert cli(*arguments, "--classes", "c.txt").json["top1"] == 1
+
+
+@pytest.mark.parametrize("method", [12, 14], ids=["bzip2", "lzma"])
+def test_class_names_whose_compression_is_misstated_get_a_warning(method):
+    model = rq.load(shared(MOBILENET))
+    trailer = bytearray(model.trailer)
+    trailer[trailer.index(b"PK\x01\x02") + 10] = method
+    with pytest.warns(UserWarning, match="metadata is not used"):
+        assert usage_of(replace(model, trailer=bytes(trailer))) == NO_USAGE
+
+
+@pytest.fixture
+def two_of_four(cli):
+    """A model that returns its input, and clips of its classes 1 and 2 in folders."""
+    one_op("RELU", [var("float32", (1, 4))], [var("float32", (1, 4))]).save("net.tflite")
+    Path("classes.txt").write_text("ant\ncat\ndog\nzebra")
+    for number, name in ((1, "cat"), (2, "dog")):
+        Path("clips", name).mkdir(parents=True)
+        np.save(f"clips/{name}/a.npy", np.eye(4, dtype=np.float32)[[number] * 3])
+
+
+def test_targets_takes_a_list_of_classes(cli, two_of_four):
+    arguments = "net.tflite", "clips", "--sequences", "--classes", "classes.txt", "--targets", "litert"
+    assert cli("targets", *arguments, "--json").json["rows"][0]["accuracy"] == 1
+
+
+def test_too_few_class_folders_of_sequences_are_warned_of(two_of_four):
+    with pytest.warns(UserWarning, match="2 class folders are numbered 0 to 1 .* scores 4 classes"):
+        rq.compare("net.tflite", "net.tflite", rq.Sequences("clips"))

@@ -32,6 +32,10 @@ def test_commands_read_and_write_source_and_bundles(cli, digits):
     assert made["size_bytes"] == len(rq.load("net.cc").to_bytes())
     assert made["float_size_bytes"] == len(models["float"])
     assert "the float model itself" in cli("quantize", "net.cc::net_tflite", "-o", "net.cc").err
+    for taken, message in (("net.cc", "the float model itself"), ("new.cc", "cannot hold both")):
+        assert (
+            message in cli("quantize", "net.cc::net_tflite", "-o", "new.cc", "--save-calibration", taken).err
+        )
     assert "DATA is missing" in cli("compare", "both.task::float", "net.cc").err
     assert rq.compare("both.task::float", "net.cc", digits.x[:20]).accuracy.agreement == 1
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from requant import Labels, Preprocess
+from requant._model.tflite_metadata import Usage
 from support.feeding import read, tensor
 
 RGB = tensor((1, 8, 8, 3))
@@ -39,6 +40,12 @@ def written(path, text):
         ("a.png b.png c.png", ",file,label\n0,c.png,7\n1,a.png,5\n2,b.png,6"),
         ("1.png 2.png 3.png", ",label\n0,5\n1,6\n2,7"),
         ("a.png b.png c.png", 'id,label,note\n1,5,"two\nlines"\n2,6,\n3,7,'),
+        ("1.png 2.png 10.png", ",label\n1,5\n10,7\n2,6"),
+        ("1.png 2.png 10.png", "label,frame\n5,1\n7,10\n6,2"),
+        ("1.png 2.png 10.png", ",photo,label\n0,1,5\n1,10,7\n2,2,6"),
+        ("a.png b.png c.png", "label,confidence\n5,0.5\n6,0.7\n7,0.9"),
+        ("a.png b.png c.png", "old/images/c,7\nold/images/a,5\nold/images/b,6"),
+        ("a.png b.png c.png", "validation/c,7\n./a,5\nvalidation/b,6"),
         ("x/1.png y/1.png z/1.png", "z/1.png,7\nx/1.png,5\nw/1.png,0\ny/1.png,6"),
     ],
 )
@@ -53,7 +60,11 @@ def test_rows_are_matched_to_files_by_name(files, text, tmp_path):
         ("img_1.png img_2.png img_10.png", "id,label\n1,5\n10,7\n2,6", "no sample is named '1'"),
         ("a.png b.png c.png", "photo_c,7\nphoto_a,5\nphoto_b,6", "3 sample.s. have no label"),
         ("1.png 2.png 3.png", "id,label\n0,5\n1,6\n2,7", "such as '3.png'"),
-        ("a.png b.png", "train/a,1\ntest/a,2\nb,0", "listed twice"),
+        ("a.png b.png", "x/a,1\ny/a,2\nb,0", "listed twice"),
+        ("a.png b.png", "train/a,1\ntrain/b,0", "no sample is named 'train/a'"),
+        ("a.png b.png", "val/a,1\nextra/b,0", "such as 'b.png'"),
+        ("x/a.png x/b.png", "val/x/a,1\nextra/x/b,0", "such as 'x/b.png'"),
+        ("1.png 2.png 10.png", "label,key\n5,k1\n7,k10\n6,k2", "no sample is named 'k1'"),
         ("x/1.png y/1.png", "1.png,1\n2.png,0", "could be 'x/1.png' or 'y/1.png'"),
     ],
 )
@@ -95,6 +106,19 @@ def test_a_list_of_classes_numbers_names_anywhere(tmp_path):
         read(folder, RGB, labels=Labels(classes=["cat", "cat", "sea lion"]))
     with pytest.warns(UserWarning, match="3 classes, but the model scores 4"):
         read(folder, RGB, labels=Labels(classes=classes), class_count=4)
+
+
+def test_classes_that_are_named_by_numbers(tmp_path):
+    folder, classes = fill(tmp_path / "val", "a.png", "b.png"), ["1", "10", "2"]
+    for text, expected in (("2\n10", [2, 1]), ("1\n2", [0, 2]), ("0\n2", [0, 2])):
+        labels = Labels(written(tmp_path / "y.txt", text), classes=classes)
+        assert read(folder, RGB, labels=labels)[-1] == expected
+
+
+@pytest.mark.parametrize("classes", [{"cat": 0}, [1, 2]])
+def test_classes_of_another_form_are_refused(classes, tmp_path):
+    with pytest.raises(TypeError, match="a list of names, or a dict from numbers to names"):
+        read(fill(tmp_path, "cat/a.png"), RGB, labels=Labels(classes=classes))
 
 
 @pytest.fixture
@@ -160,6 +184,21 @@ def test_bad_boxes_and_masks(name, text, message, scene):
         read(scene / "images", RGB, labels=scene / name.partition("/")[0])
 
 
+def test_coco_categories_that_the_metadata_names_in_part_are_warned_of(scene):
+    document = json.loads((scene / "coco.json").read_text())
+    document["annotations"].append({"image_id": 4, "category_id": 3, "bbox": [0, 0, 9, 9]})
+    with pytest.warns(UserWarning, match="order of their ids, since 'dog' is not one class"):
+        read(scene / "images", RGB, labels=written(scene / "c.json", document), usage=Usage(("cat", "hound")))
+
+
+def test_an_image_without_objects_takes_none_from_another_split(tmp_path):
+    for name in ("val/a.txt", "train/b.txt"):
+        (tmp_path / "labels").mkdir(exist_ok=True)
+        written(tmp_path / "labels" / name, "1 0.5 0.5 0.2 0.2")
+    _, boxes = read(fill(tmp_path / "val", "a.png", "b.png"), RGB, labels=tmp_path / "labels")
+    assert list(map(len, boxes)) == [1, 0]
+
+
 def test_a_mask_in_colours_is_refused(scene):
     Image.new("RGB", (80, 40), (128, 0, 0)).save(scene / "masks/a.png")
     with pytest.raises(ValueError, match="in colours"):
@@ -180,6 +219,16 @@ def test_a_folder_of_recordings(width, tmp_path):
     record(tmp_path / "yes/b.WAV", [0.25, -0.5], width)
     x, labels = read(tmp_path, tensor((1, 2)), preprocess=lambda clip: clip[:2])
     assert (x[:, 0].tolist(), labels) == ([[-1, 0.5], [0.25, -0.5]], [0, 1])
+
+
+def test_a_recording_that_is_cut_short_is_refused_unless_its_length_was_unknown(tmp_path):
+    record(path := tmp_path / "a.wav", [0.5] * 4)
+    content = path.read_bytes()[:-4]
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=r"a\.wav: it is cut short, at 4 of its 8 bytes"):
+        read(tmp_path, tensor((1, 2)))
+    path.write_bytes(content[:40] + b"\xff" * 4 + content[44:])
+    assert read(tmp_path, tensor((1, 2)))[0].tolist() == [[[0.5, 0.5]]]
 
 
 def test_bad_recordings(tmp_path):

@@ -75,10 +75,13 @@ def add_model_output(parser: argparse.ArgumentParser) -> None:
 
 
 def model_output(arguments: argparse.Namespace) -> Path:
-    """Return the path that `add_model_output` declares."""
+    """Return the path that `add_model_output` declares. No output may replace a model."""
     path: Path = arguments.output
-    if path.exists() and path.samefile(file_and_member(arguments.model)[0]):
-        raise ValueError(f"{path} is the float model itself: choose another name for the output")
+    for written in filter(None, (path, arguments.save_calibration)):
+        if written.exists() and written.samefile(file_and_member(arguments.model)[0]):
+            raise ValueError(f"{written} is the float model itself: choose another name for the output")
+    if arguments.save_calibration and arguments.save_calibration.resolve() == path.resolve():
+        raise ValueError(f"{path} cannot hold both the model and the calibration")
     return path
 
 

@@ -40,7 +40,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     if arguments.sequences and not has_data:
         raise ValueError("--sequences needs DATA")
     data, keywords = options.reading(options.data_path(arguments) if has_data else "", arguments)
-    keywords |= options.given(arguments, "labels", "targets", "metric", "codes", "threads")
+    keywords |= options.given(arguments, "targets", "metric", "codes", "threads")
+    keywords["labels"] = options.labels(arguments)
     table = requant.compare_targets(arguments.model, data if has_data else None, **keywords)
     metric = as_metric(arguments.metric)
     document = {"random_inputs": not has_data, "metric": metric.name, "rows": records(table)}

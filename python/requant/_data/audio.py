@@ -10,6 +10,8 @@ from requant._data.feed import Array
 from requant._data.folders import Listing
 from requant._data.source import Chunk, DataSource
 
+_UNKNOWN_LENGTH = 2**30  # a recorder that writes to a pipe leaves at least this in the header
+
 
 def open_recordings(listing: Listing) -> DataSource:
     """Return each file as one sample, of float32 from -1 to 1: [frames], or [frames, channels]."""
@@ -31,8 +33,10 @@ def _decode(path: Path) -> tuple[Array, int]:
     try:
         with path.open("rb") as stream, wave.open(stream) as file:
             width, channels, rate = file.getsampwidth(), file.getnchannels(), file.getframerate()
-            # A recorder that writes to a pipe leaves the greatest length in the header.
+            stated = file.getnframes() * width * channels
             data = file.readframes(min(file.getnframes(), path.stat().st_size))
+        if len(data) < stated < _UNKNOWN_LENGTH:
+            raise ValueError(f"it is cut short, at {len(data):,} of its {stated:,} bytes of sound")
         words = np.zeros((len(data) // width, 4), np.uint8)
         words[:, 4 - width :] = np.frombuffer(data, np.uint8).reshape(-1, width)
         if width == 1:  # only bytes are unsigned

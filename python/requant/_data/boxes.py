@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from requant._base.errors import warn
 from requant._data.feed import Array
 from requant._data.folders import Listing
 from requant._data.images import upright_size
@@ -146,7 +147,13 @@ def _from_coco(document: Any, listing: Listing, names: ClassNames, must_be_named
     used = {annotation["category_id"] for own in annotations.values() for annotation in own}
     if unknown := used - categories.keys():
         raise ValueError(f"an annotation has the category {unknown.pop()!r}, which is not listed")
-    if must_be_named or (names and all(names.find(categories[key]) is not None for key in used)):
+    unnamed = sorted(categories[key] for key in used if names.find(categories[key]) is None)
+    if not must_be_named and 0 < len(unnamed) < len(used):
+        warn(
+            f"the categories are numbered in the order of their ids, since {unnamed[0]!r} is not one class "
+            "of those in the model's metadata: give the list of classes, as Labels(classes=...) or --classes"
+        )
+    if must_be_named or (names and not unnamed):
         numbers, count = {key: names.number(categories[key]) for key in used}, names.count
     else:
         numbers, count = {key: rank for rank, key in enumerate(sorted(categories))}, len(categories)

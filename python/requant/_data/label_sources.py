@@ -113,7 +113,12 @@ def _open(labels: object, context: LabelContext, *, is_named: bool) -> LazyLabel
         return open_labels(Labels(classes=path), context)
     if listing and listing.classes and not is_named and any(names.find(x) is None for x in listing.classes):
         names = ClassNames(listing.classes)
-    return read_label_text(path, listing, names)
+    numbers = read_label_text(path, listing, names)
+    spelt = list(map(str, numbers))
+    are_names = (
+        is_named and all(map(str.isdecimal, names.names.values())) and {*spelt} <= {*names.names.values()}
+    )
+    return _numbered(spelt, names) if are_names else numbers
 
 
 def _open_folder(folder: Path, listing: Listing, image_fit: Preprocess | None) -> LazyLabels:

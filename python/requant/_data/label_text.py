@@ -21,6 +21,7 @@ SEPARATORS = "\t;|,"
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 LABEL_HEADING = re.compile(r"(true.?)?(label|class|target|category|y|(ground.?)?truth)s?(.?(id|idx|index))?")
 NAME_HEADING = re.compile(r"((image|img|file|sample|clip).?)?(id|name|path)|image|img|file|fname")
+IDENTIFIER = re.compile(r"(?=.*\d)[\w/-]+")  # such as 17, k17 or 3f-a9
 
 
 class _Row(NamedTuple):
@@ -124,7 +125,7 @@ class _Table:
         if column in self._headed or (self._numeric == [column] and not self._headed):
             return False
         cells, heading = self._column(column), self._headings.get(column)
-        if not all(map(NUMBER.fullmatch, cells)):
+        if not all(map(NUMBER.fullmatch, cells)) or self._holds_identifiers(column):
             return True
         if heading is not None:  # pandas leaves its row numbers without a heading
             return bool(NAME_HEADING.search(heading) or (heading and column == 0))
@@ -133,11 +134,19 @@ class _Table:
     def _claims_to_name_files(self, column: int) -> bool:
         """Row numbers do not. Any other key does, since the rows' order need not be the files'."""
         cells = self._column(column)
-        if cells[0] in ("0", "1") and cells == [str(int(cells[0]) + row) for row in range(len(cells))]:
+        if _are_row_numbers(cells):
             return False
         is_key = column == 0 and len(set(cells)) == len(cells) and self._width > 1
         is_path = any(cell.lower().endswith(SAMPLE_SUFFIXES) for cell in cells)
-        return is_key or is_path or bool(NAME_HEADING.fullmatch(self._headings.get(column, "")))
+        is_headed_so = bool(NAME_HEADING.fullmatch(self._headings.get(column, "")))
+        return is_key or is_path or is_headed_so or self._holds_identifiers(column)
+
+    def _holds_identifiers(self, column: int) -> bool:
+        """Say whether a column that cannot be the label has another word with digits in each row."""
+        cells = self._column(column)
+        may_be_label = column in self._numeric and not (self._headed and all(map(NUMBER.fullmatch, cells)))
+        is_distinct = len(set(cells)) == len(cells) > 1 and not _are_row_numbers(cells)
+        return is_distinct and not may_be_label and all(map(IDENTIFIER.fullmatch, cells))
 
     def _column(self, column: int) -> list[str]:
         return [_cell(row, column) for row in self._rows]
@@ -179,6 +188,10 @@ class _Table:
             + (" or the name of one class" if self._classes else "")
             + "; give each class as its index in the model's output, or give the list of classes"
         )
+
+
+def _are_row_numbers(cells: list[str]) -> bool:
+    return cells[0] in ("0", "1") and cells == [str(int(cells[0]) + row) for row in range(len(cells))]
 
 
 def _cell(row: _Row, column: int) -> str:

@@ -5,12 +5,15 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
+from typing import NamedTuple
 
 from requant._data.folders import AUDIO_SUFFIXES, IMAGE_SUFFIXES, Listing
 
 SYNSET = re.compile(r"n\d{8}(?!\d)")
 SAMPLE_SUFFIXES = (*IMAGE_SUFFIXES, *AUDIO_SUFFIXES, ".npy", ".npz", ".h5")
+_SPLIT = re.compile(r"(train|val|test)(ing|id|idation)?[-_]?\d*")
 _NUMBERED = re.compile(r"(\d+)\s*[\s:,;]\s*(\S.*)")
 
 
@@ -35,12 +38,29 @@ def candidates(names: Sequence[str], listing: Listing) -> list[list[int]]:
 
     The more of the path fits, the better. A name may lack the suffix or leading zeros, or be in another case.
     """
-    positions = collections.defaultdict(list)
-    for position, name in enumerate(names):
-        for key in _keys(name.replace("\\", "/").split("/")):
+    paths, positions = [name.replace("\\", "/").split("/") for name in names], collections.defaultdict(list)
+    for position, path in enumerate(paths):
+        for key in _keys(path):
             positions[key].append(position)
-    keys = (_keys(file.absolute().parts) for file in listing.files)
-    return [next((positions[key] for key in own if key in positions), []) for own in keys]
+    files = [file.absolute().parts for file in listing.files]
+    keys = [next((key for key in _keys(file) if key in positions), None) for file in files]
+    top = min((len(file) - key.parts for file, key in zip(files, keys, strict=True) if key), default=0)
+    return [
+        [at for at in positions[key] if not _lies_elsewhere(paths[at], file, key.parts, top)] if key else []
+        for file, key in zip(files, keys, strict=True)
+    ]
+
+
+def _lies_elsewhere(path: Sequence[str], file: Sequence[str], shared: int, top: int) -> bool:
+    """Say whether `path` is another file, though its last `shared` parts are those of `file`.
+
+    A data set's folder may have been renamed. But then no name has it right, as one does from the part `top`
+    of its file on. Nor does the folder of one split get the name of another.
+    """
+    if shared >= min(len(path), len(file)) or path[-shared - 1] in ("", "."):
+        return False
+    theirs, ours = (_SPLIT.fullmatch(parts[-shared - 1].casefold()) for parts in (path, file))
+    return len(file) - shared > top or bool(theirs and ours and theirs[1] != ours[1])
 
 
 def matched(names: Sequence[str], listing: Listing, *, optional: bool = False) -> list[int | None]:
@@ -65,14 +85,24 @@ def matched(names: Sequence[str], listing: Listing, *, optional: bool = False) -
     return [positions[0] if positions else None for positions in found]
 
 
-def _keys(parts: Sequence[str]) -> Iterator[tuple[str, ...]]:
+class _Key(NamedTuple):
+    """One spelling of the last so many `parts` of a path."""
+
+    parts: int
+    folders: str
+    form: str
+    name: str
+
+
+def _keys(parts: Sequence[str]) -> Iterator[_Key]:
     """Yield the spellings of a path, from the most telling to the least."""
     *folders, name = (unicodedata.normalize("NFC", part.strip()) for part in parts)
     stem = name.rpartition(".")[0] if name.lower().endswith(SAMPLE_SUFFIXES) else name
     loose = re.sub(r"^0*(\d+)(\.0)?$", r"\1", stem.casefold())
     for start in range(len(folders) + 1):
         tail = "/".join(folders[start:]).casefold()
-        yield from ((tail, "name", name), (tail, "stem", stem), (tail, "loose", loose))
+        for form, spelling in (("name", name), ("stem", stem), ("loose", loose)):
+            yield _Key(len(parts) - start, tail, form, spelling)
 
 
 class ClassNames:
@@ -84,6 +114,11 @@ class ClassNames:
 
     def __init__(self, names: Mapping[int, str] | Sequence[str]) -> None:
         self.names = dict(names if isinstance(names, Mapping) else enumerate(names))
+        for number, name in self.names.items():
+            if not (isinstance(number, Integral) and isinstance(name, str)):
+                raise TypeError(
+                    f"classes must be a list of names, or a dict from numbers to names, not hold {name!r}"
+                )
         self.count = max(self.names, default=-1) + 1
         self._numbers = collections.defaultdict(set)
         for number, name in self.names.items():

@@ -15,13 +15,14 @@ from requant._data.audio import open_recordings
 from requant._data.dataset import FILE_SUFFIXES, Batch, Dataset, batch_size, open_data
 from requant._data.feed import Array, Feed
 from requant._data.folders import AUDIO_SUFFIXES, Listing, by_class, files_under
-from requant._data.label_sources import LabelContext, Labels, open_labels
+from requant._data.label_sources import LabelContext, Labels, open_labels, with_model_classes
 from requant._data.labels import as_labels
 from requant._data.names import ClassNames
 from requant._data.reader import Reader
 from requant._data.source import DataSource
 from requant._model import Tensor
 from requant._model.qarray import QArray
+from requant._model.tflite_metadata import NO_USAGE, Usage
 
 POOLINGS = ("last", "max", "mean")
 _OPEN_ARRAYS = 256  # of an archive at once, since each opening reads its whole directory
@@ -77,12 +78,18 @@ class SequenceDataset(Dataset):
         preprocess: Callable[[Any], Any] | None = None,
         input_names: Mapping[str, int],
         masks: Collection[int] = (),
+        usage: Usage = NO_USAGE,
+        class_count: int | None = None,
     ) -> None:
         self._names, self._fed, self._pool = input_names, fed, data.pool
         self._read = [position for position in range(len(inputs)) if position not in fed]
         if not self._read:
             raise ValueError("feedback fills every input, so no data says how long a sequence is")
         self._items, listing, own_labels = _listed(data.sequences, input_names)
+        context = LabelContext(ClassNames(usage.classes), class_count, listing)
+        if listing is not None and listing.classes and labels is None:
+            renumbered, self.label_doubt = with_model_classes(listing, context)
+            own_labels = renumbered.labels
         if listing is not None and listing.holds_audio:
             self._items, preprocess = _recordings(listing, preprocess), None
         self._open: Callable[[object], Dataset] = lambda sequence: open_data(
@@ -96,7 +103,7 @@ class SequenceDataset(Dataset):
         source = DataSource(list, repeatable=not isinstance(self._items, Iterator))
         super().__init__(source, [Feed(tensor) for tensor in inputs], codes, None)
         self.has_separate_labels = labels is not None
-        given = own_labels if labels is None else _read_labels(labels, listing)
+        given = own_labels if labels is None else _read_labels(labels, context)
         count = len(self._items) if isinstance(self._items, Sized) else None
         self._labeller = None if given is None else _Labeller(given, count)
 
@@ -262,8 +269,8 @@ def _recordings(listing: Listing, to_frames: Callable[[Any], Any] | None) -> _La
     return _Lazy(len(listing.files), read)
 
 
-def _read_labels(labels: Any, listing: Listing | None) -> Any:
+def _read_labels(labels: Any, context: LabelContext) -> Any:
     if isinstance(labels, str | os.PathLike | Labels):
-        opened = open_labels(labels, LabelContext(ClassNames(()), None, listing))
+        opened = open_labels(labels, context)
         return opened[0 : len(opened)]
     return labels if isinstance(labels, list | tuple) else np.atleast_1d(np.asarray(labels))

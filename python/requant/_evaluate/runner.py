@@ -72,7 +72,13 @@ class Runner:
         if metric.output is None and results and results[0] > 0:
             metric = copy.copy(metric)
             metric.output = results[0]
-        return metric.for_model(self.model, self.signature)
+        bound = metric.for_model(self.model, self.signature)
+        if self.output_order is not None and (head := bound._head) is not None:
+            if head.position in self.output_order:
+                bound._head = replace(head, position=self.output_order.index(head.position))
+            elif metric.output is not None:
+                raise ValueError(f"output {metric.output!r} cannot be scored, since only one model has it")
+        return bound
 
     def open(self, data: object, **options: Any) -> Dataset:
         """Open `data` for this entry point. `options` are those of `open_for_entry`."""
@@ -165,13 +171,16 @@ def open_for_entry(
         raise TypeError(f"stream must be True, False or None, not {stream!r}")
     inputs = entry.inputs if inputs is None else inputs
     options = {"input_names": entry.input_names, "masks": entry.masks} | options
+    options |= {
+        "usage": NO_USAGE if entry.index else usage or usage_of(model),
+        "class_count": class_count(entry),
+    }
     if isinstance(data, Sequences):
         if stream:
             raise ValueError("stream=True makes one sequence of all the data; leave it out with Sequences")
         fed = [position for _, position in feedback_for(entry, data)] if fed is None else fed
         return SequenceDataset(data, inputs, fed, **options)
-    usage = NO_USAGE if entry.index else usage or usage_of(model)
-    dataset = open_data(data, inputs, usage=usage, class_count=class_count(entry), **options)
+    dataset = open_data(data, inputs, **options)
     dataset.is_stream = bool(stream)
     if stream is None and dataset.count != 1 and count_state(model, entry.index):
         warn(

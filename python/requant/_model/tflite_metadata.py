@@ -5,13 +5,12 @@ The format is the metadata schema of tensorflow/tflite-support. Only the fields 
 
 import io
 import zipfile
-import zlib
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from requant._base.errors import ModelError, warn
+from requant._base.errors import warn
 from requant._model.flatbuffer import Decoder, Record, TableSchema
 from requant._model.formats import SchemaCompiler
 from requant._model.model import Model
@@ -47,7 +46,7 @@ def usage_of(model: Model) -> Usage:
         return NO_USAGE
     try:
         return _read(bytes(model.metadata[_KEY]), model.trailer)
-    except (ValueError, ModelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except Exception as error:  # zipfile and its decompressors fail in many ways
         warn(f"the model's TFLite metadata is not used, since it cannot be read: {error}")
         return NO_USAGE
 
