@@ -260,6 +260,56 @@ def test_an_output_that_the_candidate_lacks():
     assert (finding.cause, finding.severity) == ("missing-output", "warning")
 
 
+def heads(weights):
+    """A model with a dense layer for each name."""
+    builder, outputs = Builder(), []
+    x = builder.input("float32", (1, 16), name="x")
+    for name, own in weights.items():
+        outputs.append(builder.tensor("float32", (1, 10), name=name))
+        builder.node("FULLY_CONNECTED", [x, builder.constant(own), None], outputs[-1:])
+    return builder.model(outputs)
+
+
+def test_a_missing_output_is_neither_passed_nor_replaced_by_the_next(rng):
+    a, b, c, noise = rng.standard_normal((4, 10, 16), np.float32)
+    x, reference = rng.standard_normal((200, 16), np.float32), heads({"a": a, "b": b, "c": c})
+    damaged = heads({"b": b + noise, "c": c})
+    expected = np.mean((x @ b.T).argmax(axis=1) == (x @ (b + noise).T).argmax(axis=1))
+    assert rq.compare(reference, damaged, x, metric="top1@b").accuracy.agreement == expected
+    with pytest.raises(ValueError, match="output 'a' cannot be scored"):
+        rq.compare(reference, damaged, x, metric="top1@a")
+    with pytest.raises(AssertionError, match="no output to match 'a'"):
+        rq.compare(reference, heads({"b": b, "c": c}), x).require(min_agreement=0.9)
+    report = rq.compare(reference, heads({"a": a}), x)
+    report.require(min_agreement=0.9)
+    with pytest.raises(AssertionError, match="no output to match 'b'"):
+        report.require(min_sqnr_db=40)
+
+
+def test_one_faulty_row_among_one_hot_labels_is_named():
+    labels = np.eye(10, dtype=int)[DIGITS.y]
+    labels[7] = 0
+    with pytest.raises(ValueError, match="sample 7's label is not one-hot"):
+        rq.compare(DIGITS.float_model, DIGITS.int8_model, DIGITS.x, labels)
+
+
+def percent(labels, outputs):
+    return 100 * np.mean(outputs.argmax(axis=1) == labels)
+
+
+def neg_mean_error(labels, outputs):
+    return -np.mean(outputs.argmax(axis=1) != labels) / 100
+
+
+@pytest.mark.parametrize("function", [percent, neg_mean_error])
+def test_a_score_whose_best_is_not_1_still_tells_skill_from_guessing(function):
+    models, metric = (DIGITS.float_model, DIGITS.float_model), rq.metrics.WholeSet(function)
+    rq.compare(*models, DIGITS.x, DIGITS.y, metric=metric).require(max_drop=0)
+    shuffled = np.random.default_rng(0).permutation(DIGITS.y)
+    with pytest.raises(AssertionError, match="no better than chance"):
+        rq.compare(*models, DIGITS.x, shuffled, metric=metric).require(max_drop=0)
+
+
 @pytest.mark.filterwarnings("ignore:calibration samples .* are all zero")
 def test_a_stream_gets_a_remedy_that_was_calibrated_on_sequences():
     clips = list(np.load(shared("tasks/alexa_clips.npz")).values())[:6]

@@ -6,6 +6,7 @@ from sklearn import metrics as sk
 
 from requant._evaluate.metrics import as_metric
 from requant.metrics import MeanIoU, PerSample, WholeSet
+from requant.metrics._outputs import Head
 
 RNG = np.random.default_rng(0)
 Y = RNG.integers(0, 4, 300)
@@ -125,7 +126,7 @@ def test_a_function_has_the_direction_of_its_name_unless_told():
     assert not WholeSet(sk.root_mean_squared_error).higher_is_better
     assert WholeSet(sk.log_loss, higher_is_better=True).higher_is_better
     assert not PerSample(np.subtract, higher_is_better=False).higher_is_better
-    assert as_metric(sk.log_loss).higher_is_better  # a bare function always was
+    assert as_metric(sk.log_loss).higher_is_better  # a bare function is maximized, whatever its name
 
 
 @pytest.mark.parametrize(
@@ -144,3 +145,32 @@ def test_a_function_has_the_direction_of_its_name_unless_told():
 def test_refusals(metric, outputs, labels, message):
     with pytest.raises(ValueError, match=message):
         score(metric, outputs, labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_gain"),
+    [
+        ("neg_mean_squared_error", True),
+        ("negative_predictive_value", True),
+        ("log_likelihood", True),
+        ("negative_log_likelihood", False),
+        ("cross_entropy", False),
+        ("wer", False),
+    ],
+)
+def test_a_name_gives_the_direction(name, is_gain):
+    assert WholeSet(np.subtract, name=name).higher_is_better == is_gain
+
+
+def test_f1_of_class_numbers_that_were_cast_to_float():
+    metric, guesses = as_metric("f1"), SCORES.argmax(axis=1)
+    metric._head = Head(0, "ARG_MAX")
+    assert score(metric, guesses.astype(np.float32), Y) == pytest.approx(
+        sk.f1_score(Y, guesses, average="macro")
+    )
+
+
+def test_miou_of_channels_first_that_are_not_square():
+    scores, doubled = np.moveaxis(np.eye(3)[MASKS], -1, 1), MASKS.repeat(2, 1).repeat(2, 2)
+    assert score(MeanIoU(), scores, doubled) == 1
+    np.testing.assert_array_equal(MeanIoU().predicted([scores]), MASKS)

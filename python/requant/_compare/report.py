@@ -229,6 +229,7 @@ class Report(ShownAsHtml):
             raise ValueError("a limit cannot be NaN")
         if doubt := self._doubt_of_data():
             yield doubt
+        yield from self._missing(every=min_sqnr_db is not None)
         if max_drop is not None:
             if accuracy.drop is None:
                 raise ValueError("max_drop needs labels; pass them to compare, or require min_sqnr_db")
@@ -253,6 +254,14 @@ class Report(ShownAsHtml):
                 sqnr = _sqnr(totals.signal.sum(), totals.noise.sum(), totals.count.sum())
                 if not sqnr >= min_sqnr_db:
                     yield f"output {tensor.name!r} has {sqnr:.1f} dB, below {min_sqnr_db:g} dB"
+
+    def _missing(self, *, every: bool) -> Iterator[str]:
+        """Yield a line if the candidate lacks the output that is scored or, with `every`, any other."""
+        paired, outputs = dict(self._pairing.outputs), self._pairing.reference.model.outputs
+        is_first_scored = self._metric is None or self._metric.output is None  # a named one is there
+        for position, tensor in enumerate(outputs if every else outputs[: int(is_first_scored)]):
+            if position not in paired:
+                yield f"the candidate has no output to match {tensor.name!r}, so that was not checked"
 
     def _doubt_of_data(self) -> str | None:
         """Say why no limit can be checked on this data, if the reference shows that it is at fault."""

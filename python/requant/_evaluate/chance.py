@@ -12,10 +12,14 @@ _LEAST_LIMIT, _GREATEST_LIMIT = 0.02, 0.25
 
 def skill(accuracy: Accuracy) -> float | None:
     """Return the reference's score on a scale from a guess's, 0, to a perfect one, 1. None if unknown."""
-    perfect = 1 if accuracy.higher_is_better else 0
-    if accuracy.reference is None or accuracy.chance is None or accuracy.chance == perfect:
+    score, chance = accuracy.reference, accuracy.chance
+    if score is None or chance is None:
         return None
-    return (accuracy.reference - accuracy.chance) / (perfect - accuracy.chance)
+    if accuracy.higher_is_better and score > 1:  # a percentage or decibels, whose best is unknown
+        return min(1 - chance / score, 1)
+    is_negated_loss = chance < 0 and score <= 0
+    perfect = 1 if accuracy.higher_is_better and not is_negated_loss else 0
+    return None if chance == perfect else (score - chance) / (perfect - chance)
 
 
 def is_guessing(accuracy: Accuracy) -> bool:

@@ -48,6 +48,8 @@ class TopK(MeanMetric):
         _require_numbers(self.name, labels)
         head = self._scored_head
         values = head.values(outputs)
+        if labels.ndim == 2 and labels.shape == values.shape:
+            _refuse_one_hot(self.name, head, labels, start)
         if labels.ndim > 1:
             return self._collect_maps(values, labels, start)
         rows = _rows(self.name, values, labels)
@@ -121,7 +123,9 @@ class F1(Metric):
         if labels.ndim == 2:
             return as_records(label=labels, guess=rows > head.threshold)
         guesses = _decisions(self.name, head, rows, labels, start)
-        is_binary = rows.shape[1] == 2 or (rows.shape[1] == 1 and rows.dtype.kind in "fb")
+        is_binary = rows.shape[1] == 2 or (
+            rows.shape[1] == 1 and rows.dtype.kind in "fb" and head.op != "ARG_MAX"
+        )
         if is_binary:
             return as_records(label=labels[:, None] == 1, guess=guesses[:, None] == 1)
         return as_records(label=labels, guess=guesses)
@@ -217,6 +221,17 @@ def _require_numbers(name: str, labels: Array) -> None:
         raise ValueError(
             f'{name} needs class numbers as labels; for measurements choose the metric "mse" or "mae", for '
             'boxes "map", or pass a function as metric'
+        )
+
+
+def _refuse_one_hot(name: str, head: Head, labels: Array, start: int) -> None:
+    """One faulty row keeps one-hot labels from becoming classes. As a mask, they would hide most errors."""
+    is_one_hot = (np.count_nonzero(labels, axis=1) == 1) & (labels.sum(axis=1) == 1)
+    if labels.shape[1] > 1 and (head.op == "SOFTMAX" or is_one_hot.mean() > 0.5):
+        which = "a sample's" if is_one_hot.all() else f"sample {start + is_one_hot.argmin()}'s"
+        raise ValueError(
+            f"{name} needs one class for each sample, but {which} label is not one-hot; for several classes "
+            'or none, choose the metric "f1"'
         )
 
 

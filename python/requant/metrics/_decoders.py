@@ -45,6 +45,8 @@ class YOLO:
         version = re.sub(r"^(yolo)?v?(?=\d)", "v", str(self.version).lower()).removeprefix("yolo")
         if version not in _HEADS:
             raise ValueError(f"unknown YOLO version {self.version!r}; choose from {', '.join(_HEADS)}")
+        if self.size is not None and np.shape(self.size) != (2,):
+            raise ValueError(f"size must be (height, width), not {self.size!r}")
         vars(self)["version"] = version
 
     def __call__(self, outputs: Array | Sequence[Array]) -> Detections:

@@ -13,7 +13,11 @@ from requant._base.errors import warn
 from requant.metrics._metric import Array, MeanMetric, Metric, Records, UndefinedScoreError, as_records
 from requant.metrics._outputs import Output
 
-_LOSS = re.compile(r"(^|_)(error|loss|deviance|distance|r?mse|mae|mape|brier)($|_)")
+_LOSS = re.compile(
+    r"(^|_)(error|loss|cost|deviance|distance|divergence|(cross)?entropy|nll|perplexity|r?mse|mae|mape|brier"
+    r"|[wc]er|neg(ative)?_log_likelihood)($|_)"
+)
+_NEGATED = re.compile(r"neg(ative)?_(?!log_likelihood)")
 _SHUFFLES = 10
 
 
@@ -36,7 +40,7 @@ class _Function(Metric):
         self.function = function
         self.name = self.title = name or getattr(named, "__name__", type(named).__name__)
         self.version, self._is_versioned = 1 if version is None else version, version is not None
-        is_loss = _LOSS.search(self.name.lower())
+        is_loss = _LOSS.search(self.name.lower()) and not _NEGATED.match(self.name.lower())
         self.higher_is_better = not is_loss if higher_is_better is None else higher_is_better
 
     @property
@@ -90,8 +94,8 @@ class WholeSet(_Function):
     """``function(labels, outputs)`` of all samples together, as scikit-learn's metrics are. It keeps both.
 
     `outputs` are as `predict` returns them. Unless `higher_is_better` says, lower is better for a function
-    with a word such as error, loss or rmse in its name. A journal knows the metric by the function's code or,
-    given a `name` and a `version`, by those.
+    with a word such as error, loss or rmse in its name, and no neg_ before that. A journal knows the metric
+    by the function's code or, given a `name` and a `version`, by those.
     """
 
     def collect(self, outputs: Sequence[Array], labels: Array, start: int = 0) -> Records:

@@ -52,6 +52,8 @@ class Head:
 
 def find_head(model: Model, signature: str | None, output: Output) -> Head:
     """Return the head that `output` names in an entry point of `model`."""
+    if not isinstance(output, int | np.integer | str | None):
+        raise TypeError(f"output must be a position or a name, not {output!r}")
     entry = Entry(model, signature)
     if not entry.outputs:
         return Head()

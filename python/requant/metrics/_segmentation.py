@@ -116,7 +116,9 @@ def _class_axis(values: Array, shape: tuple[int, ...] | None) -> int | None:
     if values.ndim != 4 or (shape and values.shape[:3] == shape):
         return -1
     _, first, second, third = values.shape
-    return 1 if (shape and (second, third) == shape[1:]) or first != second == third else -1
+    if (shape and (second, third) == shape[1:]) or first != second == third:
+        return 1
+    return 1 if second != first < third else -1  # of a map that is not square, the classes are the fewer
 
 
 def _class_count(head: Head, values: Array, shape: tuple[int, ...]) -> int:
