@@ -442,3 +442,15 @@ def test_host_memory_is_shared_with_a_compiled_model(digits, rng):
     x[...] = rng.integers(-128, 128, x.shape)
     ours.CompiledModel.from_file(digits).run_by_index(0, *buffers)
     assert_alike(y, rq.Interpreter(digits, "xnnpack").invoke(x)[0])
+
+
+def test_a_compiled_model_keeps_inputs_of_one_name_apart():
+    builder = Builder()
+    a, b = (builder.input("float32", (2,), name="") for _ in range(2))
+    builder.node("SUB", [a, b], [difference := builder.tensor("float32", (2,))])
+    model = ours.CompiledModel.from_buffer(builder.model([difference]).to_bytes())
+    inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+    for buffer, values in zip(inputs, np.float32([[5, 7], [1, 2]]), strict=True):
+        buffer.write(values)
+    model.run_by_index(0, inputs, outputs)
+    assert outputs[0].read(2, np.float32).tolist() == [4, 5]

@@ -293,3 +293,10 @@ def test_mutated_logs_are_read_or_raise_value_error(saved):
         except ValueError as error:
             assert "serial.log" in str(error) or "the dump" in str(error), bytes(content)
     assert 0 < read < ITERATIONS
+
+
+def test_values_beyond_the_right_ones_are_not_passed_over(tmp_path):
+    row = listed(right()[LAST])
+    (path := tmp_path / "serial.log").write_text(f"tensor {LAST}: {row},\n{row},\n")
+    with pytest.raises(ValueError, match="has more values than"):
+        rq.diff(MODEL, X, path)

@@ -108,3 +108,12 @@ def test_what_cannot_be_golden_vectors_is_refused(tmp_path, monkeypatch):
         rq.save_golden(MODEL, SAMPLES, path)
     assert not path.exists()
     assert rq.save_golden(MODEL, SAMPLES, path, samples=1) == 1
+
+
+def test_inputs_of_several_sizes_are_refused(tmp_path):
+    builder = Builder()
+    x, y = builder.input("float32", (1, 4, 2), shape_signature=(1, -1, 2)), builder.tensor("float32", (1, 2))
+    builder.node("MEAN", [x, builder.constant(np.int32([1]))], [y])
+    samples = (np.ones((1, length, 2), np.float32) for length in (4, 2))
+    with pytest.raises(ValueError, match="other sizes in sample 1"):
+        rq.save_golden(builder.model([y]), samples, tmp_path / "golden.h")

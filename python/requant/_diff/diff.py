@@ -130,7 +130,7 @@ def _other_targets(
 ) -> Iterator[tuple[str, set[int]]]:
     """Yield other targets, each with the nodes at which it gives the device's values.
 
-    LiteRT's default kernels comes first, since of several that fit it is the likeliest.
+    LiteRT's default kernels come first, since of several that fit they are the likeliest.
     """
     for other in sorted(TARGETS, key=lambda other: not other.startswith("xnnpack")):
         if other == name:

@@ -1,5 +1,6 @@
 """`save_golden`: a C header with inputs and all that a target makes of them, for a board to check itself."""
 
+import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
@@ -56,7 +57,7 @@ def save_golden(
     """
     if isinstance(data, Sequences):
         raise ValueError("golden vectors are single samples or one stream, and not sequences or feedback")
-    if samples is not None and samples < 1:
+    if samples is not None and operator.index(samples) < 1:
         raise ValueError(f"samples must be at least 1, not {samples}")
     model = load(model)
     entry = Entry(model, signature)
@@ -73,7 +74,7 @@ def save_golden(
         values += sum(x.size for x in (*call.inputs, *call.outputs)) + len(call.checksums)
         if values > MAX_VALUES:
             raise ValueError(f"{len(calls):,} samples pass the limit of {MAX_VALUES:,} values: take fewer")
-        if call.sizes != calls[0].sizes:
+        if call.sizes != calls[0].sizes or [x.size for x in call.inputs] != [x.size for x in calls[0].inputs]:
             raise ValueError(f"tensors have other sizes in sample {len(calls) - 1} than in sample 0")
     if not calls:
         raise ValueError("the data has no samples")

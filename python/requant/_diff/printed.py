@@ -114,7 +114,7 @@ def _values(record: Record, tensor: Tensor, expected: NDArray[Any] | None) -> Pr
                 damage = damage or error
                 continue
             wrong = 0 if expected is None else int(np.count_nonzero(printed.values != expected.ravel()))
-            if not wrong:
+            if not wrong and not _goes_on(record.pieces, last):
                 return printed
             readings.append((wrong, last, words, printed))
     if not readings:

@@ -2,13 +2,14 @@
 
 import enum
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from requant._model import Model, ModelSource, Signature, load
+from requant._model import Model, ModelSource, Signature, Tensor, load
 from requant.litert._errors import RuntimeValueError, also_runtime_errors
 from requant.litert._tensor_buffer import TensorBuffer
 from requant.litert._workspace import Workspace, make_workspaces
@@ -68,7 +69,11 @@ def _signatures(model: Model) -> list[Signature]:
     def in_order(named: Mapping[str, int], order: Sequence[int]) -> dict[str, int]:
         return dict(sorted(named.items(), key=lambda item: order.index(item[1])))
 
-    ends = ({tensor.name: tensor.index for tensor in tensors} for tensors in (model.inputs, model.outputs))
+    def by_name(tensors: Sequence[Tensor]) -> dict[str, int]:
+        counts = Counter(tensor.name for tensor in tensors)
+        return {t.name if counts[t.name] == 1 else f"{t.name}:{t.index}": t.index for t in tensors}
+
+    ends = map(by_name, (model.inputs, model.outputs))
     return [
         replace(
             signature,
