@@ -40,10 +40,10 @@ def test_ignore():
         rq.lint(model, ignore=["dead-filters"])
 
 
-def test_an_int16_sum_without_a_bias_is_right_on_xnnpack_or_warned_of():
+def test_an_int16_sum_without_a_bias_is_right_on_xnnpack():
     float_model = rq.load(shared("cases/int16-no-bias-overflow/float.tflite"))
     x = np.load(shared("cases/int16-no-bias-overflow/data.npz"))["x"]
     model = rq.quantize(float_model, rq.calibrate(float_model, x), activations="int16")
     expected, actual = rq.Interpreter(float_model).predict(x), rq.Interpreter(model, "xnnpack").predict(x)
-    warned = [finding.cause for finding in rq.lint(model, "xnnpack")] == ["accumulator-overflow"]
-    assert np.allclose(actual, expected, rtol=0.01) != warned
+    np.testing.assert_allclose(actual, expected, rtol=0.01)
+    assert not rq.lint(model, "xnnpack")

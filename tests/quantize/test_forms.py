@@ -5,7 +5,7 @@ import pytest
 
 import requant as rq
 from support import oracle
-from support.check import sqnr_db
+from support.check import assert_same, sqnr_db
 from support.graphs import const, one_op, var
 from support.quantizing import Network, assert_litert_agrees, predict, quantize_and_report
 from support.shared import shared
@@ -49,7 +49,7 @@ def test_weights_alone_need_no_calibration(chain, options, types, min_db):
     assert any(node.op == "DEQUANTIZE" for node in result.nodes) == (options["activations"] == "float")
     assert sqnr_db(predict(model, data), predict(result, data)) > min_db
     (theirs,) = oracle.run(result.to_bytes(), [[data[0]]], "xnnpack")[0]
-    assert sqnr_db(theirs, rq.Interpreter(result, "xnnpack").invoke(data[0])[0]) > 35
+    assert_same(rq.Interpreter(result, "xnnpack").invoke(data[0])[0], theirs)
 
 
 def test_blocks_beat_channels_and_plain_rounding(rng):

@@ -2,7 +2,6 @@
 
 import itertools
 import struct
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -295,13 +294,13 @@ def test_a_layer_that_the_samples_never_reach_is_still_rounded_well(rng):
     assert sqnr_db(model.tensors[codes.index].data, codes.quantization.dequantize(codes.data)) > 18
 
 
-def test_weights_that_lie_on_the_grid_stay_there(rng):
+def test_weights_that_lie_on_the_grid_stay_there(rng, monkeypatch):
     net, codes = Network(rng, (1, 16)), rng.integers(-7, 8, (8, 16))
     codes[:, 0] = 7
     model = net.model([dense(net, net.x, 8, net.floats(codes / 8))])
     calibration = rq.calibrate(model, correlated(rng, 64, (16,)), keep=64)
-    with warnings.catch_warnings(action="ignore"):  # which of the two biases does better is chance
-        ours = rq.quantize(model, calibration, weight_bits=4, rounding="gptq")
+    monkeypatch.setattr(gptq.Lockstep, "is_as_close_as", lambda *_: True)  # or chance may choose nearest
+    ours = rq.quantize(model, calibration, weight_bits=4, rounding="gptq")
     np.testing.assert_array_equal(weights_of(ours)[0].data, codes)
 
 

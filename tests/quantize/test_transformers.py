@@ -165,4 +165,5 @@ def test_the_int2_and_zero_scale_files_of_other_quantizers_run(name):
     data = calibrated(f"exports/{name.partition('_')[0]}_f32.tflite")[2]
     inputs = [x[0].reshape(t.shape) for x, t in zip(data, model.inputs, strict=True)]
     theirs = oracle.run(model.to_bytes(), [inputs])[0]
-    assert sqnr_db(theirs[0], rq.Interpreter(model).invoke(*inputs)[0]) > 25
+    assert min(map(sqnr_db, theirs, rq.Interpreter(model).invoke(*inputs))) > 25  # a last bit may flip a code
+    assert_litert_agrees(model, inputs)

@@ -60,6 +60,8 @@ def test_findings():
 def test_a_calibration():
     now = rq.calibrate(DIGITS.float_model, DIGITS.calibration[:16])
     then, now = (rq.quantize(DIGITS.float_model, one) for one in (released("calibration"), now))
+    old, new = ([m.tensors[node.outputs[0]].quantization.scale for node in m.nodes] for m in (then, now))
+    assert old == pytest.approx(new, rel=1e-5)
     assert then.outputs[0].quantization == now.outputs[0].quantization
     assert then.inputs[0].quantization == now.inputs[0].quantization
 

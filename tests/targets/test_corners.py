@@ -26,13 +26,16 @@ OWN_CORNERS = {
 
 
 def assert_bytes_or_a_warning(target, corner, seeds):
-    """A warning that says "can" need not come true, so one that is given is not held to the runtime."""
+    """Return how many seeds were compared. A warning that says "can" need not come true, so those are not."""
+    compared = 0
     for seed in seeds:
         model, calls = CORNERS[corner](Random(corner, seed))
         results, said = run_calls_and_listen(model, calls, target)
         expected = [] if said else oracle.run(model.to_bytes(), calls, target, digests=True)
         for (ours,), (theirs,) in zip(results, expected, strict=not said):
             assert_same(ours, theirs, what=f"seed {seed}")
+        compared += not said
+    return compared
 
 
 @pytest.mark.parametrize(
@@ -40,7 +43,8 @@ def assert_bytes_or_a_warning(target, corner, seeds):
     [(t, name) for t, own in OWN_CORNERS.items() for name in CORNERS if re.search(own, name)],
 )
 def test_the_corners_in_which_a_target_differs_from_its_base(target, corner):
-    assert_bytes_or_a_warning(target, corner, range(12 if target in oracle.SLOW_RUNTIMES else 6))
+    compared = assert_bytes_or_a_warning(target, corner, range(12 if target in oracle.SLOW_RUNTIMES else 6))
+    assert compared or corner == "QUANTIZE int16 to uint8"  # which is always warned of
 
 
 @pytest.mark.slow

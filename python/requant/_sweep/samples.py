@@ -13,6 +13,7 @@ from requant._data import Batch
 from requant._evaluate.batches import read_batches
 from requant._evaluate.metrics import Metric
 from requant._evaluate.runner import Runner, feedback_for, open_for_entry
+from requant._evaluate.spread import priority
 from requant._model import Model
 from requant._runtime.entry import Entry
 from requant._runtime.instance import Instance
@@ -24,7 +25,6 @@ _Place = tuple[tuple[int, ...], np.dtype[Any], int]  # an array's shape, dtype a
 
 MEMORY_BYTES = 256 << 20
 _ALIGNMENT = 64
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def store(groups: Iterable[ArrayGroup]) -> list[ArrayGroup]:
@@ -151,7 +151,7 @@ def spread(count: int, fraction: float) -> NDArray[np.bool_]:
     That is even and has no period, as it must: data is often sorted by class, or takes the classes in turn.
     """
     chosen = np.zeros(count, bool)
-    order = np.argsort(np.arange(count) * _GOLDEN_RATIO % 1, kind="stable")
+    order = sorted(range(count), key=priority)
     chosen[order[: min(max(round(count * fraction), 1), count - 1)]] = True
     return chosen
 
