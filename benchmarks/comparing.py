@@ -64,7 +64,7 @@ def run(rounds: int) -> None:
     seconds = interleaved(
         {"requant": lambda: rq.compare(*paths, x, labels=y, threads=2).layers, "peer": peer}, min(rounds, 3)
     )
-    work = "`compare`, 1000 images through resnet8; the reference kernels and NumPy"
+    work = "`compare`, 1000 images through resnet8; the reference kernels and NumPy, on one thread"
     print_table("Comparing", HEADER, [faster(work, 2, seconds)])
     if sys.platform == "linux":
         few, many = (peak_mebibytes(paths, np.tile(x, (copies, 1, 1, 1))) for copies in (1, 10))

@@ -34,7 +34,8 @@ A node that the runtimes reject as malformed raises `rq.ModelError`. For example
 size is not 1 is an error, as it is in LiteRT, TFLite Micro and luci, although Arm NN's shape helper keeps
 such an axis.
 
-A target that has no column supports the same types as another:
+`hexagon` has [rules of its own](hexagon.md#placement). Any other target that has no column supports the
+same types as another:
 """
 
 SECOND_TYPE = """\
