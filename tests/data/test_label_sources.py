@@ -61,6 +61,7 @@ def test_rows_are_matched_to_files_by_name(files, text, tmp_path):
         ("a.png b.png c.png", "photo_c,7\nphoto_a,5\nphoto_b,6", "3 sample.s. have no label"),
         ("1.png 2.png 3.png", "id,label\n0,5\n1,6\n2,7", "such as '3.png'"),
         ("a.png b.png", "x/a,1\ny/a,2\nb,0", "listed twice"),
+        ("a.png b.png", "train/a,1\ntest/a,2\nb,0", "such as 'a.png'; no sample is named 'train/a'"),
         ("a.png b.png", "train/a,1\ntrain/b,0", "no sample is named 'train/a'"),
         ("a.png b.png", "val/a,1\nextra/b,0", "such as 'b.png'"),
         ("x/a.png x/b.png", "val/x/a,1\nextra/x/b,0", "such as 'x/b.png'"),

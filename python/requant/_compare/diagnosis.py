@@ -117,9 +117,7 @@ class _Diagnosis:
             yield Finding("few-samples", message, "Compare on a few hundred samples.", severity="note")
 
     def _missing_outputs(self) -> Iterator[Finding]:
-        paired = {theirs for theirs, _ in self._pairing.outputs}
-        outputs = self._pairing.reference.model.outputs
-        if names := [repr(tensor.name) for at, tensor in enumerate(outputs) if at not in paired]:
+        if names := list(map(repr, self._pairing.missing_outputs.values())):
             message = f"The candidate has no output to match the reference's {listing(names, 4)}."
             yield Finding("missing-output", message, "Check that the converter kept every output.")
 

@@ -45,6 +45,12 @@ class Pairing:
     outputs: tuple[tuple[int, int], ...]
     obstacle: str | None = None
 
+    @property
+    def missing_outputs(self) -> dict[int, str]:
+        """The names of the reference's outputs that the candidate lacks, by position."""
+        paired = dict(self.outputs)
+        return {at: tensor.name for at, tensor in enumerate(self.reference.model.outputs) if at not in paired}
+
     def constants(self, node: int, position: int) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """Return the real values of a constant input of a candidate node: the reference's, then its own."""
         if node not in self.nodes:

@@ -257,11 +257,10 @@ class Report(ShownAsHtml):
 
     def _missing(self, *, every: bool) -> Iterator[str]:
         """Yield a line if the candidate lacks the output that is scored or, with `every`, any other."""
-        paired, outputs = dict(self._pairing.outputs), self._pairing.reference.model.outputs
         is_first_scored = self._metric is None or self._metric.output is None  # a named one is there
-        for position, tensor in enumerate(outputs if every else outputs[: int(is_first_scored)]):
-            if position not in paired:
-                yield f"the candidate has no output to match {tensor.name!r}, so that was not checked"
+        for position, name in self._pairing.missing_outputs.items():
+            if every or (position == 0 and is_first_scored):
+                yield f"the candidate has no output to match {name!r}, so that was not checked"
 
     def _doubt_of_data(self) -> str | None:
         """Say why no limit can be checked on this data, if the reference shows that it is at fault."""

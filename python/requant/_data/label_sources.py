@@ -114,11 +114,16 @@ def _open(labels: object, context: LabelContext, *, is_named: bool) -> LazyLabel
     if listing and listing.classes and not is_named and any(names.find(x) is None for x in listing.classes):
         names = ClassNames(listing.classes)
     numbers = read_label_text(path, listing, names)
+    return _as_numeric_names(numbers, names) if is_named else numbers
+
+
+def _as_numeric_names(numbers: Array, names: ClassNames) -> Array:
+    """Read labels as names if every class is named by a number, and every label is one of those."""
+    classes = set(names.names.values())
+    if not all(map(str.isdecimal, classes)):
+        return numbers
     spelt = list(map(str, numbers))
-    are_names = (
-        is_named and all(map(str.isdecimal, names.names.values())) and {*spelt} <= {*names.names.values()}
-    )
-    return _numbered(spelt, names) if are_names else numbers
+    return _numbered(spelt, names) if classes.issuperset(spelt) else numbers
 
 
 def _open_folder(folder: Path, listing: Listing, image_fit: Preprocess | None) -> LazyLabels:

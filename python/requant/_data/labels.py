@@ -61,6 +61,9 @@ def _is_ragged(given: object) -> TypeGuard[Sequence[object]]:
 
 
 def is_one_hot(table: Array) -> bool:
-    return bool(
-        table.size and np.all(np.count_nonzero(table, axis=1) == 1) and np.all(table.sum(axis=1) == 1)
-    )
+    return bool(table.size and one_hot_rows(table).all())
+
+
+def one_hot_rows(table: Array) -> Array:
+    """Say of each row whether it is a single 1 among zeros."""
+    return np.asarray((np.count_nonzero(table, axis=1) == 1) & (table.sum(axis=1) == 1))

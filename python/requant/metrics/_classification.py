@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from requant._data.labels import VOID
+from requant._data.labels import VOID, one_hot_rows
 from requant.metrics._metric import (
     Array,
     MeanMetric,
@@ -226,7 +226,7 @@ def _require_numbers(name: str, labels: Array) -> None:
 
 def _refuse_one_hot(name: str, head: Head, labels: Array, start: int) -> None:
     """One faulty row keeps one-hot labels from becoming classes. As a mask, they would hide most errors."""
-    is_one_hot = (np.count_nonzero(labels, axis=1) == 1) & (labels.sum(axis=1) == 1)
+    is_one_hot = one_hot_rows(labels)
     if labels.shape[1] > 1 and (head.op == "SOFTMAX" or is_one_hot.mean() > 0.5):
         which = "a sample's" if is_one_hot.all() else f"sample {start + is_one_hot.argmin()}'s"
         raise ValueError(

@@ -118,7 +118,8 @@ def _class_axis(values: Array, shape: tuple[int, ...] | None) -> int | None:
     _, first, second, third = values.shape
     if (shape and (second, third) == shape[1:]) or first != second == third:
         return 1
-    return 1 if second != first < third else -1  # of a map that is not square, the classes are the fewer
+    # Of a map that is not square, the classes are the fewer.
+    return 1 if first != second and first < third else -1
 
 
 def _class_count(head: Head, values: Array, shape: tuple[int, ...]) -> int:
